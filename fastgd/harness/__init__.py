@@ -1,0 +1,1 @@
+"""Sweeps, reports, tables and speed measurements: everything above the training API."""
