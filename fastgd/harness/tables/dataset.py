@@ -1,0 +1,107 @@
+"""From a table and the name of its target to features and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .encoder import check_cells
+from .kinds import is_row_number, kind_of, mostly_distinct
+from .labels import read_labels
+from .names import find_column, listing, quote, quoted
+from .numbers import read_numbers
+from .sources import read_table
+from .table import Table
+from .target import read_target
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A cleaned table. ``notes`` tells the user what was inferred, left out or read differently."""
+
+    features: pd.DataFrame
+    y: np.ndarray
+    task: str
+    target: str
+    notes: tuple[str, ...]
+
+
+def load_dataset(
+    source: str | Path | pd.DataFrame, target: str, task: str | None = None, drop: Sequence[str] = ()
+) -> Dataset:
+    """Read a CSV, TSV, Excel or Parquet file, or a DataFrame, to predict its column ``target``.
+
+    Raises ValueError, naming the line and the column, where the table is broken or ambiguous.
+    """
+    if task not in (None, "classification", "regression"):
+        raise ValueError(f'task must be "classification" or "regression", not {quote(task)}')
+    table = read_table(source, [str(target)])
+    columns = list(table.cells.columns)
+    target = find_column(str(target), columns)
+    dropped = [find_column(str(name), columns) for name in ([drop] if isinstance(drop, str) else drop)]
+    if target in dropped:
+        raise ValueError(f"the target {quote(target)} cannot be dropped")
+    if dropped:
+        table.notes.append(f"Left out {quoted(dropped)}, as requested.")
+
+    y, task = read_target(table, target, task)
+    features = _read_columns(table, [name for name in columns if name != target and name not in dropped])
+    _refuse_unlabelled_total(table, [*features.values(), pd.Series(y)])
+    widths = {
+        name: column.nunique(dropna=False) if column.dtype == "category" else 1
+        for name, column in features.items()
+    }
+    check_cells(len(y), widths)
+    _note_gaps(table, features)
+    frame = pd.DataFrame({name: column.array for name, column in features.items()}, copy=False)
+    return Dataset(frame, y, task, target, tuple(table.notes))
+
+
+def _read_columns(table: Table, names: list[str]) -> dict[str, pd.Series]:
+    features, unused = {}, {}
+    for name in names:
+        kind = kind_of(table, name)
+        if kind in ("numbers", "booleans"):
+            features[name] = read_numbers(table, name)
+        elif kind not in ("categories", "codes"):
+            unused[name] = str(kind)
+        else:
+            labels = read_labels(table, name)
+            if mostly_distinct(labels.nunique(), labels.count()):
+                unused[name] = "identifiers or free text"
+                continue
+            features[name] = labels
+            if kind == "codes":
+                table.notes.append(f"Read column {quote(name)} as categories, because it has leading zeros.")
+    counters = [n for n, column in features.items() if column.dtype == float and is_row_number(n, column)]
+    if len(counters) < len(features):  # with nothing else to go on, 1, 2, 3... is the x of a curve
+        for name in counters:
+            del features[name]
+            unused[name] = "row numbers or identifiers"
+    if not features:
+        why = listing([f"{quote(name)} holds {kind}" for name, kind in unused.items()])
+        raise ValueError("no column is left to predict from" + (f": {why}" if why else ""))
+    table.notes += [f"Left out column {quote(name)}, which holds {kind}." for name, kind in unused.items()]
+    return features
+
+
+def _refuse_unlabelled_total(table: Table, columns: list[pd.Series]) -> None:
+    sums = 0
+    for column in columns:
+        if column.dtype.kind == "f" and np.count_nonzero((values := column.to_numpy())[:-1] > 0) >= 5:
+            with np.errstate(over="ignore", invalid="ignore"):
+                above = values[:-1]
+                sums += np.isclose(values[-1], np.nansum(above)) and values[-1] > 2 * np.nanmax(abs(above))
+    if sums:
+        raise ValueError(f"{table.where(table.cells.index[-1:])} is the sum of those above it; remove it")
+
+
+def _note_gaps(table: Table, features: dict[str, pd.Series]) -> None:
+    for name, column in features.items():
+        if len(gaps := column.index[column.isna()]):
+            stand_in = "the median of the training rows" if column.dtype == float else "a category of its own"
+            table.notes.append(
+                f"Column {quote(name)} has no value in {table.where(gaps)}; {stand_in} stands in."
+            )
