@@ -14,7 +14,7 @@ from .names import find_column, quote
 from .table import TEXT, Table
 
 # With every code page to choose from, the few accents of a table are often taken for another alphabet.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _BLOCK_CELLS = 500_000
 
 
@@ -43,10 +43,17 @@ def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
 
 
 def _utf8(path: Path) -> bytes:
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if text is None or "\0" in str(text):
+    # A table is not prose, so judge by what decodes and not by how a sample reads.
+    text = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
+    ).best()
+    if text is None:
         raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
-    return str(text).encode()
+    data = str(text).encode()
+    if (nul := data.find(b"\0")) >= 0:  # pandas would cut the cell short there
+        line = len(data[: nul + 1].splitlines())
+        raise ValueError(f"{quote(path.name)} is not text: line {line} has a NUL; save it as UTF-8 CSV")
+    return data
 
 
 def _lines(data: bytes) -> io.TextIOWrapper:

@@ -50,7 +50,7 @@ def _sheets(path: Path) -> dict[str, pd.DataFrame]:
 
 
 def _cells(file: pd.ExcelFile, sheet: str) -> pd.DataFrame:
-    cells = file.parse(sheet, header=None, dtype=object, na_filter=False)
+    cells = pd.read_excel(file, sheet, header=None, dtype=object, na_filter=False)
     errors = cells.isna()
     if errors.any(axis=None):
         # With na_filter off, only error cells are NaN. Get their text back, so that they can be refused.

@@ -15,7 +15,7 @@ _NO_LABEL = {"", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "?", ".", "
 
 
 def label_key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def refuse_errors(table: Table, name: str, text: pd.Series) -> None:
@@ -39,7 +39,9 @@ def read_labels(table: Table, name: str) -> pd.Series:
     for key, group in spellings.items():
         # In short codes such as "AA", "Aa" and "aa", a spelling that is common is no slip of the hand.
         distinct = len(key) <= 2 and counts[group[-1]] * 5 >= counts[group[0]]
-        meaning.update({label: label if distinct else group[0] for label in group})
+        meaning.update(
+            {label: unicodedata.normalize("NFC", label if distinct else group[0]) for label in group}
+        )
     if merged := [f"{quote(old)} as {quote(new)}" for old, new in meaning.items() if old != new]:
         more = f" and merged {len(merged) - 5:,} more spellings" if len(merged) > 5 else ""
         table.notes.append(f"In column {quote(name)}, read {', '.join(merged[:5])}{more}.")
@@ -57,7 +59,7 @@ def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Ser
         match = label if label in exact else by_key.get(key, by_key.get(key.removesuffix(".0")))
         if match is not None:
             meaning[label] = match
-        elif key not in _NO_LABEL:
+        elif label.lower() not in _NO_LABEL:
             meaning[label] = label
             unseen.append(label)
     if unseen:

@@ -12,7 +12,7 @@ from .table import Table, as_text
 
 HEADER_SEARCH_ROWS = 100
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_SUMMARY = re.compile(r"(grand |sub-?)?totals?\b.*|(sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|average|mean) ?([:(].*)?")
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
@@ -86,7 +86,9 @@ def _footer(cells: pd.DataFrame, counts: pd.Series) -> list[int]:
     for number in cells.index[:0:-1][:HEADER_SEARCH_ROWS]:
         name, label = next((name, cell.strip()) for name, cell in cells.loc[number].items() if cell.strip())
         alone = counts[number] == 1 and cells.shape[1] > 2 and name == cells.columns[0]
-        if not (_SUMMARY.fullmatch(label) or (alone and not _NUMBER.fullmatch(label))):
+        # A bare name may be a row whose other cells are unknown, so a remark must look like one.
+        remark = alone and (": " in label or len(label.split()) > 3 or counts.get(number - 1) == 0)
+        if not (remark or _SUMMARY.fullmatch(label)):
             break
         if (as_text(cells[name]) == label).sum() > 1:  # a label that other rows have is data
             break

@@ -12,7 +12,7 @@ from .numbers import read_numbers
 from .sources import read_table
 from .table import Table
 
-_FAR = 20  # standard deviations: more often another unit than a real value
+_FAR = 50  # standard deviations: more often another unit than a real value
 
 
 @dataclass(frozen=True, eq=False)

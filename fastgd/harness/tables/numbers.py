@@ -105,7 +105,7 @@ def _parse(table: Table, name: str, text: pd.Series) -> pd.Series:
         )
     decimal = _decimal_mark(table, name, bare)
     digits = bare.str.replace(rf"[^-+0-9eE{decimal}]", "", regex=True).str.replace(",", ".")
-    return plain_numbers(digits) / _divisor(table, name, text)
+    return digits.astype("float64[pyarrow]").astype(np.float64) / _divisor(table, name, text)
 
 
 def _remedy(table: Table, stray: pd.Series) -> str:

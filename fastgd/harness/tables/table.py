@@ -37,7 +37,10 @@ def is_number_type(column: pd.Series) -> bool:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Cells as text without spaces around them, and "" where there is no value."""
-    text = column.astype(TEXT).fillna("").str.strip()
+    try:
+        text = column.astype(TEXT).fillna("").str.strip()
+    except UnicodeError as error:
+        raise ValueError(f"column {quote(column.name)} holds binary data; drop it") from error
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     # One gap makes pandas hold whole numbers as floats, but 4.0 is still the label "4".
     return text.str.removesuffix(".0") if values.dtype.kind == "f" else text
