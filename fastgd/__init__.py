@@ -1,0 +1,52 @@
+"""Fast gradient descent on the CPU, and honest comparisons of optimizers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastgd.descent import minimize, multistart
+from fastgd.epochs import Epoch
+from fastgd.models import Linear, Network
+from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
+from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
+from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
+from fastgd.optimizers.schedules import CosineDecay, ExponentialDecay, Schedule, StepDecay, Warmup
+from fastgd.result import DescentResult, MultistartResult, TrainResult
+from fastgd.status import DivergenceWarning, Status
+from fastgd.training import train
+
+if TYPE_CHECKING:
+    from fastgd import kernels, plot, reference
+    from fastgd.estimators import MLPClassifier, MLPRegressor
+    from fastgd.harness.sweep import sweep
+    from fastgd.harness.table_model import load
+
+__version__ = "0.1.0"
+__all__ = [
+    "SGD", "AMSGrad", "AdaBelief", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "CosineDecay",
+    "DescentResult", "DivergenceWarning", "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion",
+    "MLPClassifier", "MLPRegressor", "Momentum", "MultistartResult", "NAdam", "Nesterov", "Network",
+    "Optimizer", "RAdam", "RMSprop", "Schedule", "Status", "StepDecay", "TrainResult", "Warmup", "kernels",
+    "load", "minimize", "multistart", "plot", "reference", "sweep", "train",
+]  # fmt: skip
+
+# These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.
+_SUBMODULES = ("kernels", "plot", "reference")
+_HOMES = {
+    "MLPClassifier": "estimators",
+    "MLPRegressor": "estimators",
+    "load": "harness.table_model",
+    "sweep": "harness.sweep",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"fastgd.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"fastgd.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'fastgd' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,33 @@
+"""The compiled kernels. ``fastgd.reference`` has a plain NumPy twin of each.
+
+Those in ``__all__`` check their arguments, and work from Python and inside your own ``@njit``
+functions. The others are the backend of ``train`` and ``minimize``, and check nothing.
+"""
+
+from fastgd.kernels.dense import dense_backward, dense_forward
+from fastgd.kernels.descent import descent_loop as descent_loop
+from fastgd.kernels.elementary import cos, exp, log, sigmoid, sin, tanh
+from fastgd.kernels.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
+from fastgd.kernels.losses import batch_loss as batch_loss
+from fastgd.kernels.shuffling import shuffle as shuffle
+from fastgd.kernels.training import train_steps as train_steps
+from fastgd.kernels.updates import apply_update as apply_update
+from fastgd.kernels.updates import compile_rule as compile_rule
+from fastgd.kernels.buffers import aligned as aligned
+from fastgd.kernels.buffers import workspace as workspace
+
+__all__ = [
+    "cos",
+    "dense_backward",
+    "dense_forward",
+    "exp",
+    "line_ssr",
+    "line_ssr_grad",
+    "line_ssr_surface",
+    "log",
+    "sigmoid",
+    "sin",
+    "ssr",
+    "ssr_grad",
+    "tanh",
+]

@@ -1,0 +1,127 @@
+"""Elementary functions without branches or library calls, on scalars and vectors alike."""
+
+import math
+from collections.abc import Sequence
+
+from fastgd.kernels._simd import (
+    F64,
+    Value,
+    at_least,
+    at_most,
+    copysign,
+    exact_multiply_add,
+    multiply_add,
+    where,
+)
+
+TRIGONOMETRIC_LIMIT = 1e14
+
+_MANTISSA = {32: 23, 64: 52}
+_BIAS = {32: 127, 64: 1023}
+# Constants in parts whose sum is far more exact than one float.
+_LN2 = {32: (0.693115234375, 3.1946184945309415e-05), 64: (0.6931471806019545, -4.2009150726810846e-11)}
+_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+# A minimax fit of tanh(x) / x as a ratio of polynomials in x², on [0, 9.1].
+_TANH_TOP = (1, 0.133775011, 0.00349129201, 2.05341203e-05, 1.32429028e-08)
+_TANH_BOTTOM = (1, 0.46710822, 0.0258609205, 0.000327842368, 7.73248075e-07)
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    result = multiply_add(x, coefficients[-1], coefficients[-2])
+    for coefficient in coefficients[-3::-1]:
+        result = multiply_add(result, x, coefficient)
+    return result
+
+
+def _round(x: Value, factor: float) -> tuple[Value, Value]:
+    """``x * factor`` rounded, and an integer whose low bits hold it."""
+    shift = 1.5 * 2.0 ** _MANTISSA[x.bits]
+    shifted = multiply_add(x, factor, shift)
+    return shifted - shift, shifted.reinterpret()
+
+
+def _power_of_two(low_bits: Value) -> Value:
+    return ((low_bits + _BIAS[low_bits.bits]) << _MANTISSA[low_bits.bits]).reinterpret()
+
+
+def _split_exp(x: Value) -> tuple[Value, Value, Value]:
+    """``exp(x) = 2**k * (1 + rest)``: k, its low bits, and rest."""
+    k, low_bits = _round(x, 1 / math.log(2))
+    high, low = _LN2[x.bits]
+    r = multiply_add(k, -low, multiply_add(k, -high, x))
+    series = [1 / math.factorial(n) for n in range(2, 8 if x.bits == 32 else 14)]
+    return k, low_bits, multiply_add(r * r, _polynomial(r, series), r)
+
+
+def exp(x: Value) -> Value:
+    limit = 110 if x.bits == 32 else 760
+    k, low_bits, rest = _split_exp(at_least(at_most(x, limit), -limit))
+    # Scaling in two halves overflows and underflows where the true result does.
+    _, half = _round(k, 0.5)
+    return (rest + 1) * _power_of_two(half) * _power_of_two(low_bits - half)
+
+
+def log(x: Value) -> Value:
+    mantissa, bias = _MANTISSA[x.bits], _BIAS[x.bits]
+    subnormal = x < 2.0 ** (1 - bias)
+    bits = where(subnormal, x * 2.0**mantissa, x).reinterpret()
+    # x = 2**k * (1 + f), with 1 + f between 1/√2 and √2.
+    exponent = (bits + int((2 - math.sqrt(2)) * 2**mantissa)) >> mantissa
+    f = (bits - ((exponent - bias) << mantissa)).reinterpret() - 1
+    k = (exponent | ((bias + mantissa) << mantissa)).reinterpret() - (2.0**mantissa + bias)
+    k = where(subnormal, k - mantissa, k)
+    # log(1 + f) = 2 atanh(s), and 2s = f - s f.
+    s = f / (f + 2)
+    series = [2 / n for n in range(3, 11 if x.bits == 32 else 23, 2)]
+    fraction = multiply_add(s, multiply_add(s * s, _polynomial(s * s, series), -f), f)
+    high, low = _LN2[x.bits]
+    result = multiply_add(k, high, multiply_add(k, low, fraction))
+    result = where(x < math.inf, result, x)
+    return where(x < 0, math.nan, where(x == 0, -math.inf, result))
+
+
+def log1p(x: Value) -> Value:
+    """For x of at least zero. The second term restores what ``1 + x`` rounds away."""
+    rounded = x + 1
+    return log(rounded) + (x - (rounded - 1)) / rounded
+
+
+def tanh(x: Value) -> Value:
+    if x.bits == 64:
+        _, low_bits, rest = _split_exp(at_most(abs(x), 20) * 2)
+        scale = _power_of_two(low_bits)
+        expm1 = multiply_add(scale, rest, scale - 1)
+        return copysign(expm1 / (expm1 + 2), x)
+    # Past the fitted range the ratio rises above one, so the outer clamp gives exactly ±1.
+    x = at_least(at_most(x, 12), -12)
+    ratio = x * _polynomial(x * x, _TANH_TOP) / _polynomial(x * x, _TANH_BOTTOM)
+    return at_least(at_most(ratio, 1), -1)
+
+
+def sigmoid(x: Value) -> Value:
+    return 1 / (1 + exp(-x))
+
+
+def _sine(x: Value, quarter_turns: int) -> Value:
+    """sin(x + quarter_turns·π/2), computed in float64; NaN past the limit."""
+    r = x.to(F64)
+    inside = abs(r) <= TRIGONOMETRIC_LIMIT
+    k, low_bits = _round(r, 2 / math.pi)
+    for part in _HALF_PI:
+        r = exact_multiply_add(k, -part, r)
+    terms = 5 if x.bits == 32 else 8
+    s = r * r
+    odd = _polynomial(s, [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, terms + 1)])
+    even = _polynomial(s, [(-1) ** n / math.factorial(2 * n) for n in range(terms + 1)])
+    quadrant = low_bits + quarter_turns
+    result = where((quadrant & 1) == 0, multiply_add(r * s, odd, r), even)
+    result = (result.reinterpret() ^ ((quadrant & 2) << 62)).reinterpret()
+    return where(inside, result, math.nan).to(x.element)
+
+
+def sin(x: Value) -> Value:
+    return _sine(x, 0)
+
+
+def cos(x: Value) -> Value:
+    return _sine(x, 1)

@@ -1,0 +1,88 @@
+"""Patterns over vector lanes that several routines use: tails, sums and transposes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from fastgd.kernels._simd import F64, Pointer, Value, Variable, advance, first_lanes, routine, shuffle, when
+
+
+def vectors(stop: Any, lanes: int, start: Any = 0) -> Iterator[tuple[Value, Value | None]]:
+    """(offset, mask) for each vector from ``start`` to ``stop``; only a short last one has a mask."""
+    position = Variable(start)
+    for offset in advance(position, stop, lanes):
+        yield offset, None
+    with when(position.value < stop):
+        yield position.value, first_lanes(stop - position.value, lanes)
+
+
+def blocks(stop: Any, sizes: Sequence[int], unit: int = 1, start: Any = 0) -> Iterator[tuple[Value, int]]:
+    """(offset, size) of blocks of ``size * unit`` that cover the range, the largest first."""
+    position = Variable(start)
+    for size in sizes:
+        for offset in advance(position, stop, size * unit):
+            yield offset, size
+
+
+def _exchange(a: Value, b: Value, group: int) -> tuple[Value, Value]:
+    """Swap the odd groups of lanes in ``a`` with the even groups in ``b``."""
+    low = [a.lanes + lane - group if lane & group else lane for lane in range(a.lanes)]
+    return shuffle(a, b, low), shuffle(a, b, [lane + group for lane in low])
+
+
+def transpose(rows: Sequence[Value]) -> list[Value]:
+    """The columns of a square of vectors."""
+    rows, group = list(rows), 1
+    while group < len(rows):
+        for row in range(len(rows)):
+            if not row & group:
+                rows[row], rows[row + group] = _exchange(rows[row], rows[row + group], group)
+        group *= 2
+    return rows
+
+
+def sums(parts: Sequence[Value]) -> Value:
+    """Lane ``i`` is the sum of the lanes of ``parts[i]``. Takes a power of two of them, at most one a lane."""
+    count, group = len(parts), 1
+    while len(parts) > 1:
+        halves = (_exchange(a, b, group) for a, b in zip(parts[::2], parts[1::2], strict=True))
+        parts, group = [low + high for low, high in halves], group * 2
+    total = parts[0]
+    while total.lanes > count:
+        half = total.lanes // 2
+        total = shuffle(total, total, range(half)) + shuffle(total, total, range(half, 2 * half))
+    return total
+
+
+def total(vector: Value) -> Value:
+    return sums([vector])
+
+
+def squared_norm(x: Pointer, size: Value) -> Value:
+    """In float64, where the squares of float32 values cannot overflow."""
+    squares = Variable(x.zeros().to(F64))
+    for i, mask in vectors(size, x.lanes):
+        wide = (x + i).load(mask).to(F64)
+        squares.add_product(wide, wide)
+    return total(squares.value)
+
+
+@routine(results=1)
+def norm_squared(x: Pointer) -> Value:
+    return squared_norm(x, x.size)
+
+
+@routine()
+def copy(target: Pointer, source: Pointer) -> None:
+    """``target[:] = source``, in either precision."""
+    for i, mask in vectors(target.size, target.lanes):
+        (target + i).store((source + i).load(mask, target.lanes).to(target.element), mask)
+
+
+@routine()
+def accumulate(totals: Pointer, part: Pointer, keep: Value) -> None:
+    """``totals += part`` in float64, or ``totals[:] = part`` unless ``keep``."""
+    for keeping in (True, False):
+        with when(keep if keeping else ~keep):
+            for i, mask in vectors(totals.size, totals.lanes):
+                wide = (part + i).load(mask, totals.lanes).to(F64)
+                (totals + i).store(wide + (totals + i).load(mask) if keeping else wide, mask)

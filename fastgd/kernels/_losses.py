@@ -1,0 +1,68 @@
+"""The losses of one tile, with samples across the lanes."""
+
+from fastgd.kernels._approximations import exp, log1p
+from fastgd.kernels._lanes import total
+from fastgd.kernels._layers import padded
+from fastgd.kernels._simd import Pointer, Value, Variable, at_least, first_lanes, loop, routine, when, where
+from fastgd.records import BINARY, SOFTMAX, SQUARED
+
+# Each takes one vector of samples: outputs Z and targets Y, with `stride` between their rows.
+# It overwrites Z with `scale` times the derivative, and returns the loss and 1 where the label is right.
+
+
+def _squared(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -> tuple[Value, Value]:
+    loss = Variable(Z.zeros())
+    for row in loop(width * stride, stride):
+        residual = (Z + row).load() - (Y + row).load()
+        loss.add_product(residual, residual)
+        (Z + row).store(residual * (scale * 2))
+    return loss.value, Z.zeros()
+
+
+def _binary(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -> tuple[Value, Value]:
+    loss, right = Variable(Z.zeros()), Variable(Z.zeros() + 1)
+    for row in loop(width * stride, stride):
+        positive = (Y + row).load() > 0.5
+        z = (Z + row).load()
+        against = where(positive, -z, z)  # the logit of the wrong label
+        small = exp(-abs(z))
+        loss.value += at_least(against, 0) + log1p(small)
+        right.value = where((z > 0) ^ positive, 0, right.value)
+        (Z + row).store(where(against > 0, 1, small) / (1 + small) * where(positive, -scale, scale))
+    return loss.value, right.value
+
+
+def _softmax(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -> tuple[Value, Value]:
+    label = Y.load()
+    top, guess, labelled, others = Variable(Z.load()), *(Variable(Z.zeros()) for _ in range(3))
+    for j in loop(width):
+        z, number = (Z + j * stride).load(), j.to(Z.element)
+        guess.value = where(z > top.value, number, guess.value)
+        top.value = at_least(z, top.value)
+        labelled.value = where(label == number, z, labelled.value)
+    for j in loop(width):
+        share = exp((Z + j * stride).load() - top.value)
+        others.value += where(guess.value == j.to(Z.element), 0, share)
+        (Z + j * stride).store(share)
+    normaliser = 1 / (others.value + 1)
+    for j in loop(width):
+        probability = (Z + j * stride).load() * normaliser
+        (Z + j * stride).store(where(label == j.to(Z.element), probability - 1, probability) * scale)
+    return top.value - labelled.value + log1p(others.value), (guess.value == label).to(Z.element)
+
+
+@routine(results=2)
+def tile_loss(
+    kind: Value, Z: Pointer, Y: Pointer, weights: Pointer, width: Value, count: Value, scale: Value
+) -> tuple[Value, Value]:
+    """The weighted sums of the losses and of the right labels. Z becomes ``scale`` times the derivative."""
+    stride = padded(count, Z.lanes)
+    losses, hits = Variable(Z.zeros()), Variable(Z.zeros())
+    for code, function in {SQUARED: _squared, BINARY: _binary, SOFTMAX: _softmax}.items():
+        with when(kind == code):
+            for i in loop(stride, Z.lanes):
+                weight = where(first_lanes(count - i, Z.lanes), (weights + i).load(), 0)
+                loss, right = function(Z + i, Y + i, width, stride, weight * scale.to(Z.element))
+                losses.add_product(weight, loss)
+                hits.add_product(weight, right)
+    return total(losses.value), total(hits.value)

@@ -1,0 +1,53 @@
+"""The buffers of a run. They hold one tile of rows, so their size does not grow with the data."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd.kernels import _jit
+from fastgd.kernels._simd import VECTOR_BYTES
+from fastgd.records import Array
+
+# A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
+BLAS_WIDTH = 192
+_TILE, _BLAS_TILE = 128, 512
+
+
+class Workspace(NamedTuple):
+    """Within a tile, each unit has one row of values, and samples lie across the vector lanes."""
+
+    tile: int  # most samples in one pass; whole vectors
+    units: Array  # (Σ (width + 1) · tile,) each layer's values, then a row of ones for the bias
+    scratch: Array  # ((widest + 16) · tile,) a layer, padded to whole vectors either way round
+    counting: Array  # 0, 1, 2, ...: picks for rows that are not shuffled
+    gradient: Array  # (parameters,)
+    totals: Array  # (parameters,) float64, sums over tiles
+
+
+@_jit.shared
+def aligned(size: int, dtype: Any) -> Array:
+    """Uninitialised room that starts on a vector boundary, so that no load straddles two cache lines."""
+    spare = np.empty(size + VECTOR_BYTES, dtype)
+    skip = (VECTOR_BYTES - np.intp(spare.ctypes.data) % VECTOR_BYTES) // spare.itemsize
+    return spare[skip : skip + size]
+
+
+@_jit.shared
+def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
+    """Room for a network of these widths, on batches of up to ``rows``."""
+    tile, units, widest, parameters = _TILE, sizes[0] + 1, 0, 0
+    for layer in range(1, len(sizes)):
+        if min(sizes[layer - 1], sizes[layer]) >= BLAS_WIDTH:
+            tile = _BLAS_TILE
+        units += sizes[layer] + 1
+        widest = max(widest, sizes[layer])
+        parameters += (sizes[layer - 1] + 1) * sizes[layer]
+    tile = min(tile, (rows + 15) // 16 * 16)
+    return Workspace(
+        tile,
+        aligned(units * tile, dtype),
+        aligned((widest + 16) * tile, dtype),
+        np.arange(max(tile, widest)),
+        aligned(parameters, dtype),
+        aligned(parameters, np.float64),
+    )

@@ -1,0 +1,105 @@
+"""Descent on a user's function, which is compiled into the loop."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from fastgd.kernels import _functions, _jit
+from fastgd.kernels._lanes import copy, norm_squared
+from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels.updates import take_step
+from fastgd.records import CONVERGED, DIFFERENCE_STEP, DIVERGED, RUNNING, Array, Descent, Update
+
+Function = Callable[..., Any]
+
+
+def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]:
+    """Each entry of x is a start of its own. These loops vectorise when the functions do."""
+
+    def values(x: Array, out: Array, args: tuple) -> None:
+        for i in range(len(x)):
+            out[i] = f(np.float64(x[i]), *args)
+
+    def given(x: Array, out: Array, args: tuple) -> None:
+        for i in range(len(x)):
+            out[i] = grad(np.float64(x[i]), *args)  # type: ignore[misc]
+
+    def differences(x: Array, out: Array, args: tuple) -> None:
+        for i in range(len(x)):
+            point = np.float64(x[i])
+            h = DIFFERENCE_STEP * max(1.0, abs(point))
+            out[i] = (f(point + h, *args) - f(point - h, *args)) / ((point + h) - (point - h))
+
+    return values, differences if grad is None else given
+
+
+def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
+    """The functions get copies, which they may change."""
+
+    def values(x: Array, out: Array, args: tuple) -> None:
+        out[0] = f(x.astype(np.float64), *args)
+
+    def given(x: Array, out: Array, args: tuple) -> None:
+        gradient = np.asarray(grad(x.astype(np.float64), *args))  # type: ignore[misc]
+        if gradient.size != len(x):
+            raise ValueError("grad must return one number for each entry of x0")
+        for i, entry in enumerate(gradient.flat):
+            out[i] = entry
+
+    def differences(x: Array, out: Array, args: tuple) -> None:
+        for i in range(len(x)):
+            above, below = x.astype(np.float64), x.astype(np.float64)
+            h = DIFFERENCE_STEP * max(1.0, abs(above[i]))
+            above[i] += h
+            below[i] -= h
+            width = above[i] - below[i]
+            out[i] = (f(above, *args) - f(below, *args)) / width
+
+    return values, differences if grad is None else given
+
+
+def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None) -> Any:
+    values_at, gradient_at = map(_jit.inlined, (_of_vector if of_vector else _of_numbers)(f, grad))
+
+    def loop(run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple) -> tuple:
+        x, gradient, value, tol = run
+        for step in range(len(constants) + 1):
+            if len(path) or step == len(constants):
+                values_at(x, value, args)
+            if len(path):
+                copy(path[step], x)
+                values[step] = value[0]
+                if not math.isfinite(value[0]):
+                    return step, DIVERGED
+            if step == len(constants) and tol < 0:
+                break
+            gradient_at(x, gradient, args)
+            if tol >= 0 and norm_squared(gradient) <= tol * tol:
+                return step, CONVERGED
+            if step < len(constants):
+                float_mode = flush_subnormals()
+                take_step(update, x, gradient, constants, step)
+                restore_float_mode(float_mode)
+        return len(constants), RUNNING
+
+    return _jit.allocating_kernel(loop, key and f"{key} {of_vector}")
+
+
+def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Function:
+    """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``.
+
+    It takes one step for each row of ``constants``. Unless ``path`` is empty, it and ``values`` get
+    the point before the first step and after each one. ``run.value`` ends as f at ``run.x``.
+    """
+    loop = _functions.specialise(_build, f, grad, of_vector)
+
+    def run(*arguments: Any) -> tuple:
+        try:
+            return loop(*arguments)
+        except (NumbaError, UnsupportedBytecodeError) as error:
+            raise _functions.cannot_compile(error) from None
+
+    return run

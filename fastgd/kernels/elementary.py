@@ -1,0 +1,48 @@
+"""Elementary functions that keep a compiled loop vectorised, where NumPy's would make it scalar."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from fastgd import checks
+from fastgd.kernels import _approximations, _jit
+from fastgd.kernels._simd import Value, scalar_function
+from fastgd.records import Array
+
+
+def _elementary(approximation: Callable[[Value], Value], doc: str) -> Callable[[Any], Any]:
+    on_scalar = scalar_function(approximation)
+
+    def each(x: Array) -> Array:
+        result = np.empty(x.size, x.dtype)
+        for i in range(x.size):
+            result[i] = on_scalar(x[i])
+        return result
+
+    on_flat_array = _jit.allocating_kernel(each, key=approximation.__name__)
+
+    def function(x: Any) -> Any:
+        x = checks.numbers("x", x)
+        return on_flat_array(checks.frozen(x, checks.precision(x)).reshape(-1)).reshape(x.shape)[()]
+
+    function.__name__ = function.__qualname__ = approximation.__name__
+    function.__doc__ = doc
+
+    @_jit.by_type(function)
+    def compiled(x: Any) -> Any:
+        dtype = np.float32 if getattr(x, "dtype", x) == types.float32 else np.float64
+        if isinstance(x, types.Array):
+            return lambda x: on_flat_array(x.ravel().astype(dtype)).reshape(x.shape)
+        return lambda x: on_scalar(dtype(x))
+
+    return function
+
+
+sin = _elementary(_approximations.sin, "Sine, for |x| up to 1e14; NaN beyond.")
+cos = _elementary(_approximations.cos, "Cosine, for |x| up to 1e14; NaN beyond.")
+exp = _elementary(_approximations.exp, "The exponential function.")
+log = _elementary(_approximations.log, "The natural logarithm.")
+tanh = _elementary(_approximations.tanh, "The hyperbolic tangent.")
+sigmoid = _elementary(_approximations.sigmoid, "1 / (1 + exp(-x)).")

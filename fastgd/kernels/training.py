@@ -1,0 +1,65 @@
+"""The mini-batch training loop. It allocates nothing, and needs Python for nothing."""
+
+import math
+
+from fastgd import records
+from fastgd.kernels import _jit
+from fastgd.kernels._lanes import copy, norm_squared
+from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels.losses import batch_sums
+from fastgd.kernels.shuffling import permute
+from fastgd.kernels.updates import take_step
+from fastgd.kernels.buffers import Workspace
+from fastgd.records import CONVERGED, DIVERGED, RUNNING, STOPPED, Array, Objective, Run
+
+_loss_scale, _judge_epoch = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_epoch)
+
+
+@_jit.kernel
+def train_steps(run: Run, work: Workspace, progress: tuple, constants: Array, history: Array) -> tuple:
+    """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress.
+
+    Each epoch that finishes fills the next row of ``history`` with the METRICS.
+    """
+    objective, data, validation, plan, update, params, best_params, halt = run
+    epoch, row, loss_sum, hits, best, stale, status = progress
+    rows, held_out, finished = len(data.X), len(validation.X), 0
+    unpenalised = Objective(objective.sizes, objective.activation, objective.loss, objective.factor, objective.mean, 0.0)
+    in_order = plan.order[:0]
+    float_mode = flush_subnormals()
+    for step in range(len(constants)):
+        if row == 0:
+            permute(plan.order, plan.seed, epoch)
+        count = min(plan.batch, rows - row)
+        job = (row, count, _loss_scale(objective, count), True)
+        loss, right = batch_sums(objective, params, data, plan.order, job, work, halt)
+        if not math.isfinite(loss):
+            history[finished, 0], status = loss, DIVERGED
+            epoch += 1
+            break
+        take_step(update, params, work.gradient, constants, step)
+        row, loss_sum, hits = row + count, loss_sum + loss * count, hits + right
+        if row == rows:
+            metrics = history[finished]
+            metrics[0], metrics[1] = loss_sum / rows, hits / rows
+            epoch, row, loss_sum, hits, finished = epoch + 1, 0, 0.0, 0.0, finished + 1
+            # A full batch has just shown whether the gradient can be small enough.
+            if plan.tol >= 0 and (count < rows or norm_squared(work.gradient) <= plan.tol * plan.tol):
+                job = (0, rows, _loss_scale(objective, rows), True)
+                batch_sums(objective, params, data, in_order, job, work, halt)
+                if norm_squared(work.gradient) <= plan.tol * plan.tol:
+                    status = CONVERGED
+            if held_out:
+                job = (0, held_out, _loss_scale(objective, held_out), False)
+                loss, right = batch_sums(unpenalised, params, validation, in_order, job, work, halt)
+                metrics[2], metrics[3] = loss, right / held_out
+            if plan.patience:
+                best, stale, is_best = _judge_epoch(plan, metrics, best, stale)
+                if is_best:
+                    copy(best_params, params)
+                if stale >= plan.patience and status == RUNNING:
+                    status = STOPPED
+        if status != RUNNING or halt[0]:
+            break
+    restore_float_mode(float_mode)
+    return epoch, row, loss_sum, hits, best, stale, status

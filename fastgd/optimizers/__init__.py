@@ -1,0 +1,31 @@
+"""The optimizers. Sweeps, the command line, estimators, tests and benchmarks find them in ``OPTIMIZERS``."""
+
+from fastgd import checks
+from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
+from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
+from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {
+    "sgd": SGD,
+    "momentum": Momentum,
+    "nesterov": Nesterov,
+    "emamomentum": EMAMomentum,
+    "adagrad": Adagrad,
+    "rmsprop": RMSprop,
+    "adam": Adam,
+    "adamw": AdamW,
+    "amsgrad": AMSGrad,
+    "nadam": NAdam,
+    "radam": RAdam,
+    "adamax": Adamax,
+    "adadelta": Adadelta,
+    "adabelief": AdaBelief,
+    "lion": Lion,
+}
+
+
+def by_name(name: str, argument: str = "optimizer") -> type[Optimizer]:
+    """The class of this name, in any letter case and with or without ``_`` and ``-``."""
+    plain = name.strip().lower().replace("_", "").replace("-", "")
+    return OPTIMIZERS[checks.one_of(argument, plain if plain in OPTIMIZERS else name, OPTIMIZERS)]

@@ -1,0 +1,100 @@
+"""Learning rates that change with the step. Any function from the steps taken so far to a rate is one too."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastgd import checks
+
+
+@dataclass(frozen=True)
+class Schedule(ABC):
+    """A rate that starts from, or peaks at, ``lr``. A step is one batch, not one epoch."""
+
+    lr: Any
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.lr, Schedule):
+            checks.real("lr", self.lr, least=0)
+
+    @abstractmethod
+    def factor(self, taken: Any) -> Any:
+        """What multiplies ``lr`` after ``taken`` steps, for a whole array of them."""
+
+    def __call__(self, taken: Any) -> Any:
+        return self.factor(taken) * (self.lr(taken) if isinstance(self.lr, Schedule) else self.lr)
+
+    def with_lr(self, lr: float) -> Self:
+        return replace(self, lr=self.lr.with_lr(lr) if isinstance(self.lr, Schedule) else lr)
+
+
+def _check_fraction(name: str, value: float) -> None:
+    if not 0 <= checks.real(name, value) <= 1:
+        raise ValueError(f"{name} must be from 0 to 1; got {value!r}")
+
+
+@dataclass(frozen=True)
+class StepDecay(Schedule):
+    """``lr · gamma ** (taken // every)``."""
+
+    every: int
+    gamma: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.whole("every", self.every)
+        _check_fraction("gamma", self.gamma)
+
+    def factor(self, taken: Any) -> Any:
+        return self.gamma ** (taken // self.every)
+
+
+@dataclass(frozen=True)
+class ExponentialDecay(Schedule):
+    """``lr · gamma ** taken``."""
+
+    gamma: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_fraction("gamma", self.gamma)
+
+    def factor(self, taken: Any) -> Any:
+        return self.gamma**taken
+
+
+@dataclass(frozen=True)
+class CosineDecay(Schedule):
+    """Half a cosine from ``lr`` down to ``floor · lr`` over ``steps``, where it then stays."""
+
+    steps: int
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.whole("steps", self.steps)
+        _check_fraction("floor", self.floor)
+
+    def factor(self, taken: Any) -> Any:
+        return self.floor + (1 - self.floor) * (1 + np.cos(np.pi * np.minimum(taken / self.steps, 1))) / 2
+
+
+@dataclass(frozen=True)
+class Warmup(Schedule):
+    """A straight climb from zero over ``steps``. If ``lr`` is a schedule, it starts at the top."""
+
+    steps: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.whole("steps", self.steps)
+
+    def factor(self, taken: Any) -> Any:
+        return np.minimum(taken / self.steps, 1)
+
+    def __call__(self, taken: Any) -> Any:
+        return self.factor(taken) * (
+            self.lr(np.maximum(taken - self.steps, 0)) if isinstance(self.lr, Schedule) else self.lr
+        )

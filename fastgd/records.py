@@ -1,0 +1,117 @@
+"""The plain records that the API hands to either backend."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Compiled code sees each name as its position.
+ACTIVATIONS = ("identity", "tanh", "relu", "sigmoid")
+IDENTITY, TANH, RELU, SIGMOID = range(4)
+SQUARED, BINARY, SOFTMAX = range(3)
+METRICS = ("loss", "accuracy", "val_loss", "val_accuracy")
+LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
+RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
+
+# The columns of a step's constants; the rule's own follow these.
+RATE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS = range(4)
+
+DIFFERENCE_STEP = 6e-6  # relative; the cube root of float64's precision suits central differences
+IN_ORDER = np.empty(0, np.intp)
+# Each epoch seeds an SFC64 generator with (seed, epoch, this key), and drops its first words.
+SHUFFLE_KEY, SHUFFLE_WARM_UP = 0x1E3779B97F4A7C15, 18
+
+
+class Objective(NamedTuple):
+    """A network and its loss, which is ``factor`` times a sum over rows, or their mean."""
+
+    sizes: Array  # (layers + 1,) widths, inputs first
+    activation: int
+    loss: int
+    factor: float
+    mean: bool
+    l2: float
+
+
+class Data(NamedTuple):
+    """Read-only, C-ordered arrays of one precision."""
+
+    X: Array  # (rows, inputs)
+    Y: Array  # (rows, outputs), or (rows, 1) class numbers for SOFTMAX
+    weights: Array  # (rows,), or empty
+
+
+class Update(NamedTuple):
+    """An update rule with its state."""
+
+    rule: Any  # from the backend's compile_rule
+    state: Array  # (slots, parameters)
+    rates: Array  # (parameters,) factors on the step's rate, or empty
+
+
+class Plan(NamedTuple):
+    """How to go through the rows, and when to stop early."""
+
+    batch: int
+    order: Array  # (rows,) room for the shuffled order, or IN_ORDER
+    seed: int
+    tol: float  # negative: never test the gradient
+    patience: int  # zero: never stop for lack of progress
+    min_improvement: float
+    monitor: int  # a position in METRICS
+
+
+class Run(NamedTuple):
+    """All that stays in place during a training run."""
+
+    objective: Objective
+    data: Data
+    validation: Data  # may have no rows
+    plan: Plan
+    update: Update
+    params: Array
+    best_params: Array  # kept up only with patience
+    halt: Array  # (1,) set by another thread to abandon the run
+
+
+class Progress(NamedTuple):
+    """Where a training run stands between two calls of the loop."""
+
+    epoch: int = 0
+    row: int = 0  # rows of this epoch that are done
+    loss: float = 0.0  # this epoch's batch losses so far, times their rows
+    hits: float = 0.0
+    best: float = np.inf  # the monitored metric, negated if higher is better
+    stale: int = 0  # epochs since it last improved
+    status: int = RUNNING
+
+
+class Descent(NamedTuple):
+    """Where a descent on a function stands."""
+
+    x: Array  # one vector, or one number for each start
+    gradient: Array  # room, shaped like x
+    value: Array  # float64; f at x, one entry for each start
+    tol: float  # negative: never test the gradient
+
+
+def count_parameters(sizes: Any) -> int:
+    """Weights and biases in a network of these widths."""
+    total = 0
+    for layer in range(len(sizes) - 1):
+        total += (int(sizes[layer]) + 1) * int(sizes[layer + 1])
+    return total
+
+
+def loss_scale(objective: Objective, rows: int) -> float:
+    """What turns the sum over a batch of this many rows into its loss."""
+    return objective.factor / rows if objective.mean else objective.factor
+
+
+def judge_epoch(plan: Plan, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:
+    """Early stopping: the best value so far, the epochs without progress, and whether this is the best."""
+    value = -metrics[plan.monitor] if plan.monitor in (ACCURACY, VAL_ACCURACY) else metrics[plan.monitor]
+    stale = 0 if value < best - plan.min_improvement else stale + 1
+    return (value, stale, True) if value < best else (best, stale, False)

@@ -1,0 +1,29 @@
+"""The twins of ``fastgd.kernels``: the same names and signatures, in plain NumPy."""
+
+from fastgd.reference.dense import dense_backward, dense_forward
+from fastgd.reference.descent import descent_loop as descent_loop
+from fastgd.reference.elementary import cos, exp, log, sigmoid, sin, tanh
+from fastgd.reference.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
+from fastgd.reference.losses import batch_loss as batch_loss
+from fastgd.reference.shuffling import shuffle as shuffle
+from fastgd.reference.training import train_steps as train_steps
+from fastgd.reference.updates import apply_update as apply_update
+from fastgd.reference.updates import compile_rule as compile_rule
+from fastgd.reference.buffers import aligned as aligned
+from fastgd.reference.buffers import workspace as workspace
+
+__all__ = [
+    "cos",
+    "dense_backward",
+    "dense_forward",
+    "exp",
+    "line_ssr",
+    "line_ssr_grad",
+    "line_ssr_surface",
+    "log",
+    "sigmoid",
+    "sin",
+    "ssr",
+    "ssr_grad",
+    "tanh",
+]

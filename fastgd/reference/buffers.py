@@ -1,0 +1,21 @@
+"""The buffers of a run. NumPy allocates the rest as it goes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd.records import Array, count_parameters
+
+
+class Workspace(NamedTuple):
+    gradient: Array
+
+
+def aligned(size: int, dtype: Any) -> Array:
+    """Uninitialised room; NumPy's own alignment will do."""
+    return np.empty(size, dtype)
+
+
+def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
+    """Room for a network of these widths, on batches of up to ``rows``."""
+    return Workspace(np.empty(count_parameters(sizes), dtype))

@@ -1,0 +1,43 @@
+"""How a run ended, and the warning for one that diverged."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import StrEnum
+
+# A run has diverged when it ends this many times above where it could have stayed.
+DIVERGENCE_FACTOR = 10
+
+_quiet = ContextVar("divergence is expected", default=False)
+
+
+class Status(StrEnum):
+    """In the order of the codes in ``records``."""
+
+    COMPLETED = "completed"  # took all its steps
+    CONVERGED = "converged"  # the gradient's norm reached tol
+    STOPPED = "stopped"  # by patience or a callback
+    DIVERGED = "diverged"
+
+
+STATUSES = tuple(Status)
+
+
+class DivergenceWarning(RuntimeWarning):
+    """A run's loss blew up."""
+
+
+@contextmanager
+def expecting_divergence() -> Iterator[None]:
+    """No ``DivergenceWarning`` from this thread. Python's warning filters are shared by all threads."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
+def warn_of_divergence(what: str) -> None:
+    if not _quiet.get():
+        warnings.warn(f"{what}; try a smaller learning rate", DivergenceWarning, stacklevel=3)
