@@ -21,7 +21,11 @@ _LEAST_BLOCKS = 4  # with fewer, waking the threads costs more than it saves
 
 def suits(run: Run) -> bool:
     least_squares = len(run.objective.sizes) == 2 and run.objective.loss == SQUARED
-    return least_squares and run.plan.batch == len(run.data.X) and run.data.X.size >= _LEAST_BLOCKS * _BLOCK_CELLS
+    return (
+        least_squares
+        and run.plan.batch == len(run.data.X)
+        and run.data.X.size >= _LEAST_BLOCKS * _BLOCK_CELLS
+    )
 
 
 @contextmanager
@@ -41,7 +45,9 @@ def training_loop(engine: Any, run: Run, n_jobs: int) -> Iterator[Callable[..., 
         def work_through(room: Any) -> None:
             for i, first in waiting:
                 part = (first, min(block, rows - first), scale, with_gradient)
-                losses[i], _ = engine.batch_loss(unpenalised if i else objective, params, data, order, part, room, halt)
+                losses[i], _ = engine.batch_loss(
+                    unpenalised if i else objective, params, data, order, part, room, halt
+                )
                 gradients[i] = room.gradient
 
         helpers = [pool.submit(work_through, room) for room in rooms[1:]]

@@ -23,7 +23,11 @@ class _Walk:
 
     def __init__(self, f: Function, grad: Any, args: Any, of_vector: bool, backend: str) -> None:
         if not callable(f) or not (grad is None or callable(grad)):
-            raise ValueError(f"grad must be a function; got {grad!r}" if callable(f) else f"f must be a function; got {f!r}")
+            raise ValueError(
+                f"grad must be a function; got {grad!r}"
+                if callable(f)
+                else f"f must be a function; got {f!r}"
+            )
         if not isinstance(args, tuple):
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
         self.engine, self.args, self.of_vector = backends.load(backend), args, of_vector
@@ -104,7 +108,12 @@ def minimize(
     walk = _Walk(f, grad, args, np.ndim(x0) > 0, backend)
     limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
     runs, codes, paths, stretches = zip(*walk.stretches(start, optimizer, steps, limit, True), strict=True)
-    run, status, path, values = runs[-1], STATUSES[codes[-1]], np.concatenate(paths), np.concatenate(stretches)
+    run, status, path, values = (
+        runs[-1],
+        STATUSES[codes[-1]],
+        np.concatenate(paths),
+        np.concatenate(stretches),
+    )
     if not math.isfinite(values[0]):
         raise ValueError(f"f is {values[0]} at x0; start where it is finite")
     if status == Status.DIVERGED or (status == Status.COMPLETED and walk.diverged(start, values[:1], run)[0]):

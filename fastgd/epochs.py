@@ -62,7 +62,9 @@ def run_epochs(
                 stretches.append(history[: progress.epoch - before])
                 if callbacks and progress.status != DIVERGED:
                     metrics = {name: float(history[0, METRICS.index(name)]) for name in names}
-                    answers = [callback(Epoch(progress.epoch, metrics, run.params.copy())) for callback in callbacks]
+                    answers = [
+                        callback(Epoch(progress.epoch, metrics, run.params.copy())) for callback in callbacks
+                    ]
                     if progress.status == RUNNING and any(a is True or a is np.True_ for a in answers):
                         progress = progress._replace(status=STOPPED)
     columns = np.concatenate(stretches).T

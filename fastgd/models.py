@@ -53,7 +53,9 @@ class Model:
         sizes = (schema.inputs, *self.hidden, schema.outputs)
         if (count := count_parameters(sizes)) > checks.MAX_PARAMETERS:
             raise ValueError(f"hidden gives {count:,} parameters; the limit is {checks.MAX_PARAMETERS:,}")
-        per_row = {"ssr": 1.0, "cross_entropy": 1.0, "half_mse": 0.5 / sizes[-1]}.get(self.loss, 1 / sizes[-1])
+        per_row = {"ssr": 1.0, "cross_entropy": 1.0, "half_mse": 0.5 / sizes[-1]}.get(
+            self.loss, 1 / sizes[-1]
+        )
         activation = ACTIVATIONS.index(self.activation)
         mean, l2 = self.loss != "ssr", checks.real("l2", l2, least=0)
         return Objective(np.array(sizes, np.intp), activation, schema.loss, per_row, mean, l2)
@@ -84,7 +86,9 @@ class Model:
     ) -> tuple[float, Array]:
         """The loss over these rows, and its flat gradient. The arguments are as for ``train``."""
         engine = backends.load(backend)
-        schema = Schema.of(LOSSES[self.loss], X, y, self._classes_for(params, X, y) if classes is None else classes)
+        schema = Schema.of(
+            LOSSES[self.loss], X, y, self._classes_for(params, X, y) if classes is None else classes
+        )
         objective = self.objective(schema, l2)
         data = schema.data(X, y, sample_weight, mean=objective.mean)
         params = arguments.parameters("params", params, objective.sizes, schema.dtype).copy()
@@ -113,7 +117,9 @@ class Network(Model):
     loss: str = "binary_cross_entropy"
 
     def __post_init__(self) -> None:
-        widths = self.hidden if np.iterable(self.hidden) and not isinstance(self.hidden, str) else [self.hidden]
+        widths = (
+            self.hidden if np.iterable(self.hidden) and not isinstance(self.hidden, str) else [self.hidden]
+        )
         object.__setattr__(self, "hidden", tuple(checks.whole("each of hidden", width) for width in widths))
         checks.one_of("activation", self.activation, ACTIVATIONS)
         checks.one_of("loss", self.loss, LOSSES)

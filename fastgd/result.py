@@ -89,7 +89,9 @@ class TrainResult:
             raise ValueError("this run diverged, so its parameters are not finite; train at a smaller rate")
         step = max(512, threads.BRIEF // (len(self.params) + 1000))  # Ctrl-C works between blocks
         blocks = (rows[first : first + step] for first in range(0, len(rows), step))
-        return np.concatenate([forward(self.params, self.sizes, block, self.model.activation) for block in blocks])
+        return np.concatenate(
+            [forward(self.params, self.sizes, block, self.model.activation) for block in blocks]
+        )
 
     def predict(self, X: Any) -> Array:
         """Values for regression, labels for classification."""
@@ -98,7 +100,9 @@ class TrainResult:
             return Z[:, 0] if Z.shape[1] == 1 else Z
         if self.classes is None:
             return (Z > 0).astype(np.intp)
-        return self.classes[Z.argmax(axis=1) if self.schema.loss == SOFTMAX else (Z[:, 0] > 0).astype(np.intp)]
+        return self.classes[
+            Z.argmax(axis=1) if self.schema.loss == SOFTMAX else (Z[:, 0] > 0).astype(np.intp)
+        ]
 
     def predict_proba(self, X: Any) -> Array:
         """One column for each of ``classes``, or for each binary output where there are several."""

@@ -25,7 +25,9 @@ def _labels(name: str, y: Any) -> Array:
         cells = y.ravel().tolist()
         if not isinstance(cells[0], str):
             y = np.array(cells).reshape(y.shape) if checks.numbers(name, y).size else y
-        elif (row := next((i for i, cell in enumerate(cells) if not isinstance(cell, str)), None)) is not None:
+        elif (
+            row := next((i for i, cell in enumerate(cells) if not isinstance(cell, str)), None)
+        ) is not None:
             raise ValueError(f"{name} has {cells[row]!r} in row {row}, among text labels")
         else:
             y = np.array(cells).reshape(y.shape)
@@ -60,7 +62,9 @@ class Schema:
             outputs = checks.matrix("y", y).shape[1]
         elif (labels := _labels("y", y)).ndim == 2:
             if loss == SOFTMAX:
-                raise ValueError(f'y must be one label for each row with loss="cross_entropy", not {labels.shape}')
+                raise ValueError(
+                    f'y must be one label for each row with loss="cross_entropy", not {labels.shape}'
+                )
             outputs = labels.shape[1]
         else:
             checks.same_rows("y", labels, "X", rows)
@@ -96,7 +100,9 @@ class Schema:
             row = int(unseen.argmax())
         else:
             row = 0
-        raise ValueError(f"{name} has the label {labels[row].item()!r} in row {row}, which training never saw")
+        raise ValueError(
+            f"{name} has the label {labels[row].item()!r} in row {row}, which training never saw"
+        )
 
     def targets(self, y: Any, name: str = "y") -> Array:
         if self.classes is not None:

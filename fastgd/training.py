@@ -87,21 +87,27 @@ def train(
     shuffled = shuffle and batch < rows
     plan = Plan(
         batch,
-        np.empty(checks.whole("the number of rows", rows, most=_MOST_SHUFFLED_ROWS), np.intp) if shuffled else IN_ORDER,
+        np.empty(checks.whole("the number of rows", rows, most=_MOST_SHUFFLED_ROWS), np.intp)
+        if shuffled
+        else IN_ORDER,
         seed,
         -1.0 if tol is None else checks.real("tol", tol, least=0),
         0 if patience is None else checks.whole("patience", patience),
         checks.real("min_improvement", min_improvement, least=0),
         METRICS.index(monitor),
     )
-    start = model.initial_params(objective.sizes, seed) if init is None else earlier.params if earlier else init
+    start = (
+        model.initial_params(objective.sizes, seed) if init is None else earlier.params if earlier else init
+    )
     start = arguments.parameters("init", start, objective.sizes, schema.dtype)
     params, best_params = engine.aligned(len(start), schema.dtype), start.copy()
     params[:] = start
     work = engine.workspace(objective.sizes, batch, schema.dtype)
 
     def loss_at(params: Array, monitored: bool = False) -> float:
-        return full_loss(engine, objective, params, held_out if monitored and len(held_out.X) else data, work)[0]
+        return full_loss(
+            engine, objective, params, held_out if monitored and len(held_out.X) else data, work
+        )[0]
 
     kind, monitor = type(optimizer).__qualname__, monitor if patience else ""
     resumed = earlier.checkpoint if earlier and earlier.checkpoint.optimizer == kind else None
@@ -116,21 +122,37 @@ def train(
             progress = progress._replace(best=resumed.best, stale=resumed.stale)
 
     run = Run(objective, data, held_out, plan, stepper.update, params, best_params, threads.halt_flag())
-    progress, taken, history = run_epochs(engine, run, work, stepper, progress, taken, steps, callbacks, n_jobs)
+    progress, taken, history = run_epochs(
+        engine, run, work, stepper, progress, taken, steps, callbacks, n_jobs
+    )
 
     final = best_params if patience and progress.best < math.inf else params.copy()
     status, loss = STATUSES[progress.status], loss_at(final)
     last_loss = loss_at(params) if patience else loss
-    start_loss = earlier.checkpoint.start_loss if earlier else math.nan
-    if not last_loss <= DIVERGENCE_FACTOR * _constant_loss(objective, data):
+    # The cheapest tests come first: a full batch has already measured the loss at the start.
+    start_loss = (
+        earlier.checkpoint.start_loss if earlier else history["loss"][0] if batch == rows else math.nan
+    )
+    level = last_loss / DIVERGENCE_FACTOR
+    if not (level <= start_loss or level <= _constant_loss(objective, data)):
         start_loss = loss_at(start.copy()) if math.isnan(start_loss) else start_loss
-        if not (math.isfinite(last_loss) and last_loss <= DIVERGENCE_FACTOR * start_loss):
-            status = Status.DIVERGED
+        status = status if level <= start_loss else Status.DIVERGED
+    if not (math.isfinite(last_loss) and np.isfinite(params).all()):
+        status = Status.DIVERGED
     if status == Status.DIVERGED:
         warn_of_divergence(f"training diverged: the loss ended at {last_loss:.3g}")
     check = loss_at(final, monitored=True) if patience else math.nan
     checkpoint = Checkpoint(
-        kind, stepper.update.state, params, taken, seed, monitor, progress.best, progress.stale, check, start_loss
+        kind,
+        stepper.update.state,
+        params,
+        taken,
+        seed,
+        monitor,
+        progress.best,
+        progress.stale,
+        check,
+        start_loss,
     )
     history = _joined(earlier.history, history) if earlier else history
     return TrainResult(model, status, loss, final, history, schema, checkpoint, backend)
@@ -140,7 +162,9 @@ def _schema(model: Model, X: Any, y: Any, classes: Any, earlier: TrainResult | N
     if earlier is None:
         return Schema.of(LOSSES[model.loss], X, y, classes)
     if earlier.model != model:
-        raise ValueError(f"init was trained as {earlier.model}, not as {model}; pass init.params to reuse weights")
+        raise ValueError(
+            f"init was trained as {earlier.model}, not as {model}; pass init.params to reuse weights"
+        )
     return earlier.schema
 
 

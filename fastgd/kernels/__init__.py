@@ -4,6 +4,8 @@ Those in ``__all__`` check their arguments, and work from Python and inside your
 functions. The others are the backend of ``train`` and ``minimize``, and check nothing.
 """
 
+from fastgd.kernels.buffers import aligned as aligned
+from fastgd.kernels.buffers import workspace as workspace
 from fastgd.kernels.dense import dense_backward, dense_forward
 from fastgd.kernels.descent import descent_loop as descent_loop
 from fastgd.kernels.elementary import cos, exp, log, sigmoid, sin, tanh
@@ -13,8 +15,6 @@ from fastgd.kernels.shuffling import shuffle as shuffle
 from fastgd.kernels.training import train_steps as train_steps
 from fastgd.kernels.updates import apply_update as apply_update
 from fastgd.kernels.updates import compile_rule as compile_rule
-from fastgd.kernels.buffers import aligned as aligned
-from fastgd.kernels.buffers import workspace as workspace
 
 __all__ = [
     "cos",

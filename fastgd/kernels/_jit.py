@@ -71,7 +71,9 @@ def public(coerce: Coercion, data: tuple[str, ...] = ()) -> Callable[[Any], Call
 
     def decorate(function: Any) -> Callable[..., Any]:
         entry = checked(coerce, data)(allocating_kernel(function))
-        overload(entry, strict=False, jit_options=_ARITHMETIC)(functools.wraps(function)(lambda *_, **__: function))
+        overload(entry, strict=False, jit_options=_ARITHMETIC)(
+            functools.wraps(function)(lambda *_, **__: function)
+        )
         return entry
 
     return decorate

@@ -43,7 +43,13 @@ def _suits_blas(inputs: Value, width: Value, stride: Value) -> Value:
 
 @routine()
 def forward(
-    params: Pointer, sizes: Pointer, activation: Value, X: Pointer, picks: Pointer, count: Value, units: Pointer
+    params: Pointer,
+    sizes: Pointer,
+    activation: Value,
+    X: Pointer,
+    picks: Pointer,
+    count: Value,
+    units: Pointer,
 ) -> None:
     """Fill ``units`` from the rows ``picks[:count]`` of X."""
     lanes, layers = units.lanes, sizes.size - 1

@@ -55,7 +55,9 @@ def cache_on_disk(dispatcher: Any, key: str) -> None:
 @functools.cache
 def _sources_digest() -> str:
     folder = Path(__file__).parent
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode())
+    digest = hashlib.sha256(
+        f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode()
+    )
     for source in (*sorted(folder.glob("*.py")), folder.parent / "records.py"):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]

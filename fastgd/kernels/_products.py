@@ -8,10 +8,13 @@ from fastgd.kernels._simd import (
     Variable,
     advance,
     at_most,
+    either,
     loop,
     pack,
     routine,
     shuffle,
+    stack_array,
+    when,
 )
 
 _MIX_ROWS, _MIX_VECTORS = (6, 4, 1), (4, 3, 2, 1) if REGISTERS == 32 else (2, 1)
@@ -62,17 +65,28 @@ def dots(C: Pointer, c_row: Value, A: Pointer, B: Pointer, shape: tuple[Value, .
 
 
 @routine()
-def gather(C: Pointer, c_row: Value, S: Pointer, s_row: Value, picks: Pointer, shape: tuple[Value, ...]) -> None:
+def gather(
+    C: Pointer, c_row: Value, S: Pointer, s_row: Value, picks: Pointer, shape: tuple[Value, ...]
+) -> None:
     """``C[j, i] = S[picks[i], j]``. ``shape`` is (picks, columns of S).
 
     Each row of C is filled up to whole vectors by repeating the last pick.
     """
     (count, columns), lanes = shape, C.lanes
-    for first in loop(count + (lanes - 1), lanes):
-        rows = [S + picks[at_most(first + lane, count - 1)] * s_row for lane in range(lanes)]
-        position = Variable(0)
-        for column in advance(position, columns, lanes):
-            for j, vector in enumerate(transpose([(row + column).load() for row in rows])):
+    whole, last_picks = count & -lanes, stack_array(lanes)
+    with when(whole < count):
+        for lane in loop(lanes):
+            last_picks[lane] = picks[at_most(whole + lane, count - 1)]
+
+    def rows_from(first: Value, column: Value) -> list[Pointer]:
+        block = either(first < whole, picks + first, last_picks)
+        return [S + column + block[lane] * s_row for lane in range(lanes)]
+
+    position = Variable(0)
+    for column in advance(position, columns, lanes):
+        for first in loop(count + (lanes - 1), lanes):
+            for j, vector in enumerate(transpose([row.load() for row in rows_from(first, column)])):
                 (C + (column + j) * c_row + first).store(vector)
-        for column in advance(position, columns, 1):
-            (C + column * c_row + first).store(pack([row[column] for row in rows]))
+    for column in advance(position, columns, 1):
+        for first in loop(count + (lanes - 1), lanes):
+            (C + column * c_row + first).store(pack([row[0] for row in rows_from(first, column)]))

@@ -1,10 +1,26 @@
 """Least squares on one tile of rows, with a row's features across the lanes."""
 
+from functools import reduce
+from operator import add, mul
+
 from fastgd.kernels._lanes import blocks, sums, total, vectors
-from fastgd.kernels._simd import Pointer, Value, Variable, at_least, at_most, pack, routine, when
+from fastgd.kernels._simd import (
+    F64,
+    Pointer,
+    Value,
+    Variable,
+    at_least,
+    at_most,
+    first_lanes,
+    loop,
+    pack,
+    routine,
+    when,
+)
 
 _GROUPS = (4, 1)  # rows taken together
 MOST_ROWS = 128
+SHORT_ROW = 2  # vectors
 
 
 def rows_in_tile(columns: Value, lanes: int) -> Value:
@@ -45,12 +61,38 @@ def weighted_rows(
     out: Pointer, X: Pointer, r: Pointer, picks: Pointer, count: Value, columns: Value, scale: Value
 ) -> None:
     """``out = scale · Σᵢ r[i] X[picks[i]]``."""
+    ahead = Variable((picks[count - 1] + 1) * columns)
     for column, mask in vectors(columns, X.lanes):
         a, b, c, d = totals = [Variable(X.zeros()) for _ in range(4)]
         for first, size in blocks(count, _GROUPS):
             for i in range(size):
-                cell = X + picks[first + i] * columns + column
-                totals[i].add_product(cell.load(mask), r[first + i])
+                totals[i].add_product((X + picks[first + i] * columns + column).load(mask), r[first + i])
                 if size > 1:  # these rows are in the cache, so memory is free to fetch the next tile
-                    (cell + count * columns).prefetch()
+                    (X + ahead.value).prefetch()
+                    ahead.value += X.lanes
         (out + column).store((a.value + b.value + (c.value + d.value)) * scale.to(X.element), mask)
+
+
+@routine(results=1)
+def short_rows(out: Pointer, X: Pointer, y: Pointer, w: Pointer, count: Value, columns: Value) -> Value:
+    """The SSR of consecutive rows, with its gradient in ``out``, all in registers.
+
+    ``count`` is whole vectors, and a row is at most SHORT_ROW vectors.
+    """
+    lanes, squares = X.lanes, Variable(X.zeros())
+    for length in range(1, SHORT_ROW + 1):
+        with when((columns + (lanes - 1)) // lanes == length):
+            masks = [None] * (length - 1) + [first_lanes(columns - (length - 1) * lanes, lanes)]
+            parts = [(w + n * lanes).load(mask) for n, mask in enumerate(masks)]
+            totals = [[Variable(X.zeros()) for _ in masks] for _ in range(4)]
+            for first in loop(count, lanes):
+                starts = [X + (first + i) * columns for i in range(lanes)]
+                rows = [[(start + n * lanes).load(mask) for n, mask in enumerate(masks)] for start in starts]
+                r = sums([reduce(add, map(mul, row, parts)) for row in rows]) - (y + first).load()
+                squares.add_product(r, r)
+                for i, row in enumerate(rows):
+                    for running, part in zip(totals[i % 4], row, strict=True):
+                        running.add_product(part, r[i])
+            for n, mask in enumerate(masks):
+                (out + n * lanes).store(reduce(add, (group[n].value for group in totals)) * 2, mask)
+    return total(squares.value.to(F64))

@@ -121,7 +121,9 @@ class Value:
             return self
         if isinstance(element, ir.IntType):
             widen = _emit().zext if self.element == BOOL else _emit().sext
-            convert = _emit().fptosi if self.is_float else widen if element.width > self.bits else _emit().trunc
+            convert = (
+                _emit().fptosi if self.is_float else widen if element.width > self.bits else _emit().trunc
+            )
         elif self.is_float:
             convert = _emit().fpext if element == F64 else _emit().fptrunc
         else:
@@ -146,7 +148,9 @@ def constant(number: float, element: Any = I64, lanes: int = 1) -> Value:
 
 
 def _value(operand: Any) -> Value:
-    return operand if isinstance(operand, Value) else constant(operand, F64 if type(operand) is float else I64)
+    return (
+        operand if isinstance(operand, Value) else constant(operand, F64 if type(operand) is float else I64)
+    )
 
 
 def _unify(*operands: Any) -> list[Value]:
@@ -344,9 +348,10 @@ def _map_leaves(argument: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(argument, tuple):
         return getattr(type(argument), "_make", tuple)(_map_leaves(part, change) for part in argument)
     if isinstance(argument, Pointer):
-        shape = _map_leaves((argument.size, argument.width), change)
+        # LLVM drops the unused ones, and every pointer gives the same signature.
+        shape = _map_leaves(tuple(0 if n is None else n for n in (argument.size, argument.width)), change)
         return Pointer(change(argument.ir), argument.element, *shape)
-    return None if argument is None else Value(change(_value(argument).ir))
+    return Value(change(_value(argument).ir))
 
 
 def _call_outlined(body: Callable[..., Any], results: int, args: tuple[Any, ...]) -> list[Value]:
@@ -354,12 +359,13 @@ def _call_outlined(body: Callable[..., Any], results: int, args: tuple[Any, ...]
     leaves: list[Any] = []
     _map_leaves(args, lambda leaf: leaves.append(leaf) or leaf)  # type: ignore[func-returns-value]
     signature = ir.FunctionType(ir.LiteralStructType([F64] * results), [leaf.type for leaf in leaves])
-    elements = [str(getattr(arg, "element", None)) for arg in args]
+    elements = [str(arg.element) for arg in args if isinstance(arg, Pointer)]
     name = f"{body.__qualname__}.{hashlib.sha256(f'{signature}{elements}'.encode()).hexdigest()[:8]}"
     function = _numba.declare_function(_emit().module, signature, name)
     if function.is_declaration:
         function.linkage = "internal"
         function.attributes.add("optsize")  # these loops are already unrolled and vectorised
+        function.attributes.add("noinline")  # copies would only lengthen the compile
         parameters = iter(function.args)
         with _emitting(ir.IRBuilder(function.append_basic_block())):
             returned = body(*_map_leaves(args, lambda _: next(parameters)))

@@ -15,7 +15,9 @@ from fastgd.records import Array
 
 
 @routine()
-def forward_tiles(params: Pointer, sizes: Pointer, activation: Value, X: Pointer, out: Pointer, work: Any) -> None:
+def forward_tiles(
+    params: Pointer, sizes: Pointer, activation: Value, X: Pointer, out: Pointer, work: Any
+) -> None:
     rows, width = X.size // X.width, out.width
     for first in loop(rows + work.tile - 1, work.tile):
         count = at_most(rows - first, work.tile)

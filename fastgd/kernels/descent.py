@@ -64,7 +64,9 @@ def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
 def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None) -> Any:
     values_at, gradient_at = map(_jit.inlined, (_of_vector if of_vector else _of_numbers)(f, grad))
 
-    def loop(run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple) -> tuple:
+    def loop(
+        run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
+    ) -> tuple:
         x, gradient, value, tol = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):

@@ -5,15 +5,27 @@ import numpy as np
 from fastgd import arguments
 from fastgd.kernels import _coerce, _jit
 from fastgd.kernels._lanes import accumulate, blocks, total, vectors
-from fastgd.kernels._residuals import MOST_ROWS, residuals, rows_in_tile, weighted_rows
-from fastgd.kernels._simd import F64, Pointer, Value, Variable, at_most, constant, loop, routine, when, where
+from fastgd.kernels._residuals import MOST_ROWS, SHORT_ROW, residuals, rows_in_tile, short_rows, weighted_rows
+from fastgd.kernels._simd import (
+    F64,
+    VECTOR_BYTES,
+    Pointer,
+    Value,
+    Variable,
+    at_most,
+    constant,
+    repeat,
+    routine,
+    when,
+    where,
+)
 from fastgd.records import Array
 
 
 @routine(results=4)
 def _line_sums(x: Pointer, y: Pointer, slope: Value, intercept: Value, centre: Value) -> list[Value]:
     """Σr², Σr·u, Σr and Σu², with u = x - centre."""
-    zeros = constant(0, F64, x.lanes * x.zeros().bits // 64)
+    zeros = constant(0, F64, VECTOR_BYTES // 8)
     lanes = zeros.lanes
     groups = [[Variable(zeros) for _ in range(4)] for _ in range(2)]
 
@@ -28,23 +40,35 @@ def _line_sums(x: Pointer, y: Pointer, slope: Value, intercept: Value, centre: V
     for first, _ in blocks(x.size, [2], lanes):
         for half, running in enumerate(groups):
             add(running, first + half * lanes)
+            for array in (x, y):
+                (array + first + (half * lanes + 32 * x.lanes)).prefetch()
     for i, mask in vectors(x.size, lanes, start=x.size & (-2 * lanes)):
         add(groups[0], i, mask)
     return [total(a.value + b.value) for a, b in zip(*groups, strict=True)]
 
 
 @routine(results=1)
-def _matrix_sums(X: Pointer, y: Pointer, w: Pointer, picks: Pointer, room: Pointer, gradient: Pointer) -> Value:
+def _matrix_sums(
+    X: Pointer, y: Pointer, w: Pointer, picks: Pointer, room: Pointer, gradient: Pointer
+) -> Value:
     """The SSR, and its gradient unless that is empty. ``room`` is (MOST_ROWS + columns,)."""
     columns, ssr = w.size, Variable(0.0)
     tile, part = rows_in_tile(columns, X.lanes), room + MOST_ROWS
     line = (w, columns, constant(0, X.element), columns < 0)
-    for first in loop(y.size + tile - 1, tile):
-        count, rows = at_most(y.size - first, tile), X + first * columns
-        ssr.value += residuals.emit(room, rows, y + first, y, picks, count, line)[0]
-        with when(gradient.size > 0):
-            weighted_rows.emit(part, rows, room, picks, count, columns, 2.0)
-            accumulate.emit(gradient, part, first > 0)
+    done = Variable(0)
+    for _ in repeat(lambda: done.value < y.size):
+        first = done.value
+        rows, left = X + first * columns, y.size - first
+        short = (columns <= SHORT_ROW * X.lanes) & (left >= X.lanes)
+        count = where(short, at_most(left & -X.lanes, 4 * MOST_ROWS), at_most(left, tile))
+        with when(short):
+            ssr.value += short_rows.emit(part, rows, y + first, w, count, columns)[0]
+        with when(~short):
+            ssr.value += residuals.emit(room, rows, y + first, y, picks, count, line)[0]
+            with when(gradient.size > 0):
+                weighted_rows.emit(part, rows, room, picks, count, columns, 2.0)
+        accumulate.emit(gradient, part, first > 0)
+        done.value += count
     return ssr.value
 
 

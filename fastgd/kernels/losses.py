@@ -15,7 +15,9 @@ from fastgd.records import SQUARED, Array, Data, Objective
 _CACHED_CELLS = 1 << 16  # data this small needs no prefetching
 
 
-def _network_tile(objective: Any, params: Pointer, rows: Any, picks: Pointer, job: tuple, work: Any) -> list[Value]:
+def _network_tile(
+    objective: Any, params: Pointer, rows: Any, picks: Pointer, job: tuple, work: Any
+) -> list[Value]:
     X, Y, weights, targets, weighted = rows
     (count, scale, with_gradient), sizes = job, objective.sizes
     stride = padded(count, X.lanes)
@@ -26,13 +28,17 @@ def _network_tile(objective: Any, params: Pointer, rows: Any, picks: Pointer, jo
         gather.emit(row_weights, stride, weights, 1, picks, (count, 1))
     ones = work.units + sizes[0] * stride
     Z, width = outputs(work.units, sizes, stride), sizes[sizes.size - 1]
-    sums = tile_loss.emit(objective.loss, Z, work.scratch, either(weighted, row_weights, ones), width, count, scale)
+    sums = tile_loss.emit(
+        objective.loss, Z, work.scratch, either(weighted, row_weights, ones), width, count, scale
+    )
     with when(with_gradient):
         backward.emit(params, sizes, objective.activation, count, work)
     return sums
 
 
-def _least_squares_tile(columns: Value, params: Pointer, rows: Any, picks: Pointer, job: tuple, work: Any) -> Value:
+def _least_squares_tile(
+    columns: Value, params: Pointer, rows: Any, picks: Pointer, job: tuple, work: Any
+) -> Value:
     """One output and no hidden layer: rows need no transposing, which matters most at batch 1."""
     (X, Y, weights, _, weighted), (count, scale, with_gradient) = rows, job
     line = (params, columns, params[columns], weighted)

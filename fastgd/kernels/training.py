@@ -6,10 +6,10 @@ from fastgd import records
 from fastgd.kernels import _jit
 from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
 from fastgd.kernels.shuffling import permute
 from fastgd.kernels.updates import take_step
-from fastgd.kernels.buffers import Workspace
 from fastgd.records import CONVERGED, DIVERGED, RUNNING, STOPPED, Array, Objective, Run
 
 _loss_scale, _judge_epoch = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_epoch)
@@ -24,7 +24,9 @@ def train_steps(run: Run, work: Workspace, progress: tuple, constants: Array, hi
     objective, data, validation, plan, update, params, best_params, halt = run
     epoch, row, loss_sum, hits, best, stale, status = progress
     rows, held_out, finished = len(data.X), len(validation.X), 0
-    unpenalised = Objective(objective.sizes, objective.activation, objective.loss, objective.factor, objective.mean, 0.0)
+    unpenalised = Objective(
+        objective.sizes, objective.activation, objective.loss, objective.factor, objective.mean, 0.0
+    )
     in_order = plan.order[:0]
     float_mode = flush_subnormals()
     for step in range(len(constants)):

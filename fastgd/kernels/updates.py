@@ -10,7 +10,18 @@ from numba import from_dtype, types
 
 from fastgd.kernels import _jit, _numba, _tracing
 from fastgd.kernels._lanes import squared_norm, vectors
-from fastgd.kernels._simd import F64, Pointer, Value, Variable, at_least, at_most, call_address, routine, sqrt, when
+from fastgd.kernels._simd import (
+    F64,
+    Pointer,
+    Value,
+    Variable,
+    at_least,
+    at_most,
+    call_address,
+    routine,
+    sqrt,
+    when,
+)
 from fastgd.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array, Update
 
 _compiled: dict[str, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
@@ -44,8 +55,7 @@ def _compile(trace: _tracing.Trace, slots: int, constants: int, dtype: np.dtype,
     return _numba.entry_address(dispatcher, signature), dispatcher
 
 
-def compile_rule(rule: Callable[..., Any], slots: int, constants: int, dtype: np.dtype) -> Any:
-    """What ``Update.rule`` holds, for a rule with this much state and this many constants."""
+def _address(rule: Callable[..., Any], slots: int, constants: int, dtype: np.dtype) -> int:
     trace = _tracing.record(rule, slots, constants)
     key = repr((trace, slots, constants, dtype.char))
     if key not in _compiled:
@@ -54,11 +64,23 @@ def compile_rule(rule: Callable[..., Any], slots: int, constants: int, dtype: np
     return _compiled[key][0]
 
 
+_built_in_address = functools.cache(_address)
+
+
+def compile_rule(rule: Callable[..., Any], slots: int, constants: int, dtype: np.dtype) -> Any:
+    """What ``Update.rule`` holds, for a rule with this much state and this many constants."""
+    # A user's rule is recorded on every call, since a global that it reads may have changed.
+    built_in = rule.__module__.startswith("fastgd.optimizers.")
+    return (_built_in_address if built_in else _address)(rule, slots, constants, dtype)
+
+
 def _clip(g: Pointer, size: Value, row: Pointer) -> None:
     with when((row[CLIP_NORM] < math.inf) | (row[CLIP_VALUE] < math.inf)):
         shrink = at_most(row[CLIP_NORM].to(F64) / sqrt(squared_norm(g, size)), 1).to(g.element)
         for i, mask in vectors(size, g.lanes):
-            (g + i).store(at_least(at_most((g + i).load(mask) * shrink, row[CLIP_VALUE]), -row[CLIP_VALUE]), mask)
+            (g + i).store(
+                at_least(at_most((g + i).load(mask) * shrink, row[CLIP_VALUE]), -row[CLIP_VALUE]), mask
+            )
 
 
 @routine()

@@ -110,7 +110,9 @@ class NAdam(_WithMoments):
     def constants(self, step: Array) -> Values:
         # P is at most β₁ᵗ, so past this step it no longer changes 1 - P.
         horizon = min(step.max(initial=1), math.ceil(-40 / math.log(self.beta1 or 1e-300)))
-        product = np.cumprod(self._mu(np.arange(1, horizon + 1)))[np.minimum(step, horizon).astype(np.intp) - 1]
+        product = np.cumprod(self._mu(np.arange(1, horizon + 1)))[
+            np.minimum(step, horizon).astype(np.intp) - 1
+        ]
         mu, next_mu = self._mu(step), self._mu(step + 1)
         of_m, of_g = next_mu / (1 - product * next_mu), (1 - mu) / (1 - product)
         return of_m, of_g, self._unbias(step)[1], self.eps, *self._decays()

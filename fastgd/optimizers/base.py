@@ -71,7 +71,9 @@ class Optimizer(ABC):
         """The settings other than ``lr`` that differ from their defaults."""
         own = ((field.name, field.default) for field in fields(self) if field.name != "lr")
         return {
-            name: getattr(self, name) for name, default in own if default is MISSING or getattr(self, name) != default
+            name: getattr(self, name)
+            for name, default in own
+            if default is MISSING or getattr(self, name) != default
         }
 
 
@@ -91,7 +93,9 @@ def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype
         lr = np.array([float(lr(done)) for done in range(taken, taken + count)])
     if callable(optimizer.lr) and not np.all(good := np.isfinite(lr) & (lr >= 0)):
         bad = int(np.argmin(good))
-        raise ValueError(f"lr must be finite and at least 0, but gives {np.ravel(lr)[bad]} at step {taken + bad}")
+        raise ValueError(
+            f"lr must be finite and at least 0, but gives {np.ravel(lr)[bad]} at step {taken + bad}"
+        )
     with np.errstate(over="ignore"):
         table[:, RATE] = 1 if isinstance(lr, tuple) else lr
         table[:, CLIP_NORM] = optimizer.clip_norm or math.inf

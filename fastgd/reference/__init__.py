@@ -1,5 +1,7 @@
 """The twins of ``fastgd.kernels``: the same names and signatures, in plain NumPy."""
 
+from fastgd.reference.buffers import aligned as aligned
+from fastgd.reference.buffers import workspace as workspace
 from fastgd.reference.dense import dense_backward, dense_forward
 from fastgd.reference.descent import descent_loop as descent_loop
 from fastgd.reference.elementary import cos, exp, log, sigmoid, sin, tanh
@@ -9,8 +11,6 @@ from fastgd.reference.shuffling import shuffle as shuffle
 from fastgd.reference.training import train_steps as train_steps
 from fastgd.reference.updates import apply_update as apply_update
 from fastgd.reference.updates import compile_rule as compile_rule
-from fastgd.reference.buffers import aligned as aligned
-from fastgd.reference.buffers import workspace as workspace
 
 __all__ = [
     "cos",

@@ -50,7 +50,9 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``."""
 
     @np.errstate(all="ignore")  # divergence is a status, not a warning
-    def loop(run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple) -> tuple:
+    def loop(
+        run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
+    ) -> tuple:
         x, gradient, value, tol = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):

@@ -4,7 +4,17 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fastgd.records import CONVERGED, DIVERGED, IN_ORDER, RUNNING, STOPPED, Array, Run, judge_epoch, loss_scale
+from fastgd.records import (
+    CONVERGED,
+    DIVERGED,
+    IN_ORDER,
+    RUNNING,
+    STOPPED,
+    Array,
+    Run,
+    judge_epoch,
+    loss_scale,
+)
 from fastgd.reference.losses import batch_loss
 from fastgd.reference.shuffling import shuffle
 from fastgd.reference.sums import sum_of_squares
@@ -45,12 +55,22 @@ def train_steps_with(
             metrics[:2] = loss_sum / rows, hits / rows
             epoch, row, loss_sum, hits = epoch + 1, 0, 0.0, 0.0
             if plan.tol >= 0 and (count < rows or sum_of_squares(work.gradient) <= plan.tol**2):
-                batch_loss(objective, params, data, IN_ORDER, (0, rows, loss_scale(objective, rows), True), work, halt)
+                batch_loss(
+                    objective,
+                    params,
+                    data,
+                    IN_ORDER,
+                    (0, rows, loss_scale(objective, rows), True),
+                    work,
+                    halt,
+                )
                 if sum_of_squares(work.gradient) <= plan.tol**2:
                     status = CONVERGED
             if held_out:
                 job = (0, held_out, loss_scale(objective, held_out), False)
-                loss, right = batch_loss(objective._replace(l2=0.0), params, validation, IN_ORDER, job, work, halt)
+                loss, right = batch_loss(
+                    objective._replace(l2=0.0), params, validation, IN_ORDER, job, work, halt
+                )
                 metrics[2:] = loss, right / held_out
             if plan.patience:
                 best, stale, is_best = judge_epoch(plan, metrics, best, stale)

@@ -29,7 +29,9 @@ def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int
         lr = lr * update.rates
     next_x, next_state = update.rule(x, g, lr, tuple(update.state), tuple(constants[step, RULE_CONSTANTS:]))
     # A rule may return its inputs, such as the old x as state, so copy those before any is overwritten.
-    next_state = [new.copy() if new is x or getattr(new, "base", None) is not None else new for new in next_state]
+    next_state = [
+        new.copy() if new is x or getattr(new, "base", None) is not None else new for new in next_state
+    ]
     x[:] = next_x
     for slot, new in zip(update.state, next_state, strict=True):
         slot[:] = new
