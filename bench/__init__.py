@@ -1,0 +1,1 @@
+"""Benchmarks over the cases in ``fastgd.harness.cases``."""
