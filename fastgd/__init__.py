@@ -18,6 +18,7 @@ from fastgd.training import train
 if TYPE_CHECKING:
     from fastgd import kernels, plot, reference
     from fastgd.estimators import MLPClassifier, MLPRegressor
+    from fastgd.harness.problems import problem
     from fastgd.harness.sweep import sweep
     from fastgd.harness.table_model import load
 
@@ -27,7 +28,7 @@ __all__ = [
     "DescentResult", "DivergenceWarning", "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion",
     "MLPClassifier", "MLPRegressor", "Momentum", "MultistartResult", "NAdam", "Nesterov", "Network",
     "Optimizer", "RAdam", "RMSprop", "Schedule", "Status", "StepDecay", "TrainResult", "Warmup", "kernels",
-    "load", "minimize", "multistart", "plot", "reference", "sweep", "train",
+    "load", "minimize", "multistart", "plot", "problem", "reference", "sweep", "train",
 ]  # fmt: skip
 
 # These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.
@@ -36,6 +37,7 @@ _HOMES = {
     "MLPClassifier": "estimators",
     "MLPRegressor": "estimators",
     "load": "harness.table_model",
+    "problem": "harness.problems",
     "sweep": "harness.sweep",
 }
 

@@ -1,0 +1,172 @@
+"""From the outcomes at one size to choices, and then to summary rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastgd.harness import intervals, rates
+from fastgd.harness.intervals import Scores
+from fastgd.harness.trials import TEST, TUNE, Outcome, Trial
+from fastgd.records import Array
+from fastgd.status import Status
+
+# Shares of the gap between the loss before learning and the best loss.
+TARGET_SHARE = 0.05
+TARGET_SHARE_OF_KNOWN = 0.001  # where the least possible loss is known
+WORKING_SHARE = 0.1
+_SAME = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """The tuning runs at one size. Nothing here has seen a test row."""
+
+    size: int
+    names: Sequence[str]
+    grid: Sequence[float]
+    seeds: range
+    outcomes: Mapping[Trial, Outcome]
+    loss_range: tuple[float, float | None]
+
+    def runs(self, name: str, lr: float) -> list[Outcome]:
+        return [self.outcomes[Trial(TUNE, name, lr, self.size, seed)] for seed in self.seeds]
+
+    @cached_property
+    def losses(self) -> dict[str, Array]:
+        """The mean validation loss at each rate; infinite where any run diverged."""
+
+        def mean(runs: list[Outcome]) -> float:
+            return sum(
+                math.inf if run.status == Status.DIVERGED else run.val_loss / len(runs) for run in runs
+            )
+
+        return {name: np.array([mean(self.runs(name, lr)) for lr in self.grid]) for name in self.names}
+
+    @cached_property
+    def best(self) -> float:
+        return float(min(losses.min() for losses in self.losses.values()))
+
+    @cached_property
+    def gap(self) -> float:
+        """How much there was to learn. Where nothing was, a little is left for noise."""
+        return max(self.loss_range[0] - self.best, 0) or 0.1 * abs(self.best)
+
+    @cached_property
+    def chosen(self) -> dict[str, int | None]:
+        return {name: rates.choose(losses, _SAME * self.gap) for name, losses in self.losses.items()}
+
+    @property
+    def tuned(self) -> dict[str, float]:
+        return {name: self.grid[position] for name, position in self.chosen.items() if position is not None}
+
+    def edge(self, name: str) -> str:
+        return rates.edge(self.chosen[name], len(self.grid))
+
+    @property
+    def target(self) -> float:
+        start, least = self.loss_range
+        if least is not None:
+            return least + TARGET_SHARE_OF_KNOWN * (start - least)
+        return self.best + TARGET_SHARE * self.gap
+
+    def mean_score(self, name: str, lr: float) -> float:
+        return float(np.mean([run.val_score for run in self.runs(name, lr)])) if lr in self.grid else math.nan
+
+    def seconds_per_step(self, name: str) -> float:
+        """From the tuning runs, whose clock covers no scoring."""
+        return float(np.median([run.seconds / run.steps for run in self.runs(name, self.tuned[name])]))
+
+
+@dataclass(frozen=True, eq=False)
+class Testing:
+    """The fresh-seed runs at one size, at each optimizer's chosen rate."""
+
+    tuning: Tuning
+    seeds: range
+    metric: str
+    test_rows: int
+
+    def runs(self, name: str) -> list[Outcome]:
+        tuning = self.tuning
+        if name not in tuning.tuned:
+            return []
+        return [
+            tuning.outcomes[Trial(TEST, name, tuning.tuned[name], tuning.size, seed)] for seed in self.seeds
+        ]
+
+    @property
+    def tolerance(self) -> float:
+        """Scores closer than this are the same."""
+        return _SAME * self.tuning.gap if self.metric == "f" else 1e-6
+
+    def scores(self, name: str) -> Scores:
+        runs = self.runs(name)
+        shares = [run.shares for run in runs if run.shares is not None]
+        return Scores(
+            np.array([run.test_score for run in runs]), np.mean(shares, axis=0) if shares else np.empty(0)
+        )
+
+    def _row(self, name: str) -> dict[str, Any]:
+        tuning, runs, chosen = self.tuning, self.runs(name), self.tuning.chosen[name]
+        everything = runs + [run for lr in tuning.grid for run in tuning.runs(name, lr)]
+        row = {
+            "optimizer": name,
+            "size": tuning.size,
+            "runs": len(everything),
+            "diverged": sum(run.status == Status.DIVERGED for run in everything),
+            "test_diverged": sum(run.status == Status.DIVERGED for run in runs),
+            "edge": tuning.edge(name),
+            "target_loss": tuning.target,
+            "steps_to_target": math.inf,
+            "seconds_to_target": math.inf,
+            "reached": 0.0,
+            "decades": 0.0,
+            "common_lr_score": tuning.mean_score(name, rates.COMMON_RATE),
+        }
+        if chosen is None:
+            return row
+        lr, scores, steps = tuning.grid[chosen], self.scores(name), [run.steps_to_target for run in runs]
+        row["test_low"], row["test_high"] = intervals.interval(scores, self.metric, self.test_rows)
+        limit = tuning.best + WORKING_SHARE * tuning.gap
+        if working := rates.working_range(tuning.losses[name], chosen, limit):
+            low, high = (tuning.grid[end] for end in working)
+            row |= {"lr_low": low, "lr_high": high, "decades": math.log10(high / low)}
+        return row | {
+            "lr": lr,
+            "test_score": scores.mean,
+            "loss": sum(run.loss / len(runs) for run in runs),
+            "val_loss": float(tuning.losses[name][chosen]),
+            "val_score": tuning.mean_score(name, lr),
+            "steps_to_target": float(np.median(steps)),
+            "seconds_to_target": float(np.median(steps)) * tuning.seconds_per_step(name),
+            "reached": float(np.isfinite(steps).mean()),
+        }
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each optimizer, best first. One with a diverged fresh run ranks below all that had none."""
+        sign, tolerance = 1 if self.metric == "f" else -1, self.tolerance or 1.0
+
+        def standing(row: dict[str, Any]) -> tuple[Any, ...]:
+            if not math.isfinite(row.get("test_score", math.nan)):
+                return (2,)
+            score = np.round(sign * row["test_score"] / tolerance)
+            return (int(row["test_diverged"] > 0), score, row["steps_to_target"], row["val_loss"])
+
+        rows = sorted(map(self._row, self.tuning.names), key=standing)
+        sound = [row["optimizer"] for row in rows if standing(row)[0] == 0]
+        for rank, row in enumerate(rows, 1):
+            name = row["optimizer"]
+            row["rank"] = rank
+            row["tied"] = name in sound and not intervals.differ(
+                self.scores(sound[0]), self.scores(name), len(sound) - 1, self.tolerance
+            )
+        return rows
+
+    @property
+    def winner(self) -> str | None:
+        return self.rows[0]["optimizer"] if self.rows[0]["tied"] else None

@@ -1,0 +1,60 @@
+"""A plain linear model's score, to set beside a network's."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from fastgd.harness import intervals
+from fastgd.harness.analysis import Testing
+from fastgd.harness.intervals import Scores
+from fastgd.harness.problems.fitting import Fitting
+
+_PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.001)
+
+
+def _validation_loss(model: Any, X: Any, y: Any) -> float:
+    if isinstance(model, Ridge):
+        return float(np.square(model.predict(X) - y).mean())
+    return float(
+        -np.log((model.predict_proba(X) * (model.classes_ == y[:, None])).sum(axis=1) + 1e-12).mean()
+    )
+
+
+def linear_row(fitting: Fitting, testing: Testing) -> dict[str, Any] | None:
+    """Ridge or logistic regression, with its penalty chosen on the validation rows.
+
+    ``standing`` is "better", "tied" or "worse" beside the winning network. None where no comparison fits.
+    """
+    X, y = fitting.split.train
+    classifiable = fitting.classes is not None and len(np.unique(y)) > 1
+    if not (fitting.model.hidden and fitting.hold_out and (fitting.regression or classifiable)):
+        return None
+    with warnings.catch_warnings():
+        # A fit that is slow to converge or ill-conditioned shows in its validation loss.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", RuntimeWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        models = [
+            (Ridge(penalty) if fitting.regression else LogisticRegression(C=1 / penalty, max_iter=300)).fit(
+                X, y
+            )
+            for penalty in _PENALTIES
+        ]
+    model = min(models, key=lambda model: _validation_loss(model, *fitting.split.validation))
+    score, shares = fitting.score(model.predict(fitting.split.test[0]))
+    scores, standing = Scores(np.array([score]), shares), ""
+    if testing.winner is not None:
+        network = testing.scores(testing.winner)
+        differ = intervals.differ(scores, network, 1, testing.tolerance)
+        standing = "tied" if not differ else "better" if score > network.mean else "worse"
+    low, high = intervals.interval(scores, testing.metric, testing.test_rows)
+    return {
+        "size": testing.tuning.size,
+        "test_score": score,
+        "test_low": low,
+        "test_high": high,
+        "standing": standing,
+    }

@@ -1,0 +1,91 @@
+"""A trained model with its preprocessing, and ``fastgd.load``."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd import archive, checks, model_file
+from fastgd.harness.tables import Encoder, read_features
+from fastgd.records import Array
+from fastgd.result import TrainResult
+
+MODEL_FILE = "model.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessing:
+    """From a table's columns to a model's inputs, and from its outputs to the target's own units."""
+
+    encoder: Encoder
+    target: str
+    mean: Array | None = None  # of each regression output, over the training rows
+    scale: Array | None = None
+
+    def scaled(self, y: Array) -> Array:
+        return y if self.scale is None else (y - self.mean) / self.scale
+
+    def unscaled(self, predicted: Array) -> Array:
+        return predicted if self.scale is None else predicted * self.scale + self.mean
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """Takes rows as they were before preprocessing: a DataFrame, a file, or an array in the columns' order."""
+
+    result: TrainResult
+    preprocessing: Preprocessing
+
+    @property
+    def params(self) -> Array:
+        return self.result.params
+
+    @property
+    def classes(self) -> Array | None:
+        return self.result.classes
+
+    def _inputs(self, rows: Any) -> Array:
+        encoder = self.preprocessing.encoder
+        if not isinstance(rows, pd.DataFrame | str | Path):
+            rows = checks.finite("X", checks.matrix("X", rows))
+            if rows.shape[1] != len(encoder.columns):
+                raise ValueError(f"X has {rows.shape[1]} columns but the model takes {len(encoder.columns)}")
+            return encoder.transform(pd.DataFrame(rows.astype(np.float64), columns=list(encoder.columns)))
+        return encoder.transform(read_features(rows, encoder).features)
+
+    def predict(self, rows: Any) -> Array:
+        """Labels, or values in the target's own units."""
+        return self.preprocessing.unscaled(self.result.predict(self._inputs(rows)))
+
+    def predict_proba(self, rows: Any) -> Array:
+        return self.result.predict_proba(self._inputs(rows))
+
+    def save(self, path: str | Path) -> None:
+        steps = self.preprocessing
+        mean, scale = (None if part is None else part.tolist() for part in (steps.mean, steps.scale))
+        table = {"encoder": steps.encoder.to_dict(), "target": steps.target, "mean": mean, "scale": scale}
+        model_file.write(path, self.result, table)
+
+
+def load(path: str | Path) -> TrainResult | TableModel:
+    """Open a saved model, or the winning model in a sweep's folder. This runs no code from the file."""
+    if Path(path).is_dir():
+        if not Path(path, MODEL_FILE).exists():
+            raise ValueError(
+                f"{path} has no {MODEL_FILE}: it needs a finished sweep that trained a winning model"
+            )
+        path = Path(path, MODEL_FILE)
+    with archive.reading(path, model_file.KIND) as (header, arrays):
+        result, table = model_file.build(header, arrays), header["table"]
+        if table is None:
+            return result
+        mean, scale = (
+            None if table["scale"] is None else np.array(table[name], np.float64).reshape(result.sizes[-1])
+            for name in ("mean", "scale")
+        )
+        steps = Preprocessing(Encoder.from_dict(table["encoder"]), str(table["target"]), mean, scale)
+        if steps.encoder.width != result.sizes[0]:
+            raise ValueError("its preprocessing does not fit its first layer")
+        return TableModel(result, steps)
