@@ -1,0 +1,135 @@
+"""How a sweep was run and how to read it, in words that fit this sweep."""
+
+from typing import TYPE_CHECKING
+
+from fastgd.harness.analysis import TARGET_SHARE, TARGET_SHARE_OF_KNOWN, WORKING_SHARE
+from fastgd.harness.verdict import listed
+
+if TYPE_CHECKING:
+    from fastgd.harness.results import Setup, SweepResult
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def has_intervals(setup: "Setup") -> bool:
+    return bool(setup.split) or setup.fresh_seeds > 1
+
+
+def score_name(setup: "Setup") -> str:
+    if setup.metric == "f":
+        return "mean final value" if setup.fresh_seeds > 1 else "final value"
+    return f"test {setup.metric}" if setup.split else setup.metric
+
+
+def loss_name(setup: "Setup") -> str:
+    return "value of f" if setup.metric == "f" else "validation loss" if setup.split else "loss"
+
+
+def draw_name(setup: "Setup") -> str:
+    """What a seed picks."""
+    return "start" if setup.metric == "f" else "seed"
+
+
+def coverage(setup: "Setup") -> str:
+    """What variation the intervals cover."""
+    fresh = counted(setup.fresh_seeds, f"fresh {draw_name(setup)}")
+    if not setup.split:
+        if has_intervals(setup):
+            return f"The 95% intervals cover only the variation between {fresh}."
+        if setup.deterministic:
+            return "There are no intervals: every run repeats exactly, and nothing is held out."
+        return f"There are no intervals: {fresh} shows no variation, and nothing is held out."
+    rows = f"the choice of the {setup.split[2]:,} test rows"
+    if setup.fresh_seeds == 1:
+        reason = "every seed gives the same run" if setup.deterministic else "there is one fresh seed"
+        return f"The 95% intervals cover only {rows}, since {reason}. They leave out the choice of training rows."
+    return (
+        f"The 95% intervals cover the variation between {fresh} and {rows}, but not the choice of training "
+        "rows. On a small table the test rows matter more than the seed, and more seeds will not narrow them much."
+    )
+
+
+def _tied(setup: "Setup") -> str:
+    if not has_intervals(setup):
+        return "The same score as the leader, up to rounding."
+    shared = [f"{draw_name(setup)}s"] * (setup.fresh_seeds > 1) + ["test rows"] * bool(setup.split)
+    return (
+        f"The paired difference to the leader, on the same {listed(shared)}, can't be told from zero at 95%, "
+        "allowing for the number of comparisons. So two optimizers whose intervals overlap can still differ, "
+        "and a noisy one can be tied while it ranks below one that is behind."
+    )
+
+
+def _target(setup: "Setup") -> str:
+    before = "the mean value at the starts" if setup.metric == "f" else "the loss of a constant prediction"
+    if setup.minimum is None:
+        level = (
+            f"{1 - TARGET_SHARE:.0%} of the way from {before} to the best mean that any optimizer ended at"
+        )
+    else:
+        level = f"{1 - TARGET_SHARE_OF_KNOWN:.1%} of the way from {before} to the known minimum"
+    reached = "first reaches it, checked after each epoch" if setup.split else "reaches it and stays there"
+    median = (
+        f" The table gives the median of the fresh {draw_name(setup)}s, where a miss counts as never."
+        if setup.fresh_seeds > 1
+        else " A miss counts as never."
+    )
+    return (
+        f"One {loss_name(setup)} for all optimizers: {level}. Steps are counted until a run {reached}.{median} "
+        "Time is those steps at the optimizer's median time per step."
+    )
+
+
+def reading(sweep: "SweepResult") -> dict[str, str]:
+    """What the ranking's terms mean."""
+    setup = sweep.setup
+    return {
+        "Intervals": coverage(setup),
+        **({"Tied": _tied(setup)} if len(setup.optimizers) > 1 else {}),
+        "Target": _target(setup),
+        "Rates that work": (
+            f"The unbroken stretch of the grid, around the best rate, where the mean {loss_name(setup)} ends at "
+            f"least {1 - WORKING_SHARE:.0%} of the way from no learning to the best mean of any optimizer. "
+            "“None” means that even the best rate falls short of that."
+        ),
+        "Diverged": (
+            "Runs, at any rate, whose loss stopped being finite or ended far above where it began. A rate with "
+            "such a run is never chosen, and an optimizer with one at its chosen rate can't win."
+        ),
+    }
+
+
+def procedure(sweep: "SweepResult") -> dict[str, str]:
+    """What was run."""
+    setup, draw = sweep.setup, draw_name(sweep.setup)
+    rates = sweep.runs.lr[sweep.runs["size"] == setup.main_size].drop_duplicates().sort_values()
+    grid = f"{rates.iloc[0]:g}" + f" to {rates.iloc[-1]:g}" * (len(rates) > 1)
+    origin = (
+        "You gave the grid, so it was not extended."
+        if setup.own_grid
+        else "Where a best rate lay at the edge of the default grid, the grid grew for all."
+    )
+    if setup.metric == "f":
+        work = {
+            "Each run": f"{counted(setup.epochs, 'step')}. For one seed, all optimizers get the same start."
+        }
+    else:
+        batches = f"in batches of {setup.batch_size:,}" if setup.batch_size else "on the full batch"
+        parts = "{:,} for training, {:,} for validation and {:,} for testing."
+        work = {
+            "Model": setup.model,
+            "Rows": f"{setup.main_size:,}: "
+            + (parts.format(*setup.split) if setup.split else "none held out."),
+            "Each run": f"{counted(setup.epochs, 'epoch')} {batches}. For one seed, all optimizers get the same "
+            "initial weights and batch order.",
+        }
+    scored = " on test rows that took no part in any choice" * bool(setup.split)
+    return work | {
+        "Rates": f"{counted(len(rates), 'rate')} for every optimizer: {grid}. {origin}",
+        "Tuning": f"The best rate has the lowest final {loss_name(setup)}, averaged over {counted(setup.seeds, draw)}.",
+        "Scoring": f"That rate was run again and scored{scored}"
+        + ("." if setup.deterministic else f", with {counted(setup.fresh_seeds, f'fresh {draw}')}."),
+        "Runs": f"{len(sweep.runs):,} in all, of which {(sweep.runs.status == 'diverged').sum():,} diverged.",
+    }
