@@ -31,7 +31,8 @@ def suits(run: Run) -> bool:
 @contextmanager
 def training_loop(engine: Any, run: Run, n_jobs: int) -> Iterator[Callable[..., tuple]]:
     """A stand-in for ``engine.train_steps`` that spreads each batch over threads."""
-    jobs, block = threads.count_jobs(n_jobs), max(512, _BLOCK_CELLS // run.data.X.shape[1])
+    block = max(512, _BLOCK_CELLS // run.data.X.shape[1])
+    jobs = min(threads.count_jobs(n_jobs), -(-len(run.data.X) // block))
     rooms = [engine.workspace(run.objective.sizes, block, run.params.dtype) for _ in range(jobs)]
 
     def batch_loss(
@@ -49,9 +50,12 @@ def training_loop(engine: Any, run: Run, n_jobs: int) -> Iterator[Callable[..., 
                     unpenalised if i else objective, params, data, order, part, room, halt
                 )
                 gradients[i] = room.gradient
+                if halt[0]:
+                    return
 
         helpers = [pool.submit(work_through, room) for room in rooms[1:]]
-        work_through(rooms[0])
+        # With many outputs, even one block is too long to go without listening for Ctrl-C.
+        threads.call(block * len(params), halt, work_through, rooms[0])
         for helper in helpers:
             helper.result()
         with np.errstate(all="ignore"):
@@ -60,4 +64,8 @@ def training_loop(engine: Any, run: Run, n_jobs: int) -> Iterator[Callable[..., 
             return float(losses.sum()), 0.0
 
     with ThreadPoolExecutor(jobs) as pool:
-        yield functools.partial(train_steps_with, batch_loss, engine.apply_update)
+        try:
+            yield functools.partial(train_steps_with, batch_loss, engine.apply_update)
+        except KeyboardInterrupt:
+            run.halt[0] = 1  # or the pool would wait for the helpers to finish the batch
+            raise

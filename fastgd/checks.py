@@ -36,10 +36,11 @@ def numbers(name: str, value: Any) -> Array:
     if array.dtype.kind != "O":
         kind = "text" if array.dtype.kind in "SUT" else array.dtype
         raise ValueError(f"{name} must hold real numbers, not {kind}")
-    for index, cell in np.ndenumerate(array):
-        if not isinstance(cell, Real | np.bool_):
-            where = f" in row {index[0]}" if index else ""
-            raise ValueError(f"{name} must hold real numbers, but has {cell!r:.60}{where}")
+    # Testing each type once is far quicker than testing each cell.
+    if others := {kind for kind in set(map(type, array.flat)) if not issubclass(kind, Real | np.bool_)}:
+        index, cell = next(pair for pair in np.ndenumerate(array) if type(pair[1]) in others)
+        where = f" in row {index[0]}" if index else ""
+        raise ValueError(f"{name} must hold real numbers, but has {cell!r:.60}{where}")
     return array.astype(np.float64)
 
 
@@ -119,6 +120,15 @@ def real(name: str, value: Any, least: float = -math.inf, below: float = math.in
     bounds = [f" at least {least:g}"] * (least > -math.inf) + [f" below {below:g}"] * (below < math.inf)
     allowed = "," + " and".join(bounds) if bounds else ""
     raise ValueError(f"{name} must be a finite number{allowed}; got {value!r}")
+
+
+def rule_result(result: Any, slots: int) -> tuple[Any, Any]:
+    """What an optimizer's rule returned, if that is the next parameter and a value for each slot."""
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], tuple | list)):
+        raise ValueError("an optimizer's rule must return (x, state), where state is a tuple, even if empty")
+    if len(result[1]) != slots:
+        raise ValueError(f"an optimizer's rule returned {len(result[1])} state values, but slots is {slots}")
+    return result
 
 
 def one_of(name: str, value: Any, allowed: Collection[str]) -> str:

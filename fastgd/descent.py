@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd import backends, checks, threads
 from fastgd.optimizers import Optimizer
-from fastgd.records import RUNNING, Array, Descent
+from fastgd.records import RUNNING, Array, Descent, Update
 from fastgd.result import DescentResult, MultistartResult
 from fastgd.status import DIVERGENCE_FACTOR, STATUSES, Status, warn_of_divergence
 
@@ -18,68 +18,83 @@ Function = Callable[..., Any]
 _STRETCH_SECONDS = 0.03  # Python gets to see Ctrl-C this often
 
 
-class _Walk:
-    """A function, an optimizer and a backend, ready to descend from ``start``."""
+def _paced(count: int, began: float) -> int:
+    """How many fit in one stretch, if ``count`` of them have taken the time since ``began``."""
+    return max(1, int(count * _STRETCH_SECONDS / max(time.perf_counter() - began, 1e-6)))
 
-    def __init__(self, f: Function, grad: Any, args: Any, of_vector: bool, backend: str) -> None:
-        if not callable(f) or not (grad is None or callable(grad)):
-            raise ValueError(
-                f"grad must be a function; got {grad!r}"
-                if callable(f)
-                else f"f must be a function; got {f!r}"
-            )
+
+class _Landscape:
+    """A function on a backend. Python is away only briefly, however slow the function is."""
+
+    def __init__(self, f: Any, grad: Any, args: Any, of_vector: bool, backend: str, dtype: np.dtype) -> None:
+        if not callable(f):
+            raise ValueError(f"f must be a function; got {f!r}")
+        if not (grad is None or callable(grad)):
+            raise ValueError(f"grad must be a function; got {grad!r}")
         if not isinstance(args, tuple):
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
         self.engine, self.args, self.of_vector = backends.load(backend), args, of_vector
-        self.loop = self.engine.descent_loop(f, grad, of_vector)
+        self.loop, self.halt = self.engine.descent_loop(f, grad, of_vector), threads.halt_flag()
+        self.calls_in_stretch = 1  # of f, as far as `values` has seen
+        nothing = np.empty((0, 0), dtype)
+        self._no_steps = (Update(0, nothing, nothing.ravel()), nothing, nothing, np.empty(1))
 
-    def _begin(self, start: Array, tol: float) -> Descent:
-        return Descent(start.copy(), np.empty_like(start), np.empty(1 if self.of_vector else len(start)), tol)
+    def _begin(self, x: Array, tol: float = -1.0) -> Descent:
+        return Descent(x.copy(), np.empty_like(x), np.empty(1 if self.of_vector else len(x)), tol, self.halt)
 
-    def stretches(
-        self, start: Array, optimizer: Optimizer, steps: int, tol: float, with_path: bool
-    ) -> Iterator[tuple[Descent, int, Array, Array]]:
-        """Descend, and yield (run, status, path, values) after each stretch of steps."""
-        run, halt = self._begin(start, tol), threads.halt_flag()
+    def values(self, x: Array) -> Array:
+        """f at a vector, or at each start."""
+        parts, done, count = [], 0, len(x) if self.of_vector else self.calls_in_stretch
+        while done < len(x):
+            run, began = self._begin(x[done : done + count]), time.perf_counter()
+            threads.call(0, self.halt, self.loop, run, *self._no_steps, self.args)
+            parts.append(run.value)
+            done, count = done + count, _paced(len(run.value), began)
+            self.calls_in_stretch = max(self.calls_in_stretch, count)
+        return np.concatenate(parts)
+
+    def descend(
+        self, start: Array, optimizer: Optimizer, steps: int, tol: float, with_path: bool, work: float = 0
+    ) -> tuple[Descent, int, Array, Array]:
+        """Where the descent ends, its status, its path and f along that. ``work`` is for ``threads.call``."""
+        run = self._begin(start, tol)
         stepper = backends.Stepper(self.engine, optimizer, run.x, 0, min(steps, backends.MOST_STEPS_AT_ONCE))
-        self.update, self.no_steps = stepper.update, stepper.constants(0, 0)
-        taken, count, status = 0, 1, RUNNING
+        paths, heights, taken, count = [], [], 0, 1
         while True:
             count = min(count, steps - taken, backends.MOST_STEPS_AT_ONCE)
             path, values = np.empty(((count + 1) * with_path, len(start)), start.dtype), np.empty(count + 1)
             job = (run, stepper.update, stepper.constants(taken, count), path, values, self.args)
             began = time.perf_counter()
-            done, status = threads.call(0, halt, self.loop, *job)
-            count = max(1, int(count * _STRETCH_SECONDS / max(time.perf_counter() - began, 1e-6)))
-            yield run, status, path[bool(taken) : done + 1], values[bool(taken) : done + 1]
-            taken += done
+            done, status = threads.call(work, self.halt, self.loop, *job)
+            if with_path or not taken:
+                new = slice(bool(taken), done + 1)  # each stretch begins where the last one ended
+                paths.append(path[new])
+                heights.append(values[new])
+            taken, count = taken + done, _paced(count, began)
             if taken == steps or status != RUNNING:
-                return
+                return run, status, np.concatenate(paths), np.concatenate(heights)
 
-    def value_at(self, x: Array) -> Array:
-        """f at x, once a descent has begun."""
-        run = self._begin(x, -1.0)
-        self.loop(run, self.update, self.no_steps, np.empty((0, len(x)), x.dtype), np.empty(1), self.args)
-        return run.value
 
-    def diverged(self, start: Array, first: Array, end: Descent) -> Array:
-        """Has f ended far above its first value? It may be negative or offset, so "far" is
-        measured by how much f changes around the start."""
-        finite = np.isfinite(end.x)
-        lost = ~(np.isfinite(end.value) & (finite.all() if self.of_vector else finite))
-        if not (end.value > first).any():
-            return lost
-        # Uneven reaches, so that the probes do not lie along a valley of f.
-        reach = np.maximum(1, abs(start)) / 2 * (np.cos(2 * np.arange(len(start))) if self.of_vector else 1)
-        scale = np.zeros_like(first)
-        with np.errstate(all="ignore"):
-            for probe in (start + reach, start - reach):
-                try:
-                    change = abs(self.value_at(probe.astype(start.dtype)) - first)
-                except (ValueError, ArithmeticError):  # outside the domain of f
-                    continue
-                scale = np.maximum(scale, np.where(np.isfinite(change), change, 0))
-            return lost | (end.value - first > DIVERGENCE_FACTOR * np.where(scale > 0, scale, 1 + abs(first)))
+def _diverged(landscape: _Landscape, start: Array, first: Array, x: Array, last: Array) -> Array:
+    """Has f ended far above its first value?
+
+    It may be negative or offset, so "far" is measured by how much f changes around the start.
+    """
+    finite = np.isfinite(x)
+    lost = ~(np.isfinite(last) & (finite.all() if landscape.of_vector else finite))
+    if not (last > first).any():
+        return lost
+    reach, scale = np.maximum(1, abs(start)) / 2, np.zeros_like(first)
+    if landscape.of_vector:  # uneven, so that the probes do not lie along a valley of f
+        reach = reach * np.cos(2 * np.arange(len(start)))
+    with np.errstate(all="ignore"):
+        for probe in (start + reach, start - reach):
+            try:
+                change = abs(landscape.values(probe.astype(start.dtype)) - first)
+            except (ValueError, ArithmeticError):  # outside the domain of f
+                continue
+            scale = np.maximum(scale, np.where(np.isfinite(change), change, 0))
+        return lost | (last - first > DIVERGENCE_FACTOR * np.where(scale > 0, scale, 1 + abs(first)))
 
 
 def _start(name: str, x0: Any) -> Array:
@@ -105,21 +120,20 @@ def minimize(
     """
     backends.check_optimizer(optimizer)
     start, steps = _start("x0", x0), checks.whole("steps", steps, least=0)
-    walk = _Walk(f, grad, args, np.ndim(x0) > 0, backend)
     limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
-    runs, codes, paths, stretches = zip(*walk.stretches(start, optimizer, steps, limit, True), strict=True)
-    run, status, path, values = (
-        runs[-1],
-        STATUSES[codes[-1]],
-        np.concatenate(paths),
-        np.concatenate(stretches),
-    )
-    if not math.isfinite(values[0]):
-        raise ValueError(f"f is {values[0]} at x0; start where it is finite")
-    if status == Status.DIVERGED or (status == Status.COMPLETED and walk.diverged(start, values[:1], run)[0]):
+    landscape = _Landscape(f, grad, args, np.ndim(x0) > 0, backend, start.dtype)
+    first = landscape.values(start)
+    if not math.isfinite(first[0]):
+        raise ValueError(f"f is {first[0]} at x0; start where it is finite")
+    # Differences call f twice for each entry, so that one compiled step can outlast any stretch.
+    slow = backend == "numba" and grad is None and len(start) > landscape.calls_in_stretch
+    run, code, path, values = landscape.descend(start, optimizer, steps, limit, True, math.inf if slow else 0)
+    status = STATUSES[code]
+    if status == Status.COMPLETED and _diverged(landscape, start, first, run.x, run.value)[0]:
         status = Status.DIVERGED
+    if status == Status.DIVERGED:
         warn_of_divergence(f"the descent diverged: f went from {values[0]:.3g} to {values[-1]:.3g}")
-    if walk.of_vector:
+    if landscape.of_vector:
         return DescentResult(run.x, float(values[-1]), status, path, values)
     return DescentResult(float(run.x[0]), float(values[-1]), status, path[:, 0], values)
 
@@ -140,9 +154,18 @@ def multistart(
     if optimizer.clip_norm:  # each start's gradient is one number
         limit = min(optimizer.clip_norm, optimizer.clip_value or math.inf)
         optimizer = replace(optimizer, clip_norm=None, clip_value=limit)
-    walk = _Walk(f, grad, args, False, backend)
-    *_, (run, *_) = walk.stretches(start, optimizer, steps, -1.0, False)
-    diverged = walk.diverged(start, walk.value_at(start), run)
+    rates = optimizer.lr if isinstance(optimizer.lr, tuple) else ()
+    if len(rates) not in (0, len(start)):
+        raise ValueError(f"lr has {len(rates)} rates but there are {len(start)} starts")
+    landscape = _Landscape(f, grad, args, False, backend, start.dtype)
+    first = landscape.values(start)
+    x, last, size = np.empty_like(start), np.empty_like(first), landscape.calls_in_stretch
+    for offset in range(0, len(start), size):  # in groups so small that one step is brief
+        group = slice(offset, offset + size)
+        own = replace(optimizer, lr=rates[group]) if rates else optimizer
+        run = landscape.descend(start[group], own, steps, -1.0, False)[0]
+        x[group], last[group] = run.x, run.value
+    diverged = _diverged(landscape, start, first, x, last)
     if diverged.any():
         warn_of_divergence(f"{diverged.sum()} of {len(start)} starts diverged")
-    return MultistartResult(run.x, run.value, diverged)
+    return MultistartResult(x, last, diverged)

@@ -95,6 +95,7 @@ class Descent(NamedTuple):
     gradient: Array  # room, shaped like x
     value: Array  # float64; f at x, one entry for each start
     tol: float  # negative: never test the gradient
+    halt: Array = np.zeros(1, np.uint8)  # set by another thread to abandon the descent
 
 
 def count_parameters(sizes: Any) -> int:

@@ -119,7 +119,7 @@ class TrainResult:
         engine, objective = backends.load(self.backend), self.model.objective(self.schema)
         data = self.schema.data(X, y, sample_weight, mean=objective.mean)
         work = engine.workspace(objective.sizes, len(data.X), self.schema.dtype)
-        params = np.require(self.params, requirements="CW")
+        params = np.require(self.params, requirements=["C", "W"])
         loss, accuracy = full_loss(engine, objective, params, data, work)
         return {"loss": loss} if self.schema.loss == SQUARED else {"loss": loss, "accuracy": accuracy}
 

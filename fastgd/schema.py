@@ -14,24 +14,30 @@ def _column_names(X: Any) -> tuple[str, ...] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def _labels(name: str, y: Any) -> Array:
+def _labels(name: str, given: Any) -> Array:
     """Numbers or text, one column or several."""
-    y = checks.plain(name, y)
+    y = checks.plain(name, given)
+    if y.dtype.kind == "U" and isinstance(given, list | tuple):  # NumPy has turned any NaN into text
+        y = np.array(given, object)
     if y.ndim not in (1, 2) or not y.size:
         raise ValueError(f"{name} has no rows" if y.ndim == 1 else f"{name} has shape {y.shape}, not (rows,)")
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     if y.dtype.kind in "OT":
-        cells = y.ravel().tolist()
-        if not isinstance(cells[0], str):
-            y = np.array(cells).reshape(y.shape) if checks.numbers(name, y).size else y
-        elif (
-            row := next((i for i, cell in enumerate(cells) if not isinstance(cell, str)), None)
-        ) is not None:
-            raise ValueError(f"{name} has {cells[row]!r} in row {row}, among text labels")
-        else:
-            y = np.array(cells).reshape(y.shape)
+        y = _unboxed(name, y)
     return checks.finite(name, y) if y.dtype.kind == "f" else y
+
+
+def _unboxed(name: str, y: Array) -> Array:
+    """Python objects as an array that is all text or all numbers."""
+    cells = y.ravel().tolist()
+    is_text = [isinstance(cell, str) for cell in cells]
+    if not any(is_text):
+        checks.numbers(name, y)
+    elif not all(is_text):
+        odd = is_text.index(False)
+        raise ValueError(f"{name} has {cells[odd]!r} in row {odd // (y.size // len(y))}, among text labels")
+    return np.array(cells).reshape(y.shape)
 
 
 def _find_classes(loss: int, labels: Array, name: str) -> Array:

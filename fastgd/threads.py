@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -44,12 +44,15 @@ def call(work: float, halt: Array, function: Callable[..., Any], *args: Any) -> 
     else:
         pool = ThreadPoolExecutor(1)
         try:
-            result = pool.submit(function, *args).result()
-        except KeyboardInterrupt:
+            future = pool.submit(function, *args)
+            while not wait([future], timeout=0.1).done:  # on Windows, an endless wait is deaf to Ctrl-C
+                pass
+        except BaseException:  # a signal handler may raise anything, such as SystemExit
             halt[0] = 1
             raise
         finally:
             pool.shutdown(wait=False)
+        result = future.result()
     if halt[0]:
         raise Halted
     return result

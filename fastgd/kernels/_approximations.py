@@ -86,6 +86,14 @@ def log1p(x: Value) -> Value:
     return log(rounded) + (x - (rounded - 1)) / rounded
 
 
+def power(x: Value, exponent: Value) -> Value:
+    """A negative x has a power only where the exponent is whole."""
+    size = exp(log(abs(x)) * exponent)
+    whole, even = (_round(exponent, factor)[0] == exponent * factor for factor in (1, 0.5))
+    signed = where(x < 0, where(whole, where(even, size, -size), math.nan), size)
+    return where(exponent == 0, 1, signed)
+
+
 def tanh(x: Value) -> Value:
     if x.bits == 64:
         _, low_bits, rest = _split_exp(at_most(abs(x), 20) * 2)

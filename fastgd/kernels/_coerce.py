@@ -76,4 +76,9 @@ def _activation_code(activation: Any) -> Any:
                 return code
         raise ValueError(message)
 
-    return (lambda activation: activation) if isinstance(activation, types.Integer) else from_name
+    def from_code(activation: int) -> int:
+        if not 0 <= activation < len(ACTIVATIONS):
+            raise ValueError(message)
+        return activation
+
+    return from_code if isinstance(activation, types.Integer) else from_name

@@ -16,6 +16,7 @@ import numpy as np
 from fastgd.kernels import _jit
 
 _REMEMBERED = 256
+_BUILT_IN = "fastgd.harness.functions"
 _loops: dict[Hashable, Any] = {}
 
 
@@ -61,8 +62,12 @@ def _fingerprint(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     if isinstance(value, float | int | np.generic):
-        return type(value), repr(value)
-    return value if isinstance(value, Hashable) else id(value)
+        return f"{type(value)} {value!r}"
+    try:
+        hash(value)
+    except TypeError:
+        return id(value)  # Numba will refuse it
+    return value
 
 
 def _compiled(value: Any) -> Any:
@@ -92,13 +97,13 @@ def _as_function(function: Any) -> Any:
 def _disk_key(functions: tuple[Any, ...]) -> str | None:
     """Only this package's own problems are cached on disk: their source file says all that they read."""
     given = [function for function in functions if function is not None]
-    if all(_is_users(f) and f.__module__.startswith("fastgd.harness") and not f.__closure__ for f in given):
+    if all(_is_users(f) and f.__module__ == _BUILT_IN for f in given):
         return repr([(f.__qualname__, Path(inspect.getfile(f)).read_text(encoding="utf-8")) for f in given])
     return None
 
 
 def specialise(build: Callable[..., Any], f: Any, grad: Any, variant: Hashable) -> Any:
-    """``build(f, grad, variant, disk_key)`` on compiled copies of the functions, or the result from before."""
+    """``build(f, grad, variant, disk_key)`` on compiled copies of the functions, or its earlier result."""
     key = _fingerprint((f, grad)), variant
     if (loop := _loops.get(key)) is None:
         if len(_loops) >= _REMEMBERED:

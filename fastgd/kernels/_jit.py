@@ -16,7 +16,7 @@ from fastgd.kernels import _numba
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
 
 
-def _cached(function: Callable[..., Any], key: str = "", **flags: Any) -> Any:
+def _cached(function: Callable[..., Any], key: str, flags: dict[str, bool]) -> Any:
     if key:
         # Closures of one function would otherwise share a symbol name across processes.
         function.__qualname__ += "_" + hashlib.sha256(key.encode()).hexdigest()[:16]
@@ -27,19 +27,19 @@ def _cached(function: Callable[..., Any], key: str = "", **flags: Any) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled on first use and cached. It cannot allocate, and checks nothing."""
-    return _cached(function, no_cfunc_wrapper=True, **_numba.NO_RUNTIME)
+    return _cached(function, "", _numba.NO_C_ENTRY | _numba.NO_RUNTIME)
 
 
 def allocating_kernel(function: Callable[..., Any], key: str | None = "") -> Any:
     """A kernel that may allocate. ``key`` tells closures apart in the cache; None keeps it out."""
     if key is None:
-        return numba.njit(nogil=True, no_cfunc_wrapper=True, **_ARITHMETIC)(function)
-    return _cached(function, key, no_cfunc_wrapper=True)
+        return numba.njit(nogil=True, **_numba.NO_C_ENTRY, **_ARITHMETIC)(function)
+    return _cached(function, key, _numba.NO_C_ENTRY)
 
 
 def callback(function: Callable[..., Any], key: str) -> Any:
     """A kernel that other kernels call through its address."""
-    return _cached(function, key, **_numba.NO_RUNTIME)
+    return _cached(function, key, _numba.NO_RUNTIME)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

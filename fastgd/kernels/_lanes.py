@@ -41,7 +41,7 @@ def transpose(rows: Sequence[Value]) -> list[Value]:
 
 
 def sums(parts: Sequence[Value]) -> Value:
-    """Lane ``i`` is the sum of the lanes of ``parts[i]``. Takes a power of two of them, at most one a lane."""
+    """Lane ``i`` is the sum of the lanes of ``parts[i]``. Takes a power of two, at most one a lane."""
     count, group = len(parts), 1
     while len(parts) > 1:
         halves = (_exchange(a, b, group) for a, b in zip(parts[::2], parts[1::2], strict=True))

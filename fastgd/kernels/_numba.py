@@ -1,12 +1,15 @@
-"""Every use of an interface that Numba does not document. tests/test_numba_interfaces.py watches them."""
+"""Every use of an interface that Numba does not document.
+
+tests/engine/test_numba_interfaces.py fails when one of them changes.
+"""
 
 import contextlib
-import functools
 import hashlib
 import os
 import pickle
 import sys
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +21,16 @@ from numba.core import cgutils, serialize, sigutils
 from numba.core.caching import NullCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler import CompileResult
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.runtime import rtsys
 
 # Compiles without reference counts, and refuses any allocation.
 NO_RUNTIME = {"_nrt": False}
-# The C helper behind np.dot. It loads SciPy's BLAS on its first call.
-GEMM_SYMBOL = "numba_xxgemm"
+# Leaves out the C entry point, which shortens the compile.
+NO_C_ENTRY = {"no_cfunc_wrapper": True}
+# The C helper behind np.dot. Its first call imports BLAS_MODULE; only if that fails is its result not zero.
+GEMM_SYMBOL, BLAS_MODULE = "numba_xxgemm", "scipy.linalg.cython_blas"
+COMPILE_ERRORS = (NumbaError, UnsupportedBytecodeError)
 
 declare_function = cgutils.get_or_insert_function
 stack_slot = cgutils.alloca_once
@@ -41,6 +48,24 @@ def array_parts(context: Any, builder: Any, array_type: Any, value: Any) -> tupl
     return array.data, array.nitems, builder.extract_value(array.shape, array_type.ndim - 1)
 
 
+def element_type(context: Any, container_type: Any) -> Any:
+    """The LLVM type of what an array or a pointer holds."""
+    return context.get_data_type(container_type.dtype)
+
+
+def make_record(tuple_type: Any, parts: Iterable[Any]) -> tuple[Any, ...]:
+    """``parts`` as the tuple, or the named tuple, that this Numba type stands for."""
+    named = isinstance(tuple_type, numba.types.BaseNamedTuple)
+    return tuple_type.instance_class(*parts) if named else tuple(parts)
+
+
+def returned(context: Any, builder: Any, result_type: Any, values: list[Any]) -> Any:
+    """What an intrinsic gives back: None, one value, or a tuple of several."""
+    if len(values) > 1:
+        return context.make_tuple(builder, result_type, values)
+    return values[0] if values else context.get_dummy_value()
+
+
 def entry_address(dispatcher: Any, signature: tuple[Any, ...]) -> int:
     """Compile ``dispatcher``, or load it, and give the address of its C entry point."""
     dispatcher.compile(signature)
@@ -52,7 +77,6 @@ def cache_on_disk(dispatcher: Any, key: str) -> None:
     dispatcher._cache = DiskCache(key)
 
 
-@functools.cache
 def _sources_digest() -> str:
     folder = Path(__file__).parent
     digest = hashlib.sha256(
@@ -61,6 +85,11 @@ def _sources_digest() -> str:
     for source in (*sorted(folder.glob("*.py")), folder.parent / "records.py"):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
+
+
+# Taken at import: after an upgrade, a process that is still running must not file old code as new.
+_SOURCES = _sources_digest()
+_NO_FOLDER = (OSError, RuntimeError)  # the second means that this user has no home
 
 
 class DiskCache(NullCache):
@@ -77,7 +106,7 @@ class DiskCache(NullCache):
     @property
     def cache_path(self) -> Path:
         root = numba.config.CACHE_DIR or platformdirs.user_cache_dir()
-        return Path(root, "fastgd", _sources_digest())
+        return Path(root, "fastgd", _SOURCES).expanduser()
 
     def _file(self, signature: Any, codegen: Any) -> Path:
         arguments, _ = sigutils.normalize_signature(signature)
@@ -87,7 +116,7 @@ class DiskCache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             stored = self._file(sig, target_context.codegen()).read_bytes()
-        except OSError:
+        except _NO_FOLDER:
             return None
         checksum, payload = stored[:32], stored[32:]
         if hashlib.sha256(payload).digest() != checksum:
@@ -99,9 +128,9 @@ class DiskCache(NullCache):
         if cres.library.has_dynamic_globals:
             return
         payload = serialize.dumps(cres._reduce())
-        file = self._file(sig, cres.codegen)
-        draft = file.with_suffix(f".{uuid.uuid4().hex}")
-        with contextlib.suppress(OSError):  # without a cache, the next process compiles again
+        with contextlib.suppress(*_NO_FOLDER):  # without a cache, the next process compiles again
+            file = self._file(sig, cres.codegen)
+            draft = file.with_suffix(f".{uuid.uuid4().hex}")
             file.parent.mkdir(parents=True, exist_ok=True)
             try:
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)

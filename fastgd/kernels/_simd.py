@@ -322,13 +322,16 @@ def call_address(address: Value, *args: Pointer | Value) -> None:
     _emit().call(_emit().inttoptr(address.ir, signature.as_pointer()), [arg.ir for arg in args])
 
 
-def gemm(transposed: str, m: Value, n: Value, k: Value, *matrices: tuple[Pointer, Value]) -> None:
-    """BLAS's column-major ``C = op(A) op(B)``, from (pointer, leading dimension) for A, B and C."""
+def gemm(transposed: str, m: Value, n: Value, k: Value, *matrices: tuple[Pointer, Value]) -> Value:
+    """BLAS's column-major ``C = op(A) op(B)``, from (pointer, leading dimension) for A, B and C.
+
+    Returns zero unless BLAS can't be loaded, which ``workspace`` rules out before any tile runs.
+    """
     element = matrices[0][0].element
     one, zero = (_emit().bitcast(Variable(constant(x, element))._slot, I8.as_pointer()) for x in (1, 0))
     a, b, c = ((pointer._as(I8), leading.ir) for pointer, leading in matrices)
     letters = (I8(ord(letter)) for letter in ("s" if element == F32 else "d") + transposed)
-    _call(_numba.GEMM_SYMBOL, I32, *letters, m.ir, n.ir, k.ir, one, *a, *b, zero, *c)
+    return Value(_call(_numba.GEMM_SYMBOL, I32, *letters, m.ir, n.ir, k.ir, one, *a, *b, zero, *c))
 
 
 def _swap_float_mode(change: Callable[[Value], Value]) -> Value:
@@ -383,12 +386,12 @@ def _from_numba(context: Any, kind: Any, value: Any) -> Any:
         if kind.layout != "C":
             raise TypeError("routines take C-ordered arrays")
         data, size, width = _numba.array_parts(context, _emit(), kind, value)
-        return Pointer(data, context.get_data_type(kind.dtype), Value(size), Value(width))
+        return Pointer(data, _numba.element_type(context, kind), Value(size), Value(width))
     if isinstance(kind, types.CPointer):
-        return Pointer(value, context.get_data_type(kind.dtype))
+        return Pointer(value, _numba.element_type(context, kind))
     if isinstance(kind, types.BaseTuple):
         parts = (_from_numba(context, part, _emit().extract_value(value, i)) for i, part in enumerate(kind))
-        return kind.instance_class(*parts) if isinstance(kind, types.BaseNamedTuple) else tuple(parts)
+        return _numba.make_record(kind, parts)
     return Value(value)
 
 
@@ -396,9 +399,7 @@ def _intrinsic(body: Callable[..., Any], result_type: Callable[..., Any], run: C
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         with _emitting(builder):
             results = run(*map(functools.partial(_from_numba, context), signature.args, args))
-        if len(results) > 1:
-            return context.make_tuple(builder, signature.return_type, [result.ir for result in results])
-        return results[0].ir if results else context.get_dummy_value()
+        return _numba.returned(context, builder, signature.return_type, [result.ir for result in results])
 
     def typer(_: Any, *kinds: Any) -> Any:
         return result_type(*kinds)(*map(types.unliteral, kinds)), generate

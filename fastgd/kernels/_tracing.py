@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd import checks
 from fastgd.kernels import _approximations
 from fastgd.kernels._simd import Value, at_least, at_most, copysign, sqrt, where
 
 
 def _power(x: Value, exponent: Value | float) -> Value:
     if isinstance(exponent, Value) or exponent % 0.5 or abs(exponent) > 8:
-        return _approximations.exp(_approximations.log(x) * exponent)
+        return _approximations.power(x, exponent if isinstance(exponent, Value) else x.like(exponent))
     result = sqrt(x) if exponent % 1 else x.like(1)
     for _ in range(int(abs(exponent))):
         result *= x
@@ -108,6 +109,12 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __float__(self) -> float:
         raise _refuse("the math module")
 
+    def __len__(self) -> int:
+        raise _refuse("len()")
+
+    def __getitem__(self, index: Any) -> Any:
+        raise _refuse("indexing or a loop over the entries")
+
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(name) if name.startswith("_") else _refuse(f".{name}")
 
@@ -115,7 +122,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 def record(rule: Callable[..., Any], slots: int, constants: int) -> Trace:
     steps: list[Any] = []
     x, g, lr, *rest = (Traced(steps, ("input",)) for _ in range(3 + slots + constants))
-    x, state = rule(x, g, lr, tuple(rest[:slots]), tuple(rest[slots:]))
+    x, state = checks.rule_result(rule(x, g, lr, tuple(rest[:slots]), tuple(rest[slots:])), slots)
     return Trace(tuple(steps), tuple(map(_operand, (x, *state))))
 
 

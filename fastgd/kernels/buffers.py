@@ -1,11 +1,12 @@
 """The buffers of a run. They hold one tile of rows, so their size does not grow with the data."""
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd.kernels import _jit
-from fastgd.kernels._simd import VECTOR_BYTES
+from fastgd.kernels import _jit, _numba
+from fastgd.kernels._simd import VECTOR_BYTES, Pointer, Value, constant, gemm, routine
 from fastgd.records import Array
 
 # A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
@@ -32,18 +33,37 @@ def aligned(size: int, dtype: Any) -> Array:
     return spare[skip : skip + size]
 
 
+def _load_blas(room: Array) -> None:
+    """Load it before the loops run: they can't raise, and its threads would inherit their float mode."""
+    import_module(_numba.BLAS_MODULE)
+
+
+@routine(results=1)
+def _empty_product(room: Pointer) -> Value:
+    return gemm("nn", constant(0), constant(0), constant(0), *[(room, constant(1))] * 3)
+
+
+@_jit.by_type(_load_blas)
+def _compiled_load_blas(room: Any) -> Any:
+    def load(room: Array) -> None:
+        if _empty_product(room):
+            raise ImportError("wide layers need SciPy's BLAS, which could not be loaded")
+
+    return load
+
+
 @_jit.shared
 def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
     """Room for a network of these widths, on batches of up to ``rows``."""
-    tile, units, widest, parameters = _TILE, sizes[0] + 1, 0, 0
+    wide, units, widest, parameters = False, sizes[0] + 1, 0, 0
     for layer in range(1, len(sizes)):
         if min(sizes[layer - 1], sizes[layer]) >= BLAS_WIDTH:
-            tile = _BLAS_TILE
+            wide = True
         units += sizes[layer] + 1
         widest = max(widest, sizes[layer])
         parameters += (sizes[layer - 1] + 1) * sizes[layer]
-    tile = min(tile, (rows + 15) // 16 * 16)
-    return Workspace(
+    tile = min(_BLAS_TILE if wide else _TILE, (rows + 15) // 16 * 16)
+    work = Workspace(
         tile,
         aligned(units * tile, dtype),
         aligned((widest + 16) * tile, dtype),
@@ -51,3 +71,6 @@ def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
         aligned(parameters, dtype),
         aligned(parameters, np.float64),
     )
+    if wide:
+        _load_blas(work.scratch)
+    return work

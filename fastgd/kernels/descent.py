@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from fastgd.kernels import _functions, _jit
+from fastgd.kernels import _functions, _jit, _numba
 from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels.updates import take_step
@@ -23,11 +22,11 @@ def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]
         for i in range(len(x)):
             out[i] = f(np.float64(x[i]), *args)
 
-    def given(x: Array, out: Array, args: tuple) -> None:
+    def given(x: Array, out: Array, args: tuple, halt: Array) -> None:
         for i in range(len(x)):
             out[i] = grad(np.float64(x[i]), *args)  # type: ignore[misc]
 
-    def differences(x: Array, out: Array, args: tuple) -> None:
+    def differences(x: Array, out: Array, args: tuple, halt: Array) -> None:
         for i in range(len(x)):
             point = np.float64(x[i])
             h = DIFFERENCE_STEP * max(1.0, abs(point))
@@ -42,15 +41,17 @@ def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
     def values(x: Array, out: Array, args: tuple) -> None:
         out[0] = f(x.astype(np.float64), *args)
 
-    def given(x: Array, out: Array, args: tuple) -> None:
+    def given(x: Array, out: Array, args: tuple, halt: Array) -> None:
         gradient = np.asarray(grad(x.astype(np.float64), *args))  # type: ignore[misc]
         if gradient.size != len(x):
             raise ValueError("grad must return one number for each entry of x0")
         for i, entry in enumerate(gradient.flat):
             out[i] = entry
 
-    def differences(x: Array, out: Array, args: tuple) -> None:
+    def differences(x: Array, out: Array, args: tuple, halt: Array) -> None:
         for i in range(len(x)):
+            if halt[0]:  # one gradient of a long vector can take minutes
+                break
             above, below = x.astype(np.float64), x.astype(np.float64)
             h = DIFFERENCE_STEP * max(1.0, abs(above[i]))
             above[i] += h
@@ -67,7 +68,7 @@ def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None)
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol = run
+        x, gradient, value, tol, halt = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
                 values_at(x, value, args)
@@ -78,7 +79,7 @@ def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None)
                     return step, DIVERGED
             if step == len(constants) and tol < 0:
                 break
-            gradient_at(x, gradient, args)
+            gradient_at(x, gradient, args, halt)
             if tol >= 0 and norm_squared(gradient) <= tol * tol:
                 return step, CONVERGED
             if step < len(constants):
@@ -101,7 +102,7 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     def run(*arguments: Any) -> tuple:
         try:
             return loop(*arguments)
-        except (NumbaError, UnsupportedBytecodeError) as error:
+        except _numba.COMPILE_ERRORS as error:
             raise _functions.cannot_compile(error) from None
 
     return run

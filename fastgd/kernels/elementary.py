@@ -33,9 +33,17 @@ def _elementary(approximation: Callable[[Value], Value], doc: str) -> Callable[[
     @_jit.by_type(function)
     def compiled(x: Any) -> Any:
         dtype = np.float32 if getattr(x, "dtype", x) == types.float32 else np.float64
-        if isinstance(x, types.Array):
-            return lambda x: on_flat_array(x.ravel().astype(dtype)).reshape(x.shape)
-        return lambda x: on_scalar(dtype(x))
+
+        def of_array(x: Array) -> Array:
+            return on_flat_array(x.ravel().astype(dtype)).reshape(x.shape)
+
+        def of_number(x: float) -> float:
+            return on_scalar(dtype(x))
+
+        chosen = of_array if isinstance(x, types.Array) else of_number
+        # Or else cached code from two processes could hold sin and cos under one symbol name.
+        chosen.__qualname__ += f"_{approximation.__name__}"
+        return chosen
 
     return function
 

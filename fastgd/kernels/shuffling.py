@@ -1,7 +1,18 @@
 """The order of the rows in each epoch."""
 
 from fastgd.kernels import _jit
-from fastgd.kernels._simd import I64, Pointer, Value, Variable, loop, repeat, routine, stack_array, when
+from fastgd.kernels._simd import (
+    I64,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    loop,
+    repeat,
+    routine,
+    stack_array,
+    when,
+)
 from fastgd.records import SHUFFLE_KEY, SHUFFLE_WARM_UP, Array
 
 _DRAWS = 256
@@ -19,18 +30,19 @@ def _next_word(a: Variable, b: Variable, c: Variable, counter: Variable) -> Valu
 
 @routine()
 def permute(order: Pointer, seed: Value, epoch: Value) -> None:
-    """NumPy's shuffle, draw for draw. Rejected draws cost no branch here, which makes it several times faster."""
+    """NumPy's shuffle, draw for draw. Rejected draws cost no branch here, so it is several times faster."""
     state = [Variable(word) for word in (seed, epoch, SHUFFLE_KEY, 1)]
     for _ in loop(SHUFFLE_WARM_UP):
         _next_word(*state)
     for position in loop(order.size):
         order[position] = position
-    draws, last, mask = stack_array(_DRAWS), Variable(order.size - 1), Variable(2**32 - 1)
+    draws, used = stack_array(_DRAWS), Variable(0)
+    last, mask = Variable(order.size - 1), Variable(2**32 - 1)
     for _ in repeat(lambda: last.value > 0):
         for pair in loop(_DRAWS, 2):
             word = _next_word(*state)
             draws[pair], draws[pair + 1] = word, word >> 32
-        top, used = last.value, Variable(0)
+        top, used.value = last.value, constant(0)
         for _ in repeat(lambda: (used.value < _DRAWS) & (last.value > 0)):
             for _ in repeat(lambda: (used.value < _DRAWS) & (last.value > mask.value >> 1)):
                 partner = draws[used.value] & mask.value

@@ -21,6 +21,7 @@ from fastgd.kernels._simd import (
     routine,
     sqrt,
     when,
+    where,
 )
 from fastgd.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array, Update
 
@@ -70,13 +71,14 @@ _built_in_address = functools.cache(_address)
 def compile_rule(rule: Callable[..., Any], slots: int, constants: int, dtype: np.dtype) -> Any:
     """What ``Update.rule`` holds, for a rule with this much state and this many constants."""
     # A user's rule is recorded on every call, since a global that it reads may have changed.
-    built_in = rule.__module__.startswith("fastgd.optimizers.")
+    built_in = str(rule.__module__).startswith("fastgd.optimizers.")
     return (_built_in_address if built_in else _address)(rule, slots, constants, dtype)
 
 
 def _clip(g: Pointer, size: Value, row: Pointer) -> None:
     with when((row[CLIP_NORM] < math.inf) | (row[CLIP_VALUE] < math.inf)):
-        shrink = at_most(row[CLIP_NORM].to(F64) / sqrt(squared_norm(g, size)), 1).to(g.element)
+        norm, limit = sqrt(squared_norm(g, size)), row[CLIP_NORM].to(F64)
+        shrink = where(norm > limit, limit / norm, 1).to(g.element)
         for i, mask in vectors(size, g.lanes):
             (g + i).store(
                 at_least(at_most((g + i).load(mask) * shrink, row[CLIP_VALUE]), -row[CLIP_VALUE]), mask

@@ -53,7 +53,7 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol = run
+        x, gradient, value, tol, _ = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
                 value[:] = (_at if of_vector else _at_each)(f, x.astype(np.float64), args)

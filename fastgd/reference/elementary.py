@@ -13,13 +13,19 @@ def logistic(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
-def _elementary(formula: Callable[[Array], Array]) -> Callable[[Any], Any]:
+def _elementary(name: str, formula: Callable[[Array], Array]) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
         x = checks.numbers("x", x)
         with np.errstate(all="ignore"):
             return formula(x.astype(checks.precision(x), copy=False))
 
+    function.__name__ = function.__qualname__ = name
     return function
 
 
-sin, cos, exp, log, tanh, sigmoid = map(_elementary, (np.sin, np.cos, np.exp, np.log, np.tanh, logistic))
+sin = _elementary("sin", np.sin)
+cos = _elementary("cos", np.cos)
+exp = _elementary("exp", np.exp)
+log = _elementary("log", np.log)
+tanh = _elementary("tanh", np.tanh)
+sigmoid = _elementary("sigmoid", logistic)

@@ -55,15 +55,8 @@ def train_steps_with(
             metrics[:2] = loss_sum / rows, hits / rows
             epoch, row, loss_sum, hits = epoch + 1, 0, 0.0, 0.0
             if plan.tol >= 0 and (count < rows or sum_of_squares(work.gradient) <= plan.tol**2):
-                batch_loss(
-                    objective,
-                    params,
-                    data,
-                    IN_ORDER,
-                    (0, rows, loss_scale(objective, rows), True),
-                    work,
-                    halt,
-                )
+                job = (0, rows, loss_scale(objective, rows), True)
+                batch_loss(objective, params, data, IN_ORDER, job, work, halt)
                 if sum_of_squares(work.gradient) <= plan.tol**2:
                     status = CONVERGED
             if held_out:

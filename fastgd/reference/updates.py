@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd import checks
 from fastgd.records import RULE_CONSTANTS, Array, Update
 from fastgd.reference.sums import sum_of_squares
 
@@ -14,6 +15,9 @@ _FLUSH_EVERY = 32
 
 def compile_rule(rule: Callable[..., Any], slots: int, constants: int, dtype: np.dtype) -> Any:
     """What ``Update.rule`` holds: NumPy runs the rule as it is."""
+    x, g, lr, *rest = np.ones((3 + slots + constants, 1), dtype)
+    with np.errstate(all="ignore"):
+        checks.rule_result(rule(x, g, lr[0], tuple(rest[:slots]), tuple(c[0] for c in rest[slots:])), slots)
     return rule
 
 
@@ -35,5 +39,5 @@ def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int
     x[:] = next_x
     for slot, new in zip(update.state, next_state, strict=True):
         slot[:] = new
-    if step % _FLUSH_EVERY == _FLUSH_EVERY - 1:  # state that decays into subnormal numbers is slow
+    if step % _FLUSH_EVERY == 0:  # state that decays into subnormal numbers is slow
         update.state[np.abs(update.state) < np.finfo(x.dtype).tiny] = 0
