@@ -2,10 +2,14 @@
 
 from fastgd.harness.cases import CASES, Case, one_blas_thread
 
+# At their smallest size these show the cost of a call, which other cases share with them.
+_ENTRY_POINTS = ("line_ssr_grad", "ssr_grad", "tanh", "dense_backward", "minimize_wave", "train_circles")
+
 
 def _tracked_sizes(case: Case) -> list[int]:
-    """The smallest shows the cost of a call, and a large one the cost of the work."""
-    return [case.sizes[0], case.sizes[-2] if len(case.sizes) > 4 else case.sizes[-1]]
+    """Few, since each costs a process. The end of a long series is slow, and bound by memory."""
+    large = case.sizes[-2] if len(case.sizes) > 3 else case.sizes[-1]
+    return [case.sizes[0], large] if case.name in _ENTRY_POINTS else [large]
 
 
 class Cases:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fastgd import SGD, Linear, Network
+from fastgd import SGD, Linear, Network, Optimizer
 from fastgd.harness.cases import calls, data, descents
 from fastgd.harness.cases.case import Case
 from fastgd.harness.cases.runs import CIRCLES, CURVES, DIGITS, OwnAdam, Training
@@ -91,7 +91,8 @@ def _cliffs() -> Iterator[Case]:
 
 
 def _optimizers() -> Iterator[Case]:
-    for name, kind in {**OPTIMIZERS, "own_rule": OwnAdam}.items():
+    kinds: dict[str, type[Optimizer]] = {**OPTIMIZERS, "own_rule": OwnAdam}
+    for name, kind in kinds.items():
         # Adadelta's rate scales a step that it has already sized.
         optimizer = kind({"adadelta": 1.0, "lion": 0.001}.get(name, 0.01))
         yield _run(name, replace(CIRCLES, optimizer=optimizer, epochs=5), _tenfold(110, 3))
