@@ -1,0 +1,23 @@
+"""The sweep that two groups time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fastgd
+
+RATES = np.geomspace(1e-4, 0.03, 16).tolist()
+SEEDS = 16
+SIZE = 1964  # leaves 1,100 training rows, which make equal batches
+
+
+def our_sweep(n_jobs: int = -1) -> Any:
+    return fastgd.sweep(
+        "circles", optimizers=["adam"], learning_rates=RATES, sizes=[SIZE], seeds=SEEDS, n_jobs=n_jobs
+    )
+
+
+def validation_losses(sweep: Any) -> pd.DataFrame:
+    """A row for each seed and a column for each rate."""
+    return sweep.runs[sweep.runs.stage == "tune"].pivot(index="seed", columns="lr", values="val_loss")
