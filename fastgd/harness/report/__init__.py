@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from fastgd.files import replacing
-from fastgd.harness.report import method, rows
+from fastgd.harness.report import figures, method, rows
 
 if TYPE_CHECKING:
     from fastgd.harness.results import SweepResult
@@ -29,7 +29,7 @@ def write(sweep: "SweepResult", path: Path) -> Path:
             tables=rows.tables(sweep),
             reading=method.reading(sweep),
             procedure=method.procedure(sweep),
-            sections=[],
+            sections=figures.sections(sweep),
         )
         # A file's name may hold bytes that are no text at all.
         draft.write_text(page, encoding="utf-8", errors="replace")

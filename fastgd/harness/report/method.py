@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from fastgd.harness.analysis import TARGET_SHARE, TARGET_SHARE_OF_KNOWN, WORKING_SHARE
 from fastgd.harness.verdict import listed
+from fastgd.plot._sweeps import loss_name
 
 if TYPE_CHECKING:
     from fastgd.harness.results import Setup, SweepResult
@@ -14,17 +15,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def has_intervals(setup: "Setup") -> bool:
-    return bool(setup.split) or setup.fresh_seeds > 1
-
-
-def score_name(setup: "Setup") -> str:
-    if setup.metric == "f":
-        return "mean final value" if setup.fresh_seeds > 1 else "final value"
-    return f"test {setup.metric}" if setup.split else setup.metric
-
-
-def loss_name(setup: "Setup") -> str:
-    return "value of f" if setup.metric == "f" else "validation loss" if setup.split else "loss"
+    return bool(setup.split) or not setup.deterministic
 
 
 def draw_name(setup: "Setup") -> str:
@@ -35,26 +26,23 @@ def draw_name(setup: "Setup") -> str:
 def coverage(setup: "Setup") -> str:
     """What variation the intervals cover."""
     fresh = counted(setup.fresh_seeds, f"fresh {draw_name(setup)}")
+    if not has_intervals(setup):
+        return "There are no intervals: every run repeats exactly, and nothing is held out."
     if not setup.split:
-        if has_intervals(setup):
-            return f"The 95% intervals cover only the variation between {fresh}."
-        if setup.deterministic:
-            return "There are no intervals: every run repeats exactly, and nothing is held out."
-        return f"There are no intervals: {fresh} shows no variation, and nothing is held out."
+        return f"The 95% intervals cover only the variation between {fresh}."
     rows = f"the choice of the {setup.split[2]:,} test rows"
-    if setup.fresh_seeds == 1:
-        reason = "every seed gives the same run" if setup.deterministic else "there is one fresh seed"
-        return f"The 95% intervals cover only {rows}, since {reason}. They leave out the choice of training rows."
+    if setup.deterministic:
+        return f"The 95% intervals cover only {rows}, since every seed gives the same run."
     return (
         f"The 95% intervals cover the variation between {fresh} and {rows}, but not the choice of training "
-        "rows. On a small table the test rows matter more than the seed, and more seeds will not narrow them much."
+        "rows. On a small table the test rows matter more than the seed."
     )
 
 
 def _tied(setup: "Setup") -> str:
     if not has_intervals(setup):
         return "The same score as the leader, up to rounding."
-    shared = [f"{draw_name(setup)}s"] * (setup.fresh_seeds > 1) + ["test rows"] * bool(setup.split)
+    shared = [f"{draw_name(setup)}s"] * (not setup.deterministic) + ["test rows"] * bool(setup.split)
     return (
         f"The paired difference to the leader, on the same {listed(shared)}, can't be told from zero at 95%, "
         "allowing for the number of comparisons. So two optimizers whose intervals overlap can still differ, "
@@ -73,7 +61,7 @@ def _target(setup: "Setup") -> str:
     reached = "first reaches it, checked after each epoch" if setup.split else "reaches it and stays there"
     median = (
         f" The table gives the median of the fresh {draw_name(setup)}s, where a miss counts as never."
-        if setup.fresh_seeds > 1
+        if not setup.deterministic
         else " A miss counts as never."
     )
     return (

@@ -3,8 +3,9 @@
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastgd.harness.report.method import has_intervals, score_name
+from fastgd.harness.report.method import has_intervals
 from fastgd.harness.verdict import score_text
+from fastgd.plot._sweeps import score_name
 
 if TYPE_CHECKING:
     from fastgd.harness.results import SweepResult

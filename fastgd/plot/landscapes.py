@@ -1,0 +1,127 @@
+"""A function of one or two variables, and descents on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastgd import checks
+from fastgd.plot._canvas import axes, key, legend, name_rows
+from fastgd.plot._scales import HUGE, Scale, finite
+from fastgd.plot._style import GREY, INK, PALE, RED, styles
+from fastgd.plot._sweeps import Sweep, exhibit, exhibits_under
+from fastgd.plot._text import literal, number
+from fastgd.records import Array
+
+Paths = Mapping[str, Any]  # by name: a result of ``minimize``, or the points that a descent visited
+_START: dict[str, Any] = {
+    "marker": "o",
+    "color": INK,
+    "markerfacecolor": "white",
+    "linestyle": "",
+    "zorder": 4,
+}
+
+
+def visited(paths: Paths | None, variables: int) -> dict[str, Array]:
+    """Each path as an array of shape (points, variables)."""
+    if not isinstance(paths, Mapping | None):
+        raise ValueError('paths must be a dict by name, such as {"sgd": result}')
+    arrays = {
+        name: np.asarray(getattr(path, "path", path), np.float64) for name, path in (paths or {}).items()
+    }
+    for name, path in arrays.items():
+        if not path.size or path.size != len(path) * variables:
+            raise ValueError(f"path {name!r} must have shape (points, {variables}); got {path.shape}")
+    return {name: path.reshape(-1, variables).clip(-HUGE, HUGE) for name, path in arrays.items()}
+
+
+def draw_paths(ax: Any, paths: Mapping[str, Array], **changes: Any) -> dict[str, Any]:
+    """Each from a hollow circle to its own marker. Returns the legend's entries."""
+    look, entries = styles(paths), {}
+    for name, path in paths.items():
+        line = look[name].line(markevery=[-1], markersize=7, linewidth=1.2, zorder=3, **changes)
+        (entries[name],) = ax.plot(*path.T, **line)
+        ax.plot(*path[:1].T, **_START)
+    return entries | ({"start": key(**_START)} if paths and "start" not in paths else {})
+
+
+def curve(
+    x: Any, f: Any, ax: Axes | None = None, *, tangent_at: float | None = None, paths: Paths | None = None
+) -> Axes:
+    """A function of one variable, with its tangent at a point, and descents on it.
+
+    x: increasing points to draw it at. f: the function, or its values there.
+    paths: by name, results of ``minimize`` or arrays of the points visited.
+    """
+    x = checks.vector("x", x).astype(np.float64)
+    y = np.array([f(point) for point in x] if callable(f) else f, np.float64)
+    checks.same_rows("f", y, "x", x)
+    y = np.where(np.isfinite(y), y.clip(-HUGE, HUGE), np.nan)
+    ax, scale, entries = axes(ax, "x", "f(x)"), Scale.over(y, log=False), {}
+    ax.plot(x, y, color=INK, linewidth=1.2)
+    if tangent_at is not None:
+        height, slope = (np.interp(tangent_at, x, values) for values in (y, np.gradient(y, x)))
+        run = np.ptp(x) / 8 * np.array([-1, 0, 1])
+        label = f"tangent at {number(tangent_at)}: slope {number(float(f'{slope:.3g}'))}"
+        (entries[label],) = ax.plot(tangent_at + run, height + slope * run, "o-", color=RED, markevery=[1])
+    on_curve = {
+        name: np.hstack([path, np.interp(path, x, y, np.nan, np.nan)])
+        for name, path in visited(paths, 1).items()
+    }
+    for name, style in styles(on_curve).items():
+        ax.plot(*on_curve[name][:300].T, ".", color=style.color, markersize=5, zorder=3)
+    legend(ax, entries, draw_paths(ax, on_curve, alpha=0.75))
+    ax.set_xlim(x[0], x[-1])
+    scale.apply(ax)
+    return ax
+
+
+def positions(paths: Paths, ax: Axes | None = None) -> Axes:
+    """Where descents on a function of one variable are after each step."""
+    ax = axes(ax, "step", "x")
+    by_step = {name: np.column_stack([range(len(path)), path]) for name, path in visited(paths, 1).items()}
+    legend(ax, draw_paths(ax, by_step))
+    return ax
+
+
+def contours(x: Any, y: Any, f: Any, ax: Axes | None = None, *, paths: Paths | None = None) -> Axes:
+    """A function of two variables, darker where it is lower, and descents on it.
+
+    x, y: increasing points to draw it at. f: a function of a vector, or its values with rows along y.
+    """
+    x, y = checks.vector("x", x), checks.vector("y", y)
+    heights = np.array([[f(np.array([u, v])) for u in x] for v in y] if callable(f) else f, np.float64)
+    if heights.shape != (len(y), len(x)):
+        raise ValueError(f"f must have shape {(len(y), len(x))}, with rows along y; got {heights.shape}")
+    ax, known = axes(ax, "x[0]", "x[1]", grid=None), finite(heights)
+    # Levels by share of the area suit any function, and crowd where it is low.
+    levels = np.unique(np.quantile(known, np.linspace(0, 1, 11) ** 2)) if len(known) else []
+    if len(levels) > 1:
+        shades = [str(shade) for shade in np.linspace(0.72, 0.99, len(levels) - 1)]
+        ax.contourf(x, y, np.ma.masked_invalid(heights).clip(-HUGE, HUGE), levels, colors=shades)
+    legend(ax, draw_paths(ax, visited(paths, 2)))
+    ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+    ax.locator_params(nbins=5)
+    return ax
+
+
+def starts(sweep: Sweep, ax: Axes | None = None) -> Axes:
+    """For a curve: the starts from which each optimizer, at its best rate, ends at the target."""
+    points = exhibit(sweep, "starts", "a function of one variable from scattered starts")
+    ends, look = exhibits_under(sweep, "ends"), styles(sweep.setup.optimizers)
+    ax, width, labels = axes(ax, "start", "optimizer", grid=None), points[1] - points[0], []
+    for position, (name, values) in enumerate(ends.items()):
+        reached = values <= sweep.ranking.target_loss.iloc[0]
+        stretches = np.flatnonzero(np.diff(reached, prepend=False, append=False)).reshape(-1, 2)
+        spans = [(points[first] - width / 2, (last - first) * width) for first, last in stretches]
+        ax.barh(position, np.ptp(points), 0.7, points[0], color=PALE)
+        ax.broken_barh(spans, (position - 0.35, 0.7), color=look[name].color, linewidth=0)
+        labels.append(f"{literal(name, 20)} {reached.mean():.0%}")
+    ax.set_xlim(points[0], points[-1])
+    ax.locator_params("x", nbins=5)
+    name_rows(ax, labels, 26)
+    goal = "the target" if sweep.setup.minimum is None else "the global minimum"
+    legend(ax, {f"ends at {goal}": key(marker="s", color=GREY), "doesn't": key(marker="s", color=PALE)})
+    return ax
