@@ -59,7 +59,8 @@ class AdamW(_WithMoments):
 
         x -= lr·(m̂ / (√v̂ + ε) + weight_decay·x)
 
-    Biases decay too. The default decay is 0.004 in Keras and 1e-4 in optax. scikit-learn has no such rule.
+    Biases decay too. The default decay is 1e-4 in optax, and 0.004 in Keras, which treats ε as in its Adam.
+    scikit-learn has no such rule.
     """
 
     weight_decay: float = 0.01
@@ -79,7 +80,8 @@ class AMSGrad(_WithMoments):
         top = max(top, v)
         x -= lr·m̂ / (√(top / (1 − β₂ᵗ)) + ε)
 
-    optax keeps the largest v̂ instead. Keras adds ε before the bias correction. scikit-learn has no such rule.
+    optax keeps the largest v̂ instead. Keras adds ε = 1e-7 before the bias correction.
+    scikit-learn has no such rule.
     """
 
     slots = 3
@@ -99,7 +101,7 @@ class NAdam(_WithMoments):
         μₜ = β₁·(1 − 0.96^(t·momentum_decay) / 2)      Pₜ = μ₁·μ₂···μₜ
         x -= lr·(μₜ₊₁·m / (1 − Pₜ₊₁) + (1 − μₜ)·g / (1 − Pₜ)) / (√v̂ + ε)
 
-    optax holds μ at β₁, and Keras fixes momentum_decay at 1. scikit-learn has no such rule.
+    optax holds μ at β₁. Keras fixes momentum_decay at 1, with ε = 1e-7. scikit-learn has no such rule.
     """
 
     momentum_decay: float = 0.004

@@ -39,7 +39,8 @@ class RMSprop(Optimizer):
         s = α·s + (1 − α)·g²
         x -= lr·g / (√s + ε)
 
-    Keras and optax default to α = 0.9 and put ε under the root. scikit-learn has no such rule.
+    Keras and optax default to α = 0.9 and put ε (1e-7 in Keras) under the root.
+    scikit-learn has no such rule.
     """
 
     alpha: float = 0.99

@@ -58,12 +58,14 @@ class Optimizer(ABC):
                 object.__setattr__(self, name, checks.real(name, value, *_RANGES[name]))
 
     def with_lr(self, lr: float) -> Self:
-        """The same optimizer at another rate. A schedule, or per-parameter rates, keep their shape."""
+        """The same optimizer at another rate. A schedule, or per-parameter rates, keep their shape
+        and peak at the new rate."""
         if isinstance(self.lr, Schedule):
             return replace(self, lr=self.lr.with_lr(lr))
         if callable(self.lr):
             raise ValueError("a function as lr has no rate to vary; subclass fastgd.Schedule")
         if isinstance(self.lr, tuple):
+            lr = checks.real("lr", lr, least=0)
             return replace(self, lr=[lr * rate / (max(self.lr) or 1) for rate in self.lr])
         return replace(self, lr=lr)
 

@@ -17,7 +17,7 @@ class Schedule(ABC):
 
     def __post_init__(self) -> None:
         if not isinstance(self.lr, Schedule):
-            checks.real("lr", self.lr, least=0)
+            object.__setattr__(self, "lr", checks.real("lr", self.lr, least=0))
 
     @abstractmethod
     def factor(self, taken: Any) -> Any:
