@@ -1,0 +1,63 @@
+"""``MLPRegressor``."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from fastgd import checks
+from fastgd.estimators.base import BaseMLP, takes_steps
+from fastgd.estimators.network import Problem, Rows
+from fastgd.records import Array
+
+
+@dataclass(eq=False, repr=False)
+class _Loss:
+    """As the last base class, this puts ``loss`` first among the arguments, where scikit-learn has it."""
+
+    loss: str = "squared_error"
+
+
+@dataclass(eq=False, repr=False)
+class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
+    """A dense network for one or many targets, with the arguments and attributes of scikit-learn's.
+
+    ``solver`` also takes the name of any fastgd optimizer, or a value such as ``fastgd.Lion(1e-4)``.
+    ``fit`` also takes a validation set, and then leaves ``validation_loss_curve_``.
+    ``loss="poisson"`` is not supported.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @available_if(takes_steps)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one epoch on these rows, going on from the last call."""
+        self._check_settings()
+        self._partial_fit(self._rows(X, y, sample_weight))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Shape (rows,), or (rows, outputs) where there are several."""
+        outputs = self._outputs(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def _check_settings(self) -> None:
+        if self.loss != "squared_error":
+            raise ValueError(f'loss={self.loss!r} is not supported; the only loss is "squared_error"')
+        super()._check_settings()
+
+    def _learn_targets(self, X: Array, y: Array, classes: Any) -> None:
+        self.n_outputs_, self.out_activation_ = checks.matrix("y", y).shape[1], "identity"
+
+    def _encode(self, y: Array, name: str) -> Array:
+        Y = checks.finite(name, checks.matrix(name, y))
+        if Y.shape[1] != self.n_outputs_:
+            raise ValueError(f"{name} has {Y.shape[1]} columns but the model has {self.n_outputs_} outputs")
+        return Y
+
+    def _problem(self, rows: Rows, validation: Rows | None) -> Problem:
+        return Problem(self._model("half_mse"), None, rows, validation)

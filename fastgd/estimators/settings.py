@@ -1,0 +1,107 @@
+"""The constructor arguments that both estimators share, and the optimizer that they describe."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from fastgd import checks
+from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
+from fastgd.optimizers.momentum import Momentum, Nesterov
+
+ACTIVATIONS = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
+# scikit-learn's name for a setting of the optimizer, and ours.
+_RENAMED = {"momentum": "beta", "beta_1": "beta1", "beta_2": "beta2", "epsilon": "eps"}
+
+
+@dataclass(eq=False, repr=False)
+class Settings:
+    """As scikit-learn requires, they are stored as given and checked only by a fit."""
+
+    hidden_layer_sizes: Any = (100,)
+    activation: str = "relu"
+    _: KW_ONLY
+    solver: str | Optimizer = "adam"
+    alpha: float = 0.0001
+    batch_size: int | str = "auto"
+    learning_rate: str = "constant"
+    learning_rate_init: float = 0.001
+    power_t: float = 0.5
+    max_iter: int = 200
+    shuffle: bool = True
+    random_state: Any = None
+    tol: float = 0.0001
+    verbose: bool | int = False
+    warm_start: bool = False
+    momentum: float = 0.9
+    nesterovs_momentum: bool = True
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    n_iter_no_change: float = 10
+    max_fun: int = 15000
+
+
+def check(settings: Settings) -> None:
+    checks.one_of("activation", settings.activation, ACTIVATIONS)
+    checks.one_of("learning_rate", settings.learning_rate, ("constant", "invscaling", "adaptive"))
+    for name in ("alpha", "power_t", "tol"):
+        checks.real(name, getattr(settings, name), least=0)
+    for name in ("learning_rate_init", "epsilon"):
+        checks.real(name, getattr(settings, name), least=1e-30)
+    for name in ("momentum", "beta_1", "beta_2", "validation_fraction"):
+        checks.real(name, getattr(settings, name), least=0, below=1)
+    for name in ("max_iter", "max_fun"):
+        checks.whole(name, getattr(settings, name))
+    for name in ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping"):
+        if not isinstance(value := getattr(settings, name), bool | np.bool_):
+            raise ValueError(f"{name} must be True or False; got {value!r}")
+    if not isinstance(settings.verbose, bool | np.bool_):
+        checks.whole("verbose", settings.verbose, least=0)
+    if settings.batch_size != "auto":
+        checks.whole('batch_size, unless "auto",', settings.batch_size)
+    if settings.n_iter_no_change != math.inf:
+        checks.whole("n_iter_no_change", settings.n_iter_no_change)
+
+
+def hidden_widths(settings: Settings) -> tuple[int, ...]:
+    sizes = settings.hidden_layer_sizes
+    widths = sizes if np.iterable(sizes) else [sizes]
+    return tuple(checks.whole("each of hidden_layer_sizes", width) for width in widths)
+
+
+def _changed(settings: Settings, *names: str) -> list[str]:
+    return [name for name in names if getattr(settings, name) != getattr(Settings, name)]
+
+
+def optimizer(settings: Settings) -> Optimizer:
+    """The optimizer of any solver but L-BFGS."""
+    solver, lr = settings.solver, settings.learning_rate_init
+    changed = _changed(settings, *_RENAMED, "nesterovs_momentum")
+    if isinstance(solver, Optimizer):
+        if changed := changed + _changed(settings, "learning_rate_init", "learning_rate", "power_t"):
+            raise ValueError(f"{changed[0]} has no effect when solver is a value; set it in {solver!r}")
+        return solver
+    try:
+        kind = by_name(solver)
+    except (ValueError, AttributeError):
+        raise ValueError(
+            f"solver must be one of lbfgs, {', '.join(OPTIMIZERS)}, or a value such as fastgd.Adam(0.01); "
+            f"got {solver!r}"
+        ) from None
+    if kind is OPTIMIZERS["sgd"]:
+        return (Nesterov if settings.nesterovs_momentum else Momentum)(lr, settings.momentum)
+    if settings.learning_rate == "invscaling":
+        raise ValueError(
+            f'learning_rate="invscaling" needs solver="sgd", not {solver!r}; for a falling rate, '
+            "pass a value such as solver=fastgd.Adam(fastgd.CosineDecay(0.01, steps=1000))"
+        )
+    own = {field.name for field in fields(kind)}
+    foreign = [name for name in changed if _RENAMED.get(name) not in own]
+    # Searches written for scikit-learn cross "adam" with the settings of "sgd".
+    if foreign and kind is not OPTIMIZERS["adam"]:
+        raise ValueError(f"{foreign[0]} is not a setting of solver={solver!r}")
+    return kind(lr, **{_RENAMED[name]: getattr(settings, name) for name in changed if name not in foreign})
