@@ -32,7 +32,7 @@ def _name(optimizer: Optimizer) -> str:
 
 
 def entrants(optimizers: Any) -> dict[str, Optimizer]:
-    """From names, classes or values, in a list or in a mapping that names them. "all" is every built-in one."""
+    """From names, classes or values, in a list or a mapping that names them. "all" is every built-in one."""
     entries = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
     if isinstance(entries, Mapping):
         named = {str(name): _value(entry) for name, entry in entries.items()}

@@ -17,8 +17,8 @@ RUN_COLUMNS = [
 ]  # fmt: skip
 SUMMARY_COLUMNS = [
     "optimizer", "size", "lr", "test_score", "test_low", "test_high", "rank", "tied", "loss", "val_loss",
-    "val_score", "common_lr_score", "target_loss", "steps_to_target", "seconds_to_target", "reached", "lr_low",
-    "lr_high", "decades", "edge", "diverged", "test_diverged", "runs",
+    "val_score", "common_lr_score", "target_loss", "steps_to_target", "seconds_to_target", "reached",
+    "lr_low", "lr_high", "decades", "edge", "diverged", "test_diverged", "runs",
 ]  # fmt: skip
 LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing"]
 

@@ -67,7 +67,7 @@ def _run_batch(
 def estimate_seconds(
     workloads: Mapping[int, Workload], optimizers: Mapping[str, Optimizer]
 ) -> dict[int, float]:
-    """For one run at each size. This also compiles what the runs need, so that no run's time includes that."""
+    """For one run at each size. This also compiles what the runs need, which keeps that off their clocks."""
     gentle = [optimizer.with_lr(1e-12) for optimizer in optimizers.values()]
     for optimizer in gentle:
         workloads[min(workloads)].run(optimizer, 0, epochs=1)

@@ -33,7 +33,7 @@ class Preprocessing:
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """Takes rows as they were before preprocessing: a DataFrame, a file, or an array in the columns' order."""
+    """Takes raw rows: a DataFrame, a file, or an array with the columns in their order."""
 
     result: TrainResult
     preprocessing: Preprocessing
@@ -61,6 +61,25 @@ class TableModel:
 
     def predict_proba(self, rows: Any) -> Array:
         return self.result.predict_proba(self._inputs(rows))
+
+    def annotate(self, rows: str | Path | pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """The rows with their predictions as further columns, and notes on how they were read."""
+        steps = self.preprocessing
+        new = read_features(rows, steps.encoder)
+        inputs, name = steps.encoder.transform(new.features), f"predicted_{steps.target}"
+        predicted = steps.unscaled(self.result.predict(inputs))
+        added = (
+            {name: predicted}
+            if predicted.ndim == 1
+            else {f"{name}_{i}": v for i, v in enumerate(predicted.T)}
+        )
+        if self.classes is not None:
+            added["probability"] = self.result.predict_proba(inputs).max(axis=1)
+        for name, values in added.items():
+            while name in new.rows:  # the user's own columns stay as they are
+                name += "_"
+            new.rows[name] = values
+        return new.rows, new.notes
 
     def save(self, path: str | Path) -> None:
         steps = self.preprocessing

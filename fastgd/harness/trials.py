@@ -47,7 +47,7 @@ def thinned(history: dict[str, Array], steps_per_epoch: int) -> Array:
 
 
 def epochs_to_reach(losses: Array, target: float, must_stay: bool) -> float:
-    """The first epoch at or below ``target``, or the first of the final stretch there; infinite for a miss."""
+    """The first epoch at or below ``target``, or of the final stretch there. A miss is infinite."""
     below = losses <= target
     if must_stay:
         below = np.logical_and.accumulate(below[::-1])[::-1]

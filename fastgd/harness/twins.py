@@ -54,7 +54,7 @@ def _row(workload: Workload, optimizer: Optimizer, lr: float) -> dict[str, Any]:
 
 
 def speedups(winners: Mapping[int, tuple[Workload, str, Optimizer, float]]) -> pd.DataFrame:
-    """A row for each size, from its (workload, optimizer's name, optimizer, rate). Both sides get one core."""
+    """A row for each size, from its (workload, optimizer's name, optimizer, rate), on one core."""
     with expecting_divergence(), one_blas_thread():
         rows = [
             {"size": size, "optimizer": name, **_row(workload, optimizer, lr)}

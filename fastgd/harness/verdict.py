@@ -63,19 +63,20 @@ def _tuning(sweep: Any) -> Iterator[str]:
                 "mean final value" if metric == "f" else "validation " * bool(sweep.setup.split) + metric
             )
             yield (
-                f"At one rate of {COMMON_RATE:g} for all, the {measure} runs from {common[1]} ({bad.optimizer}) to "
-                f"{common[0]} ({good.optimizer}). Each at its own best rate, those two get {tuned[1]} and {tuned[0]}."
+                f"At one rate of {COMMON_RATE:g} for all, the {measure} runs from "
+                f"{common[1]} ({bad.optimizer}) to {common[0]} ({good.optimizer}). "
+                f"Each at its own best rate, those two get {tuned[1]} and {tuned[0]}."
             )
     quickest = ranking[ranking.test_diverged == 0].nsmallest(1, "steps_to_target", keep="all")
     if len(ranking) > 1 and math.isfinite(steps := quickest.steps_to_target.min()):
-        target = quickest.target_loss.iloc[0]
-        yield f"Quickest to a loss of {target:.4g}: {listed(quickest.optimizer.tolist())}, in {steps:,.0f} steps."
+        target, names = quickest.target_loss.iloc[0], listed(quickest.optimizer.tolist())
+        yield f"Quickest to a loss of {target:.4g}: {names}, in {steps:,.0f} steps."
 
 
 def _problem(sweep: Any) -> Iterator[str]:
     setup, best, (linear, facts, exhibits, _) = sweep.setup, sweep.winner, sweep.details
     if "test_rmse" in facts:
-        yield f"Its typical error on the test rows (RMSE) is {facts['test_rmse']:.4g}, in the units of {setup.target}."
+        yield f"Its typical test error (RMSE) is {facts['test_rmse']:.4g}, in the units of {setup.target}."
     for row in linear[linear["size"] == setup.main_size].itertuples():
         standing = {
             "better": "and beats the network: use the linear model",
@@ -86,9 +87,9 @@ def _problem(sweep: Any) -> Iterator[str]:
     if "exact_loss" in facts:
         gap = max(best.loss - facts["exact_loss"], 0)
         yield (
-            f"Its training loss ends {gap:.3g} above the exact solution's {facts['exact_loss']:.6g}. The condition "
-            f"number is {facts['condition']:.3g}, and plain full-batch descent must diverge above a rate of "
-            f"{facts['critical_lr']:.3g}."
+            f"Its training loss ends {gap:.3g} above the exact solution's {facts['exact_loss']:.6g}. "
+            f"The condition number is {facts['condition']:.3g}, and plain full-batch descent must diverge "
+            f"above a rate of {facts['critical_lr']:.3g}."
         )
     if "starts" in exhibits and setup.minimum is not None:
         shares = [
@@ -109,7 +110,10 @@ def _cautions(sweep: Any) -> Iterator[str]:
         names = ranking[ranking.lr.notna() & (ranking.edge == edge)].optimizer.tolist()
         if names and sweep.runs.lr.nunique() > 1:
             grid = "your grid" if sweep.setup.own_grid else "the widest grid"
-            yield f"The best rate for {listed(names)} lies at the {edge} edge of {grid}; a {further} one may do better."
+            yield (
+                f"The best rate for {listed(names)} lies at the {edge} edge of {grid}; "
+                f"a {further} one may do better."
+            )
     if sweep.runs.lr.nunique() == 1:
         yield "Your grid has one rate, so nothing was tuned: another rate may change the ranking."
 

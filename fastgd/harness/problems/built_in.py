@@ -94,10 +94,10 @@ def _least_squares(features: int = 20, condition: float = 100.0) -> Problem:
     named["recipe"] += f", features={features}, condition={condition!r}"
     named["description"] = f"Least squares with {features} features and a condition number of {condition:g}"
     base = 200 if features < 100 else 10 * features
+    sizes = (base, 10 * base, 100 * base) if features < 100 else (base, 10 * base)
     return DataProblem(
         **named, generate=functools.partial(_least_squares_rows, features, condition), columns=features,
-        model=Linear("mse"), batch_size=None, epochs=200, sizes=(base, 10 * base, 100 * base)[: 2 + (base == 200)],
-        main_size=10 * base,
+        model=Linear("mse"), batch_size=None, epochs=200, sizes=sizes, main_size=10 * base,
     )  # fmt: skip
 
 

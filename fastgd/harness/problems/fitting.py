@@ -71,6 +71,13 @@ class Fitting(Workload):
     def schema(self) -> Schema:
         return Schema.of(LOSSES[self.model.loss], *self.split.train, self.classes)
 
+    def check(self) -> None:
+        """Refuse now what would otherwise fail after the work has begun."""
+        self.model.objective(self.schema)
+        y = self.split.test[1]
+        if self.regression and (y == y[0]).all():
+            raise ValueError(f"the target is the same in all {len(y)} test rows, so R² has no meaning")
+
     def scale(self, rows: int) -> float:
         """What turns a sum over this many rows into the loss."""
         return loss_scale(self.model.objective(self.schema), rows)
@@ -127,8 +134,6 @@ class Fitting(Workload):
         if self.regression:
             errors = np.square(_by_row(y) - _by_row(predicted)).sum(axis=1)
             spreads = np.square(_by_row(y) - _by_row(y).mean(axis=0)).sum(axis=1)
-            if not spreads.any():
-                raise ValueError(f"the target is the same in all {len(y)} test rows, so R² has no meaning")
             score = 1 - errors.mean() / spreads.mean()
             pulls = (
                 (1 - score) * spreads - errors
@@ -168,7 +173,8 @@ class Fitting(Workload):
     def exhibits(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
         """Of the winner on test rows: ``actual`` and ``predicted``, or ``classes`` and ``confusion``
         (rows are true labels). With two inputs also ``points``, ``labels`` (positions in classes),
-        ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For a line ``x``, ``y`` and ``path/NAME``."""
+        ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,
+        ``x``, ``y`` and ``path/NAME``."""
         X, y = self.split.test
         if not self.hold_out:
             return {"x": X[:, 0], "y": y} | {f"path/{name}": self._path(tuned[name], seed) for name in tuned}
@@ -178,7 +184,7 @@ class Fitting(Workload):
         if self.classes is None:
             unscaled = self.split.preprocessing.unscaled if self.split.preprocessing else np.asarray
             return {"actual": unscaled(y[:_SHOWN_ROWS]), "predicted": unscaled(predicted[:_SHOWN_ROWS])}
-        labels, count = self.classes.searchsorted(y), len(self.classes)
+        labels, count = self.classes.searchsorted(np.asarray(y)), len(self.classes)
         confusion = np.bincount(labels * count + self.classes.searchsorted(predicted), minlength=count**2)
         shown = {"classes": self.classes.astype(str), "confusion": confusion.reshape(count, count)}
         if X.shape[1] == 2:

@@ -79,9 +79,11 @@ class DataProblem(Problem):
         return Split(train, validation, test, steps)
 
     def workload(self, size: int) -> Fitting:
-        return Fitting(
+        fitting = Fitting(
             self.split(size), self.model, self.epochs, self.batch_size, self.classes, self.hold_out
         )
+        fitting.check()
+        return fitting
 
     def identity(self) -> Iterator[bytes]:
         yield repr((self.model, self.epochs, self.batch_size, self.standardize, self.target)).encode()

@@ -1,0 +1,49 @@
+"""The ``fastgd`` command: it parses, calls the harness, and prints."""
+
+import os
+import sys
+import threading
+
+_INTERRUPTED = 130
+
+
+def _one_line(message: object) -> None:
+    text = "".join(c if c.isprintable() else " " for c in str(message))
+    print(f"error: {text}", file=sys.stderr)
+
+
+def run(arguments: list[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    import typer
+
+    from fastgd.cli.commands import app
+
+    try:
+        return app(arguments or ["--help"], prog_name="fastgd", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        _one_line(getattr(error, "format_message", error.__str__)())
+        return 2
+    except (ValueError, OSError, MemoryError) as error:
+        _one_line(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
+        return 1
+
+
+def main() -> None:
+    # The work is on a second thread, so that Ctrl-C is heard at once, even inside the compiler or a
+    # file reader. Every file is written so as to survive a crash, so there is nothing to wait for.
+    status = [1]
+
+    def work() -> None:
+        status[0] = run(sys.argv[1:])
+
+    worker = threading.Thread(target=work, daemon=True)
+    try:
+        worker.start()
+        while worker.is_alive():
+            worker.join(0.2)
+    except KeyboardInterrupt:
+        show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
+        advice = " The same command goes on from the runs that are stored." * (sys.argv[1:2] == ["sweep"])
+        os.write(2, f"{show_cursor}Interrupted.{advice}\n".encode())
+        os._exit(_INTERRUPTED)
+    sys.exit(status[0])
