@@ -24,11 +24,10 @@ DEFAULT_CASES = (
     "line_ssr_grad",
     "ssr_grad",
     "sin",
-    "dense_backward",
+    "dense_forward",
     "minimize_wave",
     "multistart_wave",
     "train_circles",
-    "train_linear_full_batch",
 )
 QUICK_CASES = ("line_ssr_grad", "ssr_grad", "train_circles")
 _ROUNDS, _QUICK_ROUNDS, _QUICK_SIZES = 7, 3, 3
