@@ -56,7 +56,8 @@ def name_rows(ax: Any, labels: list[str], pitch: float) -> None:
 
 def key(**look: Any) -> Line2D:
     """A legend's entry for something that several artists show."""
-    return Line2D([], [], **{"color": GREY, "linestyle": "", "markersize": 6} | look)
+    look = {"color": GREY, "linestyle": "", "markersize": 6} | look
+    return Line2D([], [], **look)
 
 
 def legend(ax: Any, *groups: Mapping[Any, Artist], drop: float = 34) -> None:

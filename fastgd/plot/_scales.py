@@ -24,7 +24,8 @@ def logarithmic(ax: Any, axis: str, low: float, high: float) -> None:
         locator = LogLocator(subs="all")
     else:
         locator = LogLocator(
-            subs=(1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.6 else (1,), numticks=7
+            subs=(1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.6 else (1,),
+            numticks=6 if axis == "x" else 7,
         )
     ticks.set(major_locator=locator, minor_locator=NullLocator(), major_formatter=FuncFormatter(number))
 
@@ -79,7 +80,7 @@ def near_best(scores: Any, metric: str) -> Array:
     if not len(kept) or metric == "accuracy":
         return kept
     if metric == "R²":
-        return kept[kept >= min(-1, 3 * kept.max())]
+        return kept[kept >= min(kept.max() - 1.2, 3 * kept.max())]
     # A function has no scale of its own, so the better half sets one.
     best, middle = kept.min(), np.quantile(kept, 0.5, method="lower")
     reach = 1e10 * max(middle, 1e-6) if best >= 0 else middle + 10 * max(middle - best, abs(best))

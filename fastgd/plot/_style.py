@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 # Okabe and Ito's colours, then Paul Tol's. Both sets were chosen for colour-blind readers.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7"
-INDIGO, WINE, OLIVE, TEAL, PURPLE = "#332288", "#882255", "#999933", "#44aa99", "#aa4499"
+INDIGO, WINE, OLIVE, TEAL = "#332288", "#882255", "#999933", "#44aa99"
 INK, GREY, PALE = "#1b1f24", "#6b7280", "#eceef1"
 SERIES = (INDIGO, ORANGE, TEAL, WINE, SKY, OLIVE, RED, PINK, BLUE, GREEN)  # for what is no optimizer
 MARKERS = "o^sDvPX<>p"
@@ -45,7 +45,7 @@ _OTHERS = [
     for marker, dashes in zip(
         "Xd*h", ("-.", (0, (1, 1)), (0, (6, 1.5)), (0, (4, 1, 1, 1, 1, 1))), strict=True
     )
-    for color in (INDIGO, WINE, OLIVE, INK, PURPLE)
+    for color in (INDIGO, WINE, OLIVE, INK, TEAL)
 ]
 
 

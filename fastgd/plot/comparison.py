@@ -20,7 +20,9 @@ def _scale(metric: str, *tables: Any) -> Scale:
     rows = np.vstack([table[_SCORES].to_numpy(float) for table in tables])
     rows = rows[np.isin(rows[:, 1], near_best(rows[:, 1], metric))]
     log = metric == "f" and Scale.over(rows[:, 1]).log
-    return Scale.over(np.maximum(rows, -1 + 3 * rows[:, 1:2].clip(max=0)) if metric == "R²" else rows, log)
+    if metric == "R²":  # on a few test rows an interval can be very wide
+        rows = np.maximum(rows, 3 * rows[:, 1:2].clip(max=0) - 1)
+    return Scale.over(rows, log)
 
 
 def _note(ax: Axes, position: int, text: str) -> None:
@@ -34,7 +36,7 @@ def _interval(ax: Axes, position: int, row: Any, scale: Scale, style: Style, fil
     if np.isnan(score):
         _note(ax, position, "diverged")
     elif not scale.low <= score <= scale.high:
-        _note(ax, position, f"{number(row.test_score)}, off the scale")
+        _note(ax, position, f"{number(float(f'{row.test_score:.3g}'))}, off the scale")
     else:
         ax.plot([low, high], [position] * 2, color=style.color, linewidth=2)
         face = style.color if filled else "white"
@@ -42,11 +44,14 @@ def _interval(ax: Axes, position: int, row: Any, scale: Scale, style: Style, fil
 
 
 def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) -> Axes:
-    """Each optimizer's score at its best rate, with its 95% interval, and a linear model's if there is one."""
+    """Each optimizer's score at its best rate, with its 95% interval, and any linear model's."""
     rows, linear = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.details.linear, size)
     setup, look = sweep.setup, styles(sweep.setup.optimizers)
     ax = axes(ax, score_name(setup) + " (lower is better)" * (setup.metric == "f"), "optimizer", grid="x")
     scale, labels = _scale(setup.metric, rows, linear), []
+    close = _scale(setup.metric, rows)
+    if (linear.standing == "worse").any() and scale.high - scale.low > 4 * (close.high - close.low):
+        scale = close  # a far worse linear model would shrink the intervals to dots
     for position, row in enumerate(rows.itertuples()):
         _interval(ax, position, row, scale, look[row.optimizer], row.tied)
         rate = "" if np.isnan(row.lr) else f"\n{'diverged at' if row.test_diverged else 'rate'} {row.lr:g}"
@@ -56,7 +61,6 @@ def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) ->
         _interval(ax, len(labels), row, scale, _LINEAR, row.standing != "worse")
         labels.append("linear model")
     scale.apply(ax, "x")
-    ax.set_xticks([tick for tick in ax.get_xticks() if scale.low <= tick <= scale.high][:: 1 + scale.log])
     name_rows(ax, labels, 27)
     if len(labels) > 1:
         legend(ax, {"best or tied": key(marker="o"), "behind": key(marker="o", markerfacecolor="white")})

@@ -15,6 +15,7 @@ from fastgd.plot._text import literal, number
 from fastgd.records import Array
 
 Paths = Mapping[str, Any]  # by name: a result of ``minimize``, or the points that a descent visited
+_MOST_DOTS = 300
 _START: dict[str, Any] = {
     "marker": "o",
     "color": INK,
@@ -71,9 +72,10 @@ def curve(
         for name, path in visited(paths, 1).items()
     }
     for name, style in styles(on_curve).items():
-        ax.plot(*on_curve[name][:300].T, ".", color=style.color, markersize=5, zorder=3)
+        ax.plot(*on_curve[name][:_MOST_DOTS].T, ".", color=style.color, markersize=7, zorder=3)
     legend(ax, entries, draw_paths(ax, on_curve, alpha=0.75))
     ax.set_xlim(x[0], x[-1])
+    ax.locator_params("x", nbins=6)
     scale.apply(ax)
     return ax
 
@@ -97,7 +99,7 @@ def contours(x: Any, y: Any, f: Any, ax: Axes | None = None, *, paths: Paths | N
         raise ValueError(f"f must have shape {(len(y), len(x))}, with rows along y; got {heights.shape}")
     ax, known = axes(ax, "x[0]", "x[1]", grid=None), finite(heights)
     # Levels by share of the area suit any function, and crowd where it is low.
-    levels = np.unique(np.quantile(known, np.linspace(0, 1, 11) ** 2)) if len(known) else []
+    levels = np.unique(np.quantile(known, np.linspace(0, 1, 11) ** 2)) if len(known) else known
     if len(levels) > 1:
         shades = [str(shade) for shade in np.linspace(0.72, 0.99, len(levels) - 1)]
         ax.contourf(x, y, np.ma.masked_invalid(heights).clip(-HUGE, HUGE), levels, colors=shades)

@@ -31,7 +31,7 @@ def exact_line(x: Array, y: Array) -> Array:
 
 
 def _region(x: Array, y: Array, paths: Mapping[str, Array], count: int) -> tuple[Array, Array]:
-    """Slopes and intercepts around the origin, the best line, and the paths as long as they descend."""
+    """Slopes and intercepts around the origin, the best line, and the paths."""
     seen = [np.zeros((1, 2)), exact_line(x, y)[None], *paths.values()]
     low, high = np.nanmin(np.vstack(seen), axis=0), np.nanmax(np.vstack(seen), axis=0)
     margin = 0.25 * np.where(high > low, high - low, 1)
@@ -40,14 +40,14 @@ def _region(x: Array, y: Array, paths: Mapping[str, Array], count: int) -> tuple
 
 
 def _costs(x: Array, y: Array, path: Array) -> Array:
-    return np.array([line_ssr(x, y, slope, intercept) for slope, intercept in path])
+    return np.square(path[:, :1] * x + path[:, 1:] - y).sum(axis=1)
 
 
 def _until_lost(x: Array, y: Array, paths: Paths | None) -> dict[str, Array]:
     """Each path up to where it blows up, which would dwarf the rest."""
     kept = {}
     for name, path in visited(paths, 2).items():
-        costs = np.square(path[:, :1] * x + path[:, 1:] - y).sum(axis=1)
+        costs = _costs(x, y, path)
         kept[name] = path[: max(1, np.logical_and.accumulate(costs <= 20 * costs[0]).sum())]
     return kept
 
@@ -70,11 +70,9 @@ def lines(x: Any, y: Any, candidates: Any, ax: Axes | None = None, *, residuals:
     for turn, (name, (slope, intercept)) in enumerate(candidates.items()):
         (entries[name],) = ax.plot(span, slope * span + intercept, **looks[name])
         if residuals:
-            # Side by side, so that one line's residuals don't hide another's.
+            # Side by side, so that none hides another.
             beside = x + 0.006 * np.ptp(span) * (turn - (len(candidates) - 1) / 2)
-            ax.vlines(
-                beside, y, slope * beside + intercept, color=looks[name]["color"], linewidth=0.8, alpha=0.8
-            )
+            ax.vlines(beside, y, slope * beside + intercept, color=looks[name]["color"], linewidth=0.8)
     ax.plot(x, y, "o", color=INK, markersize=5)
     legend(ax, entries)
     return ax
@@ -89,7 +87,7 @@ def cost_over_slope(
     slopes: Any = None,
     paths: Paths | None = None,
 ) -> Axes:
-    """The cost of a line as its slope varies and its intercept is held. paths: by name, the slopes visited."""
+    """A line's cost against its slope, with the intercept held. paths: by name, the slopes visited."""
     x, y = _points(x, y)
     if slopes is None:
         best = x @ (y - intercept) / (x @ x or 1)
@@ -124,12 +122,12 @@ def cost_surface(x: Any, y: Any, ax: Axes | None = None, *, paths: Paths | None 
         *grid, costs, cmap="Greys_r", vmin=-1.5 * costs.max(), edgecolor="white", linewidth=0.2
     )
     raised = {name: np.column_stack([path, _costs(x, y, path)]) for name, path in kept.items()}
-    legend(space, draw_paths(space, raised), drop=12)
+    legend(space, draw_paths(space, raised), drop=22)
     space.view_init(28, -70)
     space.locator_params(nbins=4)
     space.zaxis.set_major_formatter(FuncFormatter(number))
     space.tick_params(axis="z", pad=7)
     space.set_zlabel("cost", labelpad=14)
-    space.set_box_aspect((4, 4, 2.8), zoom=0.92)
-    grow(space, 35)
+    space.set_box_aspect((4, 4, 2.8), zoom=1.05)
+    grow(space, 25)
     return space

@@ -30,7 +30,12 @@ def _scatter(ax: Axes, X: Array, y: Array, classes: Array, size: float) -> dict[
     entries = {}
     for turn in range(min(len(classes), len(SERIES))):  # with more classes than colours, they take turns
         rows = X[np.isin(y, classes[turn :: len(SERIES)])]
-        look = {"color": SERIES[turn], "markersize": size, "markeredgewidth": 0, "rasterized": True}
+        look: dict[str, Any] = {
+            "color": SERIES[turn],
+            "markersize": size,
+            "markeredgewidth": 0,
+            "rasterized": True,
+        }
         (entries[classes[turn]],) = ax.plot(*rows.T, MARKERS[turn], **look)
     ax.locator_params(nbins=4)
     return entries if len(classes) <= len(SERIES) else {}
@@ -40,6 +45,8 @@ def points(X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """Rows of two inputs, coloured by their label."""
     X, y = _rows(X, y)
     ax = axes(ax, "input 1", "input 2", grid=None)
+    if 0.5 * np.ptp(X[:, 0]) < np.ptp(X[:, 1]) < 2 * np.ptp(X[:, 0]):
+        ax.set_aspect("equal", "datalim")
     legend(ax, {f"class {label}": line for label, line in _scatter(ax, X, y, np.unique(y), 4).items()})
     return ax
 
@@ -60,10 +67,12 @@ def decision_boundary(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axe
     if np.ptp(grid_x) and np.ptp(grid_y):
         ax.imshow(
             classes.searchsorted(guesses) % len(SERIES), ListedColormap(SERIES), vmin=0, vmax=len(SERIES),
-            extent=(grid_x[0], grid_x[-1], grid_y[0], grid_y[-1]), origin="lower", aspect="auto", alpha=0.25,
+            extent=(grid_x[0], grid_x[-1], grid_y[0], grid_y[-1]), origin="lower", aspect="auto", alpha=0.18,
             interpolation="none",
         )  # fmt: skip
-    _scatter(ax, X, y, classes, 2.6)
+        if len(np.unique(guesses)) == 2:
+            ax.contour(grid_x, grid_y, guesses == guesses[0, 0], [0.5], colors=INK, linewidths=0.8, zorder=3)
+    _scatter(ax, X, y, classes, 2.4)
     return ax
 
 
@@ -89,7 +98,7 @@ def confusion(sweep: Sweep, ax: Axes | None = None) -> Axes:
 
 
 def predicted_against_actual(sweep: Sweep, ax: Axes | None = None, *, output: int = 0) -> Axes:
-    """The winner's predictions for test rows, in the target's units. ``output`` picks one of several targets."""
+    """The winner on test rows, in the target's units. ``output`` picks one of several targets."""
     actual, predicted = (exhibit(sweep, name, "a regression") for name in ("actual", "predicted"))
     actual, predicted = actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
     checks.whole("output", output, least=0, most=actual.shape[1] - 1)

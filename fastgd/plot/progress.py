@@ -14,7 +14,7 @@ from fastgd.plot._sweeps import Sweep, at_size, by_optimizer, loss_name
 from fastgd.plot._text import literal
 from fastgd.records import Array
 
-_DECADES_BELOW_TARGET = 8
+_DECADES_BELOW_TARGET = 4
 
 
 def _quartiles(curves: Any, column: str) -> tuple[Array, Array]:
@@ -31,7 +31,7 @@ def _loss_scale(curves: list[Array], also: Any = (), floor: float = -np.inf) -> 
     if len(begun):
         typical = np.quantile(begun, 0.5, method="lower")
         reach = typical + 4 * max(typical - values.min(), abs(typical))
-        values = values[values <= max(reach, ends.min(initial=np.inf) if len(ends) else reach)]
+        values = values[values <= max(reach, min(ends, default=reach))]
     values = np.concatenate([values, finite(also)]).clip(min=floor)
     spans_a_decade = len(values) and values.min() >= 0 and values.max() > 8 * values.min()
     return Scale.over(values, log=bool(spans_a_decade))

@@ -22,7 +22,7 @@ class Section(NamedTuple):
 
 def _ranking(sweep: "SweepResult") -> Iterator[Exhibit]:
     setup = sweep.setup
-    caption = "Bars are 95% intervals." if has_intervals(setup) else coverage(setup)
+    caption = "Bars are 95% intervals, explained below." if has_intervals(setup) else coverage(setup)
     if len(sweep.details.linear):
         kind = "ridge" if setup.metric == "R²" else "logistic"
         caption += f" The linear model is {kind} regression, with its penalty chosen on the validation rows."
@@ -61,7 +61,7 @@ def _curves(sweep: "SweepResult") -> Iterator[Exhibit]:
     if setup.minimum is not None:
         caption += " Anything nearer the minimum than the axis shows lies along its foot."
     yield exhibit("By step", caption, plot.loss_curves, sweep)
-    caption = "The same runs, at each optimizer's median time per step on this machine. Scoring is not timed."
+    caption = "The same runs, at each optimizer's median time per step on the hardware named below."
     yield exhibit("By time", caption, plot.loss_curves, sweep, by="time")
     if setup.split and sweep.winner is not None:
         caption = "The training figure is the mean over an epoch's batches; validation comes after the epoch."
@@ -87,17 +87,15 @@ def _speedups(sweep: "SweepResult") -> Iterator[Exhibit]:
         return
     if table.agree.any():
         sentences.append(
-            "The winner's run, compiled and in plain NumPy, timed in turns on one core after checking that the "
-            "two agree. Bars are medians, with quartiles. Compiling is not counted."
+            "A winner's run, compiled and in plain NumPy, timed in turns on one core after checking "
+            "that the two agree. Bars are medians, with quartiles. Compiling is not counted."
         )
         if (table.epochs < sweep.setup.epochs).any():
             sentences.append("Long runs were cut short, on both sides alike.")
     if not table.agree.all():
         sizes = listed([f"{size:,}" for size in table["size"][~table.agree]])
         where = f" on {sizes} rows" * (sweep.setup.metric != "f")
-        sentences.append(
-            f"The compiled run and its twin gave different losses{where}, so no speedup is claimed."
-        )
+        sentences.append(f"The compiled run and its twin disagree{where}, so no speedup is claimed.")
     yield exhibit("Speedup over the NumPy twin", " ".join(sentences), plot.speedups, sweep)
 
 

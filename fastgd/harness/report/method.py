@@ -44,29 +44,25 @@ def _tied(setup: "Setup") -> str:
         return "The same score as the leader, up to rounding."
     shared = [f"{draw_name(setup)}s"] * (not setup.deterministic) + ["test rows"] * bool(setup.split)
     return (
-        f"The paired difference to the leader, on the same {listed(shared)}, can't be told from zero at 95%, "
-        "allowing for the number of comparisons. So two optimizers whose intervals overlap can still differ, "
-        "and a noisy one can be tied while it ranks below one that is behind."
+        f"The paired difference to the leader, on the same {listed(shared)}, can't be told from zero at "
+        "95%, allowing for the number of comparisons. So two optimizers whose intervals overlap can still "
+        "differ, and a noisy one can be tied while it ranks below one that is behind."
     )
 
 
 def _target(setup: "Setup") -> str:
     before = "the mean value at the starts" if setup.metric == "f" else "the loss of a constant prediction"
-    if setup.minimum is None:
-        level = (
-            f"{1 - TARGET_SHARE:.0%} of the way from {before} to the best mean that any optimizer ended at"
-        )
-    else:
-        level = f"{1 - TARGET_SHARE_OF_KNOWN:.1%} of the way from {before} to the known minimum"
-    reached = "first reaches it, checked after each epoch" if setup.split else "reaches it and stays there"
-    median = (
-        f" The table gives the median of the fresh {draw_name(setup)}s, where a miss counts as never."
-        if not setup.deterministic
-        else " A miss counts as never."
+    share, end = (
+        (TARGET_SHARE, "the best mean that any optimizer ended at")
+        if setup.minimum is None
+        else (TARGET_SHARE_OF_KNOWN, "the known minimum")
     )
+    reached = "first reaches it, checked after each epoch" if setup.split else "reaches it and stays there"
+    median = f" The table gives the median over fresh {draw_name(setup)}s." * (not setup.deterministic)
     return (
-        f"One {loss_name(setup)} for all optimizers: {level}. Steps are counted until a run {reached}.{median} "
-        "Time is those steps at the optimizer's median time per step."
+        f"One {loss_name(setup)} for all optimizers: {100 * (1 - share):g}% of the way from {before} to "
+        f"{end}. Steps are counted until a run {reached}; a miss counts as never.{median} Time is those "
+        "steps at the optimizer's median time per step."
     )
 
 
@@ -78,14 +74,27 @@ def reading(sweep: "SweepResult") -> dict[str, str]:
         **({"Tied": _tied(setup)} if len(setup.optimizers) > 1 else {}),
         "Target": _target(setup),
         "Rates that work": (
-            f"The unbroken stretch of the grid, around the best rate, where the mean {loss_name(setup)} ends at "
-            f"least {1 - WORKING_SHARE:.0%} of the way from no learning to the best mean of any optimizer. "
-            "“None” means that even the best rate falls short of that."
+            f"The unbroken stretch of the grid, around the best rate, where the mean {loss_name(setup)} "
+            f"ends at least {1 - WORKING_SHARE:.0%} of the way from no learning to the best mean of any "
+            "optimizer. “None” means that even the best rate falls short of that."
         ),
         "Diverged": (
-            "Runs, at any rate, whose loss stopped being finite or ended far above where it began. A rate with "
-            "such a run is never chosen, and an optimizer with one at its chosen rate can't win."
+            "Runs, at any rate, whose loss stopped being finite or ended far above where it began. A rate "
+            "with such a run is never chosen, and an optimizer with one at its chosen rate can't win."
         ),
+    }
+
+
+def _work(setup: "Setup") -> dict[str, str]:
+    if setup.metric == "f":
+        return {"Each run": f"{counted(setup.epochs, 'step')}. All optimizers get the same starts."}
+    batches = f"in batches of {setup.batch_size:,}" if setup.batch_size else "on the full batch"
+    parts = "{:,} for training, {:,} for validation and {:,} for testing."
+    return {
+        "Model": setup.model,
+        "Rows": f"{setup.main_size:,}: " + (parts.format(*setup.split) if setup.split else "none held out."),
+        "Each run": f"{counted(setup.epochs, 'epoch')} {batches}. For one seed, all optimizers get the same "
+        "initial weights and batch order.",
     }
 
 
@@ -97,27 +106,14 @@ def procedure(sweep: "SweepResult") -> dict[str, str]:
     origin = (
         "You gave the grid, so it was not extended."
         if setup.own_grid
-        else "Where a best rate lay at the edge of the default grid, the grid grew for all."
+        else "The default grid grows, for all alike, while a best rate lies at its edge."
     )
-    if setup.metric == "f":
-        work = {
-            "Each run": f"{counted(setup.epochs, 'step')}. For one seed, all optimizers get the same start."
-        }
-    else:
-        batches = f"in batches of {setup.batch_size:,}" if setup.batch_size else "on the full batch"
-        parts = "{:,} for training, {:,} for validation and {:,} for testing."
-        work = {
-            "Model": setup.model,
-            "Rows": f"{setup.main_size:,}: "
-            + (parts.format(*setup.split) if setup.split else "none held out."),
-            "Each run": f"{counted(setup.epochs, 'epoch')} {batches}. For one seed, all optimizers get the same "
-            "initial weights and batch order.",
-        }
-    scored = " on test rows that took no part in any choice" * bool(setup.split)
-    return work | {
+    averaged = f", averaged over {counted(setup.seeds, draw)}" * (setup.seeds > 1)
+    fresh = f" with {counted(setup.fresh_seeds, f'fresh {draw}')}" * (not setup.deterministic)
+    held_out = " on test rows that took no part in any choice" * bool(setup.split)
+    return _work(setup) | {
         "Rates": f"{counted(len(rates), 'rate')} for every optimizer: {grid}. {origin}",
-        "Tuning": f"The best rate has the lowest final {loss_name(setup)}, averaged over {counted(setup.seeds, draw)}.",
-        "Scoring": f"That rate was run again and scored{scored}"
-        + ("." if setup.deterministic else f", with {counted(setup.fresh_seeds, f'fresh {draw}')}."),
+        "Tuning": f"The best rate has the lowest final {loss_name(setup)}{averaged}.",
+        "Scoring": f"The best rate is run again{fresh}, and scored{held_out}.",
         "Runs": f"{len(sweep.runs):,} in all, of which {(sweep.runs.status == 'diverged').sum():,} diverged.",
     }

@@ -42,8 +42,8 @@ def _curve(sweep: "SweepResult") -> Iterator[Exhibit]:
     if "starts" in shown:
         goal = "the target" if sweep.setup.minimum is None else "the global minimum"
         caption = (
-            f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best rate. A run that is still "
-            "circling above the target at its last step does not count."
+            f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best rate. A run that "
+            "is still circling above the target at its last step does not count."
         )
         yield exhibit(f"Which starts reach {goal}", caption, plot.starts, sweep)
 
@@ -112,10 +112,10 @@ def pictures(sweep: "SweepResult") -> Iterator[Exhibit]:
         yield from _line(sweep)
     if "exact_loss" in facts:
         caption = (
-            f"The exact solution's loss is {facts['exact_loss']:.6g}, and the condition number {facts['condition']:.3g}. "
-            f"Plain full-batch descent must diverge above the critical rate, {facts['critical_lr']:.3g}; other "
-            "optimizers have other limits."
-        )
+            "The exact solution's loss is {exact_loss:.6g}, and the condition number {condition:.3g}. Plain "
+            "full-batch descent must diverge above the critical rate, {critical_lr:.3g}; other optimizers "
+            "have other limits."
+        ).format(**facts)
         yield exhibit("The gap to the exact solution", caption, plot.gap_to_exact, sweep)
     if "f" in shown and "grid_y" in shown:
         grid, paths = (shown[name] for name in ("grid_x", "grid_y", "f")), exhibits_under(sweep, "path")

@@ -24,9 +24,7 @@ class Table(NamedTuple):
 
 
 def _duration(seconds: float) -> str:
-    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= scale or unit == "µs":
-            break
+    unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
     return f"{float(f'{seconds / scale:.2g}'):g} {unit}"
 
 
@@ -50,9 +48,10 @@ def _cells(row: Any, setup: Any) -> dict[str, str]:
         cells["95% interval"] = _span(
             *(score_text(end, setup.metric) for end in (row.test_low, row.test_high))
         )
-    partly = f" ({row.reached:.0%} reach it)" if 0 < row.reached < 1 else ""
+    if not setup.deterministic:
+        cells["Reach target"] = f"{row.reached:.0%}"
     return cells | {
-        "Steps to target": (f"{row.steps_to_target:,.0f}" if reached else "never") + partly,
+        "Steps to target": f"{row.steps_to_target:,.0f}" if reached else "never",
         "Time to target": _duration(row.seconds_to_target) if reached else "never",
         "Rates that work": "none" if math.isnan(row.lr_low) else _span(f"{row.lr_low:g}", f"{row.lr_high:g}"),
         "Diverged runs": f"{row.diverged:,} of {row.runs:,}",

@@ -1,0 +1,72 @@
+"""Each example runs as a user would run it, and tells the story that it promises."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib.image import imread
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(name, *pictures):
+        command = [sys.executable, "-W", "error", EXAMPLES / f"{name}.py"]
+        env = os.environ | {"MPLBACKEND": "agg", "PYTHONUTF8": "1"}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stderr
+        assert {path.name for path in tmp_path.iterdir()} == set(pictures)
+        assert all(imread(tmp_path / picture)[..., :3].std() > 0.05 for picture in pictures)
+        return done.stdout
+
+    return run
+
+
+def numbers(pattern, text):
+    return [float(found) for found in re.findall(pattern, text)]
+
+
+def test_momentum_escapes_the_local_minimum(run):
+    printed = run("descend_a_curve", "curve.png")
+    assert "is -1.36787" in printed
+    assert numbers(r"ends at x = (\S+),", printed) == [-6.2456, -1.3526]
+
+
+def test_one_rate_leaves_the_intercept_behind(run):
+    printed = run("fit_a_line", "line.png")
+    assert "after 15 steps: 1.30290" in printed
+    assert numbers(r"intercept (\S+)", printed) == [-0.2019, -17.9851, -17.9864]
+
+
+def test_tuning_nearly_closes_the_gap_on_circles(run):
+    printed = run("compare_on_circles", "circles-one-rate.png", "circles-tuned.png")
+    sgd, nesterov, adam = numbers(r"One rate: .* gets (\S+)", printed)
+    assert sgd < nesterov < 0.9 < adam
+    assert min(numbers(r"Tuned: .* gets (\S+)", printed)) > 0.85
+
+
+def test_the_bootstrap_covers_the_true_slope(run):
+    low, high = numbers(r"\d\.\d+", run("kernel_in_your_njit", "bootstrap.png"))
+    assert 1.8 < low < 2 < high < 2.2
+
+
+def test_your_own_optimizer_is_ranked(run):
+    (score,) = numbers(r"(?m)^ *signum +[\d.]+ +([\d.]+)", run("your_own_optimizer", "signum.png"))
+    assert score > 0.9
+
+
+def test_the_pipeline_reads_digits(run):
+    (accuracy,) = numbers(r"Test accuracy: (\S+)", run("estimator_in_a_pipeline", "digits.png"))
+    assert accuracy > 0.95
+
+
+def test_every_example_is_run_here_and_listed_with_pictures_that_exist():
+    listing, tests = (path.read_text(encoding="utf-8") for path in (EXAMPLES / "README.md", Path(__file__)))
+    for script in EXAMPLES.glob("*.py"):
+        assert f'"{script.stem}"' in tests
+        assert f"({script.name})" in listing
+    assert all((EXAMPLES / link).exists() for link in re.findall(r"\]\((.+?)\)", listing))
