@@ -35,18 +35,19 @@ class _Landscape:
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
         self.engine, self.args, self.of_vector = backends.load(backend), args, of_vector
         self.loop, self.halt = self.engine.descent_loop(f, grad, of_vector), threads.halt_flag()
-        self.calls_in_stretch = 1  # of f, as far as `values` has seen
+        self.calls_in_stretch = 1  # as far as `values` has seen
         nothing = np.empty((0, 0), dtype)
         self._no_steps = (Update(0, nothing, nothing.ravel()), nothing, nothing, np.empty(1))
 
-    def _begin(self, x: Array, tol: float = -1.0) -> Descent:
+    def _begin(self, x: Array, tol: float) -> Descent:
         return Descent(x.copy(), np.empty_like(x), np.empty(1 if self.of_vector else len(x)), tol, self.halt)
 
-    def values(self, x: Array) -> Array:
+    def values(self, x: Array, time_gradient: bool = False) -> Array:
         """f at a vector, or at each start."""
+        tol = 0.0 if time_gradient else -1.0  # to test tol, the loop takes the gradient
         parts, done, count = [], 0, len(x) if self.of_vector else self.calls_in_stretch
         while done < len(x):
-            run, began = self._begin(x[done : done + count]), time.perf_counter()
+            run, began = self._begin(x[done : done + count], tol), time.perf_counter()
             threads.call(0, self.halt, self.loop, run, *self._no_steps, self.args)
             parts.append(run.value)
             done, count = done + count, _paced(len(run.value), began)
@@ -158,7 +159,7 @@ def multistart(
     if len(rates) not in (0, len(start)):
         raise ValueError(f"lr has {len(rates)} rates but there are {len(start)} starts")
     landscape = _Landscape(f, grad, args, False, backend, start.dtype)
-    first = landscape.values(start)
+    first = landscape.values(start, time_gradient=True)
     x, last, size = np.empty_like(start), np.empty_like(first), landscape.calls_in_stretch
     for offset in range(0, len(start), size):  # in groups so small that one step is brief
         group = slice(offset, offset + size)

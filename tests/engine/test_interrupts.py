@@ -46,6 +46,7 @@ JOBS = {
     "multistart": "multistart(wave, np.ones(2000), SGD(0.1), 1 + n * 10**12)",
     "very many starts": "multistart(wave, np.ones(1 + n * 10**7), SGD(0.1), 1 + n * 10**12)",
     "a slow function": "multistart(slow, np.ones(1 + n * 10**6), SGD(0.1), 1, args=(10**6,))",
+    "a slow gradient": "multistart(lambda x, _: x, np.ones(1 + n * 10**7), SGD(0.1), 1, slow, args=(10**6,))",
 }
 
 
