@@ -56,8 +56,8 @@ def name_rows(ax: Any, labels: list[str], pitch: float) -> None:
 
 def key(**look: Any) -> Line2D:
     """A legend's entry for something that several artists show."""
-    look = {"color": GREY, "linestyle": "", "markersize": 6} | look
-    return Line2D([], [], **look)
+    plain: dict[str, Any] = {"color": GREY, "linestyle": "", "markersize": 6}
+    return Line2D([], [], **plain | look)
 
 
 def legend(ax: Any, *groups: Mapping[Any, Artist], drop: float = 34) -> None:
@@ -72,10 +72,11 @@ def legend(ax: Any, *groups: Mapping[Any, Artist], drop: float = 34) -> None:
         return sum(_KEY + _LETTER * max(map(len, labels[i : i + rows])) for i in range(0, len(labels), rows))
 
     columns = next((count for count in (3, 2) if width(count) <= _LEGEND_WIDTH), 1)
+    rows = -(-len(labels) // columns)
     below = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
     ax.legend(
-        handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below, ncols=columns,
-        frameon=False, fontsize=SMALL, borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5,
-        labelspacing=0.35,
+        handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below,
+        ncols=-(-len(labels) // rows), frameon=False, fontsize=SMALL, borderaxespad=0, borderpad=0,
+        columnspacing=1.1, handletextpad=0.5, labelspacing=0.35,
     )  # fmt: skip
-    grow(ax, -(-len(labels) // columns) * _LEGEND_ROW)
+    grow(ax, rows * _LEGEND_ROW)

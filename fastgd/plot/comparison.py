@@ -35,7 +35,7 @@ def _interval(ax: Axes, position: int, row: Any, scale: Scale, style: Style, fil
     low, score, high = scale.tame([row.test_low, row.test_score, row.test_high])
     if np.isnan(score):
         _note(ax, position, "diverged")
-    elif not scale.low <= score <= scale.high:
+    elif not scale.low <= row.test_score <= scale.high:
         _note(ax, position, f"{number(float(f'{row.test_score:.3g}'))}, off the scale")
     else:
         ax.plot([low, high], [position] * 2, color=style.color, linewidth=2)
@@ -62,7 +62,7 @@ def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) ->
         labels.append("linear model")
     scale.apply(ax, "x")
     name_rows(ax, labels, 27)
-    if len(labels) > 1:
+    if len(labels) > 1 and rows.tied.any():
         legend(ax, {"best or tied": key(marker="o"), "behind": key(marker="o", markerfacecolor="white")})
     return ax
 
@@ -104,6 +104,7 @@ def speedups(sweep: Sweep, ax: Axes | None = None) -> Axes:
             _note(ax, position, "the twins disagree: not timed")
             continue
         ax.barh(position, row.speedup, 0.55, color=look[row.optimizer].color)
+        ax.plot([row.low, row.high], [position] * 2, color="white", linewidth=3)  # or a dark bar hides it
         ax.plot([row.low, row.high], [position] * 2, color=INK, marker="|", linewidth=1.2)
         text = f"{row.speedup:,.{int(row.speedup < 10)}f}×"
         ax.annotate(text, (row.high, position), (5, 0), textcoords="offset points", va="center", size=SMALL)

@@ -122,12 +122,12 @@ def cost_surface(x: Any, y: Any, ax: Axes | None = None, *, paths: Paths | None 
         *grid, costs, cmap="Greys_r", vmin=-1.5 * costs.max(), edgecolor="white", linewidth=0.2
     )
     raised = {name: np.column_stack([path, _costs(x, y, path)]) for name, path in kept.items()}
-    legend(space, draw_paths(space, raised), drop=22)
+    legend(space, draw_paths(space, raised), drop=32)
     space.view_init(28, -70)
     space.locator_params(nbins=4)
     space.zaxis.set_major_formatter(FuncFormatter(number))
     space.tick_params(axis="z", pad=7)
     space.set_zlabel("cost", labelpad=14)
     space.set_box_aspect((4, 4, 2.8), zoom=1.05)
-    grow(space, 25)
+    grow(space, 30)
     return space

@@ -107,7 +107,7 @@ def by_epoch(
     scale = _finish(ax, metric, [training[1], validation[1]])
     entries = {"training rows": _banded(ax, epochs, scale.tame(training), Style(GREY, "--", "."))}
     if setup.split:
-        entries["validation rows"] = _banded(ax, epochs, scale.tame(validation), style)
+        entries["validation rows"] = _banded(ax, epochs, scale.tame(validation), style, linestyle="-")
     legend(ax, entries)
     return ax
 

@@ -23,23 +23,23 @@ class Section(NamedTuple):
 def _ranking(sweep: "SweepResult") -> Iterator[Exhibit]:
     setup = sweep.setup
     caption = "Bars are 95% intervals, explained below." if has_intervals(setup) else coverage(setup)
-    if len(sweep.details.linear):
+    if sweep.ranking.test_score.isna().all():
+        caption = "No optimizer has a score to show."
+    if (sweep.details.linear["size"] == setup.main_size).any():
         kind = "ridge" if setup.metric == "R²" else "logistic"
         caption += f" The linear model is {kind} regression, with its penalty chosen on the validation rows."
     yield exhibit("Each at its best rate", caption, plot.ranking, sweep)
 
     runs = sweep.runs[(sweep.runs["size"] == setup.main_size) & (sweep.runs.stage == "tune")]
     common = COMMON_RATE if runs.lr.nunique() > 1 and (runs.lr == COMMON_RATE).any() else None
-    sentences = [f"Each point is the mean of {counted(setup.seeds, draw_name(setup))}."] * (
-        not setup.deterministic
-    )
+    sentences = [f"Each point is the mean of {counted(setup.seeds, draw_name(setup))}."] * (setup.seeds > 1)
     if sweep.ranking.lr.notna().any():
-        by_loss = " It is chosen by loss, so another may score a little higher." * (
-            setup.metric == "accuracy"
-        )
+        by_loss = " It is chosen by loss, so another may score higher." * (setup.metric == "accuracy")
         sentences.append(f"A ring marks the best rate.{by_loss}")
     if (runs.status == "diverged").any():
         sentences.append("A cross marks a rate at which one run or more diverged.")
+    if setup.metric == "f" and runs.val_score.min() >= 0:
+        sentences.append("Any value too small for the axis lies along its foot.")
     if common:
         sentences.append(f"The dotted line is a comparison at one rate for all, {common:g}.")
     yield exhibit("Score against learning rate", " ".join(sentences), plot.by_rate, sweep, mark=common)
@@ -76,7 +76,8 @@ def _sizes(sweep: "SweepResult") -> Iterator[Exhibit]:
     setup = sweep.setup
     if len(setup.sizes) > 1 and sweep.summary.test_score.notna().any():
         caption = f"Rates are tuned again at each size. Every run has {counted(setup.epochs, 'epoch')}"
-        caption += ", so more rows also mean more steps." if setup.batch_size else "."
+        longer = sweep.runs.groupby("size").steps.max().nunique() > 1
+        caption += ", so more rows also mean more steps." if longer else "."
         caption += " Bars are 95% intervals." * has_intervals(setup)
         yield exhibit("The effect of dataset size", caption, plot.by_size, sweep)
 

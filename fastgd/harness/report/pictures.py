@@ -84,6 +84,7 @@ def _classification(sweep: "SweepResult") -> Iterator[Exhibit]:
     shown = sweep.details.exhibits
     if "points" in shown:
         caption = f"{_test_rows(sweep, len(shown['points'])).capitalize()}, as the model sees them."
+        caption += " There are more classes than colours." * (len(shown["classes"]) > MOST_CLASSES)
         yield exhibit("The data", caption, plot.points, shown["points"], shown["classes"][shown["labels"]])
     caption = f"The winner's answers for {_test_rows(sweep, shown['confusion'].sum())}.{_one_run(sweep)}"
     if len(shown["classes"]) > MOST_CLASSES:
