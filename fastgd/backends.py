@@ -1,5 +1,6 @@
 """Pick a backend, and hand it an optimizer."""
 
+import functools
 from importlib import import_module
 from typing import Any
 
@@ -11,12 +12,13 @@ from fastgd.optimizers.base import step_constants
 from fastgd.records import RULE_CONSTANTS, Array, Update
 
 _PACKAGES = {"numba": "fastgd.kernels", "numpy": "fastgd.reference"}
+_import = functools.cache(import_module)
 MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
 
 
 def load(backend: str) -> Any:
     """``fastgd.kernels`` or ``fastgd.reference``. Numba is imported only when it is asked for."""
-    return import_module(_PACKAGES[checks.one_of("backend", backend, _PACKAGES)])
+    return _import(_PACKAGES[checks.one_of("backend", backend, _PACKAGES)])
 
 
 def check_optimizer(optimizer: Any) -> None:

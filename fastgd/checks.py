@@ -53,6 +53,8 @@ def frozen(array: Array, dtype: Any) -> Array:
     """A read-only, aligned, C-ordered view or copy: the one array type that kernels compile for."""
     if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
         array = array.view()
+    elif array.dtype.kind != "f":
+        array = array.astype(dtype, order="C")
     else:
         with np.errstate(over="ignore"):  # finite() names the row
             array = array.astype(dtype, order="C")

@@ -14,11 +14,13 @@ from fastgd.records import (
     IN_ORDER,
     SOFTMAX,
     SQUARED,
+    WEIGHT_STREAM,
     Array,
     Data,
     Objective,
     count_parameters,
     loss_scale,
+    random_bits,
 )
 from fastgd.schema import Schema
 
@@ -93,7 +95,7 @@ class Model:
         data = schema.data(X, y, sample_weight, mean=objective.mean)
         params = arguments.parameters("params", params, objective.sizes, schema.dtype).copy()
         work = engine.workspace(objective.sizes, len(data.X), schema.dtype)
-        return full_loss(engine, objective, params, data, work, with_gradient=True)[0], work.gradient
+        return full_loss(engine, objective, params, data, work, with_gradient=True)[0], work.gradient.copy()
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,9 @@ class Network(Model):
         checks.one_of("loss", self.loss, LOSSES)
 
     def initial_params(self, sizes: Any, seed: int) -> Array:
-        params, start = np.random.default_rng(seed).uniform(-1, 1, count_parameters(sizes)), 0
+        positions = np.arange(count_parameters(sizes), dtype=np.uint64)
+        bits = random_bits(np.array([seed], np.uint64), WEIGHT_STREAM, positions)
+        params, start = bits.view(np.int64) * 2.0**-63, 0  # uniform between -1 and 1
         for inputs, width in pairwise(map(int, sizes)):
             bias = start + inputs * width
             params[start:bias] *= math.sqrt(6 / (inputs if self.activation == "relu" else inputs + width))

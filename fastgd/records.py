@@ -20,8 +20,8 @@ RATE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS = range(4)
 
 DIFFERENCE_STEP = 6e-6  # relative; the cube root of float64's precision suits central differences
 IN_ORDER = np.empty(0, np.intp)
-# Each epoch seeds an SFC64 generator with (seed, epoch, this key), and drops its first words.
-SHUFFLE_KEY, SHUFFLE_WARM_UP = 0x1E3779B97F4A7C15, 18
+SHUFFLE_ROUNDS, SHUFFLE_LEAST_BITS = 6, 8
+WEIGHT_STREAM = 2**63  # of random_bits; no epoch has this number
 
 
 class Objective(NamedTuple):
@@ -109,6 +109,17 @@ def count_parameters(sizes: Any) -> int:
 def loss_scale(objective: Objective, rows: int) -> float:
     """What turns the sum over a batch of this many rows into its loss."""
     return objective.factor / rows if objective.mean else objective.factor
+
+
+def random_bits(seed: Any, stream: Any, number: Any) -> Any:
+    """64 well-mixed bits, from any integers that wrap round at 64 bits. Each epoch is a stream.
+
+    Unlike NumPy's generators it needs no setting up, and no new version can change what a seed means.
+    """
+    key = seed * 0x2545F4914F6CDD1D + number
+    for extra in (stream, 0x1E3779B97F4A7C15, 0):
+        key = (key ^ (key >> 31)) * 0x7FB5D329728EA185 + extra
+    return key ^ (key >> 33)
 
 
 def judge_epoch(plan: Plan, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:

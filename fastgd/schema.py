@@ -41,7 +41,8 @@ def _unboxed(name: str, y: Array) -> Array:
 
 
 def _find_classes(loss: int, labels: Array, name: str) -> Array:
-    classes = np.unique(labels)
+    ordered = np.sort(labels, axis=None)  # np.unique takes a tenth of a small run's time
+    classes = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     if len(classes) < 2:
         raise ValueError(f"{name} has one class only ({classes[0]}); classification needs at least two")
     if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():

@@ -94,6 +94,19 @@ def power(x: Value, exponent: Value) -> Value:
     return where(exponent == 0, 1, signed)
 
 
+def exp_of_negative(x: Value) -> Value:
+    """For x of at most zero. It is quicker than ``exp`` by giving zero for a subnormal result."""
+    _, low_bits, rest = _split_exp(at_least(x, -_BIAS[x.bits] * math.log(2)))
+    scale = _power_of_two(low_bits)
+    return multiply_add(scale, rest, scale)
+
+
+def log1p_of_fraction(x: Value) -> Value:
+    """For x from zero to one, where the series of 2 atanh(x / (2 + x)) needs no range reduction."""
+    s = x / (x + 2)
+    return s * _polynomial(s * s, [2 / n for n in range(1, 15 if x.bits == 32 else 33, 2)])
+
+
 def tanh(x: Value) -> Value:
     if x.bits == 64:
         _, low_bits, rest = _split_exp(at_most(abs(x), 20) * 2)

@@ -41,11 +41,11 @@ def transpose(rows: Sequence[Value]) -> list[Value]:
 
 
 def sums(parts: Sequence[Value]) -> Value:
-    """Lane ``i`` is the sum of the lanes of ``parts[i]``. Takes a power of two, at most one a lane."""
-    count, group = len(parts), 1
+    """Lane ``i`` is the sum of the lanes of ``parts[i]``, for at most one part a lane."""
+    count = 1
     while len(parts) > 1:
-        halves = (_exchange(a, b, group) for a, b in zip(parts[::2], parts[1::2], strict=True))
-        parts, group = [low + high for low, high in halves], group * 2
+        pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)  # an odd one pairs with itself
+        parts, count = [low + high for low, high in (_exchange(a, b, count) for a, b in pairs)], count * 2
     total = parts[0]
     while total.lanes > count:
         half = total.lanes // 2

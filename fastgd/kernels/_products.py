@@ -18,7 +18,7 @@ from fastgd.kernels._simd import (
 )
 
 _MIX_ROWS, _MIX_VECTORS = (6, 4, 1), (4, 3, 2, 1) if REGISTERS == 32 else (2, 1)
-_DOT_ROWS, _DOT_COLUMNS = (4, 2, 1) if REGISTERS == 32 else (2, 1), (4, 2, 1)
+_DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 
 
 @routine()
@@ -58,8 +58,9 @@ def dots(C: Pointer, c_row: Value, A: Pointer, B: Pointer, shape: tuple[Value, .
                     for r in range(height):
                         totals[r * count + j].add_product(left[r], right)
             for first in range(0, len(totals), lanes):
-                packed = sums([running.value for running in totals[first : first + lanes]])
-                for lane in range(0, packed.lanes, count):
+                group = [running.value for running in totals[first : first + lanes]]
+                packed = sums(group)
+                for lane in range(0, len(group), count):
                     part = shuffle(packed, packed, range(lane, lane + count)) if packed.lanes > 1 else packed
                     (C + (row + (first + lane) // count) * c_row + column).store(part)
 

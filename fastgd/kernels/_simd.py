@@ -204,9 +204,14 @@ def pack(scalars: Sequence[Value]) -> Value:
     return Value(vector)
 
 
+def lane_numbers(lanes: int) -> Value:
+    """0, 1, 2, ... as 32-bit integers."""
+    return Value(ir.VectorType(I32, lanes)(list(range(lanes))))
+
+
 def first_lanes(count: Value, lanes: int) -> Value:
     """A mask that is true in the first ``count`` lanes."""
-    return Value(ir.VectorType(I32, lanes)(list(range(lanes)))) < count.to(I32)
+    return lane_numbers(lanes) < count.to(I32)
 
 
 @dataclass

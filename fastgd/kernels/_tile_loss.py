@@ -1,6 +1,6 @@
 """The losses of one tile, with samples across the lanes."""
 
-from fastgd.kernels._approximations import exp, log1p
+from fastgd.kernels._approximations import exp_of_negative, log1p, log1p_of_fraction
 from fastgd.kernels._lanes import total
 from fastgd.kernels._layers import padded
 from fastgd.kernels._simd import Pointer, Value, Variable, at_least, first_lanes, loop, routine, when, where
@@ -25,8 +25,8 @@ def _binary(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -
         positive = (Y + row).load() > 0.5
         z = (Z + row).load()
         against = where(positive, -z, z)  # the logit of the wrong label
-        small = exp(-abs(z))
-        loss.value += at_least(against, 0) + log1p(small)
+        small = exp_of_negative(-abs(z))
+        loss.value += at_least(against, 0) + log1p_of_fraction(small)
         right.value = where((z > 0) ^ positive, 0, right.value)
         (Z + row).store(where(against > 0, 1, small) / (1 + small) * where(positive, -scale, scale))
     return loss.value, right.value
@@ -41,7 +41,7 @@ def _softmax(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) 
         top.value = at_least(z, top.value)
         labelled.value = where(label == number, z, labelled.value)
     for j in loop(width):
-        share = exp((Z + j * stride).load() - top.value)
+        share = exp_of_negative((Z + j * stride).load() - top.value)
         others.value += where(guess.value == j.to(Z.element), 0, share)
         (Z + j * stride).store(share)
     normaliser = 1 / (others.value + 1)

@@ -55,22 +55,19 @@ def _compiled_load_blas(room: Any) -> Any:
 @_jit.shared
 def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
     """Room for a network of these widths, on batches of up to ``rows``."""
-    wide, units, widest, parameters = False, sizes[0] + 1, 0, 0
+    wide, units, widest, parameters = False, int(sizes[0]) + 1, 0, 0
     for layer in range(1, len(sizes)):
-        if min(sizes[layer - 1], sizes[layer]) >= BLAS_WIDTH:
-            wide = True
-        units += sizes[layer] + 1
-        widest = max(widest, sizes[layer])
-        parameters += (sizes[layer - 1] + 1) * sizes[layer]
+        inputs, width = int(sizes[layer - 1]), int(sizes[layer])
+        wide |= min(inputs, width) >= BLAS_WIDTH
+        units += width + 1
+        widest = max(widest, width)
+        parameters += (inputs + 1) * width
     tile = min(_BLAS_TILE if wide else _TILE, (rows + 15) // 16 * 16)
-    work = Workspace(
-        tile,
-        aligned(units * tile, dtype),
-        aligned((widest + 16) * tile, dtype),
-        np.arange(max(tile, widest)),
-        aligned(parameters, dtype),
-        aligned(parameters, np.float64),
-    )
+    scratch = units * tile
+    gradient = scratch + (widest + 16) * tile
+    room = aligned(gradient + parameters, dtype)  # a tile is whole vectors, so each part is aligned
+    counting, totals = np.arange(max(tile, widest)), np.empty(parameters)
+    work = Workspace(tile, room[:scratch], room[scratch:gradient], counting, room[gradient:], totals)
     if wide:
         _load_blas(work.scratch)
     return work

@@ -85,4 +85,4 @@ def dense_backward(params: Array, sizes: Any, X: Array, d_outputs: Array, activa
     if len(derivatives) != len(rows) or derivatives.shape[1] != widths[-1]:
         raise ValueError("d_outputs must have shape (rows of X, sizes[-1])")
     backward_tiles(flat, widths, _coerce.activation_code(activation), rows, derivatives, work)
-    return work.gradient
+    return work.gradient.copy()  # a view would keep the whole workspace alive

@@ -2,58 +2,57 @@
 
 from fastgd.kernels import _jit
 from fastgd.kernels._simd import (
+    I32,
     I64,
+    VECTOR_BYTES,
     Pointer,
     Value,
     Variable,
-    constant,
+    lane_numbers,
     loop,
     repeat,
     routine,
     stack_array,
     when,
 )
-from fastgd.records import SHUFFLE_KEY, SHUFFLE_WARM_UP, Array
+from fastgd.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 
-_DRAWS = 256
-
-
-def _next_word(a: Variable, b: Variable, c: Variable, counter: Variable) -> Value:
-    """One step of the SFC64 generator."""
-    word = a.value + b.value + counter.value
-    counter.value += 1
-    a.value = b.value ^ (b.value >> 11)
-    b.value = c.value + (c.value << 3)
-    c.value = ((c.value << 24) | (c.value >> 40)) + word
-    return word
+_STRETCH = 1 << SHUFFLE_LEAST_BITS  # numbers scrambled at a time
+_GROUP = 16
 
 
 @routine()
 def permute(order: Pointer, seed: Value, epoch: Value) -> None:
-    """NumPy's shuffle, draw for draw. Rejected draws cost no branch here, so it is several times faster."""
-    state = [Variable(word) for word in (seed, epoch, SHUFFLE_KEY, 1)]
-    for _ in loop(SHUFFLE_WARM_UP):
-        _next_word(*state)
-    for position in loop(order.size):
-        order[position] = position
-    draws, used = stack_array(_DRAWS), Variable(0)
-    last, mask = Variable(order.size - 1), Variable(2**32 - 1)
-    for _ in repeat(lambda: last.value > 0):
-        for pair in loop(_DRAWS, 2):
-            word = _next_word(*state)
-            draws[pair], draws[pair + 1] = word, word >> 32
-        top, used.value = last.value, constant(0)
-        for _ in repeat(lambda: (used.value < _DRAWS) & (last.value > 0)):
-            for _ in repeat(lambda: (used.value < _DRAWS) & (last.value > mask.value >> 1)):
-                partner = draws[used.value] & mask.value
-                draws[top - last.value] = partner  # overwritten next, if it is rejected
-                last.value -= (partner <= last.value).to(I64)
-                used.value += 1
-            with when(last.value <= mask.value >> 1):
-                mask.value >>= 1
-        for i in loop(top - last.value):
-            partner = draws[i]
-            order[top - i], order[partner] = order[partner], order[top - i]
+    """The body of ``shuffle``. Unlike swapping, scrambling runs on vectors and writes in sequence."""
+    rows, lanes, bits = order.size, VECTOR_BYTES // 4, Variable(SHUFFLE_LEAST_BITS)
+    for _ in repeat(lambda: bits.value.like(1) << bits.value < rows):
+        bits.value += 1
+    mask, half = ((bits.value.like(1) << bits.value) - 1).to(I32), (bits.value >> 1).to(I32)
+    keys = [random_bits(seed, epoch, number) for number in range(SHUFFLE_ROUNDS)]
+    scrambled, first, kept = stack_array(_STRETCH), Variable(0), Variable(0)
+
+    def keep(number: Value) -> None:
+        """Always written, and overwritten next unless it is a row: a branch would be unpredictable."""
+        order[kept.value] = number
+        kept.value += (number < rows).to(I64)
+
+    for _ in repeat(lambda: kept.value < rows):
+        for i in loop(_STRETCH, lanes):
+            x = lane_numbers(lanes) + (first.value + i).to(I32)
+            for key in keys:
+                x = (x * (key | 1).to(I32) + (key >> 32).to(I32)) & mask
+                x ^= x >> half
+            (scrambled + i).store(x.to(I64) & (2**32 - 1))
+        for i in loop(_STRETCH, _GROUP):
+            roomy = kept.value + _GROUP <= rows
+            with when(roomy):
+                for j in range(_GROUP):
+                    keep(scrambled[i + j])
+            with when(~roomy):
+                for offset in loop(_GROUP):
+                    with when(kept.value < rows):
+                        keep(scrambled[i + offset])
+        first.value += _STRETCH
 
 
 @_jit.kernel

@@ -2,14 +2,21 @@
 
 import numpy as np
 
-from fastgd.records import SHUFFLE_KEY, SHUFFLE_WARM_UP, Array
+from fastgd.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 
 
 def shuffle(order: Array, seed: int, epoch: int) -> None:
-    """Fill ``order`` with the permutation that this seed gives this epoch."""
-    bits = np.random.SFC64(0)
-    words = np.array([seed, epoch, SHUFFLE_KEY, 1], np.uint64)
-    bits.state = {"bit_generator": "SFC64", "state": {"state": words}, "has_uint32": 0, "uinteger": 0}
-    bits.random_raw(SHUFFLE_WARM_UP)
-    order[:] = np.arange(len(order))
-    np.random.RandomState(bits).shuffle(order)  # unlike Generator, its stream is frozen
+    """Fill ``order`` with the permutation that this seed gives this epoch.
+
+    Each round maps the numbers below a power of two onto themselves, one to one. Those that end up
+    too large to be rows are dropped.
+    """
+    bits = max(SHUFFLE_LEAST_BITS, (len(order) - 1).bit_length())
+    x = np.arange(1 << bits, dtype=np.uint32)
+    keys = random_bits(np.full(1, seed, np.uint64), epoch, np.arange(SHUFFLE_ROUNDS, dtype=np.uint64))
+    for factor, offset in zip((keys | 1).astype(np.uint32), (keys >> 32).astype(np.uint32), strict=True):
+        x *= factor
+        x += offset
+        x &= (1 << bits) - 1
+        x ^= x >> bits // 2
+    order[:] = x[x < len(order)]

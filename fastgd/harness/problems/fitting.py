@@ -2,23 +2,26 @@
 
 import math
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd import kernels
+from fastgd.epochs import Callback
+from fastgd.fit import Task, fit, no_rows
 from fastgd.harness.problems.base import Workload
 from fastgd.harness.table_model import Preprocessing
 from fastgd.harness.trials import Outcome, epochs_to_reach, thinned
-from fastgd.models import LOSSES, Model
+from fastgd.models import LOSSES, Model, full_loss
 from fastgd.optimizers import Optimizer
 from fastgd.records import BINARY, SQUARED, Array, loss_scale
 from fastgd.result import TrainResult
 from fastgd.schema import Schema
 from fastgd.status import Status
-from fastgd.training import train
+from fastgd.training import make_plan
 
 Rows = tuple[Any, Any]
 _ROW_GROUPS = 256  # test rows are pooled into this many groups, so a stored run stays small
@@ -68,19 +71,24 @@ class Fitting(Workload):
         return LOSSES[self.model.loss] == SQUARED
 
     @cached_property
-    def schema(self) -> Schema:
-        return Schema.of(LOSSES[self.model.loss], *self.split.train, self.classes)
+    def task(self) -> Task:
+        schema = Schema.of(LOSSES[self.model.loss], *self.split.train, self.classes)
+        data, held_out = schema.data(*self.split.train), schema.data(*self.split.validation)
+        return Task(self.model, schema, self.model.objective(schema), data, held_out, "numba")
 
-    def check(self) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which would send the rows to a cluster twice."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after the work has begun."""
-        self.model.objective(self.schema)
-        y = self.split.test[1]
+        y = self.task.schema.targets(self.split.test[1])
         if self.regression and (y == y[0]).all():
             raise ValueError(f"the target is the same in all {len(y)} test rows, so R² has no meaning")
 
     def scale(self, rows: int) -> float:
         """What turns a sum over this many rows into the loss."""
-        return loss_scale(self.model.objective(self.schema), rows)
+        return loss_scale(self.task.objective, rows)
 
     def run(
         self,
@@ -88,11 +96,16 @@ class Fitting(Workload):
         seed: int,
         epochs: int | None = None,
         backend: str = "numba",
-        **options: Any,
+        *,
+        validate: bool = False,
+        callbacks: Sequence[Callback] = (),
     ) -> TrainResult:
-        X, y = self.split.train
-        options |= {"backend": backend, "classes": self.classes, "n_jobs": 1}
-        return train(self.model, X, y, optimizer, epochs or self.epochs, self.batch_size, seed, **options)
+        """What ``train`` gives, without checking the data again: that would hold the GIL."""
+        task = self.task
+        task = task._replace(backend=backend, held_out=task.held_out if validate else no_rows(task.data))
+        start = self.model.initial_params(task.objective.sizes, seed).astype(task.schema.dtype)
+        plan = make_plan(self.rows, self.batch_size, True, seed)
+        return fit(task, plan, optimizer, epochs or self.epochs, start, callbacks=callbacks)
 
     @cached_property
     def _loss_of_own_mean(self) -> float:
@@ -103,20 +116,19 @@ class Fitting(Workload):
         began = time.perf_counter()
         result = self.run(optimizer, seed, **options)
         seconds = time.perf_counter() - began
-        metrics, status = result.evaluate(*self.split.validation), result.status
-        if not math.isfinite(metrics["loss"]):
-            status = Status.DIVERGED
-        score = 1 - metrics["loss"] / self._loss_of_own_mean if self.regression else metrics["accuracy"]
+        objective, held_out = self.task.objective, self.task.held_out
+        work = kernels.workspace(objective.sizes, len(held_out.X), result.params.dtype)
+        val_loss, accuracy = full_loss(kernels, objective, result.params, held_out, work)
+        status = result.status if math.isfinite(val_loss) else Status.DIVERGED
+        score = 1 - val_loss / self._loss_of_own_mean if self.regression else accuracy
         score = math.nan if status == Status.DIVERGED else score
-        return result, Outcome(
-            str(status), result.loss, metrics["loss"], score, result.checkpoint.steps, seconds
-        )
+        return result, Outcome(str(status), result.loss, val_loss, score, result.checkpoint.steps, seconds)
 
     def tune(self, optimizer: Optimizer, seed: int) -> Outcome:
         return self._timed(optimizer, seed)[1]
 
     def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
-        result, outcome = self._timed(optimizer, seed, validation=self.split.validation)
+        result, outcome = self._timed(optimizer, seed, validate=True)
         if outcome.status == Status.DIVERGED:
             return outcome._replace(steps_to_target=math.inf)
         score, shares = self.score(result.predict(self.split.test[0]))
@@ -145,14 +157,16 @@ class Fitting(Workload):
         return float(score), np.bincount(np.arange(len(y)) % _ROW_GROUPS, pulls) / len(y)
 
     def loss_range(self) -> tuple[float, float | None]:
-        seen, held_out = (self.schema.targets(part[1]) for part in (self.split.train, self.split.validation))
+        seen, held_out = self.task.data.Y, self.task.held_out.Y
         if self.regression:
             constant = float(np.square(held_out - seen.mean(axis=0, dtype=np.float64)).sum())
-            return constant * self.scale(len(held_out)), None if self.hold_out else self.exact["exact_loss"]
-        if self.schema.loss == BINARY:
+            return constant * self.scale(len(held_out)), None if self.hold_out else self.exact.get(
+                "exact_loss"
+            )
+        if self.task.schema.loss == BINARY:
             chance = (seen.sum(axis=0, dtype=np.float64) + 1) / (len(seen) + 2)
             return float(-np.log(np.where(held_out > 0, chance, 1 - chance)).mean()), None
-        counts = np.bincount(seen[:, 0].astype(np.intp), minlength=self.schema.outputs) + 1
+        counts = np.bincount(seen[:, 0].astype(np.intp), minlength=self.task.schema.outputs) + 1
         return float(-np.log(counts / counts.sum())[held_out[:, 0].astype(np.intp)].mean()), None
 
     @cached_property
@@ -176,7 +190,7 @@ class Fitting(Workload):
         ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,
         ``x``, ``y`` and ``path/NAME``."""
         X, y = self.split.test
-        if not self.hold_out:
+        if not self.hold_out and not self.model.hidden:
             return {"x": X[:, 0], "y": y} | {f"path/{name}": self._path(tuned[name], seed) for name in tuned}
         if not tuned or (self.classes is None and not self.regression):
             return {}
@@ -204,6 +218,6 @@ class Fitting(Workload):
 
     def _path(self, optimizer: Optimizer, seed: int) -> Array:
         """The parameters at the start and after each of the first epochs."""
-        path = [self.model.initial_params(self.model.objective(self.schema).sizes, seed)]
+        path = [self.model.initial_params(self.task.objective.sizes, seed)]
         self.run(optimizer, seed, min(self.epochs, 5000), callbacks=[lambda epoch: path.append(epoch.params)])
         return np.array(path)

@@ -79,11 +79,9 @@ class DataProblem(Problem):
         return Split(train, validation, test, steps)
 
     def workload(self, size: int) -> Fitting:
-        fitting = Fitting(
+        return Fitting(
             self.split(size), self.model, self.epochs, self.batch_size, self.classes, self.hold_out
         )
-        fitting.check()
-        return fitting
 
     def identity(self) -> Iterator[bytes]:
         yield repr((self.model, self.epochs, self.batch_size, self.standardize, self.target)).encode()

@@ -1,0 +1,123 @@
+"""One training run on checked data: set it up, and judge how it ended."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd import backends, threads
+from fastgd.epochs import Callback, run_epochs
+from fastgd.models import Model, full_loss
+from fastgd.optimizers import Optimizer
+from fastgd.records import METRICS, SQUARED, Array, Data, Objective, Plan, Progress, Run, loss_scale
+from fastgd.result import Checkpoint, TrainResult
+from fastgd.schema import Schema
+from fastgd.status import DIVERGENCE_FACTOR, STATUSES, Status
+
+
+class Task(NamedTuple):
+    """A model with its data, checked once for any number of runs."""
+
+    model: Model
+    schema: Schema
+    objective: Objective
+    data: Data
+    held_out: Data
+    backend: str
+
+
+def no_rows(like: Data) -> Data:
+    return Data(like.X[:0], like.Y[:0], like.weights[:0])
+
+
+def fit(
+    task: Task,
+    plan: Plan,
+    optimizer: Optimizer,
+    epochs: int,
+    start: Array,
+    earlier: TrainResult | None = None,
+    callbacks: Sequence[Callback] = (),
+    n_jobs: int = 1,
+) -> TrainResult:
+    """Train from the parameters ``start``, which it leaves as they are. It neither checks nor warns."""
+    model, schema, objective, data, held_out, backend = task
+    engine, steps = backends.load(backend), epochs * -(-len(data.X) // plan.batch)
+    kind, monitor = type(optimizer).__qualname__, METRICS[plan.monitor] if plan.patience else ""
+    resumed = earlier.checkpoint if earlier and earlier.checkpoint.optimizer == kind else None
+    taken = resumed.steps if resumed else 0
+    params = engine.aligned(len(start), schema.dtype)
+    params[:] = start
+    stepper = backends.Stepper(engine, optimizer, params, taken, min(steps, backends.MOST_STEPS_AT_ONCE))
+    run = Run(objective, data, held_out, plan, stepper.update, params, start.copy(), threads.halt_flag())
+    work = engine.workspace(objective.sizes, plan.batch, schema.dtype)
+
+    def loss_at(params: Array, rows: Data = data) -> float:
+        return full_loss(engine, objective, params, rows, work)[0]
+
+    watched = held_out if len(held_out.X) else data
+    progress = Progress(epoch=len(earlier.history["loss"]) if earlier else 0)
+    if earlier and resumed:
+        stepper.update.state[:] = resumed.state
+        # A search for the best weights goes on only if it was cut short, and on the same rows.
+        unfinished = monitor and resumed.monitor == monitor and earlier.status == Status.COMPLETED
+        if unfinished and math.isclose(loss_at(params, watched), resumed.check, rel_tol=1e-6):
+            params[:] = resumed.params
+            progress = progress._replace(best=resumed.best, stale=resumed.stale)
+
+    progress, taken, history = run_epochs(
+        engine, run, work, stepper, progress, taken, steps, callbacks, n_jobs
+    )
+
+    final = run.best_params if plan.patience and progress.best < math.inf else params.copy()
+    loss = loss_at(final)
+    last_loss, check = (loss_at(params), loss_at(final, watched)) if plan.patience else (loss, math.nan)
+    # A full batch has already measured the loss at the start.
+    start_loss = history["loss"][0] if plan.batch == len(data.X) else math.nan
+    start_loss = earlier.checkpoint.start_loss if earlier else start_loss
+    diverged, start_loss = _has_diverged(run, last_loss, start_loss, lambda: loss_at(start.copy()))
+    status = Status.DIVERGED if diverged else STATUSES[progress.status]
+    search = (monitor, progress.best, progress.stale, check)
+    checkpoint = Checkpoint(kind, stepper.update.state, params, taken, plan.seed, *search, start_loss)
+    history = _joined(earlier.history, history) if earlier else history
+    return TrainResult(model, status, loss, final, history, schema, checkpoint, backend)
+
+
+def _has_diverged(
+    run: Run, loss: float, start_loss: float, measure_start: Callable[[], float]
+) -> tuple[bool, float]:
+    """Has the loss ended far above both its start and a constant prediction's? The cheapest tests come first.
+
+    Also returns ``start_loss``, which stays NaN until it has had to be measured.
+    """
+    if not (math.isfinite(loss) and np.isfinite(run.params).all()):
+        return True, start_loss
+    level = loss / DIVERGENCE_FACTOR
+    if level <= start_loss or level <= _constant_loss(run.objective, run.data):
+        return False, start_loss
+    start_loss = measure_start() if math.isnan(start_loss) else start_loss
+    return not level <= start_loss, start_loss
+
+
+def _constant_loss(objective: Objective, data: Data) -> float:
+    """The loss of a prediction that ignores X."""
+    if objective.loss != SQUARED:
+        return math.log(max(2, objective.sizes[-1] if data.Y.shape[1] == 1 else 2))
+    rows, step = len(data.Y), 1 << 16
+    with np.errstate(over="ignore"):
+        mean = data.Y.mean(axis=0, dtype=np.float64)
+        squares = sum(float(np.square(data.Y[i : i + step] - mean).sum()) for i in range(0, rows, step))
+        # A target that never varies would leave no room for rounding errors, so its size stands in.
+        size = rows * float(mean @ mean)
+    weight = float(data.weights.mean(dtype=np.float64)) if data.weights.size else 1.0
+    return (squares if squares > 1e-28 * size else size or rows) * weight * loss_scale(objective, rows)
+
+
+def _joined(before: dict[str, Array], after: dict[str, Array]) -> dict[str, Array]:
+    """Two histories end to end, with NaN where one of them lacks a metric."""
+    return {
+        name: np.concatenate([part.get(name, np.full(len(part["loss"]), np.nan)) for part in (before, after)])
+        for name in METRICS
+        if name in before or name in after
+    }
