@@ -40,9 +40,15 @@ def _unboxed(name: str, y: Array) -> Array:
     return np.array(cells).reshape(y.shape)
 
 
+def _distinct(labels: Array) -> Array:
+    """Sorted. Counting is much quicker than ``np.unique``, which would be a tenth of a small run."""
+    if labels.dtype.kind in "ib" and labels.ndim == 1 and labels.min() >= 0 and labels.max() < len(labels):
+        return np.bincount(labels).nonzero()[0].astype(labels.dtype)
+    return np.unique(labels)
+
+
 def _find_classes(loss: int, labels: Array, name: str) -> Array:
-    ordered = np.sort(labels, axis=None)  # np.unique takes a tenth of a small run's time
-    classes = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
+    classes = _distinct(labels)
     if len(classes) < 2:
         raise ValueError(f"{name} has one class only ({classes[0]}); classification needs at least two")
     if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():

@@ -24,6 +24,8 @@ def _compare(table: Table, work: str, training: Training, rows: int) -> None:
         choices["gather"] = ("step", "once")
     form, theirs = table.fastest(partial(in_jax.trainer, job), choices, check)
     table.race(work, ours, f"JAX, one `jit` and `scan` ({form})", theirs)
+    if training is CIRCLES:  # so short a run that cold caches matter
+        table.race(f"{work}, single calls in turn", ours, "the same JAX", theirs, warm=False)
 
     form, theirs = table.fastest(partial(in_torch.trainer, job), {"fused": (False, True)}, check)
     table.race(work, ours, f"PyTorch, eager ({form})", theirs)

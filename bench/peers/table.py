@@ -24,10 +24,18 @@ class Table:
     rounds: int
     quick: bool
 
-    def race(self, work: str, ours: Call, beside: str, theirs: Call, most_rounds: int | None = None) -> None:
+    def race(
+        self,
+        work: str,
+        ours: Call,
+        beside: str,
+        theirs: Call,
+        most_rounds: int | None = None,
+        warm: bool = True,
+    ) -> None:
         """Print one row. The caller has checked that the two sides agree."""
         times = timing.interleave(
-            {"ours": ours, "theirs": theirs}, min(self.rounds, most_rounds or self.rounds)
+            {"ours": ours, "theirs": theirs}, min(self.rounds, most_rounds or self.rounds), warm
         )
         ratio, cores = timing.ratio(times["theirs"], times["ours"]), len(os.sched_getaffinity(0))
         medians = f"{_duration(times['ours'])} | {_duration(times['theirs'])}"

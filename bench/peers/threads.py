@@ -1,14 +1,28 @@
 """Two threads beside one."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bench.peers.our_sweep import our_sweep, validation_losses
 from bench.peers.table import Table
-from fastgd import SGD, Linear, train
+from fastgd import SGD, Linear, Network, sweep, train
 from fastgd.harness.cases import check_agreement, data
 
 
+def _control(table: Table) -> None:
+    """What the machine itself allows just now: two virtual cores may be sharing a real one."""
+    X, y = data.circles(1100, "float32")
+
+    def long_run(seed: int) -> object:
+        return train(Network(), X, y, SGD(0.1), 5000, 100, seed)
+
+    with ThreadPoolExecutor(2) as pool:
+        both, in_turn = (lambda each=each: list(each(long_run, range(2))) for each in (pool.map, map))
+        table.race("control: two long runs that share nothing, two threads", both, "one thread", in_turn)
+
+
 def run(table: Table) -> None:
+    _control(table)
     rows = 50_000 if table.quick else 500_000
     fit = partial(train, Linear(), *data.plane(rows, 64), SGD(0.1), 50)
     check_agreement("least squares", fit(n_jobs=2).params, fit(n_jobs=1).params, 0)
@@ -18,3 +32,8 @@ def run(table: Table) -> None:
     two, one = partial(our_sweep, 2), partial(our_sweep, 1)
     check_agreement("sweep", validation_losses(two()).to_numpy(), validation_losses(one()).to_numpy(), 0)
     table.race("a sweep of 256 runs on circles, two threads", two, "one thread", one)
+
+    default = partial(sweep, seeds=1 if table.quick else None)
+    two, one = partial(default, n_jobs=2), partial(default, n_jobs=1)
+    table.race("the default sweep, two threads", two, "one thread", one, most_rounds=5)
+    _control(table)

@@ -155,7 +155,7 @@ def show_sweep(sweep: SweepResult) -> None:
     )
     _show_table(headers, (_ranking_cells(row, sweep.setup.metric) for row in sweep.ranking.itertuples()))
     if sweep.winner is not None:
-        say(f"* the best, or tied with it. Steps are the median to a loss of {sweep.winner.target_loss:.4g}.")
+        say(f"* the best, or tied with it. Steps: the median to the target, {sweep.winner.target_loss:.4g}.")
 
 
 def show_speeds(speeds: Any) -> None:

@@ -76,9 +76,18 @@ class Tuning:
     def mean_score(self, name: str, lr: float) -> float:
         return float(np.mean([run.val_score for run in self.runs(name, lr)])) if lr in self.grid else math.nan
 
-    def seconds_per_step(self, name: str) -> float:
-        """From the tuning runs, whose clock covers no scoring."""
-        return float(np.median([run.seconds / run.steps for run in self.runs(name, self.tuned[name])]))
+    @cached_property
+    def seconds_per_step(self) -> dict[str, float]:
+        """From the tuning runs, whose clock covers no scoring.
+
+        A step costs the same at any rate, and a busy machine only ever slows it: hence the lower
+        quartile of all the runs that did not diverge.
+        """
+        runs = {name: [run for lr in self.grid for run in self.runs(name, lr)] for name in self.tuned}
+        paces = {
+            name: [r.seconds / r.steps for r in runs[name] if r.status != Status.DIVERGED] for name in runs
+        }
+        return {name: float(np.quantile(paces[name], 0.25)) for name in paces}
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +122,7 @@ class Testing:
     def _row(self, name: str) -> dict[str, Any]:
         tuning, runs, chosen = self.tuning, self.runs(name), self.tuning.chosen[name]
         everything = runs + [run for lr in tuning.grid for run in tuning.runs(name, lr)]
-        row = {
+        row: dict[str, Any] = {
             "optimizer": name,
             "size": tuning.size,
             "runs": len(everything),
@@ -131,6 +140,8 @@ class Testing:
             return row
         lr, scores, steps = tuning.grid[chosen], self.scores(name), [run.steps_to_target for run in runs]
         row["test_low"], row["test_high"] = intervals.interval(scores, self.metric, self.test_rows)
+        if self.metric == "f" and (least := tuning.loss_range[1]) is not None:
+            row["test_low"] = max(row["test_low"], min(least, scores.mean))
         limit = tuning.best + WORKING_SHARE * tuning.gap
         if working := rates.working_range(tuning.losses[name], chosen, limit):
             low, high = (tuning.grid[end] for end in working)
@@ -142,7 +153,7 @@ class Testing:
             "val_loss": float(tuning.losses[name][chosen]),
             "val_score": tuning.mean_score(name, lr),
             "steps_to_target": float(np.median(steps)),
-            "seconds_to_target": float(np.median(steps)) * tuning.seconds_per_step(name),
+            "seconds_to_target": float(np.median(steps)) * tuning.seconds_per_step[name],
             "reached": float(np.isfinite(steps).mean()),
         }
 

@@ -32,18 +32,22 @@ def _runs(plan: SweepPlan, outcomes: Mapping[Trial, Outcome]) -> pd.DataFrame:
 
 
 def _curves(tests: Mapping[int, Testing]) -> pd.DataFrame:
-    labels, curves = [], [np.empty((0, len(CURVE_COLUMNS)))]
-    for size, testing in tests.items():
-        for name in testing.tuning.tuned:
-            pace = testing.tuning.seconds_per_step(name)
-            for seed, run in zip(testing.seeds, testing.runs(name), strict=True):
-                if run.curve is not None:
-                    labels.append((name, size, seed, pace))
-                    curves.append(run.curve)
-    runs = pd.DataFrame(labels, columns=["optimizer", "size", "seed", "seconds"])
-    points = runs.loc[runs.index.repeat([len(curve) for curve in curves[1:]])].reset_index(drop=True)
-    points = points.assign(**dict(zip(CURVE_COLUMNS, np.concatenate(curves).T, strict=True)))
-    return points.assign(seconds=points["seconds"] * points["step"])
+    kept = [
+        (name, size, seed, run.curve, pace)
+        for size, testing in tests.items()
+        for name, pace in testing.tuning.seconds_per_step.items()
+        for seed, run in zip(testing.seeds, testing.runs(name), strict=True)
+        if run.curve is not None
+    ]
+    names, sizes, seeds, curves, paces = zip(*kept, strict=True) if kept else [()] * 5
+    lengths = [len(curve) for curve in curves]
+    points = np.concatenate([np.empty((0, len(CURVE_COLUMNS))), *curves])
+    labels = {"optimizer": names, "size": sizes, "seed": seeds}
+    return pd.DataFrame(
+        {name: np.repeat(values, lengths) for name, values in labels.items()}
+        | {"seconds": np.repeat(paces, lengths) * points[:, 0]}
+        | dict(zip(CURVE_COLUMNS, points.T, strict=True))
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ class _Findings:
             deterministic=workload.deterministic,
             own_grid=plan.own_grid,
             minimum=testing.tuning.loss_range[1],
-            snippet=problem.snippet(winner, size, plan.fresh_seeds[0]) if winner else "",
+            snippet=problem.snippet(workload, winner, size, plan.fresh_seeds[0]) if winner else "",
             environment=environment(),
         )
 

@@ -27,14 +27,17 @@ class Scores(NamedTuple):
 def margin(scores: Scores, level: float = LEVEL) -> float:
     """Half the width of a t interval. The two variances add, with Satterthwaite's degrees of freedom."""
     kept, groups = scores.by_seed[~np.isnan(scores.by_seed)], len(scores.shares)
+    # Scaled, since the values of a function can be too large to square.
+    unit = max(np.abs(kept).max(initial=0), 1.0)
+    kept, shares = kept / unit, scores.shares / unit
     parts = [(kept.var(ddof=1) / len(kept), len(kept) - 1)] if len(kept) > 1 else []
     if groups > 1:
-        parts.append((np.square(scores.shares).sum() * groups / (groups - 1), groups - 1))
+        parts.append((np.square(shares).sum() * groups / (groups - 1), groups - 1))
     variance = sum(part for part, _ in parts)
     if not variance > 0:
         return 0.0
     freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-    return float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance))
+    return float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)) * float(unit)
 
 
 def interval(scores: Scores, metric: str, test_rows: int) -> tuple[float, float]:

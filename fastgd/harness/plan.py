@@ -32,8 +32,8 @@ class SweepPlan:
 
     def tuning_trials(self, size: int, grid: Iterable[float]) -> list[Trial]:
         # The optimizers take turns, so a busy machine slows them all alike.
-        combinations = itertools.product(grid, self.seeds, self.optimizers)
-        return [Trial(TUNE, name, lr, size, seed) for lr, seed, name in combinations]
+        combinations = itertools.product(self.seeds, grid, self.optimizers)
+        return [Trial(TUNE, name, lr, size, seed) for seed, lr, name in combinations]
 
     def test_trials(self, size: int, tuned: Mapping[str, float]) -> list[Trial]:
         return [Trial(TEST, name, lr, size, seed) for seed in self.fresh_seeds for name, lr in tuned.items()]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-_SHORTEST_SAMPLE = 0.002  # seconds; quicker calls are timed several in a row
+# Seconds. Quicker calls are timed several in a row, so that each side runs with warm caches.
+_SHORTEST_SAMPLE = 0.01
 
 
 class Ratio(NamedTuple):
@@ -24,9 +25,15 @@ def seconds(call: Callable[[], object], repeats: int = 1) -> float:
     return (time.perf_counter() - began) / repeats
 
 
-def interleave(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
-    """Seconds per call in each round, after one untimed call of each. Compile them first."""
-    repeats = {name: max(1, int(_SHORTEST_SAMPLE / max(seconds(call), 1e-7))) for name, call in calls.items()}
+def interleave(
+    calls: Mapping[str, Callable[[], object]], rounds: int, warm: bool = True
+) -> dict[str, np.ndarray]:
+    """Seconds per call in each round, after one untimed call of each. Compile them first.
+
+    Unless ``warm``, single calls alternate, and each finds the CPU's caches full of the other side.
+    """
+    shortest = _SHORTEST_SAMPLE if warm else 0
+    repeats = {name: max(1, int(shortest / max(seconds(call), 1e-7))) for name, call in calls.items()}
     times = np.array([[seconds(call, repeats[name]) for name, call in calls.items()] for _ in range(rounds)])
     return dict(zip(calls, times.T, strict=True))
 

@@ -62,15 +62,18 @@ def _tuning(sweep: Any) -> Iterator[str]:
             measure = (
                 "mean final value" if metric == "f" else "validation " * bool(sweep.setup.split) + metric
             )
+            lost = ranking[ranking.common_lr_score.isna()].optimizer.tolist()
+            aside = f", and {listed(lost)} diverged" if lost else ""
             yield (
                 f"At one rate of {COMMON_RATE:g} for all, the {measure} runs from "
-                f"{common[1]} ({bad.optimizer}) to {common[0]} ({good.optimizer}). "
-                f"Each at its own best rate, those two get {tuned[1]} and {tuned[0]}."
+                f"{common[1]} ({bad.optimizer}) to {common[0]} ({good.optimizer}){aside}. "
+                f"Tuned, {bad.optimizer} gets {tuned[1]} and {good.optimizer} {tuned[0]}."
             )
     quickest = ranking[ranking.test_diverged == 0].nsmallest(1, "steps_to_target", keep="all")
     if len(ranking) > 1 and math.isfinite(steps := quickest.steps_to_target.min()):
         target, names = quickest.target_loss.iloc[0], listed(quickest.optimizer.tolist())
-        yield f"Quickest to a loss of {target:.4g}: {names}, in {steps:,.0f} steps."
+        what = "value" if metric == "f" else "loss"
+        yield f"Quickest to a {what} of {target:.4g}: {names}, in {steps:,.0f} steps."
 
 
 def _problem(sweep: Any) -> Iterator[str]:

@@ -7,14 +7,15 @@ from fastgd.kernels._simd import (
     Value,
     Variable,
     advance,
-    at_most,
     either,
+    first_lanes,
     loop,
     pack,
     routine,
     shuffle,
     stack_array,
     when,
+    where,
 )
 
 _MIX_ROWS, _MIX_VECTORS = (6, 4, 1), (4, 3, 2, 1) if REGISTERS == 32 else (2, 1)
@@ -76,8 +77,10 @@ def gather(
     (count, columns), lanes = shape, C.lanes
     whole, last_picks = count & -lanes, stack_array(lanes)
     with when(whole < count):
-        for lane in loop(lanes):
-            last_picks[lane] = picks[at_most(whole + lane, count - 1)]
+        wide = picks.lanes
+        for lane in range(0, lanes, wide):
+            present = first_lanes(count - whole - lane, wide)
+            (last_picks + lane).store(where(present, (picks + whole + lane).load(present), picks[count - 1]))
 
     def rows_from(first: Value, column: Value) -> list[Pointer]:
         block = either(first < whole, picks + first, last_picks)

@@ -18,6 +18,7 @@ from fastgd.kernels._simd import (
 from fastgd.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 
 _STRETCH = 1 << SHUFFLE_LEAST_BITS  # numbers scrambled at a time
+_ABREAST = 4  # vectors in flight, since each round waits for the last
 _GROUP = 16
 
 
@@ -37,12 +38,13 @@ def permute(order: Pointer, seed: Value, epoch: Value) -> None:
         kept.value += (number < rows).to(I64)
 
     for _ in repeat(lambda: kept.value < rows):
-        for i in loop(_STRETCH, lanes):
-            x = lane_numbers(lanes) + (first.value + i).to(I32)
+        for i in loop(_STRETCH, _ABREAST * lanes):
+            xs = [lane_numbers(lanes) + (first.value + i + n * lanes).to(I32) for n in range(_ABREAST)]
             for key in keys:
-                x = (x * (key | 1).to(I32) + (key >> 32).to(I32)) & mask
-                x ^= x >> half
-            (scrambled + i).store(x.to(I64) & (2**32 - 1))
+                xs = [(x * (key | 1).to(I32) + (key >> 32).to(I32)) & mask for x in xs]
+                xs = [x ^ (x >> half) for x in xs]
+            for n, x in enumerate(xs):
+                (scrambled + i + n * lanes).store(x.to(I64) & (2**32 - 1))
         for i in loop(_STRETCH, _GROUP):
             roomy = kept.value + _GROUP <= rows
             with when(roomy):

@@ -97,7 +97,7 @@ def accuracies(optimizer, backend):
     """Each seed splits the rows anew: one split alone moves SGD's median by up to 0.09."""
     rows, labels = make_gaussian_quantiles(n_samples=2000, n_features=2, n_classes=2, cov=0.1, random_state=3)
     found = []
-    for seed in range(48 if backend == "numba" else 5):
+    for seed in range(48):
         X, X_test, y, y_test = train_test_split(
             rows, labels, train_size=1120, test_size=600, random_state=seed
         )

@@ -35,7 +35,13 @@ def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(row
     error = np.sqrt(np.mean((s.model.predict(X) - y) ** 2))
     assert error < 0.15 * y.std()
     assert s.details.facts["test_rmse"] == pytest.approx(error, rel=1)
+
+
+def test_a_linear_model_wins_where_the_truth_is_linear():
+    X = np.random.default_rng(0).normal(size=(400, 20))
+    s = fastgd.sweep(X, X.sum(axis=1), **QUICK | {"seeds": 10})
     assert s.details.linear.standing.iloc[-1] == "better"
+    assert "use the linear model" in " ".join(s.verdict)
 
 
 def test_a_row_never_changes_sides_between_sizes():
@@ -104,3 +110,13 @@ def test_own_function():
 def test_bad_input_is_named(args, options, message):
     with pytest.raises(ValueError, match=message):
         fastgd.sweep(*args, **options)
+
+
+def test_a_network_on_the_line_has_no_exact_solution():
+    s = fastgd.sweep("line", hidden=[3], epochs=20, **QUICK)
+    assert s.setup.minimum is None and "exact solution" not in " ".join(s.verdict)
+
+
+def test_a_function_with_no_minimum_overflows_nothing():
+    s = fastgd.sweep(lambda x: -x * x, x0=1.0, spread=0.5, epochs=200, optimizers=["sgd"], learning_rates=[1])
+    assert s.winner.test_low < s.winner.test_score < -1e180

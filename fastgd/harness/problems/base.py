@@ -77,5 +77,5 @@ class Problem(ABC):
         """All that the runs depend on, besides the optimizer, rate, size and seed."""
 
     @abstractmethod
-    def snippet(self, optimizer: Optimizer, size: int, seed: int) -> str:
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         """The lines of Python that repeat one run."""

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +76,12 @@ class Fitting(Workload):
         data, held_out = schema.data(*self.split.train), schema.data(*self.split.validation)
         return Task(self.model, schema, self.model.objective(schema), data, held_out, "numba")
 
+    @cached_property
+    def _start(self) -> Callable[[int], Array]:
+        """A seed's initial weights. Runs come seed by seed, so each thread needs only its latest."""
+        model, sizes, dtype = self.model, self.task.objective.sizes, self.task.schema.dtype
+        return lru_cache(16)(lambda seed: model.initial_params(sizes, seed).astype(dtype))
+
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, which would send the rows to a cluster twice."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -103,7 +109,7 @@ class Fitting(Workload):
         """What ``train`` gives, without checking the data again: that would hold the GIL."""
         task = self.task
         task = task._replace(backend=backend, held_out=task.held_out if validate else no_rows(task.data))
-        start = self.model.initial_params(task.objective.sizes, seed).astype(task.schema.dtype)
+        start = self._start(seed)
         plan = make_plan(self.rows, self.batch_size, True, seed)
         return fit(task, plan, optimizer, epochs or self.epochs, start, callbacks=callbacks)
 

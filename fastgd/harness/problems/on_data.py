@@ -93,9 +93,9 @@ class DataProblem(Problem):
             yield pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes()
         yield repr((self.y.dtype.str, self.y.shape)).encode() + self.y.tobytes()
 
-    def snippet(self, optimizer: Optimizer, size: int, seed: int) -> str:
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         # Only a small split can lack a class, and only then must train be told them all.
-        lacks_some = self.classes is not None and len(np.unique(self._parts(size)[0][1])) < len(self.classes)
+        lacks_some = self.classes is not None and len(np.unique(workload.split.train[1])) < len(self.classes)
         classes = " classes=problem.classes," * lacks_some
         return (
             f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\ndata = problem.split({size})\n"

@@ -58,7 +58,7 @@ class FunctionProblem(Problem, Workload):
                 with np.errstate(all="ignore"):
                     yield np.array([function(point) for point in points], np.float64).tobytes()
 
-    def snippet(self, optimizer: Optimizer, size: int, seed: int) -> str:
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         start = np.asarray(self.start(seed)).tolist()
         return (
             f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\n"

@@ -61,7 +61,7 @@ def _curves(sweep: "SweepResult") -> Iterator[Exhibit]:
     if setup.minimum is not None:
         caption += " Anything nearer the minimum than the axis shows lies along its foot."
     yield exhibit("By step", caption, plot.loss_curves, sweep)
-    caption = "The same runs, at each optimizer's median time per step on the hardware named below."
+    caption = "The same runs, at each optimizer's usual time per step on the hardware named below."
     yield exhibit("By time", caption, plot.loss_curves, sweep, by="time")
     if setup.split and sweep.winner is not None:
         caption = "The training figure is the mean over an epoch's batches; validation comes after the epoch."

@@ -62,7 +62,7 @@ def _target(setup: "Setup") -> str:
     return (
         f"One {loss_name(setup)} for all optimizers: {100 * (1 - share):g}% of the way from {before} to "
         f"{end}. Steps are counted until a run {reached}; a miss counts as never.{median} Time is those "
-        "steps at the optimizer's median time per step."
+        "steps at the optimizer's usual time per step."
     )
 
 
