@@ -23,9 +23,11 @@ def plain(name: str, value: Any) -> Array:
         row = np.argwhere(np.atleast_1d(value.mask))[0, 0]
         raise ValueError(f"{name} has a masked value in row {row}")
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
+    # In a list that has any text, NumPy turns NaN and numbers into text too.
+    return np.array(value, object) if array.dtype.kind == "U" and isinstance(value, list | tuple) else array
 
 
 def numbers(name: str, value: Any) -> Array:

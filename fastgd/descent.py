@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd import backends, checks, threads
 from fastgd.optimizers import Optimizer
-from fastgd.records import RUNNING, Array, Descent, Update
+from fastgd.records import COARSE_STEP, FINE_STEP, RUNNING, Array, Descent, Update
 from fastgd.result import DescentResult, MultistartResult
 from fastgd.status import DIVERGENCE_FACTOR, STATUSES, Status, warn_of_divergence
 
@@ -33,14 +33,26 @@ class _Landscape:
             raise ValueError(f"grad must be a function; got {grad!r}")
         if not isinstance(args, tuple):
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
-        self.engine, self.args, self.of_vector = backends.load(backend), args, of_vector
+        self.args = tuple(np.asarray(arg) if isinstance(arg, list) else arg for arg in args)
+        self.engine, self.of_vector, self.difference = backends.load(backend), of_vector, FINE_STEP
         self.loop, self.halt = self.engine.descent_loop(f, grad, of_vector), threads.halt_flag()
         self.calls_in_stretch = 1  # as far as `values` has seen
         nothing = np.empty((0, 0), dtype)
         self._no_steps = (Update(0, nothing, nothing.ravel()), nothing, nothing, np.empty(1))
 
     def _begin(self, x: Array, tol: float) -> Descent:
-        return Descent(x.copy(), np.empty_like(x), np.empty(1 if self.of_vector else len(x)), tol, self.halt)
+        value = np.empty(1 if self.of_vector else len(x))
+        return Descent(x.copy(), np.empty_like(x), value, tol, self.halt, self.difference)
+
+    def choose_difference(self, start: Array, first: Array) -> None:
+        """Differences need a longer step if f rounds to float32 inside, or is dwarfed by a constant.
+
+        Such an f does not notice a tiny move.
+        """
+        in_float32 = any(getattr(part, "dtype", None) == np.float32 for part in (start, *self.args))
+        move = 1e-10 * np.maximum(1, abs(start)) * np.linspace(1, 2, len(start))
+        if in_float32 or np.mean(self.values(start + move) == first) > 0.5:
+            self.difference = COARSE_STEP
 
     def values(self, x: Array, time_gradient: bool = False) -> Array:
         """f at a vector, or at each start."""
@@ -126,6 +138,8 @@ def minimize(
     first = landscape.values(start)
     if not math.isfinite(first[0]):
         raise ValueError(f"f is {first[0]} at x0; start where it is finite")
+    if grad is None:
+        landscape.choose_difference(start, first)
     # Differences call f twice for each entry, so that one compiled step can outlast any stretch.
     slow = backend == "numba" and grad is None and len(start) > landscape.calls_in_stretch
     run, code, path, values = landscape.descend(start, optimizer, steps, limit, True, math.inf if slow else 0)
@@ -160,6 +174,8 @@ def multistart(
         raise ValueError(f"lr has {len(rates)} rates but there are {len(start)} starts")
     landscape = _Landscape(f, grad, args, False, backend, start.dtype)
     first = landscape.values(start, time_gradient=True)
+    if grad is None:
+        landscape.choose_difference(start, first)
     x, last, size = np.empty_like(start), np.empty_like(first), landscape.calls_in_stretch
     for offset in range(0, len(start), size):  # in groups so small that one step is brief
         group = slice(offset, offset + size)

@@ -3,8 +3,17 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_drafts: set[Path] = set()
+
+
+def discard_drafts() -> None:
+    """For a process that is about to exit without unwinding its threads."""
+    for draft in list(_drafts):
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager
@@ -14,6 +23,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"can't write {path}: there is no folder {path.parent}")
     draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft")
+    _drafts.add(draft)
     try:
         yield draft
         with draft.open("rb+") as file:
@@ -21,3 +31,4 @@ def replacing(path: str | Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+        _drafts.discard(draft)

@@ -44,6 +44,19 @@ def full_loss(
     return loss, hits / rows
 
 
+def outputs(backend: str, params: Array, sizes: Any, X: Array, activation: str) -> Array:
+    """``dense_forward`` in blocks of rows, between which Ctrl-C works."""
+    forward, step = backends.load(backend).dense_forward, max(256, threads.BRIEF // (len(params) + 1000))
+    return np.concatenate(
+        [forward(params, sizes, X[i : i + step], activation) for i in range(0, len(X), step)]
+    )
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise ValueError(f"model must be a value such as fastgd.Linear() or fastgd.Network(); got {model!r}")
+
+
 class Model:
     """What ``Linear`` and ``Network`` share."""
 

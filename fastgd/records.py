@@ -18,7 +18,8 @@ RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
 # The columns of a step's constants; the rule's own follow these.
 RATE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS = range(4)
 
-DIFFERENCE_STEP = 6e-6  # relative; the cube root of float64's precision suits central differences
+# Relative steps for central differences: the cube roots of float64's and float32's precision.
+FINE_STEP, COARSE_STEP = 6e-6, 5e-3
 IN_ORDER = np.empty(0, np.intp)
 SHUFFLE_ROUNDS, SHUFFLE_LEAST_BITS = 6, 8
 WEIGHT_STREAM = 2**63  # of random_bits; no epoch has this number
@@ -96,6 +97,7 @@ class Descent(NamedTuple):
     value: Array  # float64; f at x, one entry for each start
     tol: float  # negative: never test the gradient
     halt: Array = np.zeros(1, np.uint8)  # set by another thread to abandon the descent
+    difference: float = FINE_STEP
 
 
 def count_parameters(sizes: Any) -> int:

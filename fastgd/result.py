@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd import backends, threads
-from fastgd.models import Model, full_loss
+from fastgd import backends
+from fastgd.models import Model, full_loss, outputs
 from fastgd.records import BINARY, SOFTMAX, SQUARED, Array
 from fastgd.reference.dense import layers
 from fastgd.reference.elementary import sigmoid
@@ -84,14 +84,10 @@ class TrainResult:
 
     def decision_function(self, X: Any) -> Array:
         """The outputs before any loss: shape (rows, outputs)."""
-        rows, forward = self.schema.features(X), backends.load(self.backend).dense_forward
+        rows = self.schema.features(X)
         if not np.isfinite(self.params).all():
             raise ValueError("this run diverged, so its parameters are not finite; train at a smaller rate")
-        step = max(512, threads.BRIEF // (len(self.params) + 1000))  # Ctrl-C works between blocks
-        blocks = (rows[first : first + step] for first in range(0, len(rows), step))
-        return np.concatenate(
-            [forward(self.params, self.sizes, block, self.model.activation) for block in blocks]
-        )
+        return outputs(self.backend, self.params, self.sizes, rows, self.model.activation)
 
     def predict(self, X: Any) -> Array:
         """Values for regression, labels for classification."""

@@ -10,15 +10,12 @@ from fastgd.records import BINARY, SOFTMAX, SQUARED, Array, Data
 
 
 def _column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    return tuple(map(str, getattr(X, "columns", ()))) or None
 
 
-def _labels(name: str, given: Any) -> Array:
+def clean_labels(name: str, given: Any) -> Array:
     """Numbers or text, one column or several."""
     y = checks.plain(name, given)
-    if y.dtype.kind == "U" and isinstance(given, list | tuple):  # NumPy has turned any NaN into text
-        y = np.array(given, object)
     if y.ndim not in (1, 2) or not y.size:
         raise ValueError(f"{name} has no rows" if y.ndim == 1 else f"{name} has shape {y.shape}, not (rows,)")
     if y.ndim == 2 and y.shape[1] == 1:
@@ -51,7 +48,7 @@ def _find_classes(loss: int, labels: Array, name: str) -> Array:
     classes = _distinct(labels)
     if len(classes) < 2:
         raise ValueError(f"{name} has one class only ({classes[0]}); classification needs at least two")
-    if classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
+    if name != "classes" and classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
         raise ValueError(f'{name} holds continuous values, not labels; for regression use loss="mse"')
     if loss == BINARY and len(classes) > 2:
         raise ValueError(f'{name} has {len(classes)} classes; use loss="cross_entropy" for more than two')
@@ -73,7 +70,7 @@ class Schema:
         rows, found = checks.matrix("X", X), None
         if loss == SQUARED:
             outputs = checks.matrix("y", y).shape[1]
-        elif (labels := _labels("y", y)).ndim == 2:
+        elif (labels := clean_labels("y", y)).ndim == 2:
             if loss == SOFTMAX:
                 raise ValueError(
                     f'y must be one label for each row with loss="cross_entropy", not {labels.shape}'
@@ -81,7 +78,7 @@ class Schema:
             outputs = labels.shape[1]
         else:
             checks.same_rows("y", labels, "X", rows)
-            name, listed = ("y", labels) if classes is None else ("classes", _labels("classes", classes))
+            name, listed = ("y", labels) if classes is None else ("classes", clean_labels("classes", classes))
             found = _find_classes(loss, listed, name)
             outputs = 1 if loss == BINARY else len(found)
         return cls(loss, checks.precision(rows), rows.shape[1], outputs, found, _column_names(X))
@@ -94,7 +91,8 @@ class Schema:
                 raise ValueError(f"{name} lacks the column {missing[0]!r}, which training had")
             if extra := [column for column in names if column not in self.columns]:
                 raise ValueError(f"{name} has the column {extra[0]!r}, which training did not have")
-            X = X[list(self.columns)]
+            by_name = dict(zip(names, X.columns, strict=True))
+            X = X[[by_name[column] for column in self.columns]]
         rows = checks.matrix(name, X)
         if rows.shape[1] != self.inputs:
             raise ValueError(f"{name} has {rows.shape[1]} columns but the model takes {self.inputs}")
@@ -102,7 +100,7 @@ class Schema:
 
     def _class_numbers(self, y: Any, name: str) -> Array:
         assert self.classes is not None
-        labels = _labels(name, y)
+        labels = clean_labels(name, y)
         if labels.ndim != 1:
             raise ValueError(f"{name} must be one label for each row, not {labels.shape}")
         if (labels.dtype.kind in "fiub") == (self.classes.dtype.kind in "fiub"):

@@ -8,7 +8,7 @@ import numpy as np
 from fastgd import arguments, backends, checks, threads
 from fastgd.epochs import Callback, metric_names
 from fastgd.fit import Task, fit, no_rows
-from fastgd.models import LOSSES, Model
+from fastgd.models import LOSSES, Model, check_model
 from fastgd.optimizers import Optimizer
 from fastgd.records import (
     IN_ORDER,
@@ -70,7 +70,7 @@ def train(
     seed = earlier.checkpoint.seed if earlier else checks.whole("seed", seed, least=0)
     monitor = monitor or ("loss" if validation is None else "val_loss")
     checks.one_of("monitor", monitor, metric_names(objective, held_out))
-    plan = make_plan(len(data.X), batch_size, shuffle, seed, tol, patience, min_improvement, monitor)
+    plan = batch_plan(len(data.X), batch_size, shuffle, seed, tol, patience, min_improvement, monitor)
     if init is None:
         start = model.initial_params(objective.sizes, seed).astype(schema.dtype)
     else:
@@ -84,15 +84,14 @@ def train(
 
 
 def _check_kinds(model: Any, optimizer: Any, callbacks: Any, n_jobs: Any) -> None:
-    if not isinstance(model, Model):
-        raise ValueError(f"model must be a value such as fastgd.Linear() or fastgd.Network(); got {model!r}")
+    check_model(model)
     backends.check_optimizer(optimizer)
     if not isinstance(callbacks, list | tuple) or not all(map(callable, callbacks)):
         raise ValueError(f"callbacks must be a list of functions; got {callbacks!r}")
     threads.check_jobs(n_jobs)
 
 
-def make_plan(
+def batch_plan(
     rows: int,
     batch_size: Any,
     shuffle: bool,

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning, DataConversionWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
@@ -305,12 +305,12 @@ def test_a_loss_that_grows_slowly_over_partial_fits_warns():
 
 
 @pytest.mark.parametrize("solver", [fastgd.SGD(1e6), "lbfgs"])
-def test_overflow_raises_and_leaves_no_fit(solver):
+def test_overflow_raises_and_keeps_the_last_fit(solver):
     estimator = small().fit(X, Y).set_params(solver=solver)
+    before = estimator.predict(X)
     with pytest.raises(ValueError, match="diverged"):
         estimator.fit(X * (1e200 if solver == "lbfgs" else 1), Y)
-    with pytest.raises(NotFittedError):
-        estimator.predict(X)
+    np.testing.assert_array_equal(estimator.predict(X), before)
 
 
 def test_verbose_prints_each_epoch(capsys):

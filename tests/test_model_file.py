@@ -103,7 +103,8 @@ def test_opening_runs_no_code(saved, tmp_path):
 def test_format_1_model_opens():
     model = fastgd.load(FORMAT_1)
     rows = pd.DataFrame({"area": [50, None, 120], "side": ["north", "south", "east"]})
-    np.testing.assert_allclose(model.predict(rows), [111.8416, 340.2474, 305.8497], rtol=1e-5)
+    with pytest.warns(UserWarning, match="imputed|did not see"):
+        np.testing.assert_allclose(model.predict(rows), [111.8416, 340.2474, 305.8497], rtol=1e-5)
     assert len(model.result.history["loss"]) == 20
 
 

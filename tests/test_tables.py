@@ -177,9 +177,9 @@ def test_a_counter_stays_when_it_is_the_only_feature():
         ([0, 1, 2] * 10, "regression", "regression", "f"),
         (list(range(15)) * 2, None, "regression", "f"),
         (list(range(15)) * 2, "classification", "classification", "i"),
-        ([0.5, 1.5] * 15, "classification", "classification", "U"),
+        ([0.5, 1.5] * 15, "classification", "classification", "f"),
         ([True, False] * 15, None, "classification", "b"),
-        (["TRUE", "false"] * 15, None, "classification", "b"),
+        (["TRUE", "false"] * 15, None, "classification", "U"),
     ],
 )
 def test_task(y, asked, task, kind):

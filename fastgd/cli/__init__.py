@@ -4,6 +4,8 @@ import os
 import sys
 import threading
 
+from fastgd.files import discard_drafts
+
 _INTERRUPTED = 130
 
 
@@ -45,5 +47,6 @@ def main() -> None:
         show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
         advice = " The same command goes on from the runs that are stored." * (sys.argv[1:2] == ["sweep"])
         os.write(2, f"{show_cursor}Interrupted.{advice}\n".encode())
+        discard_drafts()
         os._exit(_INTERRUPTED)
     sys.exit(status[0])

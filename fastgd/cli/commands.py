@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs as it runs, so that ``--help`` is quick."""
 
 import csv
+import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -97,7 +98,7 @@ def sweep(
         plan = make_plan(found, names, rates, counts, seeds)
         out = out or folder.default_folder(plan)
         store = folder.open_store(out, plan, overwrite)
-        terminal.say(f"{found.name}: {found.description}", *found.notes)
+        display.say(f"{found.name}: {found.description}", *found.notes)
         result = carry_out(plan, store, jobs, display)
         display.stage("Fitting the winner, and timing the NumPy twins")
         folder.write_results(result, out)
@@ -150,12 +151,15 @@ def predict(
         raise ValueError(f"the model in {folder} was not trained on a table; open it with fastgd.load")
     rows, notes = model.annotate(file)
     terminal.say(*notes, to_stderr=True)
-    if out is None:
+    if out is None and sys.stdout.isatty():  # a terminal would obey control codes in the cells
+        write_csv(rows, text := io.StringIO())
+        print(*map(terminal.printable, text.getvalue().splitlines()), sep="\n")
+    elif out is None:
         write_csv(rows, sys.stdout)
-        return
-    with replacing(out) as draft:
-        write_csv(rows, draft)
-    terminal.say(f"Wrote {len(rows):,} rows to {out}.")
+    else:
+        with replacing(out) as draft:
+            write_csv(rows, draft)
+        terminal.say(f"Wrote {len(rows):,} rows to {out}.")
 
 
 @app.command()

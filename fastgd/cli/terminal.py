@@ -7,33 +7,35 @@ from typing import Any, Self
 
 from numba.core import event
 from rich import progress
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from fastgd.harness.results import SweepResult
 from fastgd.harness.runner import Watcher
 from fastgd.harness.verdict import score_text
 
+_UNWRAPPED = 10_000
+
 
 def _console(to_stderr: bool = False) -> Console:
     console = Console(stderr=to_stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
-        console.width = 10_000  # whoever reads a pipe does their own wrapping
+        console.width = _UNWRAPPED  # whoever reads a pipe does their own wrapping
     return console
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
-def say(*lines: str, to_stderr: bool = False, style: str | None = None) -> None:
-    console = _console(to_stderr)
+def say(
+    *lines: str, to_stderr: bool = False, style: str | None = None, console: Console | None = None
+) -> None:
+    console = console or _console(to_stderr)
     for line in lines:
         # A stream in a narrow encoding gets "?" rather than a crash.
-        console.print(
-            _printable(line).encode(console.encoding, "replace").decode(console.encoding), style=style
-        )
+        encodable = printable(line).encode(console.encoding, "replace").decode(console.encoding)
+        console.print(encodable, style=style)
 
 
 def duration(seconds: float) -> str:
@@ -51,7 +53,7 @@ class Display(Watcher, event.Listener):
         columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn())
         self._bar = progress.Progress(
             *columns, progress.TimeRemainingColumn(), console=console, transient=True,
-            disable=not console.is_terminal, redirect_stdout=_console().is_terminal,
+            disable=not console.is_terminal, redirect_stdout=False,
         )  # fmt: skip
         self._task = self._bar.add_task("", total=None)
         self._stage, self._compiling, self._has_compiled = "", 0, False
@@ -67,6 +69,11 @@ class Display(Watcher, event.Listener):
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    def say(self, *lines: str) -> None:
+        """Above the bar, where they share a terminal."""
+        shared = not self._bar.disable and _console().is_terminal
+        say(*lines, console=self._bar.console if shared else None)
+
     def _describe(self, stage: str) -> None:
         self._stage = stage
         self._bar.update(self._task, description="Compiling" if self._compiling else stage)
@@ -79,7 +86,7 @@ class Display(Watcher, event.Listener):
 
     def on_start(self, _: Any) -> None:
         if not self._has_compiled:
-            say("Compiling the kernels; later runs find them cached.")
+            self.say("Compiling the kernels; later runs find them cached.")
         self._compiling, self._has_compiled = self._compiling + 1, True
         self._describe(self._stage)
 
@@ -89,11 +96,19 @@ class Display(Watcher, event.Listener):
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
         resumed = f" ({stored:,} are stored already)" * bool(stored)
-        say(f"{runs:,} runs{resumed}: about {duration(work / jobs)} on {jobs} core{'s' * (jobs > 1)}.")
+        self.say(
+            f"{runs:,} runs{resumed}: about {duration(work / jobs)} of training on {jobs} core{'s' * (jobs > 1)}."
+        )
         self._done = stored
-        self.extended(runs, work)
+        self._jobs = jobs
+        self._expect(runs, work)
 
     def extended(self, runs: int, work: float) -> None:
+        if runs:
+            self.say(f"Other rates need trying: {runs:,} more runs, about {duration(work / self._jobs)}.")
+            self._expect(runs, work)
+
+    def _expect(self, runs: int, work: float) -> None:
         self._runs, self._work = self._runs + runs, self._work + work
         self._bar.update(self._task, total=self._work)
         self.advanced(0, 0)
@@ -104,15 +119,21 @@ class Display(Watcher, event.Listener):
         self._describe(f"Run {self._done:,} of {self._runs:,}")
 
 
-def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=None, pad_edge=False)
-    for position, header in enumerate(headers):
-        table.add_column(header, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
-    with (console := _console()).capture() as captured:
-        console.print(table)
-    print(captured.get().encode(console.encoding, "replace").decode(console.encoding), end="")
+def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Sequence[str] = ()) -> None:
+    """A number is never split: on a narrow terminal, the ``spare`` columns go instead."""
+    console = _console()
+    columns = {
+        header: [header, *map(printable, cells)] for header, *cells in zip(headers, *rows, strict=True)
+    }
+    widths = {header: max(map(cell_len, cells)) for header, cells in columns.items()}
+    for header in spare:
+        if sum(widths.values()) + 2 * (len(widths) - 1) > console.width:
+            del columns[header], widths[header]
+    console.width = _UNWRAPPED
+    for name, *cells in zip(*columns.values(), strict=True):
+        first, *others = widths.values()
+        padded = (cell.rjust(width) for cell, width in zip(cells, others, strict=True))
+        say("  ".join([set_cell_size(name, first), *padded]), console=console)
 
 
 def _ranking_cells(row: Any, metric: str) -> list[str]:
@@ -153,7 +174,8 @@ def show_sweep(sweep: SweepResult) -> None:
         "rates that work",
         "diverged",
     )
-    _show_table(headers, (_ranking_cells(row, sweep.setup.metric) for row in sweep.ranking.itertuples()))
+    rows = (_ranking_cells(row, sweep.setup.metric) for row in sweep.ranking.itertuples())
+    _show_table(headers, rows, spare=("rates that work", "steps"))
     if sweep.winner is not None:
         say(f"* the best, or tied with it. Steps: the median to the target, {sweep.winner.target_loss:.4g}.")
 

@@ -13,9 +13,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastgd import backends, checks
+from fastgd import checks
 from fastgd.estimators import lbfgs, settings, stochastic
 from fastgd.estimators.network import Perceptron, Problem, Rows, initial_params, packed
+from fastgd.models import outputs
 from fastgd.optimizers import Optimizer
 from fastgd.records import Array
 from fastgd.reference.dense import layers
@@ -91,16 +92,31 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         if self.solver == "lbfgs" and (self.early_stopping or X_val is not None):
             asked = "early_stopping=True" if self.early_stopping else "X_val"
             raise ValueError(f'{asked} needs a stochastic solver, not solver="lbfgs"')
+        before = dict(vars(self))
+        try:
+            finished = self._fit(
+                (X, y, sample_weight), None if X_val is None else (X_val, y_val, sample_weight_val)
+            )
+        except (ValueError, KeyboardInterrupt):  # the last fit is not lost
+            self.__dict__ = before
+            raise
+        if not finished:
+            message = f"training reached max_iter={self.max_iter} epochs before it converged"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _fit(self, given: tuple[Any, Any, Any], held_out: tuple[Any, Any, Any] | None) -> bool:
+        """False if a stochastic solver ran out of epochs."""
         optimizer = None if self.solver == "lbfgs" else settings.optimizer(self)
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             self._forget()
-        rows = self._rows(X, y, sample_weight)
-        validation = None if X_val is None else self._rows(X_val, y_val, sample_weight_val, "_val")
+        rows = self._rows(*given)
+        validation = None if held_out is None else self._rows(*held_out, "_val")
         problem = self._problem(rows, validation)
         start = self._start(problem)
         if optimizer is None:
             self._fit_lbfgs(problem, start)
-            return self
+            return True
         if self.early_stopping and validation is None:
             problem = self._split(problem)
         earlier = self._earlier(problem, optimizer, start)
@@ -109,10 +125,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         solver = stochastic.Solver(self, problem, self._seed, self.t_)
         result = solver.converge(optimizer, earlier or start)
         self._record(solver, result, earlier)
-        if result.status == Status.COMPLETED:
-            message = f"training reached max_iter={self.max_iter} epochs before it converged"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self
+        return result.status != Status.COMPLETED
 
     def _partial_fit(self, rows: Rows) -> None:
         if self.early_stopping:
@@ -132,7 +145,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         settings.check(self)
 
     def _forget(self) -> None:
-        """Drop the last fit, so that one which fails leaves no mixture of the two."""
+        """Drop the last fit."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
 
@@ -238,7 +251,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         self.best_loss_ = min(self.loss_curve_, default=self.loss_)
         if not found.success:
             message = f"lbfgs stopped after {len(curve)} iterations, before it converged: {found.message}"
-            warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=3)
+            warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=4)
 
     def _record(self, solver: stochastic.Solver, result: TrainResult, earlier: TrainResult | None) -> None:
         problem, before = solver.problem, len(earlier.history["loss"]) if earlier else 0
@@ -268,4 +281,4 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         sizes = (X.shape[1], *map(len, self.intercepts_))
         params = packed(self.coefs_, self.intercepts_, sizes)
         X = X.astype(checks.precision(X, params), copy=False)
-        return backends.load("numba").dense_forward(params, sizes, X, settings.ACTIVATIONS[self.activation])
+        return outputs("numba", params, sizes, X, settings.ACTIVATIONS[self.activation])

@@ -31,6 +31,7 @@ class Tuning:
     seeds: range
     outcomes: Mapping[Trial, Outcome]
     loss_range: tuple[float, float | None]
+    struck: frozenset[tuple[str, float]] = frozenset()  # (optimizer, rate) at which a fresh run diverged
 
     def runs(self, name: str, lr: float) -> list[Outcome]:
         return [self.outcomes[Trial(TUNE, name, lr, self.size, seed)] for seed in self.seeds]
@@ -55,9 +56,21 @@ class Tuning:
         """How much there was to learn. Where nothing was, a little is left for noise."""
         return max(self.loss_range[0] - self.best, 0) or 0.1 * abs(self.best)
 
+    def safe_losses(self, name: str) -> Array:
+        return np.where([(name, lr) in self.struck for lr in self.grid], math.inf, self.losses[name])
+
     @cached_property
     def chosen(self) -> dict[str, int | None]:
-        return {name: rates.choose(losses, _SAME * self.gap) for name, losses in self.losses.items()}
+        return {name: rates.choose(self.safe_losses(name), _SAME * self.gap) for name in self.names}
+
+    def works(self, name: str) -> Array:
+        """For each rate: it never diverged, and it ended near the best. Where the least possible loss
+        is known, half its runs must end at the target."""
+        losses = self.safe_losses(name)
+        if self.loss_range[1] is None:
+            return losses <= self.best + WORKING_SHARE * self.gap
+        ends = np.array([[run.val_loss for run in self.runs(name, lr)] for lr in self.grid])
+        return np.isfinite(losses) & ((ends <= self.target).mean(axis=1) >= 0.5)
 
     @property
     def tuned(self) -> dict[str, float]:
@@ -99,13 +112,19 @@ class Testing:
     metric: str
     test_rows: int
 
-    def runs(self, name: str) -> list[Outcome]:
-        tuning = self.tuning
-        if name not in tuning.tuned:
-            return []
-        return [
-            tuning.outcomes[Trial(TEST, name, tuning.tuned[name], tuning.size, seed)] for seed in self.seeds
-        ]
+    def runs(self, name: str, lr: float | None = None) -> list[Outcome]:
+        """At ``lr``, or else at the chosen rate if there is one."""
+        tuning, lr = self.tuning, lr or self.tuning.tuned.get(name)
+        return (
+            [tuning.outcomes[Trial(TEST, name, lr, tuning.size, seed)] for seed in self.seeds] if lr else []
+        )
+
+    def failures(self) -> set[tuple[str, float]]:
+        """The chosen rates at which a run has now diverged."""
+        tuned = self.tuning.tuned.items()
+        return {
+            (name, lr) for name, lr in tuned if any(run.status == Status.DIVERGED for run in self.runs(name))
+        }
 
     @property
     def tolerance(self) -> float:
@@ -122,12 +141,12 @@ class Testing:
     def _row(self, name: str) -> dict[str, Any]:
         tuning, runs, chosen = self.tuning, self.runs(name), self.tuning.chosen[name]
         everything = runs + [run for lr in tuning.grid for run in tuning.runs(name, lr)]
+        everything += [run for other, lr in tuning.struck if other == name for run in self.runs(name, lr)]
         row: dict[str, Any] = {
             "optimizer": name,
             "size": tuning.size,
             "runs": len(everything),
             "diverged": sum(run.status == Status.DIVERGED for run in everything),
-            "test_diverged": sum(run.status == Status.DIVERGED for run in runs),
             "edge": tuning.edge(name),
             "target_loss": tuning.target,
             "steps_to_target": math.inf,
@@ -142,8 +161,7 @@ class Testing:
         row["test_low"], row["test_high"] = intervals.interval(scores, self.metric, self.test_rows)
         if self.metric == "f" and (least := tuning.loss_range[1]) is not None:
             row["test_low"] = max(row["test_low"], min(least, scores.mean))
-        limit = tuning.best + WORKING_SHARE * tuning.gap
-        if working := rates.working_range(tuning.losses[name], chosen, limit):
+        if working := rates.working_range(tuning.works(name), chosen):
             low, high = (tuning.grid[end] for end in working)
             row |= {"lr_low": low, "lr_high": high, "decades": math.log10(high / low)}
         return row | {
@@ -159,22 +177,22 @@ class Testing:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        """One for each optimizer, best first. One with a diverged fresh run ranks below all that had none."""
+        """One for each optimizer, best first."""
         sign, tolerance = 1 if self.metric == "f" else -1, self.tolerance or 1.0
 
         def standing(row: dict[str, Any]) -> tuple[Any, ...]:
-            if not math.isfinite(row.get("test_score", math.nan)):
-                return (2,)
-            score = np.round(sign * row["test_score"] / tolerance)
-            return (int(row["test_diverged"] > 0), score, row["steps_to_target"], row["val_loss"])
+            if "lr" not in row:
+                return (math.inf, math.inf, math.inf)
+            return np.round(sign * row["test_score"] / tolerance), row["steps_to_target"], row["val_loss"]
 
-        rows = sorted(map(self._row, self.tuning.names), key=standing)
-        sound = [row["optimizer"] for row in rows if standing(row)[0] == 0]
+        rows, tuned = sorted(map(self._row, self.tuning.names), key=standing), self.tuning.tuned
+        # The leader is known only afterwards, so any pair might have been compared.
+        leader, pairs = self.scores(rows[0]["optimizer"]), math.comb(len(tuned), 2)
         for rank, row in enumerate(rows, 1):
             name = row["optimizer"]
             row["rank"] = rank
-            row["tied"] = name in sound and not intervals.differ(
-                self.scores(sound[0]), self.scores(name), len(sound) - 1, self.tolerance
+            row["tied"] = name in tuned and not intervals.differ(
+                leader, self.scores(name), pairs, self.tolerance
             )
         return rows
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fastgd.harness import twins
 from fastgd.harness.analysis import Testing
-from fastgd.harness.linear import linear_row
+from fastgd.harness.baselines import constant_facts, linear_row
 from fastgd.harness.machine import environment, one_blas_thread
 from fastgd.harness.plan import SweepPlan
 from fastgd.harness.problems.base import Workload
@@ -64,7 +64,10 @@ class _Findings:
         plan, problem, size = self.plan, self.plan.problem, self.plan.main_size
         testing, workload = self.tests[size], plan.workloads[size]
         fitting = workload if isinstance(workload, Fitting) else None
-        winner = None if testing.winner is None else self.tuned(size)[testing.winner]
+        snippet = ""
+        if (winner := testing.winner) is not None:
+            snippet = problem.snippet(workload, self.tuned(size)[winner], size, plan.fresh_seeds[0])
+            snippet += f"  # {testing.runs(winner)[0].test_score:.4g}"
         return Setup(
             name=problem.name,
             description=problem.description,
@@ -83,7 +86,7 @@ class _Findings:
             deterministic=workload.deterministic,
             own_grid=plan.own_grid,
             minimum=testing.tuning.loss_range[1],
-            snippet=problem.snippet(workload, winner, size, plan.fresh_seeds[0]) if winner else "",
+            snippet=snippet,
             environment=environment(),
         )
 
@@ -97,11 +100,11 @@ class _Findings:
             workload.run(self.tuned(size)[winner], self.plan.fresh_seeds[0]),
             workload.split.preprocessing,
         )
-        facts = dict(workload.exact)
-        if workload.regression and workload.hold_out:
+        facts = workload.exact | constant_facts(workload, self.tests[size])
+        if workload.regression and workload.hold_out and result.sizes[-1] == 1:
             y = workload.split.test[1]
             # From the mean R², so that it describes the same runs as the score.
-            spread = np.mean(np.var(steps.unscaled(y) if steps else y, axis=0))
+            spread = np.var(steps.unscaled(y) if steps else y)
             facts["test_rmse"] = float(np.sqrt((1 - self.tests[size].rows[0]["test_score"]) * spread))
         return TableModel(result, steps) if steps else result, facts
 
@@ -113,10 +116,8 @@ class _Findings:
                 None, (linear_row(fitting, self.tests[size]) for size, fitting in fittings.items())
             )
             model, facts = self._model_and_facts(workload)
-            has_winner = self.tests[plan.main_size].winner is not None
-            sound = {row["optimizer"] for row in self.tests[plan.main_size].rows if not row["test_diverged"]}
-            shown = {name: value for name, value in self.tuned(plan.main_size).items() if name in sound}
-            exhibits = workload.exhibits(shown, plan.fresh_seeds[0]) if has_winner else {}
+            tuned = self.tuned(plan.main_size)
+            exhibits = workload.exhibits(tuned, plan.fresh_seeds[0]) if tuned else {}
             return Details(pd.DataFrame(list(linear), columns=LINEAR_COLUMNS), facts, exhibits, model)
 
     def speedups(self) -> pd.DataFrame:
@@ -129,7 +130,7 @@ class _Findings:
                     testing.tuning.tuned[name],
                 )
                 for size, testing in self.tests.items()
-                if (name := testing.winner) is not None
+                if (name := testing.winner) is not None and self.plan.workloads[size].backend == "numba"
             }
         )
 
@@ -139,6 +140,8 @@ def assemble(plan: SweepPlan, outcomes: Mapping[Trial, Outcome], tests: Mapping[
     summary = pd.DataFrame(
         [row for testing in tests.values() for row in testing.rows], columns=SUMMARY_COLUMNS
     )
-    return SweepResult(
-        findings.setup(), _runs(plan, outcomes), summary, _curves(tests), findings.details, findings.speedups
-    )
+    tables = _runs(plan, outcomes), summary, _curves(tests)
+    result = SweepResult(findings.setup(), *tables, findings.details, findings.speedups)
+    if plan.problem.metric == "f":  # what a function reads may have changed by the time anyone asks
+        result.details = findings.details()
+    return result

@@ -62,10 +62,12 @@ def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"out must be a folder, but {folder} is a file")
     fingerprint = plan.fingerprint()
-    if overwrite:
+    obstacle = _obstacle(folder, fingerprint)
+    # This very sweep, cut short, goes on: people repeat a command as they typed it.
+    if overwrite and (obstacle or (folder / RESULTS_FILE).exists()):
         for name in _FILES:
             (folder / name).unlink(missing_ok=True)
-    elif obstacle := _obstacle(folder, fingerprint):
+    elif obstacle:
         raise ValueError(
             f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)"
         )

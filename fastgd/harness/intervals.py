@@ -11,13 +11,12 @@ LEVEL = 0.95
 
 
 class Scores(NamedTuple):
-    by_seed: Array  # NaN where the run diverged
+    by_seed: Array
     shares: Array  # each group of test rows' pull on the mean; empty where there are no test rows
 
     @property
     def mean(self) -> float:
-        kept = self.by_seed[~np.isnan(self.by_seed)]
-        return float(kept.mean()) if len(kept) else np.nan
+        return float(self.by_seed.mean())
 
     def minus(self, other: "Scores") -> "Scores":
         """Paired by seed and by test row, so that what both share cancels."""
@@ -26,11 +25,11 @@ class Scores(NamedTuple):
 
 def margin(scores: Scores, level: float = LEVEL) -> float:
     """Half the width of a t interval. The two variances add, with Satterthwaite's degrees of freedom."""
-    kept, groups = scores.by_seed[~np.isnan(scores.by_seed)], len(scores.shares)
+    by_seed, groups = scores.by_seed, len(scores.shares)
     # Scaled, since the values of a function can be too large to square.
-    unit = max(np.abs(kept).max(initial=0), 1.0)
-    kept, shares = kept / unit, scores.shares / unit
-    parts = [(kept.var(ddof=1) / len(kept), len(kept) - 1)] if len(kept) > 1 else []
+    unit = max(np.abs(by_seed).max(initial=0), 1.0)
+    by_seed, shares = by_seed / unit, scores.shares / unit
+    parts = [(by_seed.var(ddof=1) / len(by_seed), len(by_seed) - 1)] if len(by_seed) > 1 else []
     if groups > 1:
         parts.append((np.square(shares).sum() * groups / (groups - 1), groups - 1))
     variance = sum(part for part, _ in parts)
@@ -42,7 +41,7 @@ def margin(scores: Scores, level: float = LEVEL) -> float:
 
 def interval(scores: Scores, metric: str, test_rows: int) -> tuple[float, float]:
     mean, half = scores.mean, margin(scores)
-    if metric != "accuracy" or np.isnan(mean):
+    if metric != "accuracy":
         return mean - half, min(mean + half, 1.0) if metric == "R²" else mean + half
     # Near 100% the t interval shrinks to nothing, so it must also cover Wilson's.
     weight = ndtri((1 + LEVEL) / 2) ** 2 / test_rows

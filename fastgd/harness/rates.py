@@ -58,11 +58,13 @@ def extension(rates: Sequence[float], edges: set[str]) -> list[float]:
     return [_rate(rung) for rung in (*below, *above)]
 
 
-def working_range(losses: Array, chosen: int, limit: float) -> tuple[int, int] | None:
-    """The unbroken stretch of rates around the chosen one whose mean loss is within ``limit``."""
-    if not losses[chosen] <= limit:
+def working_range(works: Array, chosen: int) -> tuple[int, int] | None:
+    """The ends of the unbroken stretch of working rates around the chosen one."""
+    if not works[chosen]:
         return None
-    failing = np.flatnonzero(~(losses <= limit))
-    return int(failing[failing < chosen].max(initial=-1)) + 1, int(
-        failing[failing > chosen].min(initial=len(losses))
-    ) - 1
+    failing = np.flatnonzero(~works)
+    below, above = (
+        failing[failing < chosen].max(initial=-1),
+        failing[failing > chosen].min(initial=len(works)),
+    )
+    return int(below) + 1, int(above) - 1

@@ -18,7 +18,7 @@ RUN_COLUMNS = [
 SUMMARY_COLUMNS = [
     "optimizer", "size", "lr", "test_score", "test_low", "test_high", "rank", "tied", "loss", "val_loss",
     "val_score", "common_lr_score", "target_loss", "steps_to_target", "seconds_to_target", "reached",
-    "lr_low", "lr_high", "decades", "edge", "diverged", "test_diverged", "runs",
+    "lr_low", "lr_high", "decades", "edge", "diverged", "runs",
 ]  # fmt: skip
 LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing"]
 
@@ -52,7 +52,8 @@ class Details(NamedTuple):
 
     linear: pd.DataFrame  # LINEAR_COLUMNS, a row for each size where a linear model can be compared
     # At the main size. Least squares: exact_loss, condition, critical_lr. Regression: test_rmse of the
-    # winner, in the target's own units.
+    # winner, in the target's own units. With test rows: constant_score, and learnt (1 if the winner is
+    # measurably above that).
     facts: dict[str, float]
     exhibits: dict[str, Array]  # see Workload.exhibits
     model: Any

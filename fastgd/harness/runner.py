@@ -36,7 +36,7 @@ class Watcher:
         """Once, before any long work. ``stored`` of the runs are done already."""
 
     def extended(self, runs: int, work: float) -> None:
-        """The grid has grown."""
+        """More runs are needed than were planned."""
 
     def advanced(self, runs: int, work: float) -> None: ...
 
@@ -103,6 +103,10 @@ class Runner:
 
     def pending(self, trials: Sequence[Trial]) -> list[Trial]:
         return [trial for trial in trials if trial not in self.outcomes]
+
+    def announce_more(self, trials: Sequence[Trial]) -> None:
+        pending = self.pending(trials)
+        self.watcher.extended(len(pending), self.work(pending))
 
     def run(
         self, trials: Sequence[Trial], targets: Mapping[int, float] | None = None, first_seed: int = 0

@@ -18,6 +18,7 @@ from matplotlib.ticker import LogLocator
 from fastgd import checks
 from fastgd.harness import timing
 from fastgd.harness.cases import CASES, Case, one_blas_thread
+from fastgd.plot._style import MARKERS, SERIES
 
 # One case of each kind: every one costs a compile from nothing, so the whole table would take minutes.
 DEFAULT_CASES = (
@@ -33,7 +34,8 @@ QUICK_CASES = ("line_ssr_grad", "ssr_grad", "train_circles")
 _ROUNDS, _QUICK_ROUNDS, _QUICK_SIZES = 7, 3, 3
 
 _FIRST_CALL = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches this process too: no traceback
 from fastgd.harness.cases import CASES
 from fastgd.harness.timing import seconds
 
@@ -41,10 +43,6 @@ case = CASES[sys.argv[1]]
 call = case.make(case.sizes[0]).kernel
 print(seconds(call) - seconds(call))
 """
-
-# Okabe and Ito's palette, without its faint yellow. Markers tell the lines apart too.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = "os^DvPX*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +112,7 @@ def draw(speeds: Speeds, path: str | Path) -> None:
     figure = Figure(figsize=(9.5, 5), dpi=150, layout="constrained")
     axes = figure.subplots()
     cases = speeds.table.groupby("case", sort=False)
-    for (name, rows), colour, marker in zip(cases, cycle(_COLOURS), cycle(_MARKERS)):
+    for (name, rows), colour, marker in zip(cases, cycle(SERIES), cycle(MARKERS)):
         axes.plot(rows["size"], rows.speedup, color=colour, marker=marker, label=name)
         axes.fill_between(rows["size"], rows.low, rows.high, color=colour, alpha=0.15, linewidth=0)
     axes.axhline(1, color="grey", linestyle="--", linewidth=1, label="as fast as NumPy")

@@ -1,5 +1,6 @@
 """``sweep``: choose each optimizer's rate on validation rows, then score it afresh on test rows."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from fastgd import threads
 from fastgd.harness import findings, folder, problems, rates
 from fastgd.harness.analysis import Testing, Tuning
 from fastgd.harness.machine import one_blas_thread
-from fastgd.harness.plan import SweepPlan, make_plan
+from fastgd.harness.plan import MAX_RUNS, SweepPlan, make_plan
 from fastgd.harness.results import SweepResult
 from fastgd.harness.runner import Runner, Watcher
 from fastgd.harness.store import RunStore
@@ -39,25 +40,22 @@ def sweep(
     seeds: how many choose each rate. Fresh ones then score it.
     n_jobs: threads; the results do not depend on it.
     out: a folder that keeps the runs as they finish, so that the same call goes on from there.
+        At the end it gets the command's files, all but the report.
     overwrite: replace another sweep's results in ``out``.
     """
     threads.check_jobs(n_jobs)
     plan = make_plan(problems.problem(problem, target, **options), optimizers, learning_rates, sizes, seeds)
-    return carry_out(
-        plan, None if out is None else folder.open_store(Path(out), plan, overwrite), n_jobs, Watcher()
-    )
+    if out is None:
+        return carry_out(plan, None, n_jobs, Watcher())
+    result = carry_out(plan, folder.open_store(Path(out), plan, overwrite), n_jobs, Watcher())
+    folder.write_results(result, Path(out))
+    return result
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:
     with expecting_divergence(), one_blas_thread():
         runner = Runner(plan.workloads, plan.optimizers, store, n_jobs, watcher)
-        tunings = _tune(plan, runner)
-        trials = [trial for size, tuning in tunings.items() for trial in plan.test_trials(size, tuning.tuned)]
-        runner.run(trials, {size: tuning.target for size, tuning in tunings.items()}, plan.fresh_seeds[0])
-    tests = {
-        size: Testing(tuning, plan.fresh_seeds, plan.problem.metric, plan.workloads[size].test_rows)
-        for size, tuning in tunings.items()
-    }
+        tests = _test(plan, runner, _tune(plan, runner))
     return findings.assemble(plan, runner.outcomes, tests)
 
 
@@ -82,13 +80,31 @@ def _tune(plan: SweepPlan, runner: Runner) -> dict[int, Tuning]:
             size: Tuning(size, list(plan.optimizers), grid, plan.seeds, runner.outcomes, loss_ranges[size])
             for size, grid in grids.items()
         }
-        trials = []
+        trials, planned = [], sum(map(len, grids.values())) * len(plan.optimizers) * len(plan.seeds)
+        fixed = plan.own_grid or planned > MAX_RUNS
         for size, tuning in tunings.items():
-            more = (
-                [] if plan.own_grid else rates.extension(grids[size], set(map(tuning.edge, plan.optimizers)))
-            )
+            more = [] if fixed else rates.extension(grids[size], set(map(tuning.edge, plan.optimizers)))
             grids[size] = sorted(grids[size] + more)
             trials += plan.tuning_trials(size, more)
         if not trials:
             return tunings
-        runner.watcher.extended(len(runner.pending(trials)), runner.work(runner.pending(trials)))
+        runner.announce_more(trials)
+
+
+def _test(plan: SweepPlan, runner: Runner, tunings: dict[int, Tuning]) -> dict[int, Testing]:
+    """Run the chosen rates afresh. One that diverges now is struck out, and the next best gets its turn."""
+    targets, announced = {size: tuning.target for size, tuning in tunings.items()}, True
+    while True:
+        trials = [trial for size, tuning in tunings.items() for trial in plan.test_trials(size, tuning.tuned)]
+        if not announced:
+            runner.announce_more(trials)
+        runner.run(trials, targets, plan.fresh_seeds[0])
+        tests = {
+            size: Testing(tuning, plan.fresh_seeds, plan.problem.metric, plan.workloads[size].test_rows)
+            for size, tuning in tunings.items()
+        }
+        failures = {size: testing.failures() for size, testing in tests.items()}
+        if not any(failures.values()):
+            return tests
+        tunings = {size: replace(old, struck=old.struck | failures[size]) for size, old in tunings.items()}
+        announced = False

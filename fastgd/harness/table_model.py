@@ -1,5 +1,6 @@
 """A trained model with its preprocessing, and ``fastgd.load``."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,10 @@ class TableModel:
             if rows.shape[1] != len(encoder.columns):
                 raise ValueError(f"X has {rows.shape[1]} columns but the model takes {len(encoder.columns)}")
             return encoder.transform(pd.DataFrame(rows.astype(np.float64), columns=list(encoder.columns)))
-        return encoder.transform(read_features(rows, encoder).features)
+        new = read_features(rows, encoder)
+        for note in new.notes:
+            warnings.warn(note, stacklevel=3)
+        return encoder.transform(new.features)
 
     def predict(self, rows: Any) -> Array:
         """Labels, or values in the target's own units."""

@@ -23,37 +23,40 @@ _loops: dict[Hashable, Any] = {}
 def cannot_compile(error: Exception | str) -> ValueError:
     lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()]
     cause = next((line for line in lines if line and not line.startswith("Failed in")), "")
-    return ValueError(f'Numba can\'t compile f or grad ({cause[:160].rstrip(":")}); use backend="numpy"')
+    return ValueError(
+        f"Numba can't compile f or grad, or f does not return one number "
+        f'({cause[:160].rstrip(":")}); use backend="numpy"'
+    )
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)
 
 
-def _is_users(value: Any) -> bool:
+def is_users(value: Any) -> bool:
     """Plain Python that needs compiling; NumPy's functions and our kernels have compiled forms."""
     compiled = ("numpy.", "numba.", "fastgd.kernels.")
     return isinstance(value, FunctionType) and not f"{value.__module__}.".startswith(compiled)
 
 
-def _reads(function: Any) -> tuple[dict[str, Any], list[Any]]:
+def reads(function: Any) -> tuple[dict[str, Any], list[Any]]:
     scope = function.__globals__
-    named = {name: scope[name] for name in _names(function.__code__) if name in scope}
+    named = {name: scope[name] for name in names_in(function.__code__) if name in scope}
     return named, [cell.cell_contents for cell in function.__closure__ or ()]
 
 
 def _fingerprint(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> Hashable:
     if any(value is outer for outer in within):
-        if _is_users(value):
+        if is_users(value):
             raise cannot_compile(f"{value.__name__} calls itself")
         return id(value)
-    if _is_users(value):
-        named, cells = _reads(value)
+    if is_users(value):
+        named, cells = reads(value)
         read = (*named.values(), *cells, value.__defaults__)
-        return value.__code__, _fingerprint(read, tuple(_names(value.__code__)), (*within, value))
+        return value.__code__, _fingerprint(read, tuple(names_in(value.__code__)), (*within, value))
     if isinstance(value, tuple):
         return type(value), *(_fingerprint(part, names, within) for part in value)
     if isinstance(value, ModuleType) and value.__name__ not in ("numpy", "math", "fastgd.kernels"):
@@ -74,9 +77,9 @@ def _compiled(value: Any) -> Any:
     """A compiled copy of a plain function, and of the plain functions that it calls."""
     if isinstance(value, np.ndarray):
         return value.copy()  # Numba refers to large arrays in place, where they could change
-    if not _is_users(value):
+    if not is_users(value):
         return value
-    named, cells = _reads(value)
+    named, cells = reads(value)
     scope = value.__globals__ | {name: _compiled(read) for name, read in named.items()}
     closure = tuple(CellType(_compiled(cell)) for cell in cells)
     return _jit.users(FunctionType(value.__code__, scope, value.__name__, value.__defaults__, closure))
@@ -84,7 +87,7 @@ def _compiled(value: Any) -> Any:
 
 def _as_function(function: Any) -> Any:
     """Wrap a ufunc or an already compiled function, so that all are compiled the same way."""
-    if function is None or _is_users(function):
+    if function is None or is_users(function):
         return function
 
     def call(x: Any, *args: Any) -> Any:
@@ -97,7 +100,7 @@ def _as_function(function: Any) -> Any:
 def _disk_key(functions: tuple[Any, ...]) -> str | None:
     """Only this package's own problems are cached on disk: their source file says all that they read."""
     given = [function for function in functions if function is not None]
-    if all(_is_users(f) and f.__module__ == _BUILT_IN for f in given):
+    if all(is_users(f) and f.__module__ == _BUILT_IN for f in given):
         return repr([(f.__qualname__, Path(inspect.getfile(f)).read_text(encoding="utf-8")) for f in given])
     return None
 

@@ -10,7 +10,7 @@ from fastgd.kernels import _functions, _jit, _numba
 from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels.updates import take_step
-from fastgd.records import CONVERGED, DIFFERENCE_STEP, DIVERGED, RUNNING, Array, Descent, Update
+from fastgd.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
 
 Function = Callable[..., Any]
 
@@ -22,14 +22,14 @@ def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]
         for i in range(len(x)):
             out[i] = f(np.float64(x[i]), *args)
 
-    def given(x: Array, out: Array, args: tuple, halt: Array) -> None:
+    def given(x: Array, out: Array, args: tuple, run: Descent) -> None:
         for i in range(len(x)):
             out[i] = grad(np.float64(x[i]), *args)  # type: ignore[misc]
 
-    def differences(x: Array, out: Array, args: tuple, halt: Array) -> None:
+    def differences(x: Array, out: Array, args: tuple, run: Descent) -> None:
         for i in range(len(x)):
             point = np.float64(x[i])
-            h = DIFFERENCE_STEP * max(1.0, abs(point))
+            h = run.difference * max(1.0, abs(point))
             out[i] = (f(point + h, *args) - f(point - h, *args)) / ((point + h) - (point - h))
 
     return values, differences if grad is None else given
@@ -41,19 +41,19 @@ def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
     def values(x: Array, out: Array, args: tuple) -> None:
         out[0] = f(x.astype(np.float64), *args)
 
-    def given(x: Array, out: Array, args: tuple, halt: Array) -> None:
+    def given(x: Array, out: Array, args: tuple, run: Descent) -> None:
         gradient = np.asarray(grad(x.astype(np.float64), *args))  # type: ignore[misc]
         if gradient.size != len(x):
             raise ValueError("grad must return one number for each entry of x0")
         for i, entry in enumerate(gradient.flat):
             out[i] = entry
 
-    def differences(x: Array, out: Array, args: tuple, halt: Array) -> None:
+    def differences(x: Array, out: Array, args: tuple, run: Descent) -> None:
         for i in range(len(x)):
-            if halt[0]:  # one gradient of a long vector can take minutes
+            if run.halt[0]:  # one gradient of a long vector can take minutes
                 break
             above, below = x.astype(np.float64), x.astype(np.float64)
-            h = DIFFERENCE_STEP * max(1.0, abs(above[i]))
+            h = run.difference * max(1.0, abs(above[i]))
             above[i] += h
             below[i] -= h
             width = above[i] - below[i]
@@ -68,7 +68,7 @@ def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None)
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol, halt = run
+        x, gradient, value, tol, _, _ = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
                 values_at(x, value, args)
@@ -79,7 +79,7 @@ def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None)
                     return step, DIVERGED
             if step == len(constants) and tol < 0:
                 break
-            gradient_at(x, gradient, args, halt)
+            gradient_at(x, gradient, args, run)
             if tol >= 0 and norm_squared(gradient) <= tol * tol:
                 return step, CONVERGED
             if step < len(constants):

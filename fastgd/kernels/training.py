@@ -10,7 +10,7 @@ from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
 from fastgd.kernels.shuffling import permute
 from fastgd.kernels.updates import take_step
-from fastgd.records import CONVERGED, DIVERGED, RUNNING, STOPPED, Array, Objective, Run
+from fastgd.records import CONVERGED, DIVERGED, LOSS, RUNNING, STOPPED, VAL_LOSS, Array, Objective, Run
 
 _loss_scale, _judge_epoch = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_epoch)
 
@@ -29,6 +29,7 @@ def train_steps(run: Run, work: Workspace, progress: tuple, constants: Array, hi
     )
     in_order = plan.order[:0]
     float_mode = flush_subnormals()
+    before_step = plan.patience > 0 and plan.batch == rows and plan.monitor < VAL_LOSS
     for step in range(len(constants)):
         if row == 0:
             permute(plan.order, plan.seed, epoch)
@@ -39,11 +40,14 @@ def train_steps(run: Run, work: Workspace, progress: tuple, constants: Array, hi
             history[finished, 0], status = loss, DIVERGED
             epoch += 1
             break
+        # A full batch's training metrics are those of the weights before its step.
+        if before_step and (loss if plan.monitor == LOSS else -right / rows) < best:
+            copy(best_params, params)
         take_step(update, params, work.gradient, constants, step)
         row, loss_sum, hits = row + count, loss_sum + loss * count, hits + right
         if row == rows:
             metrics = history[finished]
-            metrics[0], metrics[1] = loss_sum / rows, hits / rows
+            metrics[0], metrics[1] = loss if count == rows else loss_sum / rows, hits / rows
             epoch, row, loss_sum, hits, finished = epoch + 1, 0, 0.0, 0.0, finished + 1
             # A full batch has just shown whether the gradient can be small enough.
             if plan.tol >= 0 and (count < rows or norm_squared(work.gradient) <= plan.tol * plan.tol):
@@ -57,7 +61,7 @@ def train_steps(run: Run, work: Workspace, progress: tuple, constants: Array, hi
                 metrics[2], metrics[3] = loss, right / held_out
             if plan.patience:
                 best, stale, is_best = _judge_epoch(plan, metrics, best, stale)
-                if is_best:
+                if is_best and not before_step:
                     copy(best_params, params)
                 if stale >= plan.patience and status == RUNNING:
                     status = STOPPED

@@ -88,6 +88,8 @@ def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype
     """One row of constants for each of the next ``count`` steps."""
     step = np.arange(taken + 1.0, taken + count + 1)
     own, lr = optimizer.constants(step), optimizer.lr
+    if not isinstance(own, tuple | list):
+        raise ValueError("an optimizer's constants must return a tuple, such as (self.beta,)")
     table = np.empty((count, RULE_CONSTANTS + len(own)), dtype)
     if isinstance(lr, Schedule):
         lr = lr(step - 1)

@@ -54,7 +54,7 @@ def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) ->
         scale = close  # a far worse linear model would shrink the intervals to dots
     for position, row in enumerate(rows.itertuples()):
         _interval(ax, position, row, scale, look[row.optimizer], row.tied)
-        rate = "" if np.isnan(row.lr) else f"\n{'diverged at' if row.test_diverged else 'rate'} {row.lr:g}"
+        rate = "" if np.isnan(row.lr) else f"\nrate {row.lr:g}"
         labels.append(literal(row.optimizer, 20) + rate)
     for row in linear.itertuples():
         ax.axhline(len(labels) - 0.5, color=GREY, linewidth=0.6, linestyle=":")

@@ -18,9 +18,9 @@ _CROSS: dict[str, Any] = {"marker": "x", "markersize": 5, "markeredgewidth": 1.5
 
 
 def _means(sweep: Sweep, column: str, size: int | None) -> dict[str, Any]:
-    """For each optimizer, the tuning runs' mean by rate; NaN where any of them diverged."""
+    """For each optimizer, the tuning runs' mean by rate; NaN where any run diverged."""
     runs = at_size(sweep, sweep.runs, size)
-    runs = runs[runs.stage == "tune"]
+    runs = runs[(runs.stage == "tune") | (runs.status == Status.DIVERGED)]
     runs = runs.assign(value=runs[column].clip(-HUGE, HUGE).mask(runs.status == Status.DIVERGED))
     return {
         name: rows.groupby("lr").value.mean(skipna=False) for name, rows in by_optimizer(sweep, runs).items()

@@ -8,8 +8,10 @@ from fastgd.records import (
     CONVERGED,
     DIVERGED,
     IN_ORDER,
+    LOSS,
     RUNNING,
     STOPPED,
+    VAL_LOSS,
     Array,
     Run,
     judge_epoch,
@@ -39,6 +41,7 @@ def train_steps_with(
     objective, data, validation, plan, update, params, best_params, halt = run
     epoch, row, loss_sum, hits, best, stale, status = progress
     rows, held_out, unfilled = len(data.X), len(validation.X), iter(history)
+    before_step = plan.patience > 0 and plan.batch == rows and plan.monitor < VAL_LOSS
     for step in range(len(constants)):
         if row == 0 and plan.order.size:
             shuffle(plan.order, plan.seed, epoch)
@@ -48,11 +51,14 @@ def train_steps_with(
         if not math.isfinite(loss):
             next(unfilled)[0] = loss
             return epoch + 1, row, loss_sum, hits, best, stale, DIVERGED
+        # A full batch's training metrics are those of the weights before its step.
+        if before_step and (loss if plan.monitor == LOSS else -right / rows) < best:
+            best_params[:] = params
         apply_update(update, params, work.gradient, constants, step)
         row, loss_sum, hits = row + count, loss_sum + loss * count, hits + right
         if row == rows:
             metrics = next(unfilled)
-            metrics[:2] = loss_sum / rows, hits / rows
+            metrics[:2] = loss if count == rows else loss_sum / rows, hits / rows
             epoch, row, loss_sum, hits = epoch + 1, 0, 0.0, 0.0
             if plan.tol >= 0 and (count < rows or sum_of_squares(work.gradient) <= plan.tol**2):
                 job = (0, rows, loss_scale(objective, rows), True)
@@ -67,7 +73,7 @@ def train_steps_with(
                 metrics[2:] = loss, right / held_out
             if plan.patience:
                 best, stale, is_best = judge_epoch(plan, metrics, best, stale)
-                if is_best:
+                if is_best and not before_step:
                     best_params[:] = params
                 if stale >= plan.patience and status == RUNNING:
                     status = STOPPED

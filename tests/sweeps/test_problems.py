@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.optimize
 
 import fastgd
 from fastgd.harness.problems import DESCRIPTIONS
@@ -22,7 +23,8 @@ def test_the_snippet_repeats_the_winner(name, capsys):
     exec(s.setup.snippet, scope)
     first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]
     assert getattr(scope["result"], "loss" if s.setup.model else "value") == first.loss
-    assert capsys.readouterr().out
+    assert float(capsys.readouterr().out) == pytest.approx(first.test_score, rel=1e-6)
+    assert s.setup.snippet.endswith(f"# {first.test_score:.4g}")
 
 
 def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(rows):
@@ -47,7 +49,8 @@ def test_a_linear_model_wins_where_the_truth_is_linear():
 def test_a_row_never_changes_sides_between_sizes():
     problem = fastgd.problem(np.arange(400.0), np.arange(400.0), standardize=False)
     small, large = problem.split(100), problem.split(400)
-    assert all(set(a[1]) < set(b[1]) for a, b in zip(small[:3], large[:3], strict=True))
+    assert all(set(a[1]) < set(b[1]) for a, b in zip(small[:2], large[:2], strict=True))
+    np.testing.assert_array_equal(small.test[1], large.test[1])
     assert sorted(np.concatenate([part[1] for part in large[:3]])) == list(range(400))
 
 
@@ -95,6 +98,10 @@ def test_own_function():
         (["circles"], {"n_jobs": 0}, "n_jobs"),
         (["circles"], {"condition": 5}, "condition does not apply to circles"),
         (["circles"], {"model": fastgd.Linear()}, "needs 'binary_cross_entropy'"),
+        (["circles"], {"lr": [0.1]}, "learning_rates"),
+        (["circles", ["sgd"]], {}, "target does not apply"),
+        ([lambda x: np.log(x)], {"x0": 0.5, "spread": 5}, "within spread of x0"),
+        ([lambda x: x * x], {"x0": [1, 2]}, "return one number"),
         (["digits"], {"sizes": [5000]}, "from 15 to 1,797"),
         (["wave"], {"hidden": [3]}, "hidden does not apply to wave"),
         (["wave"], {"sizes": [100]}, "is a function"),
@@ -120,3 +127,39 @@ def test_a_network_on_the_line_has_no_exact_solution():
 def test_a_function_with_no_minimum_overflows_nothing():
     s = fastgd.sweep(lambda x: -x * x, x0=1.0, spread=0.5, epochs=200, optimizers=["sgd"], learning_rates=[1])
     assert s.winner.test_low < s.winner.test_score < -1e180
+
+
+@pytest.mark.parametrize("labels", [["1", "2"], pd.Categorical([10, 20]), [0.5, 1.5], [True, False]])
+def test_a_dataframes_labels_come_back_as_they_were(rows, labels):
+    X, y = rows
+    table = pd.DataFrame(X, columns=list("abc")).assign(
+        t=pd.Series(labels).iloc[1 * (y > np.median(y))].array
+    )
+    s = fastgd.sweep(table, "t", task="classification", sizes=[200], **QUICK)
+    assert (s.model.predict(table) == table.t.to_numpy()).mean() > 0.9
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("names", [list("abc"), [0, 1, 2]])
+def test_columns_are_matched_by_name(standardize, names):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)), columns=names)
+    s = fastgd.sweep(table, table.to_numpy() @ [1, 2, 3], standardize=standardize, **QUICK)
+    np.testing.assert_array_equal(s.model.predict(table[names[::-1]]), s.model.predict(table))
+
+
+def test_predicting_from_python_gives_the_notes_as_warnings(rows):
+    table = pd.DataFrame(rows[0], columns=list("abc"))
+    model = fastgd.sweep(table, rows[1], **QUICK).model
+    with pytest.warns(UserWarning, match="far from the training data"):
+        model.predict(table.assign(a=1e4))
+
+
+@pytest.mark.parametrize("fit", [fastgd.sweep, fastgd.MLPClassifier().fit])
+def test_a_missing_label_is_no_class(rows, fit):
+    with pytest.raises(ValueError, match="nan in row 199"):
+        fit(rows[0], ["a", "b"] * 99 + ["a", float("nan")])
+
+
+def test_a_function_that_numba_cannot_compile():
+    s = fastgd.sweep(scipy.optimize.rosen, x0=[0, 0], backend="numpy", epochs=20, **QUICK)
+    assert s.winner.test_score < 1 and s.speedups.empty

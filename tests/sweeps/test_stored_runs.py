@@ -50,7 +50,7 @@ def assert_resumes(folder, unbroken, monkeypatch):
     kept, made, timed = stored(folder), [], Fitting._timed
     assert 0 < kept < len(unbroken.runs)
     monkeypatch.setattr(Fitting, "_timed", lambda *args, **options: made.append(1) or timed(*args, **options))
-    resumed = fastgd.sweep(**LONG, out=folder)
+    resumed = fastgd.sweep(**LONG, out=folder, overwrite=True)
     assert len(made) == len(unbroken.runs) - kept
     for name, clock in (("runs", "seconds"), ("summary", "seconds_to_target")):
         tables = (getattr(s, name).drop(columns=clock) for s in (resumed, unbroken))
@@ -166,3 +166,19 @@ def test_a_damaged_store_is_named(tmp_path):
     (tmp_path / "runs.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(ValueError, match="is damaged"):
         fastgd.sweep(**QUICK, out=tmp_path)
+
+
+def test_a_function_that_reads_another_value_is_another_function(tmp_path):
+    def penalised(penalty):
+        return lambda x: (x - 3) ** 2 + penalty * max(0.0, x - 2) ** 2
+
+    options = {"x0": 0.0, "optimizers": ["sgd"], "learning_rates": [0.001], "out": tmp_path}
+    for _ in range(2):
+        fastgd.sweep(penalised(1.0), **options)
+    with pytest.raises(ValueError, match="other data or settings"):
+        fastgd.sweep(penalised(100.0), **options)
+
+
+def test_a_sweep_from_python_leaves_its_model(tmp_path):
+    s = fastgd.sweep(**QUICK, out=tmp_path)
+    np.testing.assert_array_equal(fastgd.load(tmp_path).params, s.model.params)

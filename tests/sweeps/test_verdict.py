@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.harness import intervals, rates
+from fastgd.harness import analysis, intervals, rates
 from fastgd.harness.problems.on_data import split_points
-from fastgd.harness.trials import epochs_to_reach
+from fastgd.harness.trials import Outcome, Trial, epochs_to_reach
 
 SMALL = {"sizes": [500], "seeds": 5, "epochs": 20}
 
@@ -152,3 +152,35 @@ def test_twins_are_checked_before_they_are_timed(monkeypatch):
     monkeypatch.setattr("fastgd.reference.training.apply_update", lambda *_: None)
     speedups = fastgd.sweep(**options).speedups
     assert not speedups.agree.any() and speedups.speedup.isna().all()
+
+
+def test_a_rate_that_diverges_with_a_fresh_seed_gives_way_to_the_next():
+    s = fastgd.sweep("rosenbrock", optimizers=["momentum"])
+    fresh = s.runs[s.runs.stage == "test"].groupby("lr").status.agg(set)
+    assert fresh.to_dict() == {3e-4: {"completed"}, 1e-3: {"completed", "diverged"}}
+    assert s.winner.lr == s.winner.lr_high == 3e-4
+    assert (s.winner.runs, s.winner.diverged) == (len(s.runs), (s.runs.status == "diverged").sum())
+    assert "struck out" in " ".join(s.verdict)
+
+
+@pytest.mark.parametrize("kind", ["rare class", "noise"])
+def test_the_verdict_says_when_nothing_was_learnt(kind):
+    rng = np.random.default_rng(0)
+    y = rng.random(600) < 0.05 if kind == "rare class" else rng.normal(size=600)
+    s = fastgd.sweep(rng.normal(size=(600, 4)), y, optimizers=["sgd", "adam"], **SMALL)
+    assert s.verdict[0].startswith("No optimizer does measurably better than always answering")
+    assert "use the linear model" not in " ".join(s.verdict)
+
+
+def test_equal_optimizers_are_rarely_told_apart():
+    rng, names, parted = np.random.default_rng(0), "abcdefgh", []
+    for _ in range(600):
+        outcomes = {
+            Trial(stage, name, 1.0, 1, seed): Outcome("completed", 1, 1, 1, 1, 1, rng.normal(), 1)
+            for stage, seeds in (("tune", [0]), ("test", range(1, 21)))
+            for seed in seeds
+            for name in names
+        }
+        tuning = analysis.Tuning(1, names, [1.0], range(1), outcomes, (2, None))
+        parted.append(not all(row["tied"] for row in analysis.Testing(tuning, range(1, 21), "f", 0).rows))
+    assert np.mean(parted) < 0.05

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fastgd import checks
@@ -15,7 +16,7 @@ from fastgd.harness.problems.base import Problem
 from fastgd.harness.problems.built_in import BUILDERS, DESCRIPTIONS
 from fastgd.harness.problems.on_data import DataProblem
 from fastgd.harness.problems.own import from_arrays, from_function, from_table
-from fastgd.models import LOSSES, Linear, Model, Network
+from fastgd.models import LOSSES, Linear, Model, Network, check_model
 from fastgd.records import BINARY, SQUARED
 
 __all__ = ["DESCRIPTIONS", "Problem", "problem"]
@@ -27,24 +28,20 @@ def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
     """What kind of problem this is, in words, and the function that takes its options."""
     if isinstance(source, Problem):
         return source.name, lambda: source
-    if isinstance(source, str | Path) and target is None:
+    if isinstance(source, str | Path):
         name = str(source).lower().replace("_", "-")
-        if name in BUILDERS:
+        if name in BUILDERS and target is None:
             return name, BUILDERS[name]
+        if name in BUILDERS and not Path(source).is_file():
+            raise ValueError(f"target does not apply to {name}; got {target!r}")
         if not Path(source).exists():
-            near = "".join(
-                f"; did you mean {match}?" for match in difflib.get_close_matches(name, BUILDERS, 1)
-            )
-            raise ValueError(
-                f"problem {str(source)!r} is neither a file nor one of {', '.join(BUILDERS)}{near}"
-            )
-    if isinstance(source, str | Path | pd.DataFrame) and (
-        target is None or not hasattr(target, "__len__") or isinstance(target, str)
-    ):
-        if target is None:
+            near = "".join(f"; did you mean {m}?" for m in difflib.get_close_matches(name, BUILDERS, 1))
+            known = ", ".join(BUILDERS)
+            raise ValueError(f"problem {str(source)!r} is neither a file nor one of {known}{near}")
+    names_column = target is None or np.isscalar(target)
+    if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
+        if target is None or not names_column:
             raise ValueError("a table needs a target: the name of the column to predict")
-        if isinstance(source, str) and source in BUILDERS and not Path(source).exists():
-            raise ValueError(f"target does not apply to {source}")
         return "a table", functools.partial(from_table, source, target)
     if callable(source):
         return "a function", functools.partial(from_function, source, *[target] * (target is not None))
@@ -62,8 +59,7 @@ def _with_model(found: DataProblem, model: Any, hidden: Any, activation: str | N
         model = model if model.hidden else Linear(model.loss)
     elif hidden is not None or activation:
         raise ValueError("give either model, or hidden and activation")
-    elif not isinstance(model, Model):
-        raise ValueError(f"model must be a value such as fastgd.Linear() or fastgd.Network(); got {model!r}")
+    check_model(model)
     kind, needed = LOSSES[model.loss], LOSSES[found.model.loss]
     if (kind == SQUARED) != (needed == SQUARED) or (kind == BINARY and needed != BINARY):
         raise ValueError(f"model has loss={model.loss!r}, but this target needs {found.model.loss!r}")
@@ -87,14 +83,15 @@ def problem(
         a built-in name; "least-squares" takes ``features`` and ``condition``
         a file or DataFrame and the column to predict; ``task`` and ``drop``
         X and y; ``task`` and ``standardize``
-        a function; ``x0``, ``grad`` and ``spread``
+        a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
     hidden: the widths of the hidden layers; () is a linear model.
     """
     kind, build = _builder(source, target)
     options = {name: value for name, value in options.items() if value is not None}
     allowed = inspect.signature(build).parameters
     if unknown := [name for name in options if name not in allowed]:
-        raise ValueError(f"{unknown[0]} does not apply to {kind}")
+        hint = "; the rates of a sweep are learning_rates" * (unknown[0] in ("lr", "lrs", "learning_rate"))
+        raise ValueError(f"{unknown[0]} does not apply to {kind}{hint}")
     found = build(**options, **({"model": model} if "model" in allowed else {}))
     if epochs is not None:
         found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS))

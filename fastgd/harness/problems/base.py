@@ -14,6 +14,7 @@ class Workload(ABC):
     """A problem at one size: all that a worker needs to run trials."""
 
     epochs: int
+    backend: str = "numba"
 
     @property
     @abstractmethod
@@ -30,7 +31,9 @@ class Workload(ABC):
         """Whether every seed gives the same run."""
 
     @abstractmethod
-    def run(self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str = "numba") -> Any:
+    def run(
+        self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str | None = None
+    ) -> Any:
         """The result of ``train`` or ``minimize``."""
 
     @abstractmethod
@@ -78,4 +81,4 @@ class Problem(ABC):
 
     @abstractmethod
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
-        """The lines of Python that repeat one run."""
+        """The lines of Python that repeat one run, and end by printing its score."""

@@ -77,11 +77,13 @@ def _least_squares_rows(features: int, condition: float, size: int) -> Rows:
     rng, training = np.random.default_rng(0), split_points(size)[0]
     if training <= features + 1:
         raise ValueError(f"a size of {size} has {training} training rows, too few for {features} features")
+    # Drawn first, so that every size is the same problem.
+    rotation = np.linalg.qr(rng.standard_normal((features, features))).Q
+    truth = rng.standard_normal(features) / features**0.5
     X = rng.standard_normal((size, features))
     X -= X[:training].mean(axis=0)
     white = np.linalg.solve(np.linalg.cholesky(X[:training].T @ X[:training] / training), X.T).T
-    rotation = np.linalg.qr(rng.standard_normal((features, features))).Q
-    y = white @ rng.standard_normal(features) / features**0.5 + 1 + 0.1 * rng.standard_normal(size)
+    y = white @ truth + 1 + 0.1 * rng.standard_normal(size)
     return np.ascontiguousarray((white * np.geomspace(condition**-0.5, 1, features)) @ rotation), y
 
 

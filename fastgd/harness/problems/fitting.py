@@ -21,7 +21,7 @@ from fastgd.records import BINARY, SQUARED, Array, loss_scale
 from fastgd.result import TrainResult
 from fastgd.schema import Schema
 from fastgd.status import Status
-from fastgd.training import make_plan
+from fastgd.training import batch_plan
 
 Rows = tuple[Any, Any]
 _ROW_GROUPS = 256  # test rows are pooled into this many groups, so a stored run stays small
@@ -101,16 +101,18 @@ class Fitting(Workload):
         optimizer: Optimizer,
         seed: int,
         epochs: int | None = None,
-        backend: str = "numba",
+        backend: str | None = None,
         *,
         validate: bool = False,
         callbacks: Sequence[Callback] = (),
     ) -> TrainResult:
         """What ``train`` gives, without checking the data again: that would hold the GIL."""
         task = self.task
-        task = task._replace(backend=backend, held_out=task.held_out if validate else no_rows(task.data))
+        task = task._replace(
+            backend=backend or self.backend, held_out=task.held_out if validate else no_rows(task.data)
+        )
         start = self._start(seed)
-        plan = make_plan(self.rows, self.batch_size, True, seed)
+        plan = batch_plan(self.rows, self.batch_size, True, seed)
         return fit(task, plan, optimizer, epochs or self.epochs, start, callbacks=callbacks)
 
     @cached_property
@@ -195,7 +197,7 @@ class Fitting(Workload):
         (rows are true labels). With two inputs also ``points``, ``labels`` (positions in classes),
         ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,
         ``x``, ``y`` and ``path/NAME``."""
-        X, y = self.split.test
+        X, y = map(np.asarray, self.split.test)
         if not self.hold_out and not self.model.hidden:
             return {"x": X[:, 0], "y": y} | {f"path/{name}": self._path(tuned[name], seed) for name in tuned}
         if not tuned or (self.classes is None and not self.regression):

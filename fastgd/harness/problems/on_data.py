@@ -57,14 +57,15 @@ class DataProblem(Problem):
         if self.generate:
             X, y = self.generate(size)
             return list(zip(np.split(X, split_points(size)), np.split(y, split_points(size)), strict=True))
-        # Each size draws on the same three pools, so a row never changes sides. Labels play no part.
+        # Each size draws on the same pools, so a row never changes sides. Labels play no part.
+        # Every size is scored on all the test rows, or their luck would hide the effect of the size.
         pools = np.split(np.random.default_rng(0).permutation(len(self.X)), split_points(len(self.X)))
-        counts = np.diff([0, *split_points(size), size])
+        counts = (*np.diff([0, *split_points(size)]), None)
         picked = [pool[:count] for pool, count in zip(pools, counts, strict=True)]
         return [(self.X.take(rows, axis=0), self.y[rows]) for rows in picked]
 
     def split(self, size: int | None = None) -> Split:
-        """Training, validation and test rows, ready for ``train``. ``size`` counts all three."""
+        """Training, validation and test rows, ready for ``train``."""
         size = self.main_size if size is None else size
         self.check_size(size)
         parts = self._parts(size)
@@ -97,10 +98,14 @@ class DataProblem(Problem):
         # Only a small split can lack a class, and only then must train be told them all.
         lacks_some = self.classes is not None and len(np.unique(workload.split.train[1])) < len(self.classes)
         classes = " classes=problem.classes," * lacks_some
+        imports, score = "", 'print(result.evaluate(*data.test)["accuracy"])'
+        if self.metric == "R²":
+            pooled = ', multioutput="variance_weighted"' * (workload.task.schema.outputs > 1)
+            imports = "from sklearn.metrics import r2_score\n"
+            score = f"print(r2_score(data.test[1], result.predict(data.test[0]){pooled}))"
         return (
-            f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\ndata = problem.split({size})\n"
-            f"model = {source(self.model)}\n"
+            f"import fastgd\n{imports}\nproblem = fastgd.problem({self.recipe})\n"
+            f"data = problem.split({size})\nmodel = {source(self.model)}\n"
             f"result = fastgd.train(\n    model, *data.train, {source(optimizer)},\n"
-            f"    epochs={self.epochs}, batch_size={self.batch_size}, seed={seed},{classes}\n)\n"
-            "print(result.evaluate(*data.test))"
+            f"    epochs={self.epochs}, batch_size={self.batch_size}, seed={seed},{classes}\n)\n{score}"
         )

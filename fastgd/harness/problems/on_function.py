@@ -9,6 +9,7 @@ import numpy as np
 
 from fastgd.descent import minimize, multistart
 from fastgd.harness.problems.base import Problem, Workload
+from fastgd.harness.problems.identity import describe
 from fastgd.harness.source import source
 from fastgd.harness.trials import Outcome, epochs_to_reach, thinned
 from fastgd.optimizers import Optimizer
@@ -26,6 +27,7 @@ class FunctionProblem(Problem, Workload):
     x0: Any  # a float or a vector
     spread: float  # starts are uniform within this of x0
     minimum: float | None = None
+    backend: str = "numba"
 
     metric = "f"
     rows = 1
@@ -45,34 +47,31 @@ class FunctionProblem(Problem, Workload):
         return self
 
     def identity(self) -> Iterator[bytes]:
-        yield repr(
-            (self.name, np.ravel(self.x0).tolist(), self.spread, self.epochs, self.grad is None)
-        ).encode()
-        if self.minimum is None:  # a user's function: its code, and its values, which show what it reads
-            points = [
-                self.start(0) + np.random.default_rng(0).normal(0, 10.0**k, np.shape(self.x0))
-                for k in (-9, -3, -1)
-            ]
-            for function in filter(None, (self.f, self.grad)):
-                yield getattr(getattr(function, "__code__", None), "co_code", b"")
-                with np.errstate(all="ignore"):
-                    yield np.array([function(point) for point in points], np.float64).tobytes()
+        yield repr((self.name, np.ravel(self.x0).tolist(), self.spread, self.epochs, self.backend)).encode()
+        if self.minimum is None:  # a user's own
+            yield from describe((self.f, self.grad))
 
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         start = np.asarray(self.start(seed)).tolist()
+        backend = ' backend="numpy",' * (self.backend == "numpy")
         return (
             f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\n"
             f"result = fastgd.minimize(\n    problem.f, {start!r},\n"
-            f"    {source(optimizer)}, steps={self.epochs}, grad=problem.grad,\n)\n"
-            "print(result.x, result.value)"
+            f"    {source(optimizer)}, steps={self.epochs}, grad=problem.grad,{backend}\n)\n"
+            "print(result.value)"
         )
 
     def run(
-        self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str = "numba"
+        self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str | None = None
     ) -> DescentResult:
-        return minimize(
-            self.f, self.start(seed), optimizer, epochs or self.epochs, self.grad, backend=backend
-        )
+        start = self.start(seed)
+        try:
+            return minimize(
+                self.f, start, optimizer, epochs or self.epochs, self.grad, None, backend or self.backend
+            )
+        except ValueError as error:
+            where = f"at {start}, which is within spread of x0" if self.spread else "at x0"
+            raise ValueError(str(error).replace("at x0", where)) from None
 
     def _timed(self, optimizer: Optimizer, seed: int) -> tuple[DescentResult, Outcome]:
         began = time.perf_counter()
@@ -126,5 +125,7 @@ class FunctionProblem(Problem, Workload):
         if np.ndim(self.x0) == 0 and self.spread:
             starts = shown["starts"] = self.x0 + np.linspace(-self.spread, self.spread, _CURVE_STARTS)
             for name, optimizer in tuned.items():
-                shown[f"ends/{name}"] = multistart(self.f, starts, optimizer, self.epochs, self.grad).value
+                shown[f"ends/{name}"] = multistart(
+                    self.f, starts, optimizer, self.epochs, self.grad, self.backend
+                ).value
         return shown

@@ -13,7 +13,7 @@ from fastgd.harness.problems.on_function import FunctionProblem
 from fastgd.harness.tables import load_dataset
 from fastgd.models import LOSSES, Model, Network
 from fastgd.records import SOFTMAX, SQUARED, Array
-from fastgd.schema import Schema
+from fastgd.schema import Schema, clean_labels
 
 _TASKS = ("classification", "regression")
 _LARGE = 50_000  # rows; from here the defaults do less work, so that a sweep still takes minutes
@@ -27,7 +27,9 @@ def _on_rows(
     if rows < FEWEST_ROWS:
         raise ValueError(f"a sweep needs at least {FEWEST_ROWS} rows, to hold some out; there are {rows}")
     if task == "classification":
-        classes = Schema.of(SOFTMAX, np.zeros(rows), y).classes if y.ndim == 1 else None
+        # A table has already checked that its labels repeat.
+        known = y if "target" in named else None
+        classes = Schema.of(SOFTMAX, np.zeros(rows), y, known).classes if y.ndim == 1 else None
         loss = "binary_cross_entropy" if classes is None or len(classes) == 2 else "cross_entropy"
     if standardize:
         notes = (*notes, _STANDARDIZED.format(" and the target" * (task == "regression")))
@@ -68,7 +70,7 @@ def _task_of(y: Array) -> str:
     if y.dtype.kind not in "fiu":
         return "classification"
     values = np.unique(y)
-    whole = not (values[np.isfinite(values)] % 1).any()
+    whole = not (values % 1).any()
     few = len(values) <= (10 if y.ndim == 1 else 2) and 2 * len(values) <= len(y)
     return "classification" if whole and few else "regression"
 
@@ -76,10 +78,7 @@ def _task_of(y: Array) -> str:
 def from_arrays(
     X: Any, y: Any, task: str | None = None, model: Model | None = None, standardize: bool = True
 ) -> DataProblem:
-    y = checks.plain("y", y)
-    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    y = np.array(y.tolist()) if y.dtype == object and all(isinstance(v, str) for v in y.flat) else y
-    y = checks.numbers("y", y) if y.dtype == object else y
+    y = clean_labels("y", y)
     notes, recipe = [], "X, y" + ", standardize=False" * (not standardize)
     if task is None and isinstance(model, Model):
         task = _TASKS[LOSSES[model.loss] == SQUARED]
@@ -90,9 +89,9 @@ def from_arrays(
     if checks.one_of("task", task, _TASKS) == "regression":
         checks.finite("y", checks.matrix("y", y))
         y = y.astype(np.float64)
-    checks.same_rows("y", np.atleast_1d(y), "X", rows)
+    checks.same_rows("y", y, "X", rows)
     return _on_rows(
-        pd.DataFrame(rows.astype(np.float64, copy=False), columns=names) if standardize else rows,
+        pd.DataFrame(rows, columns=names) if standardize or names is not None else rows,
         y,
         task,
         standardize,
@@ -104,7 +103,11 @@ def from_arrays(
 
 
 def from_function(
-    f: Callable[..., Any], x0: Any = None, grad: Callable[..., Any] | None = None, spread: float = 0.0
+    f: Callable[..., Any],
+    x0: Any = None,
+    grad: Callable[..., Any] | None = None,
+    spread: float = 0.0,
+    backend: str = "numba",
 ) -> FunctionProblem:
     if x0 is None:
         raise ValueError("a sweep of a function needs x0, the start; spread= scatters the starts around it")
@@ -122,6 +125,7 @@ def from_function(
         grad=grad,
         x0=x0,
         spread=spread,
+        backend=backend,
         sizes=(len(start),),
         main_size=len(start),
         seeds=30,

@@ -30,7 +30,7 @@ def _ranking(sweep: "SweepResult") -> Iterator[Exhibit]:
         caption += f" The linear model is {kind} regression, with its penalty chosen on the validation rows."
     yield exhibit("Each at its best rate", caption, plot.ranking, sweep)
 
-    runs = sweep.runs[(sweep.runs["size"] == setup.main_size) & (sweep.runs.stage == "tune")]
+    runs = sweep.runs[(sweep.runs["size"] == setup.main_size)]
     common = COMMON_RATE if runs.lr.nunique() > 1 and (runs.lr == COMMON_RATE).any() else None
     sentences = [f"Each point is the mean of {counted(setup.seeds, draw_name(setup))}."] * (setup.seeds > 1)
     if sweep.ranking.lr.notna().any():
@@ -38,7 +38,7 @@ def _ranking(sweep: "SweepResult") -> Iterator[Exhibit]:
         sentences.append(f"A ring marks the best rate.{by_loss}")
     if (runs.status == "diverged").any():
         sentences.append("A cross marks a rate at which one run or more diverged.")
-    if setup.metric == "f" and runs.val_score.min() >= 0:
+    if setup.metric == "f" and runs.val_score[runs.stage == "tune"].min() >= 0:
         sentences.append("Any value too small for the axis lies along its foot.")
     if common:
         sentences.append(f"The dotted line is a comparison at one rate for all, {common:g}.")
@@ -56,7 +56,7 @@ def _curves(sweep: "SweepResult") -> Iterator[Exhibit]:
     if not (sweep.curves["size"] == setup.main_size).any():
         return
     caption = f"Each optimizer at its best rate. {_bands(setup)}"
-    if sweep.ranking.test_diverged.any() or sweep.ranking.lr.isna().any():
+    if sweep.ranking.lr.isna().any():
         caption += " Runs that diverged are left out."
     if setup.minimum is not None:
         caption += " Anything nearer the minimum than the axis shows lies along its foot."

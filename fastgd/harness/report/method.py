@@ -68,19 +68,23 @@ def _target(setup: "Setup") -> str:
 
 def reading(sweep: "SweepResult") -> dict[str, str]:
     """What the ranking's terms mean."""
-    setup = sweep.setup
+    setup, works = sweep.setup, "at least half the tuning runs end at the target"
+    if setup.minimum is None:
+        works = (
+            f"the mean {loss_name(setup)} ends at least {1 - WORKING_SHARE:.0%} of the way from no learning "
+            "to the best mean of any optimizer"
+        )
     return {
         "Intervals": coverage(setup),
         **({"Tied": _tied(setup)} if len(setup.optimizers) > 1 else {}),
         "Target": _target(setup),
         "Rates that work": (
-            f"The unbroken stretch of the grid, around the best rate, where the mean {loss_name(setup)} "
-            f"ends at least {1 - WORKING_SHARE:.0%} of the way from no learning to the best mean of any "
-            "optimizer. “None” means that even the best rate falls short of that."
+            f"The unbroken stretch of the grid, around the best rate, where {works}. “None” means that "
+            "even the best rate falls short of that."
         ),
         "Diverged": (
             "Runs, at any rate, whose loss stopped being finite or ended far above where it began. A rate "
-            "with such a run is never chosen, and an optimizer with one at its chosen rate can't win."
+            "with such a run is never chosen. If a fresh seed shows it, the next best rate is scored."
         ),
     }
 
@@ -110,7 +114,10 @@ def procedure(sweep: "SweepResult") -> dict[str, str]:
     )
     averaged = f", averaged over {counted(setup.seeds, draw)}" * (setup.seeds > 1)
     fresh = f" with {counted(setup.fresh_seeds, f'fresh {draw}')}" * (not setup.deterministic)
-    held_out = " on test rows that took no part in any choice" * bool(setup.split)
+    held_out = (
+        " on test rows that took no part in choosing it. Those rows do pick the leader, whose score "
+        "is therefore slightly flattered where many tie"
+    ) * bool(setup.split)
     return _work(setup) | {
         "Rates": f"{counted(len(rates), 'rate')} for every optimizer: {grid}. {origin}",
         "Tuning": f"The best rate has the lowest final {loss_name(setup)}{averaged}.",

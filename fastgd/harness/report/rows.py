@@ -29,7 +29,7 @@ def _duration(seconds: float) -> str:
 
 
 def _standing(row: Any) -> str:
-    if math.isnan(row.lr) or row.test_diverged:
+    if math.isnan(row.lr):
         return "diverged"
     return "best" if row.rank == 1 else "tied" if row.tied else "behind"
 

@@ -47,6 +47,8 @@ def load_dataset(
         table.notes.append(f"Left out {quoted(dropped)}, as requested.")
 
     y, task = read_target(table, target, task)
+    if task == "classification" and isinstance(source, pd.DataFrame):
+        y = _as_given(y, table.cells[target])
     features = _read_columns(table, [name for name in columns if name != target and name not in dropped])
     _refuse_unlabelled_total(table, [*features.values(), pd.Series(y)])
     widths = {
@@ -57,6 +59,14 @@ def load_dataset(
     _note_gaps(table, features)
     frame = pd.DataFrame({name: column.array for name, column in features.items()}, copy=False)
     return Dataset(frame, y, task, target, tuple(table.notes))
+
+
+def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
+    """A DataFrame's labels keep their type: the text "1" and the number 1 are not equal."""
+    _, first, positions = np.unique(y, return_index=True, return_inverse=True)
+    given = np.array(cells.iloc[first].tolist())
+    retyped = given.dtype.kind in "biufU" and (given.dtype.kind == "U") != (y.dtype.kind == "U")
+    return given[positions] if retyped else y
 
 
 def _read_columns(table: Table, names: list[str]) -> dict[str, pd.Series]:
