@@ -95,10 +95,9 @@ class Display(Watcher, event.Listener):
         self._describe(self._stage)
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
+        cores = f"{jobs} core{'s' * (jobs > 1)}"
         resumed = f" ({stored:,} are stored already)" * bool(stored)
-        self.say(
-            f"{runs:,} runs{resumed}: about {duration(work / jobs)} of training on {jobs} core{'s' * (jobs > 1)}."
-        )
+        self.say(f"{runs:,} runs{resumed}: about {duration(work / jobs)} of training on {cores}.")
         self._done = stored
         self._jobs = jobs
         self._expect(runs, work)

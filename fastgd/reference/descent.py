@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,40 +21,53 @@ def _at(function: Function, x: Any, args: tuple) -> Any:
         return math.inf
 
 
-def _at_each(function: Function, x: Array, args: tuple) -> Array:
-    """All the starts in one call, if the function takes arrays."""
-    if len(x) > 1:
-        try:
-            values = function(x.copy(), *args)
-            # One that sums or takes a norm would mix the starts, and may still give the right shape.
-            if np.shape(values) == x.shape and all(
-                math.isclose(values[i], function(x[i], *args), rel_tol=1e-6, abs_tol=1e-12) for i in (0, -1)
-            ):
-                return values
-        except (TypeError, ValueError, OverflowError):  # it uses `if` or the math module
-            pass
-    return np.array([_at(function, point, args) for point in x], np.float64)
+def _takes_arrays(function: Function, x: Array, args: tuple) -> bool:
+    try:
+        values = function(x.copy(), *args)
+        # One that sums or takes a norm would mix the starts, and may still give the right shape.
+        ends = [function(point, *args) for point in x[[0, -1]]]
+        return np.shape(values) == x.shape and np.allclose(values[[0, -1]], ends, 1e-9, 0, equal_nan=True)
+    except (TypeError, ValueError, OverflowError):  # it uses `if` or the math module
+        return False
 
 
-def _gradient(
-    f: Function, grad: Function | None, of_vector: bool, x: Array, args: tuple, step: float
-) -> Array:
-    if grad is not None:
-        gradient = np.ravel(_at(grad, x, args)) if of_vector else _at_each(grad, x, args)
-        if gradient.size != len(x):
-            raise ValueError("grad must return one number for each entry of x0")
-        return gradient
+def _at_each(function: Function) -> Function:
+    """All the starts in one call, if the function takes arrays. Their first use shows whether it does."""
+    together: bool | None = None
+
+    def call(x: Array, args: tuple) -> Array:
+        nonlocal together
+        if together is None and len(x) > 1:
+            together = _takes_arrays(function, x, args)
+        if together:
+            return function(x.copy(), *args)
+        return np.array([_at(function, point, args) for point in x], np.float64)
+
+    return call
+
+
+def _differences(f_at: Function, of_vector: bool, x: Array, args: tuple, step: float) -> Array:
     h = step * np.maximum(1, np.abs(x))
     if of_vector:
         nudges = (h * (np.arange(len(x)) == i) for i in range(len(x)))
-        rise = np.array([_at(f, x + nudge, args) - _at(f, x - nudge, args) for nudge in nudges])
+        rise = np.array([f_at(x + nudge, args) - f_at(x - nudge, args) for nudge in nudges])
     else:
-        rise = _at_each(f, x + h, args) - _at_each(f, x - h, args)
+        rise = f_at(x + h, args) - f_at(x - h, args)
     return rise / ((x + h) - (x - h))
 
 
 def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Function:
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``."""
+    f_at = partial(_at, f) if of_vector else _at_each(f)
+    grad_at = grad and (partial(_at, grad) if of_vector else _at_each(grad))
+
+    def gradient_at(x: Array, args: tuple, difference: float) -> Array:
+        gradient = (
+            np.ravel(grad_at(x, args)) if grad_at else _differences(f_at, of_vector, x, args, difference)
+        )
+        if gradient.size != len(x):
+            raise ValueError("grad must return one number for each entry of x0")
+        return gradient
 
     @np.errstate(all="ignore")  # divergence is a status, not a warning
     def loop(
@@ -62,14 +76,14 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
         x, gradient, value, tol, _, difference = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
-                value[:] = (_at if of_vector else _at_each)(f, x.astype(np.float64), args)
+                value[:] = f_at(x.astype(np.float64), args)
             if len(path):
                 path[step], values[step] = x, value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
             if step == len(constants) and tol < 0:
                 break
-            gradient[:] = _gradient(f, grad, of_vector, x.astype(np.float64), args, difference)
+            gradient[:] = gradient_at(x.astype(np.float64), args, difference)
             if tol >= 0 and sum_of_squares(gradient) <= tol**2:
                 return step, CONVERGED
             if step < len(constants):
