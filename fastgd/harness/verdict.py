@@ -99,7 +99,7 @@ def _tuning(sweep: Any) -> Iterator[str]:
 def _problem(sweep: Any) -> Iterator[str]:
     setup, best, (linear, facts, exhibits, _) = sweep.setup, sweep.winner, sweep.details
     if "test_rmse" in facts:
-        yield f"Its typical test error (RMSE) is {facts['test_rmse']:.4g}, in the units of {setup.target}."
+        yield f"The winner's test error (RMSE) is {facts['test_rmse']:.4g}, in the units of {setup.target}."
     for row in linear[linear["size"] == setup.main_size].itertuples():
         standing = {
             "better": "and beats the network: use the linear model",
@@ -111,7 +111,7 @@ def _problem(sweep: Any) -> Iterator[str]:
         condition = f"{facts['condition']:.3g}".replace("inf", "infinite (some columns are redundant)")
         gap = max(best.loss - facts["exact_loss"], 0)
         yield (
-            f"Its training loss ends {gap:.3g} above the exact solution's {facts['exact_loss']:.6g}. "
+            f"The winner's training loss is {gap:.3g} above the exact solution's {facts['exact_loss']:.6g}. "
             f"The condition number is {condition}, and plain full-batch descent must diverge "
             f"above a rate of {facts['critical_lr']:.3g}."
         )

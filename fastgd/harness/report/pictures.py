@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fastgd.harness.results import SweepResult
 
 _MOST_OUTPUTS = 4
-_PATHS = "Each optimizer that has a best rate, from one start to its marker."
+_PATHS = "The paths run from one start to their markers, each at its best rate."
 
 
 def _one_run(sweep: "SweepResult") -> str:
