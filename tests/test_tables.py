@@ -67,6 +67,7 @@ SAVED_AS = {
     "spaces": CLEAN.replace(",", " , "),
     "header again": with_line(9, HEADER),
     "total and remark": CLEAN + "Total,106095,160,\n\nSource: our survey\n",
+    "total and statistics": CLEAN + "Total,106095,160,\nMedian,3536,5,\nStd,325,3,\n",
     "row numbers": f",{HEADER}\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
     "label spelling": CLEAN.replace("Nord", "nord ", 1).replace("Ost", "Ost.", 1).replace("ü", "u\u0308"),
     "thousands": re.sub(r",(\d)(\d{3}),", r',"\1,\2",', CLEAN),
@@ -99,6 +100,12 @@ BROKEN = [
     (with_column(["5%", "6%", "0.07"]), 'mixes units: "0.07" in line 4'),
     (with_column(["$5", "$6", "€7"]), 'mixes units: "€7" in line 4'),
     (with_column([f"{i % 15} kg" for i in range(60)]), "numbers with a unit"),
+    (with_column([f"USD {i % 15}" for i in range(60)]), 'with a unit, such as "USD 0" in line 2'),
+    (with_column([f"R$ {i % 15},50" for i in range(60)]), 'with a unit, such as "R$ 0,50"'),
+    (with_column([f"{i % 7} {['kg', 'g', 'lb'][i % 3]}" for i in range(60)]), 'with a unit, such as "0 kg"'),
+    (with_line(5, "Total,9111,11.5,"), '"Total" in line 5; remove'),
+    (with_line(2, "ax,106095,,North total"), '"North total" in line 2; remove'),
+    (with_line(5, "Total,9111,,") + "\nTotal,96984,,", '"Total" in line 5 and 1 more; remove'),
     (HEADER, "no rows of data"),
     ("", "is empty"),
     (bytes(range(256)), "is not text"),
@@ -138,10 +145,47 @@ def test_numbers(load, cells, values):
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["1", "2", "3+"], ["1", "2", "3+"]),
         (["007", "010"], ["007", "010"]),
+        (["01", "11", "12"], ["01", "11", "12"]),
+        (["Market 10", "Market 12"], ["Market 10", "Market 12"]),
+        (["10-20-10", "15-15-15", "1.2.10"], ["1.2.10", "10-20-10", "15-15-15"]),
+        *[(cells, cells) for cells in ([f"{word}{i}" for i in range(10, 40)] for word in ("Zone ", "A"))],
     ],
 )
 def test_labels(load, cells, categories):
     assert list(load(with_column(cells * 4)).features["v"].cat.categories) == categories
+
+
+@pytest.mark.parametrize("label", ["Total", "Mean"])
+def test_a_category_may_be_called_like_a_summary(load, label):
+    data = load(CLEAN.replace("bx", label))
+    assert data.y.tolist() == ["ax", label] * 15
+    assert len(data.notes) == 1
+
+
+def test_a_rare_summary_label_that_is_kept_is_named(load):
+    data = load(CLEAN + "ax,3000,1.5,Ost\nMax,3001,1.5,Ost")
+    assert len(data.y) == 32 and noted(data, '"Max" in line 33, which is read as data')
+
+
+@pytest.mark.parametrize("numbers", [list(range(5, 205)), list(range(10, 50)) * 5])
+def test_one_leading_zero_does_not_make_codes(load, numbers):
+    data = load(with_column(["07", *numbers]), "v")
+    assert (data.task, data.y.tolist()) == ("regression", [7, *numbers])
+    assert noted(data, '"07" in line 2')
+
+
+def test_postcodes_are_categories_even_if_few_start_with_zero(load):
+    data = load(with_column(["10115", "80331"] * 600 + ["01067"]))
+    assert list(data.features["v"].cat.categories) == ["01067", "10115", "80331"]
+
+
+def test_a_named_index_is_a_column(load, tmp_path):
+    clean = load(CLEAN)
+    frame = pd.read_csv(tmp_path / "table.csv")
+    frame.set_index("mass").to_parquet(tmp_path / "t.parquet")
+    indexed = [frame.set_index(["kind", "mass"]), frame.set_index("site", drop=False)]
+    for source in [*indexed, tmp_path / "t.parquet"]:
+        assert_same(load_dataset(source, "kind"), clean)
 
 
 def test_rows_that_are_left_out_are_named(load):

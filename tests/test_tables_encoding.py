@@ -95,6 +95,7 @@ def test_a_last_row_with_only_its_name_is_predicted(tmp_path):
     ("columns", "message"),
     [
         ({"site": ["Ost"]}, 'no column "body mass"'),
+        ({"site": ["Ost"], "x": [1]}, 'which the model needs; the columns are "site", "x"'),
         ({"site": ["Ost"], "body mas": [1]}, 'did you mean "body mas"'),
         ({"site": ["Ost"], "body mass": ["heavy"]}, '"heavy" in row 1'),
     ],
@@ -102,6 +103,35 @@ def test_a_last_row_with_only_its_name_is_predicted(tmp_path):
 def test_bad_new_rows(columns, message):
     with pytest.raises(ValueError, match=message):
         read_features(pd.DataFrame(columns), Encoder.fit(TRAINING))
+
+
+@pytest.mark.parametrize(
+    ("training", "row", "value"),
+    [
+        ([80_000, 95_000], "90.000\t2", 90_000),
+        ([80_000, 95_000], "90,000\t2", 90_000),
+        ([80, 95], "90.000\t2", 90),
+        ([0.8, 0.95], "90,000%\t2", 0.9),
+        ([1000, 99_000], "90.000\t2,0", 90_000),
+        ([1000, 99_000], "90.000\t2", None),
+        ([80_000, 95_000], "90.000\t2.5", None),
+    ],
+)
+def test_training_settles_an_unclear_decimal_mark_or_it_is_refused(tmp_path, training, row, value):
+    path = tmp_path / "new.tsv"
+    path.write_text(f"km\tl\n{row}\n")
+    encoder = Encoder.fit(pd.DataFrame({"km": training, "l": [1, 3]}))
+    if value is None:
+        with pytest.raises(ValueError, match="in line 2, where the mark"):
+            read_features(path, encoder)
+    else:
+        assert read_features(path, encoder).features["km"].tolist() == [value]
+
+
+@pytest.mark.parametrize("rows", [0, 200_001])
+def test_csv_has_one_header_and_every_row(tmp_path, rows):
+    write_csv(pd.DataFrame({"ü": range(rows)}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text("utf-8").splitlines() == ["ü", *map(str, range(rows))]
 
 
 def test_text_stays_text_and_numbers_stay_numbers():

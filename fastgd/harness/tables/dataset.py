@@ -13,8 +13,9 @@ from .labels import read_labels
 from .names import find_column, listing, quote, quoted
 from .numbers import read_numbers
 from .sources import read_table
-from .table import Table
+from .table import Table, release_memory
 from .target import read_target
+from .totals import check_labelled_totals, refuse_unlabelled_total
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +47,12 @@ def load_dataset(
     if dropped:
         table.notes.append(f"Left out {quoted(dropped)}, as requested.")
 
+    check_labelled_totals(table)  # first, as a total also counts the rows without a target
     y, task = read_target(table, target, task)
     if task == "classification" and isinstance(source, pd.DataFrame):
         y = _as_given(y, table.cells[target])
     features = _read_columns(table, [name for name in columns if name != target and name not in dropped])
-    _refuse_unlabelled_total(table, [*features.values(), pd.Series(y)])
+    refuse_unlabelled_total(table, [*features.values(), pd.Series(y)])
     widths = {
         name: column.nunique(dropna=False) if column.dtype == "category" else 1
         for name, column in features.items()
@@ -58,7 +60,10 @@ def load_dataset(
     check_cells(len(y), widths)
     _note_gaps(table, features)
     frame = pd.DataFrame({name: column.array for name, column in features.items()}, copy=False)
-    return Dataset(frame, y, task, target, tuple(table.notes))
+    notes = tuple(table.notes)
+    del table
+    release_memory()
+    return Dataset(frame, y, task, target, notes)
 
 
 def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
@@ -72,6 +77,7 @@ def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
 def _read_columns(table: Table, names: list[str]) -> dict[str, pd.Series]:
     features, unused = {}, {}
     for name in names:
+        release_memory()
         kind = kind_of(table, name)
         if kind in ("numbers", "booleans"):
             features[name] = read_numbers(table, name)
@@ -95,17 +101,6 @@ def _read_columns(table: Table, names: list[str]) -> dict[str, pd.Series]:
         raise ValueError("no column is left to predict from" + (f": {why}" if why else ""))
     table.notes += [f"Left out column {quote(name)}, which holds {kind}." for name, kind in unused.items()]
     return features
-
-
-def _refuse_unlabelled_total(table: Table, columns: list[pd.Series]) -> None:
-    sums = 0
-    for column in columns:
-        if column.dtype.kind == "f" and np.count_nonzero((values := column.to_numpy())[:-1] > 0) >= 5:
-            with np.errstate(over="ignore", invalid="ignore"):
-                above = values[:-1]
-                sums += np.isclose(values[-1], np.nansum(above)) and values[-1] > 2 * np.nanmax(abs(above))
-    if sums:
-        raise ValueError(f"{table.where(table.cells.index[-1:])} is the sum of those above it; remove it")
 
 
 def _note_gaps(table: Table, features: dict[str, pd.Series]) -> None:

@@ -7,15 +7,15 @@ from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from .layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
 from .names import find_column, quote
-from .table import TEXT, Table
+from .table import BLOCK_CELLS, TEXT, Table
 
 # With every code page to choose from, the few accents of a table are often taken for another alphabet.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_BLOCK_CELLS = 500_000
 
 
 def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
@@ -31,7 +31,10 @@ def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
         find_column(wanted[0], names)  # the missing name says more than the faults of a guessed layout
     width = max(i for i, name in enumerate(names, 1) if name)
     lines, lengths = _measure(data, separator, width)
-    table = Table(_cells(data, separator, lines, max(lengths)), "line", separator)
+    # pandas takes the width from the first line, so a full one goes in front.
+    data = (separator * (lengths.max() - 1) + "-\n").encode() + data
+    table = Table(_cells(data, separator, lines, lengths.max()), "line", separator)
+    del data  # as large as the file
     cut_to_data(table, header)
     short = pd.Series(lengths, lines)[table.cells.index].loc[lambda length: length < width]
     if len(short):
@@ -68,7 +71,7 @@ def _head(data: bytes, separator: str) -> list[list[str]]:
         return []
 
 
-def _measure(data: bytes, separator: str, width: int) -> tuple[list[int], list[int]]:
+def _measure(data: bytes, separator: str, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first line and number of cells. pandas tells neither, and pads short rows unasked."""
     reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
     lines, lengths, line = [], [], 1
@@ -83,15 +86,13 @@ def _measure(data: bytes, separator: str, width: int) -> tuple[list[int], list[i
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line} has an overlong cell or a quote that is not closed") from error
-    return lines, lengths
+    return np.array(lines), np.array(lengths)
 
 
-def _cells(data: bytes, separator: str, lines: list[int], width: int) -> pd.DataFrame:
-    # pandas takes the width from the first line, so a full one goes in front.
-    padded = (separator * (width - 1) + "-\n").encode() + data
+def _cells(data: bytes, separator: str, lines: np.ndarray, width: int) -> pd.DataFrame:
     try:
         with pd.read_csv(
-            _lines(padded),
+            _lines(data),
             sep=separator,
             names=range(width),
             header=0,
@@ -99,7 +100,7 @@ def _cells(data: bytes, separator: str, lines: list[int], width: int) -> pd.Data
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            chunksize=max(1000, _BLOCK_CELLS // width),
+            chunksize=max(1000, BLOCK_CELLS // width),
         ) as blocks:
             return pd.concat(blocks).set_axis(lines)
     except pd.errors.ParserError as error:

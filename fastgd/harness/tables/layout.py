@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,11 @@ from .table import Table, as_text
 
 HEADER_SEARCH_ROWS = 100
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|average|mean) ?([:(].*)?")
+SUMMARY = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean) ?(?:[:(].*)?"
+STATISTIC = (
+    r"(?:median|avg|sd|st(?:d|andard)?\.? ?dev(?:iation)?|std|variance|count|min(?:imum)?|max(?:imum)?)"
+    r"\.? ?(?:[:(].*)?"
+)
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
@@ -82,15 +87,18 @@ def _repeated_headers(cells: pd.DataFrame, names: list[str]) -> pd.Index:
 
 
 def _footer(cells: pd.DataFrame, counts: pd.Series) -> list[int]:
-    footer: list[int] = []
+    footer: dict[int, str] = {}
     for number in cells.index[:0:-1][:HEADER_SEARCH_ROWS]:
         name, label = next((name, cell.strip()) for name, cell in cells.loc[number].items() if cell.strip())
         alone = counts[number] == 1 and cells.shape[1] > 2 and name == cells.columns[0]
         # A bare name may be a row whose other cells are unknown, so a remark must look like one.
         remark = alone and (": " in label or len(label.split()) > 3 or counts.get(number - 1) == 0)
-        if not (remark or _SUMMARY.fullmatch(label)):
+        if not (remark or re.fullmatch(f"{SUMMARY}|{STATISTIC}", label, re.I)):
             break
         if (as_text(cells[name]) == label).sum() > 1:  # a label that other rows have is data
             break
-        footer.insert(0, number)
-    return footer
+        footer[number] = label
+    if any(re.fullmatch(SUMMARY, label, re.I) for label in footer.values()):
+        return sorted(footer)
+    # With no total beside it, "Max" may be somebody's name.
+    return sorted(takewhile(lambda number: not re.fullmatch(STATISTIC, footer[number], re.I), footer))

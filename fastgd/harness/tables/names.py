@@ -27,6 +27,12 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def near_names(name: str, columns: Sequence[str]) -> list[str]:
+    wanted, keys = name_key(name), {column: name_key(column) for column in columns}
+    close = difflib.get_close_matches(wanted, keys.values())
+    return [column for column, key in keys.items() if key in close or (wanted and wanted in key)]
+
+
 def find_column(name: str, columns: Sequence[str]) -> str:
     if name in columns:
         return name
@@ -37,7 +43,6 @@ def find_column(name: str, columns: Sequence[str]) -> str:
         return found[0]
     if found:
         raise ValueError(f"{quote(name)} matches the columns {quoted(found)}; spell it as one of them")
-    close = difflib.get_close_matches(wanted, keys.values())
-    near = [column for column, key in keys.items() if key in close or (wanted and wanted in key)]
+    near = near_names(name, columns)
     hint = f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
     raise ValueError(f"the table has no column {quote(name)}; {hint}")

@@ -7,10 +7,10 @@ import pandas as pd
 
 from .encoder import Encoder, Scaled
 from .labels import read_known_labels
-from .names import find_column, name_key, quote, quoted
+from .names import find_column, name_key, near_names, quote, quoted
 from .numbers import read_numbers
 from .sources import read_table
-from .table import Table
+from .table import Table, release_memory
 
 _FAR = 50  # standard deviations: more often another unit than a real value
 
@@ -37,6 +37,7 @@ def read_features(source: str | Path | pd.DataFrame, encoder: Encoder) -> NewRow
         if len(gaps := column.index[column.isna()]):
             table.notes.append(f"Column {quote(name)} has no value in {table.where(gaps)}; it is imputed.")
         features[step.name] = column.array
+        release_memory()
     rows = source.copy() if isinstance(source, pd.DataFrame) else table.cells.reset_index(drop=True)
     return NewRows(pd.DataFrame(features, copy=False), rows, tuple(table.notes))
 
@@ -46,13 +47,15 @@ def _match(wanted: tuple[str, ...], columns: list[str]) -> list[str]:
     spare = sorted(set(columns) - set(wanted), key=columns.index)
     exact, keys = set(columns), set(map(name_key, spare))
     missing = [name for name in wanted if name not in exact and name_key(name) not in keys]
-    if len(missing) > 1 or (missing and not spare):
-        raise ValueError(f"the table has no column {quoted(missing)}, which the model needs")
+    if missing:
+        near = near_names(missing[0], spare) if len(missing) == 1 else []
+        hint = f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
+        raise ValueError(f"the table has no column {quoted(missing)}, which the model needs; {hint}")
     return [name if name in exact else find_column(name, spare) for name in wanted]
 
 
 def _read_scaled(table: Table, name: str, step: Scaled) -> pd.Series:
-    values = read_numbers(table, name)
+    values = read_numbers(table, name, step)
     far = (values - step.mean).abs() > _FAR * step.scale
     if far.any():
         example = table.first(table.cells[name][far])

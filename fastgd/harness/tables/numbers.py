@@ -1,9 +1,12 @@
 """Reading numbers as people write them, and refusing those that can be read in two ways."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from .encoder import Scaled
 from .names import quote
 from .table import Table, as_text, is_number_type
 
@@ -27,6 +30,7 @@ NO_NUMBER = [
     "—",
 ]
 AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_PLAUSIBLE = 5  # standard deviations
 _CURRENCY = "[$€£¥₹]"
 _SPACE = "[ \u00a0\u202f\u2009]"
 
@@ -71,13 +75,13 @@ def filled_cells(column: pd.Series) -> pd.Series:
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 
-def read_numbers(table: Table, name: str) -> pd.Series:
-    """A column as floats, with NaN where it has no value."""
+def read_numbers(table: Table, name: str, trained: Scaled | None = None) -> pd.Series:
+    """A column as floats, with NaN where it has no value. ``trained`` helps to tell what 1.234 means."""
     column = table.cells[name]
     if is_number_type(column):
         values = pd.Series(column.to_numpy(np.float64, na_value=np.nan, copy=True), column.index)
     else:
-        values = _parse(table, name, filled_cells(column)).reindex(column.index)
+        values = _parse(table, name, filled_cells(column), trained).reindex(column.index)
     if len(infinite := column[np.isinf(values)]):
         raise ValueError(
             f"column {quote(name)} has the infinite value {table.first(infinite)}; fix or empty that cell"
@@ -91,7 +95,7 @@ def is_boolean(text: pd.Series) -> bool:
     )
 
 
-def _parse(table: Table, name: str, text: pd.Series) -> pd.Series:
+def _parse(table: Table, name: str, text: pd.Series, trained: Scaled | None) -> pd.Series:
     if is_boolean(text):
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
@@ -103,9 +107,15 @@ def _parse(table: Table, name: str, text: pd.Series) -> pd.Series:
         raise ValueError(
             f"column {quote(name)} is numeric except for {table.first(stray)}; " + _remedy(table, stray)
         )
-    decimal = _decimal_mark(table, name, bare)
+    divisor = _divisor(table, name, text)
+    if trained:  # in the units that the cells are written in
+        trained = replace(trained, mean=trained.mean * divisor, scale=trained.scale * divisor)
+    return _floats(bare, _decimal_mark(table, name, bare, trained)) / divisor
+
+
+def _floats(bare: pd.Series, decimal: str) -> pd.Series:
     digits = bare.str.replace(rf"[^-+0-9eE{decimal}]", "", regex=True).str.replace(",", ".")
-    return digits.astype("float64[pyarrow]").astype(np.float64) / _divisor(table, name, text)
+    return digits.astype("float64[pyarrow]").astype(np.float64)
 
 
 def _remedy(table: Table, stray: pd.Series) -> str:
@@ -123,7 +133,7 @@ def _marks_shown(bare: pd.Series) -> dict[str, pd.Series]:
     return {mark: cells for mark, cells in only.items() if len(cells)}
 
 
-def _decimal_mark(table: Table, name: str, bare: pd.Series) -> str:
+def _decimal_mark(table: Table, name: str, bare: pd.Series, trained: Scaled | None) -> str:
     shown = _marks_shown(bare)
     if len(shown) == 2:
         rare, usual = sorted(shown.values(), key=len)
@@ -138,9 +148,16 @@ def _decimal_mark(table: Table, name: str, bare: pd.Series) -> str:
         return "."
     marks = _marks_in_table(table)
     has_comma = bare.str.contains(",").any()
-    if not marks and not has_comma and table.separator != ";":
+    has_both = has_comma and bare.str.contains(".", regex=False).any()
+    source = "as in the other columns"
+    if trained and not has_both:
+        likely = _likely_marks(bare, trained)
+        if not marks:
+            source = "which fits the training data"
+        marks = (marks or likely) & likely
+    elif not marks and not has_comma and table.separator != ";":
         return "."
-    if len(marks) != 1 or (has_comma and bare.str.contains(".", regex=False).any()):
+    if len(marks) != 1 or has_both:
         raise ValueError(
             f"column {quote(name)} has {table.first(unclear)}, where the mark may set off decimals or "
             "thousands; save the numbers without thousands marks, or with another number of decimals"
@@ -149,9 +166,17 @@ def _decimal_mark(table: Table, name: str, bare: pd.Series) -> str:
     if has_comma or mark == ",":
         table.notes.append(
             f'Read {table.first(unclear)} of column {quote(name)} with "{mark}" as the decimal mark, '
-            "as in the other columns."
+            f"{source}."
         )
     return mark
+
+
+def _likely_marks(bare: pd.Series, trained: Scaled) -> set[str]:
+    """The decimal marks that the training data do not rule out."""
+    unclear = bare[bare.str.contains("[.,]")]
+    distance = {mark: (_floats(unclear, mark) - trained.mean).abs().max() for mark in ".,"}
+    limit = max(_PLAUSIBLE * trained.scale, 2 * min(distance.values()))
+    return {mark for mark in distance if distance[mark] <= limit}
 
 
 def _marks_in_table(table: Table) -> set[str]:

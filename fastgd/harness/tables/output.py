@@ -1,11 +1,12 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
-from .table import TEXT, is_number_type
+from .table import BLOCK_CELLS, TEXT, is_number_type
 
 _FORMULA = r"(?:[\t\r]|\s*[-=+@])"
 _SIGNED_NUMBER = r" *[-+][$€£¥₹]?[.,]?[0-9][0-9., ]*(?:[eE][-+]?[0-9]+)?[%$€£¥₹]? *"
@@ -14,9 +15,17 @@ _SIGNED_NUMBER = r" *[-+][$€£¥₹]?[.,]?[0-9][0-9., ]*(?:[eE][-+]?[0-9]+)?[%
 def write_csv(frame: pd.DataFrame, destination: Path | TextIO) -> None:
     """Write UTF-8 CSV without the index. Text that would run as a formula gets an apostrophe in front."""
     header = _defuse(pd.Series([str(name) for name in frame.columns]))
-    columns = [column if is_number_type(column) else _defuse(column) for _, column in frame.items()]
-    safe = pd.DataFrame({i: column.array for i, column in enumerate(columns)}, copy=False)
-    safe.to_csv(destination, header=list(header), index=False, lineterminator="\n")
+    step = max(1000, BLOCK_CELLS // max(1, frame.shape[1]))
+    with (
+        open(destination, "w", encoding="utf-8", newline="")
+        if isinstance(destination, str | Path)
+        else nullcontext(destination)
+    ) as file:
+        for start in range(0, max(1, len(frame)), step):  # in blocks, as defusing copies the text
+            block = frame.iloc[start : start + step]
+            columns = [column if is_number_type(column) else _defuse(column) for _, column in block.items()]
+            safe = pd.DataFrame({i: column.array for i, column in enumerate(columns)}, copy=False)
+            safe.to_csv(file, header=False if start else list(header), index=False, lineterminator="\n")
 
 
 def _defuse(column: pd.Series) -> pd.Series:

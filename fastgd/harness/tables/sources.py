@@ -45,6 +45,9 @@ def _from_file(path: Path, wanted: Sequence[str]) -> Table:
 
 
 def _from_frame(frame: pd.DataFrame) -> Table:
+    # A named index is a column that was set aside, unless the column is still there.
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels, allow_duplicates=True)
     names = [str(name).strip() for name in frame.columns]
     check_unique(names, "the table")
     return Table(frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")

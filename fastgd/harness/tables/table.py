@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 import pandas as pd
+import pyarrow as pa
 
 from .names import listing, quote
 
 # Arrow keeps a column in one buffer; a Python string for each cell takes several times the memory.
 TEXT = pd.StringDtype("pyarrow")
+BLOCK_CELLS = 200_000  # how many cells become Python strings at a time
 
 
 @dataclass
@@ -29,6 +31,11 @@ class Table:
         if len(numbers):
             self.notes.append(f"Left out {self.where(numbers)}: {reason}.")
             self.cells = self.cells.drop(index=numbers)
+
+
+def release_memory() -> None:
+    """Arrow keeps what it has freed for itself, where NumPy cannot reuse it."""
+    pa.default_memory_pool().release_unused()
 
 
 def is_number_type(column: pd.Series) -> bool:
