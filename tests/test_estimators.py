@@ -86,7 +86,7 @@ def test_no_hidden_layers_is_ridge_or_logistic_regression():
     )
     assert_allclose(
         MLPClassifier(**settings).fit(X, LABELS).predict_proba(X),
-        LogisticRegression(C=1 / 5, tol=1e-10).fit(X, LABELS).predict_proba(X),
+        LogisticRegression(tol=1e-10).fit(X, LABELS, np.full(len(X), 1 / 5)).predict_proba(X),
         atol=1e-3,
     )
 

@@ -1,12 +1,14 @@
 """Scores to set beside the winner's: a constant prediction's, and a plain linear model's."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 
+from fastgd.estimators import MLPClassifier
 from fastgd.harness import intervals
 from fastgd.harness.analysis import Testing
 from fastgd.harness.intervals import Scores
@@ -48,7 +50,7 @@ def linear_row(fitting: Fitting, testing: Testing) -> dict[str, Any] | None:
     classifiable = fitting.classes is not None and len(np.unique(y)) > 1
     if not (fitting.model.hidden and fitting.hold_out and (fitting.regression or classifiable)):
         return None
-    # Class numbers, since scikit-learn refuses labels such as 0.5.
+    # Class numbers, since estimators refuse labels such as 0.5.
     y, y_val = (
         rows.Y if fitting.regression else rows.Y[:, 0] for rows in (fitting.task.data, fitting.task.held_out)
     )
@@ -56,13 +58,9 @@ def linear_row(fitting: Fitting, testing: Testing) -> dict[str, Any] | None:
         # A fit that is slow to converge or ill-conditioned shows in its validation loss.
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", RuntimeWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        models = [
-            (Ridge(penalty) if fitting.regression else LogisticRegression(C=1 / penalty, max_iter=300)).fit(
-                X, y
-            )
-            for penalty in _PENALTIES
-        ]
+        logistic = partial(MLPClassifier, (), solver="lbfgs", max_iter=300, tol=1e-6, random_state=0)
+        kind = Ridge if fitting.regression else logistic
+        models = [kind(alpha=penalty).fit(X, y) for penalty in _PENALTIES]
     model = min(models, key=lambda model: _validation_loss(model, fitting.split.validation[0], y_val))
     predicted, labels = model.predict(fitting.split.test[0]), fitting.classes
     score, shares = fitting.score(predicted if labels is None else labels[predicted.astype(np.intp)])
