@@ -22,6 +22,8 @@ LONG = {
     "sizes": [2000],
 }
 COMMAND = "sweep --optimizers sgd,adam --lr 0.01,0.1 --seeds 150 --epochs 200 --sizes 2000 --out"
+# A process that a shell starts in the background inherits an ignored SIGINT.
+HEARS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
 
 
@@ -36,7 +38,7 @@ def stored(folder):
 
 
 def start(folder, prelude=""):
-    code = f"{prelude}\nfrom fastgd.cli import main; main()"
+    code = f"{HEARS_CTRL_C}\n{prelude}\nfrom fastgd.cli import main; main()"
     command = [sys.executable, "-c", code, *COMMAND.split(), str(folder)]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
@@ -100,7 +102,10 @@ except KeyboardInterrupt:
         time.sleep(0.01)
     print("stopped")
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True, timeout=120) == "stopped\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", HEARS_CTRL_C + code], text=True, timeout=120)
+        == "stopped\n"
+    )
 
 
 @pytest.mark.parametrize(
