@@ -53,5 +53,6 @@ class Training:
 
 
 CIRCLES = Training(Network(), data.circles, Adam(0.01), 50, 100)
-DIGITS = Training(Network((64, 32), loss="cross_entropy"), data.digits, Adam(0.01), 20, 32)
+# At a rate of 0.01 this run is unstable, so rounding alone would send the two sides apart.
+DIGITS = Training(Network((64, 32), loss="cross_entropy"), data.digits, Adam(0.003), 20, 32)
 CURVES = Training(Network((32, 16), loss="mse"), data.curves, Adam(0.01), 20, None)
