@@ -30,7 +30,7 @@ def _exchange(a: Value, b: Value, group: int) -> tuple[Value, Value]:
 
 
 def transpose(rows: Sequence[Value]) -> list[Value]:
-    """The columns of a square of vectors."""
+    """The columns of a square of vectors. Fewer rows than lanes make several squares, side by side."""
     rows, group = list(rows), 1
     while group < len(rows):
         for row in range(len(rows)):

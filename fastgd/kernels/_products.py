@@ -6,11 +6,10 @@ from fastgd.kernels._simd import (
     Pointer,
     Value,
     Variable,
-    advance,
     either,
     first_lanes,
+    join,
     loop,
-    pack,
     routine,
     shuffle,
     stack_array,
@@ -82,15 +81,9 @@ def gather(
             present = first_lanes(count - whole - lane, wide)
             (last_picks + lane).store(where(present, (picks + whole + lane).load(present), picks[count - 1]))
 
-    def rows_from(first: Value, column: Value) -> list[Pointer]:
-        block = either(first < whole, picks + first, last_picks)
-        return [S + column + block[lane] * s_row for lane in range(lanes)]
-
-    position = Variable(0)
-    for column in advance(position, columns, lanes):
+    for column, width in blocks(columns, sorted({lanes, 4, 2, 1}, reverse=True)):
         for first in loop(count + (lanes - 1), lanes):
-            for j, vector in enumerate(transpose([row.load() for row in rows_from(first, column)])):
+            block = either(first < whole, picks, last_picks + -whole) + first
+            pieces = [(S + column + block[lane] * s_row).load(lanes=width) for lane in range(lanes)]
+            for j, vector in enumerate(transpose([join(pieces[i::width]) for i in range(width)])):
                 (C + (column + j) * c_row + first).store(vector)
-    for column in advance(position, columns, 1):
-        for first in loop(count + (lanes - 1), lanes):
-            (C + column * c_row + first).store(pack([row[0] for row in rows_from(first, column)]))

@@ -12,8 +12,8 @@ from fastgd.kernels._simd import (
     at_least,
     at_most,
     first_lanes,
+    join,
     loop,
-    pack,
     routine,
     when,
 )
@@ -46,10 +46,10 @@ def residuals(
             part = (w + column).load(mask)
             for row, product in zip(rows, products, strict=True):
                 product.add_product((X + row * columns + column).load(mask), part)
-        r = sums([product.value for product in products]) + (intercept - pack([y[row] for row in rows]))
+        r = sums([product.value for product in products]) + (intercept - join([y[row] for row in rows]))
         scaled = Variable(r)
         with when(weighted):
-            scaled.value = r * pack([weights[row] for row in rows])
+            scaled.value = r * join([weights[row] for row in rows])
         (out + first).store(scaled.value)
         squares[size].add_product(scaled.value, r)
         plain[size].value += scaled.value

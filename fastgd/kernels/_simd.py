@@ -195,11 +195,15 @@ def shuffle(a: Value, b: Value, picks: Sequence[int]) -> Value:
     return Value(_emit().shuffle_vector(a.ir, b.ir, ir.VectorType(I32, len(picks))(list(picks))))
 
 
-def pack(scalars: Sequence[Value]) -> Value:
-    if len(scalars) == 1:
-        return scalars[0]
-    vector = _shaped(scalars[0].element, len(scalars))(ir.Undefined)
-    for lane, scalar in enumerate(scalars):
+def join(parts: Sequence[Value]) -> Value:
+    """One vector from scalars, or from a power of two of shorter vectors."""
+    if len(parts) == 1:
+        return parts[0]
+    if parts[0].lanes > 1:
+        low, high = join(parts[: len(parts) // 2]), join(parts[len(parts) // 2 :])
+        return shuffle(low, high, range(2 * low.lanes))
+    vector = _shaped(parts[0].element, len(parts))(ir.Undefined)
+    for lane, scalar in enumerate(parts):
         vector = _emit().insert_element(vector, scalar.ir, I32(lane))
     return Value(vector)
 
