@@ -12,20 +12,16 @@ from typing import Any
 import numpy as np
 
 from fastgd import threads
-from fastgd.records import SQUARED, Array, Data, Objective, Run
+from fastgd.records import SQUARED, Array, Data, Objective, Plan, Run
 from fastgd.reference.training import train_steps_with
 
 _BLOCK_CELLS = 1 << 19
 _LEAST_BLOCKS = 4  # with fewer, waking the threads costs more than it saves
 
 
-def suits(run: Run) -> bool:
-    least_squares = len(run.objective.sizes) == 2 and run.objective.loss == SQUARED
-    return (
-        least_squares
-        and run.plan.batch == len(run.data.X)
-        and run.data.X.size >= _LEAST_BLOCKS * _BLOCK_CELLS
-    )
+def suits(objective: Objective, data: Data, plan: Plan) -> bool:
+    least_squares = len(objective.sizes) == 2 and objective.loss == SQUARED
+    return least_squares and plan.batch == len(data.X) and data.X.size >= _LEAST_BLOCKS * _BLOCK_CELLS
 
 
 @contextmanager

@@ -46,7 +46,7 @@ def run_epochs(
     per_epoch, start, first_epoch = -(-len(run.data.X) // batch), taken, progress.epoch
     compiled = engine.__name__.endswith("kernels")
     stretches = []
-    in_blocks = compiled and blocks.suits(run)
+    in_blocks = compiled and blocks.suits(run.objective, run.data, run.plan)
     with blocks.training_loop(engine, run, n_jobs) if in_blocks else nullcontext(engine.train_steps) as loop:
         while taken < start + steps and progress.status == RUNNING:
             to_pause = per_epoch - progress.row // batch if callbacks else start + steps - taken

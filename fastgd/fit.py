@@ -1,19 +1,20 @@
 """One training run on checked data: set it up, and judge how it ended."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastgd import backends, threads
+from fastgd.divergence import constant_loss, has_diverged
 from fastgd.epochs import Callback, run_epochs
 from fastgd.models import Model, full_loss
 from fastgd.optimizers import Optimizer
-from fastgd.records import METRICS, SQUARED, Array, Data, Objective, Plan, Progress, Run, loss_scale
+from fastgd.records import METRICS, Array, Data, Objective, Plan, Progress, Run
 from fastgd.result import Checkpoint, TrainResult
 from fastgd.schema import Schema
-from fastgd.status import DIVERGENCE_FACTOR, STATUSES, Status
+from fastgd.status import STATUSES, Status
 
 
 class Task(NamedTuple):
@@ -51,7 +52,7 @@ def fit(
     params[:] = start
     stepper = backends.Stepper(engine, optimizer, params, taken, min(steps, backends.MOST_STEPS_AT_ONCE))
     run = Run(objective, data, held_out, plan, stepper.update, params, start.copy(), threads.halt_flag())
-    work = engine.workspace(objective.sizes, plan.batch, schema.dtype)
+    work = engine.workspace(objective.sizes, len(data.X), schema.dtype)
 
     def loss_at(params: Array, rows: Data = data) -> float:
         return full_loss(engine, objective, params, rows, work)[0]
@@ -76,42 +77,14 @@ def fit(
     # A full batch has already measured the loss at the start.
     start_loss = history["loss"][0] if plan.batch == len(data.X) else math.nan
     start_loss = earlier.checkpoint.start_loss if earlier else start_loss
-    diverged, start_loss = _has_diverged(run, last_loss, start_loss, lambda: loss_at(start.copy()))
+    diverged, start_loss = has_diverged(
+        params, last_loss, start_loss, lambda: constant_loss(objective, data), lambda: loss_at(start.copy())
+    )
     status = Status.DIVERGED if diverged else STATUSES[progress.status]
     search = (monitor, progress.best, progress.stale, check)
     checkpoint = Checkpoint(kind, stepper.update.state, params, taken, plan.seed, *search, start_loss)
     history = _joined(earlier.history, history) if earlier else history
     return TrainResult(model, status, loss, final, history, schema, checkpoint, backend)
-
-
-def _has_diverged(
-    run: Run, loss: float, start_loss: float, measure_start: Callable[[], float]
-) -> tuple[bool, float]:
-    """Has the loss ended far above both its start and a constant prediction's? The cheapest tests come first.
-
-    Also returns ``start_loss``, which stays NaN until it has had to be measured.
-    """
-    if not (math.isfinite(loss) and np.isfinite(run.params).all()):
-        return True, start_loss
-    level = loss / DIVERGENCE_FACTOR
-    if level <= start_loss or level <= _constant_loss(run.objective, run.data):
-        return False, start_loss
-    start_loss = measure_start() if math.isnan(start_loss) else start_loss
-    return not level <= start_loss, start_loss
-
-
-def _constant_loss(objective: Objective, data: Data) -> float:
-    """The loss of a prediction that ignores X."""
-    if objective.loss != SQUARED:
-        return math.log(max(2, objective.sizes[-1] if data.Y.shape[1] == 1 else 2))
-    rows, step = len(data.Y), 1 << 16
-    with np.errstate(over="ignore"):
-        mean = data.Y.mean(axis=0, dtype=np.float64)
-        squares = sum(float(np.square(data.Y[i : i + step] - mean).sum()) for i in range(0, rows, step))
-        # A target that never varies would leave no room for rounding errors, so its size stands in.
-        size = rows * float(mean @ mean)
-    weight = float(data.weights.mean(dtype=np.float64)) if data.weights.size else 1.0
-    return (squares if squares > 1e-28 * size else size or rows) * weight * loss_scale(objective, rows)
 
 
 def _joined(before: dict[str, Array], after: dict[str, Array]) -> dict[str, Array]:

@@ -14,6 +14,8 @@ SQUARED, BINARY, SOFTMAX = range(3)
 METRICS = ("loss", "accuracy", "val_loss", "val_accuracy")
 LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
 RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
+# What train_runs keeps of a run: from its Progress, from its history, and measured at its end.
+ENDING = ("status", "epoch", "row", "first_loss", "loss", "val_loss", "val_hits")
 
 # The columns of a step's constants; the rule's own follow these.
 RATE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS = range(4)

@@ -91,7 +91,7 @@ class Tuning:
 
     @cached_property
     def seconds_per_step(self) -> dict[str, float]:
-        """From the tuning runs, whose clock covers no scoring.
+        """From the tuning runs, which score only their last weights.
 
         A step costs the same at any rate, and a busy machine only ever slows it: hence the lower
         quartile of all the runs that did not diverge.

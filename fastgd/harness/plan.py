@@ -11,7 +11,7 @@ import numpy as np
 from fastgd import checks
 from fastgd.harness import entrants, rates
 from fastgd.harness.problems.base import Problem, Workload
-from fastgd.harness.trials import TEST, TUNE, Trial
+from fastgd.harness.trials import SEEDS_AT_ONCE, TEST, TUNE, Trial
 from fastgd.optimizers import Optimizer
 
 MAX_RUNS = 2_000_000
@@ -32,8 +32,9 @@ class SweepPlan:
 
     def tuning_trials(self, size: int, grid: Iterable[float]) -> list[Trial]:
         # The optimizers take turns, so a busy machine slows them all alike.
-        combinations = itertools.product(self.seeds, grid, self.optimizers)
-        return [Trial(TUNE, name, lr, size, seed) for seed, lr, name in combinations]
+        groups = [self.seeds[i : i + SEEDS_AT_ONCE] for i in range(0, len(self.seeds), SEEDS_AT_ONCE)]
+        turns = itertools.product(groups, grid, self.optimizers)
+        return [Trial(TUNE, name, lr, size, seed) for seeds, lr, name in turns for seed in seeds]
 
     def test_trials(self, size: int, tuned: Mapping[str, float]) -> list[Trial]:
         return [Trial(TEST, name, lr, size, seed) for seed in self.fresh_seeds for name, lr in tuned.items()]

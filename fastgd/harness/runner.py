@@ -1,11 +1,12 @@
 """Run trials in batches through joblib: on threads, or on whatever backend is configured."""
 
-import functools
 import math
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import joblib
@@ -15,7 +16,7 @@ from joblib.parallel import get_active_backend
 from fastgd import threads
 from fastgd.harness.problems.base import Workload
 from fastgd.harness.store import RunStore
-from fastgd.harness.trials import TUNE, Outcome, Trial
+from fastgd.harness.trials import SEEDS_AT_ONCE, TUNE, Outcome, Trial
 from fastgd.optimizers import Optimizer
 from fastgd.records import Array
 from fastgd.status import expecting_divergence
@@ -48,20 +49,17 @@ def _run_batch(
     job: tuple[float, int],
     halt: Array,
 ) -> Batch:
-    (target, first_fresh_seed), batch = job, []
-    at_rate = functools.cache(lambda name, lr: optimizers[name].with_lr(lr))
+    (target, first_fresh_seed), outcomes = job, []
     with expecting_divergence(), threads.watching(halt):
-        for trial in trials:
-            optimizer = at_rate(trial.optimizer, trial.lr)
-            if trial.stage == TUNE:
-                outcome = workload.tune(optimizer, trial.seed)
-            else:
-                outcome = workload.test(optimizer, trial.seed, target)
-                outcome = (
-                    outcome if trial.seed < first_fresh_seed + _CURVES_KEPT else outcome._replace(curve=None)
-                )
-            batch.append((trial, outcome))
-    return batch
+        for (stage, name, lr), alike in groupby(trials, attrgetter("stage", "optimizer", "lr")):
+            optimizer, seeds = optimizers[name].with_lr(lr), [trial.seed for trial in alike]
+            if stage == TUNE:
+                outcomes += workload.tune(optimizer, seeds)
+                continue
+            for seed in seeds:
+                outcome, kept = workload.test(optimizer, seed, target), seed < first_fresh_seed + _CURVES_KEPT
+                outcomes.append(outcome if kept else outcome._replace(curve=None))
+    return list(zip(trials, outcomes, strict=True))
 
 
 def estimate_seconds(
@@ -71,12 +69,15 @@ def estimate_seconds(
     gentle = [optimizer.with_lr(1e-12) for optimizer in optimizers.values()]
     for optimizer in gentle:
         workloads[min(workloads)].run(optimizer, 0, epochs=1)
+    workloads[min(workloads)].tune(gentle[0], [0], epochs=1)
     estimates = {}
     for size, workload in workloads.items():
         epochs = int(np.clip(_PROBE_ROWS // workload.rows, 1, min(workload.epochs, 2000)))
+        seeds = int(np.clip(_PROBE_ROWS // (epochs * max(workload.rows, 50)), 1, SEEDS_AT_ONCE))
         began = time.perf_counter()
-        workload.run(gentle[-1], 0, epochs=epochs)
-        estimates[size] = 1.2 * (time.perf_counter() - began) * workload.epochs / epochs  # and scoring
+        workload.tune(gentle[-1], range(seeds), epochs)
+        seconds = (time.perf_counter() - began) / seeds
+        estimates[size] = 1.1 * seconds * workload.epochs / epochs  # and the rest of a sweep's work
     return estimates
 
 

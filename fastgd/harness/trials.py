@@ -8,6 +8,7 @@ from fastgd.records import Array
 
 TUNE, TEST = "tune", "test"
 CURVE_COLUMNS = ("step", "loss", "val_loss", "accuracy", "val_accuracy")
+SEEDS_AT_ONCE = 16  # tuning runs that differ only in their seed follow one another, and share their set-up
 _CURVE_POINTS = 100
 
 

@@ -4,13 +4,25 @@ import math
 
 from fastgd import records
 from fastgd.kernels import _jit
-from fastgd.kernels._lanes import copy, norm_squared
+from fastgd.kernels._lanes import clear, copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
 from fastgd.kernels.shuffling import permute
 from fastgd.kernels.updates import take_step
-from fastgd.records import CONVERGED, DIVERGED, LOSS, RUNNING, STOPPED, VAL_LOSS, Array, Objective, Run
+from fastgd.records import (
+    CONVERGED,
+    DIVERGED,
+    LOSS,
+    RUNNING,
+    STOPPED,
+    VAL_LOSS,
+    Array,
+    Data,
+    Objective,
+    Plan,
+    Run,
+)
 
 _loss_scale, _judge_epoch = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_epoch)
 
@@ -69,3 +81,43 @@ def train_steps(run: Run, work: Workspace, progress: tuple, constants: Array, hi
             break
     restore_float_mode(float_mode)
     return epoch, row, loss_sum, hits, best, stale, status
+
+
+_train_steps = _jit.inlined(train_steps.py_func)  # a call would compile the vector code twice
+
+
+@_jit.kernel
+def train_runs(
+    run: Run,
+    held_out: Data,
+    work: Workspace,
+    constants: Array,
+    history: Array,
+    seeds: Array,
+    weights: Array,
+    endings: Array,
+) -> None:
+    """A whole run for each seed. Its row of ``weights`` goes from its start to its end, and its row of
+    ``endings`` gets the ENDING. ``history`` is only room."""
+    objective, data, validation, plan, update, params, best_params, halt = run
+    in_order, rows, scored = plan.order[:0], len(data.X), len(held_out.X)
+    for i in range(len(seeds)):
+        copy(params, weights[i])
+        clear(update.state)
+        seeded = Plan(
+            plan.batch, plan.order, seeds[i], plan.tol, plan.patience, plan.min_improvement, plan.monitor
+        )
+        epoch, row, _, _, _, _, status = _train_steps(
+            Run(objective, data, validation, seeded, update, params, best_params, halt),
+            work,
+            (0, 0, 0.0, 0.0, math.inf, 0, RUNNING),
+            constants,
+            history,
+        )
+        copy(weights[i], params)
+        ending = endings[i]
+        ending[0], ending[1], ending[2], ending[3] = status, epoch, row, history[0, LOSS]
+        job = (0, rows, _loss_scale(objective, rows), False)
+        ending[4], _ = batch_sums(objective, params, data, in_order, job, work, halt)
+        job = (0, scored, _loss_scale(objective, scored), False)
+        ending[5], ending[6] = batch_sums(objective, params, held_out, in_order, job, work, halt)

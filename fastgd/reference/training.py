@@ -13,6 +13,8 @@ from fastgd.records import (
     STOPPED,
     VAL_LOSS,
     Array,
+    Data,
+    Progress,
     Run,
     judge_epoch,
     loss_scale,
@@ -26,6 +28,31 @@ from fastgd.reference.updates import apply_update
 def train_steps(run: Run, work: Any, progress: tuple, constants: Array, history: Array) -> tuple:
     """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress."""
     return train_steps_with(batch_loss, apply_update, run, work, progress, constants, history)
+
+
+def train_runs(
+    run: Run,
+    held_out: Data,
+    work: Any,
+    constants: Array,
+    history: Array,
+    seeds: Array,
+    weights: Array,
+    endings: Array,
+) -> None:
+    """A whole run for each seed. Its row of ``weights`` goes from its start to its end, and its row of
+    ``endings`` gets the ENDING. ``history`` is only room."""
+
+    def sums(rows: Data) -> tuple[float, float]:
+        job = (0, len(rows.X), loss_scale(run.objective, len(rows.X)), False)
+        return batch_loss(run.objective, run.params, rows, IN_ORDER, job, work, run.halt)
+
+    for i, seed in enumerate(seeds.tolist()):
+        run.params[:], run.update.state[:] = weights[i], 0
+        seeded = run._replace(plan=run.plan._replace(seed=seed))
+        end = Progress(*train_steps(seeded, work, Progress(), constants, history))
+        weights[i] = run.params
+        endings[i] = end.status, end.epoch, end.row, history[0, LOSS], sums(run.data)[0], *sums(held_out)
 
 
 def train_steps_with(

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fastgd import Network, backends, kernels, reference
+from fastgd import Momentum, Network, backends, kernels, reference
 from fastgd.models import LOSSES
-from fastgd.records import ACTIVATIONS, BINARY, IN_ORDER, SOFTMAX, Data, Plan, Run
+from fastgd.records import ACTIVATIONS, BINARY, ENDING, IN_ORDER, SOFTMAX, Data, Plan, Run
 from fastgd.schema import Schema
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -77,6 +77,21 @@ def start_run(package, objective, data, validation, params, optimizer, batch, sh
     history = np.zeros((steps // -(-rows // plan.batch), 4))
     work = package.workspace(objective.sizes, plan.batch, params.dtype)
     return run, work, stepper.constants(0, steps), history
+
+
+def start_runs(package, objective, data, held_out, starts):
+    """The arguments of ``train_runs``, for two epochs of up to two steps."""
+    batch, optimizer = len(data.X) // 2 + 1, Momentum(0.01, clip_norm=1)
+    steps = 2 * -(-len(data.X) // batch)
+    run, *room = start_run(package, objective, data, held_out, starts[0], optimizer, batch, True, steps)
+    return (
+        run,
+        held_out,
+        *room,
+        np.arange(len(starts)),
+        np.array(starts),
+        np.zeros((len(starts), len(ENDING))),
+    )
 
 
 def blobs(rows=60, dtype=np.float64, seed=0):

@@ -24,6 +24,7 @@ from engine_helpers import (
     row_counts,
     seeds,
     start_run,
+    start_runs,
     widths,
 )
 from hypothesis import given, settings
@@ -117,6 +118,24 @@ def test_training(dtype, sizes, rows, batch, activation, loss, shuffled, weighte
         ends.append(np.r_[progress, run.params, run.best_params, run.update.state.ravel(), history.ravel()])
     fences.assert_intact()
     assert_same(*ends)
+
+
+@both_precisions
+@settings(max_examples=50)
+@given(networks, row_counts, row_counts, activations, losses, sides, seeds)
+def test_several_runs_in_one_call(dtype, sizes, rows, scored, activation, loss, side, seed):
+    rng, fences = np.random.default_rng(seed), Fences(side)
+    objective, starts = (
+        objective_of(sizes, activation, loss),
+        [random_params(rng, sizes, dtype) for _ in "ab"],
+    )
+    data, held_out = (random_data(rng, sizes, loss, count, dtype) for count in (rows, scored))
+    plain = start_runs(kernels, objective, data, held_out, starts)
+    fenced = (*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:]))
+    for arguments in (fenced, plain):
+        kernels.train_runs(*arguments)
+    fences.assert_intact()
+    assert_same(np.hstack(fenced[-2:]), np.hstack(plain[-2:]))
 
 
 @both_precisions

@@ -16,6 +16,7 @@ from engine_helpers import (
     row_counts,
     seeds,
     start_run,
+    start_runs,
     widths,
 )
 from hypothesis import given, settings
@@ -42,7 +43,7 @@ def signatures(package):
 def test_names_and_signatures():
     assert kernels.__all__ == reference.__all__
     assert signatures(kernels) == signatures(reference)
-    unchecked = {"batch_loss", "shuffle", "train_steps", "apply_update", "descent_loop"}
+    unchecked = {"batch_loss", "shuffle", "train_steps", "train_runs", "apply_update", "descent_loop"}
     assert {*kernels.__all__, *unchecked} <= set(signatures(kernels))
     for package in PACKAGES:
         assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
@@ -147,6 +148,24 @@ def test_train_steps(dtype, sizes, rows, batch, activation, loss, shuffled, seed
         progress = Progress(*package.train_steps(run, work, tuple(Progress()), constants, history))
         counts = progress.epoch, progress.row, progress.status
         ends.append((counts, progress.loss, run.params, run.update.state, history, run.plan.order))
+    for found, expected in zip(*ends, strict=True):
+        assert_close(found, expected, dtype)
+
+
+@both_precisions
+@settings(max_examples=30)
+@given(networks, row_counts, activations, losses, seeds)
+def test_train_runs(dtype, sizes, rows, activation, loss, seed):
+    rng, ends = np.random.default_rng(seed), []
+    objective, starts = (
+        objective_of(sizes, activation, loss),
+        [random_params(rng, sizes, dtype) for _ in "ab"],
+    )
+    data, held_out = (random_data(rng, sizes, loss, count, dtype) for count in (rows, 19))
+    for package in PACKAGES:
+        *arguments, weights, endings = start_runs(package, objective, data, held_out, starts)
+        package.train_runs(*arguments, weights, endings)
+        ends.append((weights, *endings.T))
     for found, expected in zip(*ends, strict=True):
         assert_close(found, expected, dtype)
 

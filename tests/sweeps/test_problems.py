@@ -27,6 +27,20 @@ def test_the_snippet_repeats_the_winner(name, capsys):
     assert s.setup.snippet.endswith(f"# {first.test_score:.4g}")
 
 
+@pytest.mark.parametrize("batch_size", [32, 1000])
+@pytest.mark.parametrize("name", ["circles", "diabetes", "digits", "line"])
+def test_tuning_runs_end_the_same_together_as_alone(name, batch_size, monkeypatch):
+    def tuning_runs():
+        options = {"optimizers": ["sgd", "adam"], "learning_rates": [1e-3, 0.3, 3, 100, 1e20], "seeds": 3}
+        runs = fastgd.sweep(name, epochs=4, batch_size=batch_size, **options).runs
+        return runs[runs.stage == "tune"].drop(columns="seconds")
+
+    together = tuning_runs()
+    monkeypatch.setattr("fastgd.harness.problems.fitting.are_short", lambda *_: False)
+    pd.testing.assert_frame_equal(together, tuning_runs(), check_exact=True)
+    assert set(together.status) == {"completed", "diverged"}
+
+
 def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(rows):
     X, y = rows
     split = fastgd.problem(X, y).split()

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.harness.problems.fitting import Fitting
+from fastgd.harness import runner
 
 QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2, "sizes": [100]}
 LONG = {
@@ -49,9 +49,9 @@ def unbroken():
 
 
 def assert_resumes(folder, unbroken, monkeypatch):
-    kept, made, timed = stored(folder), [], Fitting._timed
+    kept, made, run_batch = stored(folder), [], runner._run_batch
     assert 0 < kept < len(unbroken.runs)
-    monkeypatch.setattr(Fitting, "_timed", lambda *args, **options: made.append(1) or timed(*args, **options))
+    monkeypatch.setattr(runner, "_run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
     resumed = fastgd.sweep(**LONG, out=folder, overwrite=True)
     assert len(made) == len(unbroken.runs) - kept
     for name, clock in (("runs", "seconds"), ("summary", "seconds_to_target")):
@@ -87,13 +87,15 @@ def test_ctrl_c_in_python_stops_the_threads():
 import os, signal, threading, time, fastgd
 from fastgd.harness.problems.fitting import Fitting
 tune, ended = Fitting.tune, []
-def interrupted(self, optimizer, seed):
-    if seed == 0:
+def interrupted(self, optimizer, seeds, epochs=None):
+    if epochs:
+        return tune(self, optimizer, seeds, epochs)
+    if seeds == [0]:
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
-        tune(self, optimizer, seed)
+        tune(self, optimizer, seeds)
     finally:
-        ended.append(seed)
+        ended.extend(seeds)
 Fitting.tune = interrupted
 try:
     fastgd.sweep(optimizers=["sgd"], learning_rates=[0.1], sizes=[200000], seeds=2, epochs=10**6, n_jobs=2)

@@ -1,7 +1,7 @@
 """What a sweep needs of a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,8 +37,8 @@ class Workload(ABC):
         """The result of ``train`` or ``minimize``."""
 
     @abstractmethod
-    def tune(self, optimizer: Optimizer, seed: int) -> Outcome:
-        """A run that never sees the test rows."""
+    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
+        """A run for each seed. They never see the test rows."""
 
     @abstractmethod
     def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:

@@ -14,12 +14,13 @@ from fastgd.epochs import Callback
 from fastgd.fit import Task, fit, no_rows
 from fastgd.harness.problems.base import Workload
 from fastgd.harness.table_model import Preprocessing
-from fastgd.harness.trials import Outcome, epochs_to_reach, thinned
+from fastgd.harness.trials import SEEDS_AT_ONCE, Outcome, epochs_to_reach, thinned
 from fastgd.models import LOSSES, Model, full_loss
 from fastgd.optimizers import Optimizer
 from fastgd.records import BINARY, SQUARED, Array, loss_scale
 from fastgd.result import TrainResult
 from fastgd.schema import Schema
+from fastgd.short_runs import Ending, are_short, fit_short_runs
 from fastgd.status import Status
 from fastgd.training import batch_plan
 
@@ -78,9 +79,9 @@ class Fitting(Workload):
 
     @cached_property
     def _start(self) -> Callable[[int], Array]:
-        """A seed's initial weights. Runs come seed by seed, so each thread needs only its latest."""
+        """A seed's initial weights. Runs come a few seeds at a time, so the latest are enough."""
         model, sizes, dtype = self.model, self.task.objective.sizes, self.task.schema.dtype
-        return lru_cache(16)(lambda seed: model.initial_params(sizes, seed).astype(dtype))
+        return lru_cache(SEEDS_AT_ONCE)(lambda seed: model.initial_params(sizes, seed).astype(dtype))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, which would send the rows to a cluster twice."""
@@ -120,20 +121,29 @@ class Fitting(Workload):
         y = _by_row(self.split.validation[1])
         return float(np.square(y - y.mean(axis=0)).sum()) * self.scale(len(y)) or math.nan
 
+    def _outcome(self, ending: Ending, seconds: float) -> Outcome:
+        status = ending.status if math.isfinite(ending.val_loss) else Status.DIVERGED
+        score = 1 - ending.val_loss / self._loss_of_own_mean if self.regression else ending.val_accuracy
+        score = math.nan if status == Status.DIVERGED else score
+        return Outcome(str(status), ending.loss, ending.val_loss, score, ending.steps, seconds)
+
     def _timed(self, optimizer: Optimizer, seed: int, **options: Any) -> tuple[TrainResult, Outcome]:
         began = time.perf_counter()
         result = self.run(optimizer, seed, **options)
         seconds = time.perf_counter() - began
-        objective, held_out = self.task.objective, self.task.held_out
-        work = kernels.workspace(objective.sizes, len(held_out.X), result.params.dtype)
-        val_loss, accuracy = full_loss(kernels, objective, result.params, held_out, work)
-        status = result.status if math.isfinite(val_loss) else Status.DIVERGED
-        score = 1 - val_loss / self._loss_of_own_mean if self.regression else accuracy
-        score = math.nan if status == Status.DIVERGED else score
-        return result, Outcome(str(status), result.loss, val_loss, score, result.checkpoint.steps, seconds)
+        work = kernels.workspace(self.task.objective.sizes, self.rows, result.params.dtype)
+        scores = full_loss(kernels, self.task.objective, result.params, self.task.held_out, work)
+        ending = Ending(result.status, result.checkpoint.steps, result.loss, *scores)
+        return result, self._outcome(ending, seconds)
 
-    def tune(self, optimizer: Optimizer, seed: int) -> Outcome:
-        return self._timed(optimizer, seed)[1]
+    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
+        plan, epochs = batch_plan(self.rows, self.batch_size, True, 0), epochs or self.epochs
+        if not are_short(self.task, plan, epochs):
+            return [self._timed(optimizer, seed, epochs=epochs)[1] for seed in seeds]
+        starts, began = list(map(self._start, seeds)), time.perf_counter()
+        endings = fit_short_runs(self.task, plan, optimizer, epochs, seeds, starts)
+        pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
+        return [self._outcome(ending, pace * ending.steps) for ending in endings]
 
     def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
         result, outcome = self._timed(optimizer, seed, validate=True)

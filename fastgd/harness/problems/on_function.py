@@ -1,7 +1,7 @@
 """Problems that are a function to minimise. A seed picks the start."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,15 +73,17 @@ class FunctionProblem(Problem, Workload):
             where = f"at {start}, which is within spread of x0" if self.spread else "at x0"
             raise ValueError(str(error).replace("at x0", where)) from None
 
-    def _timed(self, optimizer: Optimizer, seed: int) -> tuple[DescentResult, Outcome]:
+    def _timed(
+        self, optimizer: Optimizer, seed: int, epochs: int | None = None
+    ) -> tuple[DescentResult, Outcome]:
         began = time.perf_counter()
-        result = self.run(optimizer, seed)
+        result = self.run(optimizer, seed, epochs)
         seconds, value = time.perf_counter() - began, result.value
         score = np.nan if result.status == Status.DIVERGED else value
         return result, Outcome(str(result.status), value, value, score, len(result.values) - 1, seconds)
 
-    def tune(self, optimizer: Optimizer, seed: int) -> Outcome:
-        return self._timed(optimizer, seed)[1]
+    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
+        return [self._timed(optimizer, seed, epochs)[1] for seed in seeds]
 
     def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
         result, outcome = self._timed(optimizer, seed)
