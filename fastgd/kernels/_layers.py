@@ -8,7 +8,7 @@ overwrites each block with the loss's derivative by that layer's pre-activations
 from typing import Any
 
 from fastgd.kernels._approximations import sigmoid, tanh
-from fastgd.kernels._products import dots, gather, mix
+from fastgd.kernels._products import dots, gather, mix, stream
 from fastgd.kernels._simd import Pointer, Value, Variable, at_least, gemm, loop, routine, when, where
 from fastgd.kernels.buffers import BLAS_WIDTH
 from fastgd.records import IDENTITY, RELU, SIGMOID, TANH
@@ -37,8 +37,20 @@ def outputs(units: Pointer, sizes: Pointer, stride: Value) -> Pointer:
     return units + rows.value * stride
 
 
-def _suits_blas(inputs: Value, width: Value, stride: Value) -> Value:
-    return (inputs >= BLAS_WIDTH) & (width >= BLAS_WIDTH) & (stride >= _BLAS_STRIDE)
+def _is_wide(inputs: Value, width: Value) -> Value:
+    return (inputs >= BLAS_WIDTH) & (width >= BLAS_WIDTH)
+
+
+def _wide_product(Z: Pointer, A: Pointer, W: Pointer, shape: tuple[Value, ...], work: Any) -> None:
+    """``Z = Wᵀ A``, where ``shape`` is (samples, rows of W, columns of W). It reads W along its rows."""
+    count, depth, width = shape
+    stride = padded(count, Z.lanes)
+    row = padded(width, Z.lanes) | Z.lanes  # an odd number of vectors, as for the tile
+    with when(stride >= _BLAS_STRIDE):
+        gemm("nt", width, count, depth, (W, width), (A, stride), (work.scratch, row))
+    with when(stride < _BLAS_STRIDE):
+        stream.emit(work.scratch, row, A, stride, W, shape)
+    gather.emit(Z, stride, work.scratch, row, work.counting, (count, width))
 
 
 @routine()
@@ -49,10 +61,10 @@ def forward(
     X: Pointer,
     picks: Pointer,
     count: Value,
-    units: Pointer,
+    work: Any,
 ) -> None:
-    """Fill ``units`` from the rows ``picks[:count]`` of X."""
-    lanes, layers = units.lanes, sizes.size - 1
+    """Fill ``work.units`` from the rows ``picks[:count]`` of X."""
+    units, lanes, layers = work.units, work.units.lanes, sizes.size - 1
     stride = padded(count, lanes)
     gather.emit(units, stride, X, sizes[0], picks, (count, sizes[0]))
     block, weights = Variable(0), Variable(0)
@@ -62,10 +74,10 @@ def forward(
         Z = A + (inputs + 1) * stride
         for i in loop(stride, lanes):
             (A + inputs * stride + i).store(A.zeros() + 1)
-        blas = _suits_blas(inputs, width, stride)
-        with when(blas):
-            gemm("nt", stride, width, inputs + 1, (A, stride), (W, width), (Z, stride))
-        with when(~blas):
+        wide = _is_wide(inputs, width)
+        with when(wide):
+            _wide_product(Z, A, W, (count, inputs + 1, width), work)
+        with when(~wide):
             mix.emit(Z, stride, W, 1, width, A, (width, inputs + 1, stride))
         for code, activate in _ACTIVATIONS.items():
             with when((activation == code) & (layer + 1 < layers)):
@@ -102,7 +114,7 @@ def backward(params: Pointer, sizes: Pointer, activation: Value, count: Value, w
         block.value -= (inputs + 1) * stride
         weights.value -= (inputs + 1) * width
         A, W, G = last + block.value, params + weights.value, work.gradient + weights.value
-        blas = _suits_blas(inputs, width, stride)
+        blas = _is_wide(inputs, width) & (stride >= _BLAS_STRIDE)
         with when(blas):
             gemm("tn", width, inputs + 1, count, (D, stride), (A, stride), (G, width))
         with when(~blas):

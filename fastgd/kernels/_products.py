@@ -1,6 +1,6 @@
 """Matrix products and transposes, blocked so that their running totals stay in registers."""
 
-from fastgd.kernels._lanes import blocks, sums, transpose
+from fastgd.kernels._lanes import blocks, sums, transpose, vectors
 from fastgd.kernels._simd import (
     REGISTERS,
     Pointer,
@@ -18,6 +18,7 @@ from fastgd.kernels._simd import (
 )
 
 _MIX_ROWS, _MIX_VECTORS = (6, 4, 1), (4, 3, 2, 1) if REGISTERS == 32 else (2, 1)
+_STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 
 
@@ -42,6 +43,29 @@ def mix(
             for r, row_totals in enumerate(totals):
                 for n, running in enumerate(row_totals):
                     (C + (row + r) * c_row + column + n * lanes).store(running.value)
+
+
+@routine()
+def stream(C: Pointer, c_row: Value, S: Pointer, s_step: Value, V: Pointer, shape: tuple[Value, ...]) -> None:
+    """``C[r, :] = Σₖ S[k, r] · V[k, :]`` for a few rows and a large V, which is read once and in order.
+
+    ``shape`` is (rows, depth, width). V may have any width, but C's rows are whole vectors.
+    """
+    (rows, depth, width), lanes = shape, C.lanes
+    for i in loop(rows * c_row, lanes):
+        (C + i).store(C.zeros())
+    for first, count in blocks(depth, _STREAM_DEPTHS):
+        for row, height in blocks(rows, _STREAM_ROWS):
+            corner = S + first * s_step + row
+            scalars = [[corner[k * s_step + r].spread(lanes) for k in range(count)] for r in range(height)]
+            for column, mask in vectors(width, lanes):
+                inputs = [(V + (first + k) * width + column).load(mask) for k in range(count)]
+                for r in range(height):
+                    target = C + (row + r) * c_row + column
+                    running = Variable(target.load())
+                    for scalar, vector in zip(scalars[r], inputs, strict=True):
+                        running.add_product(scalar, vector)
+                    target.store(running.value)
 
 
 @routine()

@@ -11,7 +11,8 @@ from fastgd.records import Array
 
 # A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
 BLAS_WIDTH = 192
-_TILE, _BLAS_TILE = 128, 512
+_TILE = 128
+_BLAS_TILE = 496  # an odd number of vectors: rows a power of two apart compete for the same cache sets
 
 
 class Workspace(NamedTuple):
@@ -19,7 +20,7 @@ class Workspace(NamedTuple):
 
     tile: int  # most samples in one pass; whole vectors
     units: Array  # (Σ (width + 1) · tile,) each layer's values, then a row of ones for the bias
-    scratch: Array  # ((widest + 16) · tile,) a layer, padded to whole vectors either way round
+    scratch: Array  # ((widest + 32) · tile,) a layer, padded to whole vectors either way round
     counting: Array  # 0, 1, 2, ...: picks for rows that are not shuffled
     gradient: Array  # (parameters,)
     totals: Array  # (parameters,) float64, sums over tiles
@@ -64,7 +65,7 @@ def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
         parameters += (inputs + 1) * width
     tile = min(_BLAS_TILE if wide else _TILE, (rows + 15) // 16 * 16)
     scratch = units * tile
-    gradient = scratch + (widest + 16) * tile
+    gradient = scratch + (widest + 32) * tile
     room = aligned(gradient + parameters, dtype)  # a tile is whole vectors, so each part is aligned
     counting, totals = np.arange(max(tile, widest)), np.empty(parameters)
     work = Workspace(tile, room[:scratch], room[scratch:gradient], counting, room[gradient:], totals)

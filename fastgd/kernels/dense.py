@@ -9,7 +9,7 @@ from fastgd.kernels import _coerce, _jit
 from fastgd.kernels._lanes import accumulate, copy, vectors
 from fastgd.kernels._layers import backward, forward, outputs, padded
 from fastgd.kernels._products import gather
-from fastgd.kernels._simd import Pointer, Value, at_most, loop, routine
+from fastgd.kernels._simd import Pointer, Value, at_most, loop, routine, when
 from fastgd.kernels.buffers import workspace
 from fastgd.records import Array
 
@@ -22,7 +22,7 @@ def forward_tiles(
     for first in loop(rows + work.tile - 1, work.tile):
         count = at_most(rows - first, work.tile)
         stride, padded_width = padded(count, X.lanes), padded(width, X.lanes)
-        forward.emit(params, sizes, activation, X + first * X.width, work.counting, count, work.units)
+        forward.emit(params, sizes, activation, X + first * X.width, work.counting, count, work)
         Z = outputs(work.units, sizes, stride)
         gather.emit(work.scratch, padded_width, Z, stride, work.counting, (width, stride))
         for i in loop(count):
@@ -38,15 +38,17 @@ def backward_tiles(
     for first in loop(rows + work.tile - 1, work.tile):
         count = at_most(rows - first, work.tile)
         stride = padded(count, X.lanes)
-        forward.emit(params, sizes, activation, X + first * X.width, work.counting, count, work.units)
+        forward.emit(params, sizes, activation, X + first * X.width, work.counting, count, work)
         D = outputs(work.units, sizes, stride)
         gather.emit(D, stride, d_outputs + first * width, width, work.counting, (count, width))
         for j in loop(width):
             for i in loop(stride - count):
                 D[j * stride + count + i] = D.zeros()[0]
         backward.emit(params, sizes, activation, count, work)
-        accumulate.emit(work.totals, work.gradient, first > 0)
-    copy.emit(work.gradient, work.totals)
+        with when(rows > work.tile):
+            accumulate.emit(work.totals, work.gradient, first > 0)
+    with when(rows > work.tile):
+        copy.emit(work.gradient, work.totals)
 
 
 @_jit.inlined

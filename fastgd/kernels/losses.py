@@ -21,7 +21,7 @@ def _network_tile(
     X, Y, weights, targets, weighted = rows
     (count, scale, with_gradient), sizes = job, objective.sizes
     stride = padded(count, X.lanes)
-    forward.emit(params, sizes, objective.activation, X, picks, count, work.units)
+    forward.emit(params, sizes, objective.activation, X, picks, count, work)
     gather.emit(work.scratch, stride, Y, targets, picks, (count, targets))
     row_weights = work.scratch + targets * stride
     with when(weighted):
