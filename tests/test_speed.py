@@ -9,6 +9,7 @@ from matplotlib.image import imread
 from fastgd.harness import speed, timing
 from fastgd.harness.cases import CASES, Disagreement, Sides
 from fastgd.plot._style import SERIES
+from fastgd.plot.speed import save_speeds
 
 
 @pytest.fixture
@@ -65,7 +66,7 @@ def test_compiling_is_measured_away_from_the_users_cache_and_folder(tmp_path, mo
 
 
 def test_the_plot_has_a_line_for_each_case(fake_clock, tmp_path):
-    speed.draw(speed.measure(quick=True, names=["line_ssr", "ssr"]), tmp_path / "speed.png")
+    save_speeds(speed.measure(quick=True, names=["line_ssr", "ssr"]).table, tmp_path / "speed.png")
     pixels = (255 * imread(tmp_path / "speed.png")[..., :3]).round()
     for colour in SERIES[:2]:
         assert (pixels == tuple(bytes.fromhex(colour[1:]))).all(axis=-1).any()

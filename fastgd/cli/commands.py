@@ -171,11 +171,12 @@ def speed(
     from fastgd.cli import terminal
     from fastgd.harness import speed
     from fastgd.harness.tables import write_csv
+    from fastgd.plot.speed import save_speeds
 
     out.mkdir(parents=True, exist_ok=True)
     with terminal.Display() as display:
         speeds = speed.measure(quick, on_step=display.stage)
-    speed.draw(speeds, out / "speed.png")
+    save_speeds(speeds.table, out / "speed.png")
     write_csv(speeds.table, out / "speed.csv")
     terminal.show_speeds(speeds)
     terminal.say("", f"Wrote {out / 'speed.png'} and speed.csv.")

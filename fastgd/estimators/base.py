@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastgd import checks
 from fastgd.estimators import lbfgs, settings, stochastic
-from fastgd.estimators.network import Perceptron, Problem, Rows, initial_params, packed
+from fastgd.estimators.network import Assignment, Perceptron, Samples, initial_params, packed
 from fastgd.models import outputs
 from fastgd.optimizers import Optimizer
 from fastgd.records import Array
@@ -60,7 +60,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         """y as ``train`` takes it."""
 
     @abstractmethod
-    def _problem(self, rows: Rows, validation: Rows | None) -> Problem:
+    def _assignment(self, rows: Samples, validation: Samples | None) -> Assignment:
         """The model for these rows, and the rows with their final weights."""
 
     def __sklearn_tags__(self) -> Any:
@@ -112,30 +112,30 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             self._forget()
         rows = self._rows(*given)
         validation = None if held_out is None else self._rows(*held_out, "_val")
-        problem = self._problem(rows, validation)
-        start = self._start(problem)
+        assignment = self._assignment(rows, validation)
+        start = self._start(assignment)
         if optimizer is None:
-            self._fit_lbfgs(problem, start)
+            self._fit_lbfgs(assignment, start)
             return True
         if self.early_stopping and validation is None:
-            problem = self._split(problem)
-        earlier = self._earlier(problem, optimizer, start)
+            assignment = self._split(assignment)
+        earlier = self._earlier(assignment, optimizer, start)
         if earlier and (earlier.status == Status.DIVERGED or not np.array_equal(start, self._params)):
             earlier = None  # its optimizer state belongs to other weights
-        solver = stochastic.Solver(self, problem, self._seed, self.t_)
+        solver = stochastic.Solver(self, assignment, self._seed, self.t_)
         result = solver.converge(optimizer, earlier or start)
         self._record(solver, result, earlier)
         return result.status != Status.COMPLETED
 
-    def _partial_fit(self, rows: Rows) -> None:
+    def _partial_fit(self, rows: Samples) -> None:
         if self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        optimizer, problem = settings.optimizer(self), self._problem(rows, None)
-        start, adaptive = self._start(problem), self.learning_rate == "adaptive"
+        optimizer, assignment = settings.optimizer(self), self._assignment(rows, None)
+        start, adaptive = self._start(assignment), self.learning_rate == "adaptive"
         if adaptive:
             optimizer = optimizer.with_lr(optimizer.lr / self._slowdown)
-        earlier, best = self._earlier(problem, optimizer, start), self.best_loss_
-        solver = stochastic.Solver(self, problem, self._seed, self.t_)
+        earlier, best = self._earlier(assignment, optimizer, start), self.best_loss_
+        solver = stochastic.Solver(self, assignment, self._seed, self.t_)
         self._record(solver, solver.run(optimizer, earlier or start, 1), earlier)
         self._stale = 0 if best is None or self.loss_ < best - self.tol else self._stale + 1
         if adaptive and self._stale > self.n_iter_no_change and optimizer.lr > stochastic.LEAST_RATE:
@@ -174,7 +174,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             raise ValueError(f"in {name}: {error}") from None
         return checks.finite(name, checks.matrix(name, X.toarray() if sparse.issparse(X) else X))
 
-    def _rows(self, X: Any, y: Any, weights: Any, suffix: str = "", classes: Any = None) -> Rows:
+    def _rows(self, X: Any, y: Any, weights: Any, suffix: str = "", classes: Any = None) -> Samples:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         first = not suffix and not self.__sklearn_is_fitted__()
@@ -184,7 +184,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         if first:
             self._learn_targets(X, y, classes)
         weights = None if weights is None else _weights(weights, X, suffix)
-        return Rows(X, self._encode(y, f"y{suffix}"), weights)
+        return Samples(X, self._encode(y, f"y{suffix}"), weights)
 
     def _model(self, loss: str) -> Perceptron:
         return Perceptron(settings.hidden_widths(self), settings.ACTIVATIONS[self.activation], loss)
@@ -192,13 +192,13 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _sizes(self, model: Perceptron) -> tuple[int, ...]:
         return (self.n_features_in_, *model.hidden, self.n_outputs_)
 
-    def _start(self, problem: Problem) -> Array:
+    def _start(self, assignment: Assignment) -> Array:
         """The weights to start from. A first fit draws them, and clears the counters."""
-        sizes = self._sizes(problem.model)
+        sizes = self._sizes(assignment.model)
         if self.__sklearn_is_fitted__():
             return packed(self.coefs_, self.intercepts_, sizes)
         random = check_random_state(self.random_state)
-        self._params = initial_params(sizes, problem.model.activation, random)
+        self._params = initial_params(sizes, assignment.model.activation, random)
         self._seed = int(random.randint(2**31 - 1))
         self._result, self._slowdown, self._stale = None, 1, 0
         self.t_, self.n_layers_ = 0, len(sizes)
@@ -209,44 +209,44 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         self.best_validation_score_: float | None = None
         return self._params
 
-    def _split(self, problem: Problem) -> Problem:
+    def _split(self, assignment: Assignment) -> Assignment:
         """Hold back ``validation_fraction`` of the rows: the same ones again after a warm start."""
-        rows = problem.rows
+        rows = assignment.rows
         if math.ceil(self.validation_fraction * len(rows.X)) < 2:
             raise ValueError(
                 f"validation_fraction={self.validation_fraction} of {len(rows.X)} samples is too small "
                 "a validation set; it needs at least 2 rows"
             )
-        two_classes = problem.classes is not None and len(problem.classes) == 2
+        two_classes = assignment.classes is not None and len(assignment.classes) == 2
         kept, held = train_test_split(
             np.arange(len(rows.X)),
             test_size=self.validation_fraction,
             random_state=self._seed,
             stratify=rows.y if two_classes else None,
         )
-        return problem._replace(rows=rows.take(kept), validation=rows.take(held))
+        return assignment._replace(rows=rows.take(kept), validation=rows.take(held))
 
-    def _earlier(self, problem: Problem, optimizer: Optimizer, params: Array) -> TrainResult | None:
+    def _earlier(self, assignment: Assignment, optimizer: Optimizer, params: Array) -> TrainResult | None:
         """The last run, if this one can take up its optimizer state and batch order."""
-        last, now = self._result, (problem.model, problem.rows.X.dtype, type(optimizer).__qualname__)
+        last, now = self._result, (assignment.model, assignment.rows.X.dtype, type(optimizer).__qualname__)
         if last is None or (last.model, last.schema.dtype, last.checkpoint.optimizer) != now:
             return None
         return stochastic.resumed(last, params)
 
-    def _keep(self, problem: Problem, params: Array, loss: float) -> None:
+    def _keep(self, assignment: Assignment, params: Array, loss: float) -> None:
         if not (math.isfinite(loss) and np.isfinite(params).all()):
             raise ValueError(
                 "training diverged to non-finite values; scale the data, or lower the learning rate"
             )
-        self._params = params.astype(problem.rows.X.dtype)
-        weights, biases = zip(*layers(self._params.copy(), self._sizes(problem.model)), strict=True)
+        self._params = params.astype(assignment.rows.X.dtype)
+        weights, biases = zip(*layers(self._params.copy(), self._sizes(assignment.model)), strict=True)
         self.coefs_: list[Array] = list(weights)
         self.intercepts_: list[Array] = list(biases)
 
-    def _fit_lbfgs(self, problem: Problem, start: Array) -> None:
-        found, curve = lbfgs.solve(self, problem, start)
-        self._keep(problem, found.x, found.fun)
-        self._result, self.n_iter_, self.loss_ = None, len(curve), float(found.fun) / problem.divisor
+    def _fit_lbfgs(self, assignment: Assignment, start: Array) -> None:
+        found, curve = lbfgs.solve(self, assignment, start)
+        self._keep(assignment, found.x, found.fun)
+        self._result, self.n_iter_, self.loss_ = None, len(curve), float(found.fun) / assignment.divisor
         self.loss_curve_ += curve
         self.best_loss_ = min(self.loss_curve_, default=self.loss_)
         if not found.success:
@@ -254,20 +254,20 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=4)
 
     def _record(self, solver: stochastic.Solver, result: TrainResult, earlier: TrainResult | None) -> None:
-        problem, before = solver.problem, len(earlier.history["loss"]) if earlier else 0
+        assignment, before = solver.assignment, len(earlier.history["loss"]) if earlier else 0
         history = {name: values[before:] for name, values in result.history.items()}
-        losses = (history["loss"] / problem.divisor).tolist()
+        losses = (history["loss"] / assignment.divisor).tolist()
         if self.early_stopping:
-            self._keep(problem, result.params, result.loss)
+            self._keep(assignment, result.params, result.loss)
         else:
-            self._keep(problem, result.checkpoint.params, result.loss + losses[-1])  # both must be finite
+            self._keep(assignment, result.checkpoint.params, result.loss + losses[-1])  # both must be finite
         self._result, self.n_iter_, self.loss_ = result, len(losses), losses[-1]
-        self.t_ += len(losses) * len(problem.rows.X)
+        self.t_ += len(losses) * len(assignment.rows.X)
         self.loss_curve_ += losses
         best = math.inf if self.best_loss_ is None else self.best_loss_
         self.best_loss_ = None if self.early_stopping else min(best, *losses)
-        if problem.validation:
-            curve = (history["val_loss"] / problem.divisor).tolist()
+        if assignment.validation:
+            curve = (history["val_loss"] / assignment.divisor).tolist()
             self.validation_loss_curve_ = (self.validation_loss_curve_ or []) + curve
             self.validation_scores_ = (self.validation_scores_ or []) + solver.score(history).tolist()
             self.best_validation_score_ = max(self.validation_scores_)

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastgd import checks
 from fastgd.estimators.base import BaseMLP, takes_steps
-from fastgd.estimators.network import Problem, Rows
+from fastgd.estimators.network import Assignment, Samples
 from fastgd.records import BINARY, SOFTMAX, Array
 from fastgd.schema import Schema
 
@@ -94,7 +94,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         targets = self._schema.targets(y, name)
         return targets if self._multi_label else targets[:, 0].astype(np.intp)
 
-    def _class_weights(self, rows: Rows) -> Array:
+    def _class_weights(self, rows: Samples) -> Array:
         labels = self.classes_.tolist()
         if self.class_weight == "balanced":
             totals = np.bincount(rows.y, rows.weights, len(labels))
@@ -106,7 +106,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not one of {labels}")
         return np.array([self.class_weight.get(label, 1) for label in labels], np.float64)
 
-    def _problem(self, rows: Rows, validation: Rows | None) -> Problem:
+    def _assignment(self, rows: Samples, validation: Samples | None) -> Assignment:
         if self.class_weight is not None:
             if self._multi_label:
                 raise ValueError("class_weight is not supported for multi-label y; use sample_weight")
@@ -115,10 +115,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             validation = _weighted(validation, by_class) if validation else None
         loss = "cross_entropy" if self.out_activation_ == "softmax" else "binary_cross_entropy"
         classes = None if self._multi_label else np.arange(len(self.classes_))
-        return Problem(self._model(loss), classes, rows, validation)
+        return Assignment(self._model(loss), classes, rows, validation)
 
 
-def _weighted(rows: Rows, by_class: Array) -> Rows:
+def _weighted(rows: Samples, by_class: Array) -> Samples:
     weights = by_class[rows.y] * (1 if rows.weights is None else rows.weights)
     if not weights.any():
         raise ValueError("class_weight leaves every row with a weight of zero")

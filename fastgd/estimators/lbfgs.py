@@ -4,17 +4,17 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from fastgd import backends
-from fastgd.estimators.network import Problem
+from fastgd.estimators.network import Assignment
 from fastgd.estimators.settings import Settings
 from fastgd.models import LOSSES, full_loss
 from fastgd.records import Array
 from fastgd.schema import Schema
 
 
-def solve(settings: Settings, problem: Problem, start: Array) -> tuple[OptimizeResult, list[float]]:
+def solve(settings: Settings, assignment: Assignment, start: Array) -> tuple[OptimizeResult, list[float]]:
     """SciPy's result, and the loss to report after each iteration."""
-    model, rows, engine = problem.model, problem.rows, backends.load("numba")
-    schema = Schema.of(LOSSES[model.loss], rows.X, rows.y, problem.classes)
+    model, rows, engine = assignment.model, assignment.rows, backends.load("numba")
+    schema = Schema.of(LOSSES[model.loss], rows.X, rows.y, assignment.classes)
     objective, data = model.objective(schema, settings.alpha / rows.total_weight()), schema.data(*rows)
     params = engine.aligned(len(start), schema.dtype)
     work = engine.workspace(objective.sizes, len(rows.X), schema.dtype)
@@ -26,7 +26,7 @@ def solve(settings: Settings, problem: Problem, start: Array) -> tuple[OptimizeR
         return loss, work.gradient.astype(np.float64)
 
     def record(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the argument's name
-        curve.append(float(intermediate_result.fun) / problem.divisor)
+        curve.append(float(intermediate_result.fun) / assignment.divisor)
         if settings.verbose:
             print(f"Iteration {len(curve)}, loss = {curve[-1]:.8f}")
 

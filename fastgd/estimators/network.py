@@ -12,15 +12,15 @@ from fastgd.records import SQUARED, Array, Objective
 from fastgd.schema import Schema
 
 
-class Rows(NamedTuple):
+class Samples(NamedTuple):
     """Checked rows, in the order that ``train`` takes its validation set."""
 
     X: Array
     y: Array  # class numbers, or one column for each output
     weights: Array | None
 
-    def take(self, index: Array) -> "Rows":
-        return Rows(self.X[index], self.y[index], None if self.weights is None else self.weights[index])
+    def take(self, index: Array) -> "Samples":
+        return Samples(self.X[index], self.y[index], None if self.weights is None else self.weights[index])
 
     def total_weight(self) -> float:
         return len(self.X) if self.weights is None else float(self.weights.sum())
@@ -33,13 +33,13 @@ class Perceptron(Network):
         return super().objective(schema, l2)._replace(factor=0.5 if schema.loss == SQUARED else 1.0)
 
 
-class Problem(NamedTuple):
+class Assignment(NamedTuple):
     """What a solver is given."""
 
     model: Perceptron
     classes: Array | None  # all the class numbers
-    rows: Rows
-    validation: Rows | None
+    rows: Samples
+    validation: Samples | None
 
     @property
     def divisor(self) -> int:

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 
 from fastgd import checks
 from fastgd.estimators.base import BaseMLP, takes_steps
-from fastgd.estimators.network import Problem, Rows
+from fastgd.estimators.network import Assignment, Samples
 from fastgd.records import Array
 
 
@@ -59,5 +59,5 @@ class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
             raise ValueError(f"{name} has {Y.shape[1]} columns but the model has {self.n_outputs_} outputs")
         return Y
 
-    def _problem(self, rows: Rows, validation: Rows | None) -> Problem:
-        return Problem(self._model("half_mse"), None, rows, validation)
+    def _assignment(self, rows: Samples, validation: Samples | None) -> Assignment:
+        return Assignment(self._model("half_mse"), None, rows, validation)

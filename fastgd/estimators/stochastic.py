@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastgd.epochs import Epoch
-from fastgd.estimators.network import Problem
+from fastgd.estimators.network import Assignment
 from fastgd.estimators.settings import Settings
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.schedules import Schedule
@@ -36,16 +36,16 @@ class _InverseScaling(Schedule):
 
 
 class Solver:
-    """One fit of a problem by an optimizer."""
+    """One fit of an assignment by an optimizer."""
 
-    def __init__(self, settings: Settings, problem: Problem, seed: int, seen: int) -> None:
-        self.settings, self.problem, self.seed, self.seen = settings, problem, seed, seen
+    def __init__(self, settings: Settings, assignment: Assignment, seed: int, seen: int) -> None:
+        self.settings, self.assignment, self.seed, self.seen = settings, assignment, seed, seen
         self.batch = _AUTO_BATCH if settings.batch_size == "auto" else int(settings.batch_size)
-        self.batches = -(-len(problem.rows.X) // self.batch)
+        self.batches = -(-len(assignment.rows.X) // self.batch)
         # The validation loss of the best constant: it turns a loss into R².
         self.spread: float | None = None
-        if problem.model.loss == "half_mse" and problem.validation:
-            _, y, weights = problem.validation
+        if assignment.model.loss == "half_mse" and assignment.validation:
+            _, y, weights = assignment.validation
             squares = np.square(y - np.average(y, axis=0, weights=weights)).sum(axis=1)
             self.spread = float(np.average(squares, weights=weights)) / 2 or 1.0
 
@@ -54,13 +54,13 @@ class Solver:
         return metrics["val_accuracy"] if self.spread is None else 1 - metrics["val_loss"] / self.spread
 
     def _report(self, epoch: Epoch) -> None:
-        print(f"Iteration {epoch.number}, loss = {epoch.metrics['loss'] / self.problem.divisor:.8f}")
-        if self.problem.validation:
+        print(f"Iteration {epoch.number}, loss = {epoch.metrics['loss'] / self.assignment.divisor:.8f}")
+        if self.assignment.validation:
             print(f"Validation score: {self.score(epoch.metrics):f}")
 
     def run(self, optimizer: Optimizer, start: Array | TrainResult, epochs: int, **stop: Any) -> TrainResult:
         """One call of ``train``."""
-        settings, (model, classes, rows, validation) = self.settings, self.problem
+        settings, (model, classes, rows, validation) = self.settings, self.assignment
         if settings.learning_rate == "invscaling":
             first = start.checkpoint.steps if isinstance(start, TrainResult) else 0
             rate = _InverseScaling(
@@ -90,7 +90,7 @@ class Solver:
         """Train until progress stops, or for ``max_iter`` epochs."""
         settings = self.settings
         if not settings.early_stopping:
-            monitor, unit = "loss", float(self.problem.divisor)
+            monitor, unit = "loss", float(self.assignment.divisor)
         else:
             monitor, unit = ("val_accuracy", 1.0) if self.spread is None else ("val_loss", self.spread)
         # scikit-learn waits for more than n_iter_no_change epochs.
