@@ -20,7 +20,7 @@ from fastgd.kernels._simd import (
 
 _GROUPS = (4, 1)  # rows taken together
 MOST_ROWS = 128
-SHORT_ROW = 2  # vectors
+SHORT_ROW, _AHEAD = 2, 64  # vectors
 
 
 def rows_in_tile(columns: Value, lanes: int) -> Value:
@@ -88,6 +88,9 @@ def short_rows(out: Pointer, X: Pointer, y: Pointer, w: Pointer, count: Value, c
             for first in loop(count, lanes):
                 starts = [X + (first + i) * columns for i in range(lanes)]
                 rows = [[(start + n * lanes).load(mask) for n, mask in enumerate(masks)] for start in starts]
+                for start in starts:
+                    for n in range(length):
+                        (start + (_AHEAD + n) * lanes).prefetch()
                 r = sums([reduce(add, map(mul, row, parts)) for row in rows]) - (y + first).load()
                 squares.add_product(r, r)
                 for i, row in enumerate(rows):

@@ -15,17 +15,18 @@ from fastgd.records import Array
 def _elementary(approximation: Callable[[Value], Value], doc: str) -> Callable[[Any], Any]:
     on_scalar = scalar_function(approximation)
 
-    def each(x: Array) -> Array:
-        result = np.empty(x.size, x.dtype)
+    def each(x: Array, result: Array) -> None:
         for i in range(x.size):
             result[i] = on_scalar(x[i])
-        return result
 
-    on_flat_array = _jit.allocating_kernel(each, key=approximation.__name__)
+    fill = _jit.allocating_kernel(each, key=approximation.__name__)
 
     def function(x: Any) -> Any:
         x = checks.numbers("x", x)
-        return on_flat_array(checks.frozen(x, checks.precision(x)).reshape(-1)).reshape(x.shape)[()]
+        dtype = checks.precision(x)
+        result = np.empty(x.shape, dtype)  # NumPy asks for huge pages, and Numba doesn't
+        fill(checks.frozen(x, dtype).ravel(), result.ravel())
+        return result[()]
 
     function.__name__ = function.__qualname__ = approximation.__name__
     function.__doc__ = doc
@@ -35,7 +36,9 @@ def _elementary(approximation: Callable[[Value], Value], doc: str) -> Callable[[
         dtype = np.float32 if getattr(x, "dtype", x) == types.float32 else np.float64
 
         def of_array(x: Array) -> Array:
-            return on_flat_array(x.ravel().astype(dtype)).reshape(x.shape)
+            result = np.empty(x.size, dtype)
+            fill(x.ravel().astype(dtype), result)
+            return result.reshape(x.shape)
 
         def of_number(x: float) -> float:
             return on_scalar(dtype(x))
