@@ -32,11 +32,12 @@ def rows_in_tile(columns: Value, lanes: int) -> Value:
 def residuals(
     out: Pointer, X: Pointer, y: Pointer, weights: Pointer, picks: Pointer, count: Value, line: tuple
 ) -> tuple[Value, Value]:
-    """``out = weights · r`` for the picked rows, where ``line`` is (w, columns, intercept, weighted).
+    """``out = weights · r`` for the picked rows, where ``line`` is (w, columns, intercept, weighted, ahead).
 
-    Returns the sums of ``weights · r²`` and of ``weights · r``.
+    It prefetches the cells that lie ``ahead`` of those it reads. Returns the sums of ``weights · r²`` and of
+    ``weights · r``.
     """
-    w, columns, intercept, weighted = line
+    w, columns, intercept, weighted, ahead = line
     squares = {size: Variable(X.zeros()[0].spread(size)) for size in _GROUPS}
     plain = {size: Variable(X.zeros()[0].spread(size)) for size in _GROUPS}
     for first, size in blocks(count, _GROUPS):
@@ -46,6 +47,7 @@ def residuals(
             part = (w + column).load(mask)
             for row, product in zip(rows, products, strict=True):
                 product.add_product((X + row * columns + column).load(mask), part)
+                (X + row * columns + column + ahead).prefetch()
         r = sums([product.value for product in products]) + (intercept - join([y[row] for row in rows]))
         scaled = Variable(r)
         with when(weighted):

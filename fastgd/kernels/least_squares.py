@@ -54,7 +54,8 @@ def _matrix_sums(
     """The SSR, and its gradient unless that is empty. ``room`` is (MOST_ROWS + columns,)."""
     columns, ssr = w.size, Variable(0.0)
     tile, part = rows_in_tile(columns, X.lanes), room + MOST_ROWS
-    line = (w, columns, constant(0, X.element), columns < 0)
+    ahead = where(gradient.size > 0, 0, tile * columns)  # a gradient's pass fetches the next tile itself
+    line = (w, columns, constant(0, X.element), columns < 0, ahead)
     done = Variable(0)
     for _ in repeat(lambda: done.value < y.size):
         first = done.value

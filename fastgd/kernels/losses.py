@@ -41,7 +41,7 @@ def _least_squares_tile(
 ) -> Value:
     """One output and no hidden layer: rows need no transposing, which matters most at batch 1."""
     (X, Y, weights, _, weighted), (count, scale, with_gradient) = rows, job
-    line = (params, columns, params[columns], weighted)
+    line = (params, columns, params[columns], weighted, 0)
     squares, plain = residuals.emit(work.scratch, X, Y, weights, picks, count, line)
     with when(with_gradient):
         weighted_rows.emit(work.gradient, X, work.scratch, picks, count, columns, scale * 2)
