@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from fastgd.kernels._simd import (
     F64,
@@ -26,11 +27,20 @@ _TANH_TOP = (1, 0.133775011, 0.00349129201, 2.05341203e-05, 1.32429028e-08)
 _TANH_BOTTOM = (1, 0.46710822, 0.0258609205, 0.000327842368, 7.73248075e-07)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def _horner(x: Value, coefficients: Sequence[Any]) -> Value:
     result = multiply_add(x, coefficients[-1], coefficients[-2])
     for coefficient in coefficients[-3::-1]:
         result = multiply_add(result, x, coefficient)
     return result
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """In Horner's form each step waits for the last, so a long one takes its small terms in pairs."""
+    if len(coefficients) < 7:
+        return _horner(x, coefficients)
+    first, *rest = coefficients
+    pairs = [_horner(x, rest[i : i + 2]) if i + 1 < len(rest) else rest[i] for i in range(0, len(rest), 2)]
+    return multiply_add(x, _horner(x * x, pairs), first)
 
 
 def _round(x: Value, factor: float) -> tuple[Value, Value]:
