@@ -8,6 +8,8 @@ import numpy as np
 from fastgd import checks
 from fastgd.records import BINARY, SOFTMAX, SQUARED, Array, Data
 
+_LABELS_AT_ONCE = 1 << 16  # so that looking them up takes no memory by the row
+
 
 def _column_names(X: Any) -> tuple[str, ...] | None:
     return tuple(map(str, getattr(X, "columns", ()))) or None
@@ -53,6 +55,10 @@ def _find_classes(loss: int, labels: Array, name: str) -> Array:
     if loss == BINARY and len(classes) > 2:
         raise ValueError(f'{name} has {len(classes)} classes; use loss="cross_entropy" for more than two')
     return classes
+
+
+def _unseen_label(name: str, labels: Array, row: int) -> ValueError:
+    return ValueError(f"{name} has the label {labels[row].item()!r} in row {row}, which training never saw")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,17 +109,17 @@ class Schema:
         labels = clean_labels(name, y)
         if labels.ndim != 1:
             raise ValueError(f"{name} must be one label for each row, not {labels.shape}")
-        if (labels.dtype.kind in "fiub") == (self.classes.dtype.kind in "fiub"):
-            positions = self.classes.searchsorted(labels)
-            unseen = self.classes.take(positions, mode="clip") != labels
-            if not unseen.any():
-                return positions[:, None]
-            row = int(unseen.argmax())
-        else:
-            row = 0
-        raise ValueError(
-            f"{name} has the label {labels[row].item()!r} in row {row}, which training never saw"
-        )
+        if (labels.dtype.kind in "fiub") != (self.classes.dtype.kind in "fiub"):
+            raise _unseen_label(name, labels, 0)
+        numbers = np.empty((len(labels), 1), self.dtype)
+        for first in range(0, len(labels), _LABELS_AT_ONCE):
+            part = labels[first : first + _LABELS_AT_ONCE]
+            positions = self.classes.searchsorted(part)
+            unseen = self.classes.take(positions, mode="clip") != part
+            if unseen.any():
+                raise _unseen_label(name, labels, first + int(unseen.argmax()))
+            numbers[first : first + len(part), 0] = positions
+        return numbers
 
     def targets(self, y: Any, name: str = "y") -> Array:
         if self.classes is not None:

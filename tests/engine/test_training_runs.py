@@ -210,3 +210,26 @@ def test_memory_does_not_grow_with_the_rows(batch):
 
     _, small, large = map(peak, (100_000, 100_000, 1_000_000))
     assert large - small < 200_000
+
+
+@pytest.mark.parametrize("label_type", [np.int64, np.float64, "U1"])
+def test_labels_cost_one_column_of_class_numbers(label_type):
+    def peak(rows):
+        data = np.random.default_rng(0).normal(size=(rows, 2))
+        labels = (data[:, 0] > 0).astype(int).astype(label_type)
+        tracemalloc.start()
+        try:
+            train(Network((16,)), data, labels, Adam(0.01), 1)
+            return tracemalloc.get_traced_memory()[1] - data[:, 0].nbytes
+        finally:
+            tracemalloc.stop()
+
+    _, small, large = map(peak, (200_000, 200_000, 1_000_000))
+    assert large - small < 1_000_000
+
+
+def test_an_unseen_label_far_down_is_named_by_its_own_row():
+    labels = np.arange(200_000) % 2
+    labels[150_001] = 7
+    with pytest.raises(ValueError, match="label 7 in row 150001"):
+        train(Network(), np.zeros((200_000, 1)), labels, Adam(0.01), 1, classes=[0, 1])
