@@ -1,12 +1,15 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and leave nothing half-made behind."""
 
 import os
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _drafts: set[Path] = set()
+_scratch_folders: set[str] = set()
 
 
 def discard_drafts() -> None:
@@ -14,6 +17,19 @@ def discard_drafts() -> None:
     for draft in list(_drafts):
         with suppress(OSError):
             draft.unlink()
+    for folder in list(_scratch_folders):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """A temporary folder that ``discard_drafts`` removes too."""
+    with tempfile.TemporaryDirectory() as folder:
+        _scratch_folders.add(folder)
+        try:
+            yield folder
+        finally:
+            _scratch_folders.discard(folder)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import math
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
+from fastgd import files
 from fastgd.harness import speed, timing
 from fastgd.harness.cases import CASES, Disagreement, Sides
 from fastgd.plot._style import SERIES
@@ -49,11 +51,11 @@ def test_a_wrong_kernel_is_not_timed(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("speedups", "expected"),
+    ("lower_quartiles", "expected"),
     [([2, 2, 2], 10), ([0.5, 2, 2], 100), ([2, 0.5, 2], 1000), ([2, 2, 1], math.nan)],
 )
-def test_a_win_counts_only_if_it_lasts(speedups, expected):
-    rows = pd.DataFrame({"size": [10, 100, 1000], "speedup": speedups})
+def test_a_win_counts_only_if_it_lasts(lower_quartiles, expected):
+    rows = pd.DataFrame({"size": [10, 100, 1000], "speedup": 3, "low": lower_quartiles})
     np.testing.assert_equal(speed.wins_from(rows), expected)
 
 
@@ -63,6 +65,17 @@ def test_compiling_is_measured_away_from_the_users_cache_and_folder(tmp_path, mo
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     assert math.isfinite(speed.compile_seconds(CASES["line_ssr"]))
     assert [path.name for path in tmp_path.iterdir()] == ["numpy.py"]
+
+
+def test_an_interrupted_compile_leaves_no_cache_behind(monkeypatch):
+    def interrupted(command, env):
+        assert os.path.isdir(env["NUMBA_CACHE_DIR"])
+        files.discard_drafts()
+        assert not os.path.exists(env["NUMBA_CACHE_DIR"])
+        return "1.5"
+
+    monkeypatch.setattr(speed.subprocess, "check_output", interrupted)
+    assert speed.compile_seconds(CASES["line_ssr"]) == 1.5
 
 
 def test_the_plot_has_a_line_for_each_case(fake_clock, tmp_path):

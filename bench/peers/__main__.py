@@ -66,6 +66,8 @@ def main() -> None:
 
     cores, failed = sorted(os.sched_getaffinity(0)), []
     print(describe_machine(len(cores)), f"Rounds: {rounds}. A ratio above 1 means that fastgd is faster.")
+    if options.quick:
+        print("Quick mode: the peers are not tuned, so these ratios are not results.")
     print(f"\n{HEADER}", flush=True)
     for name in options.names or GROUPS:
         if len(cores) < (GROUPS[name] or 1):

@@ -173,10 +173,12 @@ def speed(
     from fastgd.harness.tables import write_csv
     from fastgd.plot.speed import save_speeds
 
+    if out.is_file():
+        raise ValueError(f"--out must be a folder, but {out} is a file")
     out.mkdir(parents=True, exist_ok=True)
     with terminal.Display() as display:
         speeds = speed.measure(quick, on_step=display.stage)
     save_speeds(speeds.table, out / "speed.png")
-    write_csv(speeds.table, out / "speed.csv")
+    write_csv(speeds.table.merge(speeds.summary, on="case"), out / "speed.csv")
     terminal.show_speeds(speeds)
     terminal.say("", f"Wrote {out / 'speed.png'} and speed.csv.")

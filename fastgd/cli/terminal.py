@@ -200,3 +200,4 @@ def show_speeds(speeds: Any) -> None:
             for row in speeds.summary.itertuples()
         ),
     )
+    say("Times and speedups are each medians. A win is a lower quartile above 1x, among the sizes tried.")

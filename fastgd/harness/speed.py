@@ -4,7 +4,6 @@ import math
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd import checks
+from fastgd.files import scratch_folder
 from fastgd.harness import timing
 from fastgd.harness.cases import CASES, Case, one_blas_thread
 
@@ -89,14 +89,14 @@ def _row(case: Case, size: int, rounds: int) -> dict[str, object]:
 
 
 def wins_from(rows: pd.DataFrame) -> float:
-    """The size from which the kernel wins at every larger one, or NaN if it loses at the largest."""
-    last_loss = max(rows["size"][rows.speedup <= 1], default=0)
+    """The size from which even the lower quartile is a win, or NaN if it is none at the largest."""
+    last_loss = max(rows["size"][rows.low <= 1], default=0)
     return float(min(rows["size"][rows["size"] > last_loss], default=math.nan))
 
 
 def compile_seconds(case: Case) -> float:
     """What the first call costs beyond the second, in a new process with an empty cache."""
-    with tempfile.TemporaryDirectory() as cache:
+    with scratch_folder() as cache:
         # -P: a user's own numpy.py or fastgd/ in the working folder must not be imported.
         command = [sys.executable, "-P", "-c", _FIRST_CALL, case.name]
         return float(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
