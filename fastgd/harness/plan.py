@@ -49,13 +49,8 @@ class SweepPlan:
 
 
 def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
-    listed = (
-        problem.sizes
-        if sizes is None
-        else sizes
-        if np.iterable(sizes) and not isinstance(sizes, str)
-        else [sizes]
-    )
+    sizes = problem.sizes if sizes is None else sizes
+    listed = sizes if np.iterable(sizes) and not isinstance(sizes, str) else [sizes]
     ordered = sorted({checks.whole("each of sizes", size) for size in listed})
     if not ordered:
         raise ValueError("sizes is empty")

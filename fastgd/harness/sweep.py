@@ -93,10 +93,10 @@ def _tune(plan: SweepPlan, runner: Runner) -> dict[int, Tuning]:
 
 def _test(plan: SweepPlan, runner: Runner, tunings: dict[int, Tuning]) -> dict[int, Testing]:
     """Run the chosen rates afresh. One that diverges now is struck out, and the next best gets its turn."""
-    targets, announced = {size: tuning.target for size, tuning in tunings.items()}, True
+    targets = {size: tuning.target for size, tuning in tunings.items()}
     while True:
         trials = [trial for size, tuning in tunings.items() for trial in plan.test_trials(size, tuning.tuned)]
-        if not announced:
+        if any(tuning.struck for tuning in tunings.values()):  # the first round was in the plan
             runner.announce_more(trials)
         runner.run(trials, targets, plan.fresh_seeds[0])
         tests = {
@@ -107,4 +107,3 @@ def _test(plan: SweepPlan, runner: Runner, tunings: dict[int, Tuning]) -> dict[i
         if not any(failures.values()):
             return tests
         tunings = {size: replace(old, struck=old.struck | failures[size]) for size, old in tunings.items()}
-        announced = False
