@@ -32,6 +32,12 @@ def scratch_folder() -> Iterator[str]:
             _scratch_folders.discard(folder)
 
 
+def check_folder(name: str, path: Path) -> None:
+    """It need not exist yet."""
+    if path.exists() and not path.is_dir():
+        raise ValueError(f"{name} must be a folder, but {path} is a file")
+
+
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """A draft to write, which becomes ``path`` if the block succeeds. A crash leaves the old file."""

@@ -5,13 +5,13 @@ import sys
 import threading
 
 from fastgd.files import discard_drafts
+from fastgd.text import printable
 
 _INTERRUPTED = 130
 
 
 def _one_line(message: object) -> None:
-    text = "".join(c if c.isprintable() else " " for c in str(message))
-    print(f"error: {text}", file=sys.stderr)
+    print(f"error: {printable(str(message))}", file=sys.stderr)
 
 
 def run(arguments: list[str]) -> int:

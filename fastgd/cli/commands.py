@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 import fastgd
+from fastgd.text import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -153,7 +154,7 @@ def predict(
     terminal.say(*notes, to_stderr=True)
     if out is None and sys.stdout.isatty():  # a terminal would obey control codes in the cells
         write_csv(rows, text := io.StringIO())
-        print(*map(terminal.printable, text.getvalue().splitlines()), sep="\n")
+        print(*map(printable, text.getvalue().splitlines()), sep="\n")
     elif out is None:
         write_csv(rows, sys.stdout)
     else:
@@ -169,12 +170,12 @@ def speed(
 ) -> None:
     """Measure the kernels beside their NumPy twins on this machine."""
     from fastgd.cli import terminal
+    from fastgd.files import check_folder
     from fastgd.harness import speed
     from fastgd.harness.tables import write_csv
     from fastgd.plot.speed import save_speeds
 
-    if out.is_file():
-        raise ValueError(f"--out must be a folder, but {out} is a file")
+    check_folder("--out", out)
     out.mkdir(parents=True, exist_ok=True)
     with terminal.Display() as display:
         speeds = speed.measure(quick, on_step=display.stage)

@@ -13,6 +13,7 @@ from rich.console import Console
 from fastgd.harness.results import SweepResult
 from fastgd.harness.runner import Watcher
 from fastgd.harness.verdict import score_text
+from fastgd.text import printable
 
 _UNWRAPPED = 10_000
 
@@ -22,10 +23,6 @@ def _console(to_stderr: bool = False) -> Console:
     if not console.is_terminal:
         console.width = _UNWRAPPED  # whoever reads a pipe does their own wrapping
     return console
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def say(

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fastgd import archive
-from fastgd.files import replacing
+from fastgd.files import check_folder, replacing
 from fastgd.harness.plan import SweepPlan
 from fastgd.harness.results import Details, Setup, SweepResult
 from fastgd.harness.store import RunStore
@@ -59,8 +59,7 @@ def default_folder(plan: SweepPlan) -> Path:
 
 
 def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"out must be a folder, but {folder} is a file")
+    check_folder("out", folder)
     fingerprint = plan.fingerprint()
     obstacle = _obstacle(folder, fingerprint)
     # This very sweep, cut short, goes on: people repeat a command as they typed it.

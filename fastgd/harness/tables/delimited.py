@@ -12,7 +12,7 @@ import pandas as pd
 
 from .layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
 from .names import find_column, quote
-from .table import BLOCK_CELLS, TEXT, Table
+from .table import TEXT, Table, rows_in_block
 
 # With every code page to choose from, the few accents of a table are often taken for another alphabet.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -100,7 +100,7 @@ def _cells(data: bytes, separator: str, lines: np.ndarray, width: int) -> pd.Dat
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-            chunksize=max(1000, BLOCK_CELLS // width),
+            chunksize=rows_in_block(width),
         ) as blocks:
             return pd.concat(blocks).set_axis(lines)
     except pd.errors.ParserError as error:

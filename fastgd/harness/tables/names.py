@@ -5,11 +5,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from fastgd.text import printable
+
 
 def quote(text: object) -> str:
     """A user's text, short and on one line, with no control characters for a terminal to obey."""
     text = str(text)
-    shown = "".join(c if c.isprintable() else " " for c in text[:60])
+    shown = printable(text[:60])
     return f'"{shown}..."' if len(text) > 60 else f'"{shown}"'
 
 
@@ -33,6 +35,10 @@ def near_names(name: str, columns: Sequence[str]) -> list[str]:
     return [column for column, key in keys.items() if key in close or (wanted and wanted in key)]
 
 
+def hint(near: Sequence[str], columns: Sequence[str]) -> str:
+    return f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
+
+
 def find_column(name: str, columns: Sequence[str]) -> str:
     if name in columns:
         return name
@@ -43,6 +49,4 @@ def find_column(name: str, columns: Sequence[str]) -> str:
         return found[0]
     if found:
         raise ValueError(f"{quote(name)} matches the columns {quoted(found)}; spell it as one of them")
-    near = near_names(name, columns)
-    hint = f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
-    raise ValueError(f"the table has no column {quote(name)}; {hint}")
+    raise ValueError(f"the table has no column {quote(name)}; {hint(near_names(name, columns), columns)}")

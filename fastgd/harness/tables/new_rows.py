@@ -7,7 +7,7 @@ import pandas as pd
 
 from .encoder import Encoder, Scaled
 from .labels import read_known_labels
-from .names import find_column, name_key, near_names, quote, quoted
+from .names import find_column, hint, name_key, near_names, quote, quoted
 from .numbers import read_numbers
 from .sources import read_table
 from .table import Table, release_memory
@@ -49,8 +49,9 @@ def _match(wanted: tuple[str, ...], columns: list[str]) -> list[str]:
     missing = [name for name in wanted if name not in exact and name_key(name) not in keys]
     if missing:
         near = near_names(missing[0], spare) if len(missing) == 1 else []
-        hint = f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
-        raise ValueError(f"the table has no column {quoted(missing)}, which the model needs; {hint}")
+        raise ValueError(
+            f"the table has no column {quoted(missing)}, which the model needs; {hint(near, columns)}"
+        )
     return [name if name in exact else find_column(name, spare) for name in wanted]
 
 
