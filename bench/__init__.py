@@ -1,1 +1,1 @@
-"""Benchmarks over the cases in ``fastgd.harness.cases``."""
+"""Benchmarks over the cases in ``fastgd.speed.cases``."""

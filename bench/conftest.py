@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from fastgd.harness.cases import CASES, Sides, one_blas_thread
+from fastgd.speed.cases import CASES, Sides, one_blas_thread
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastgd._core.status import DivergenceWarning, Status
 from fastgd.descent import minimize, multistart
-from fastgd.epochs import Epoch
-from fastgd.models import Linear, Network
+from fastgd.models.networks import Linear, Network
+from fastgd.models.results import DescentResult, MultistartResult, TrainResult
 from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
 from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
 from fastgd.optimizers.schedules import CosineDecay, ExponentialDecay, Schedule, StepDecay, Warmup
-from fastgd.result import DescentResult, MultistartResult, TrainResult
-from fastgd.status import DivergenceWarning, Status
-from fastgd.training import train
+from fastgd.training.epochs import Epoch
+from fastgd.training.train import train
 
 if TYPE_CHECKING:
     from fastgd import kernels, plot, reference
     from fastgd.estimators import MLPClassifier, MLPRegressor
-    from fastgd.harness.problems import problem
-    from fastgd.harness.sweep import sweep
-    from fastgd.harness.table_model import load
+    from fastgd.problems import problem
+    from fastgd.sweeps.sweep import sweep
+    from fastgd.tables.model import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,9 +36,9 @@ _SUBMODULES = ("kernels", "plot", "reference")
 _HOMES = {
     "MLPClassifier": "estimators",
     "MLPRegressor": "estimators",
-    "load": "harness.table_model",
-    "problem": "harness.problems",
-    "sweep": "harness.sweep",
+    "load": "tables.model",
+    "problem": "problems",
+    "sweep": "sweeps.sweep",
 }
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import backends, checks, threads
+from fastgd._core import backends, checks, threads
+from fastgd._core.records import COARSE_STEP, FINE_STEP, RUNNING, Array, Descent, Update
+from fastgd._core.status import DIVERGENCE_FACTOR, STATUSES, Status, warn_of_divergence
+from fastgd.models.results import DescentResult, MultistartResult
 from fastgd.optimizers import Optimizer
-from fastgd.records import COARSE_STEP, FINE_STEP, RUNNING, Array, Descent, Update
-from fastgd.result import DescentResult, MultistartResult
-from fastgd.status import DIVERGENCE_FACTOR, STATUSES, Status, warn_of_divergence
 
 Function = Callable[..., Any]
 _STRETCH_SECONDS = 0.03  # Python gets to see Ctrl-C this often

@@ -5,8 +5,8 @@ import statistics
 import numpy as np
 
 from fastgd import Network, train
-from fastgd.harness.cases import data
 from fastgd.optimizers import OPTIMIZERS
+from fastgd.speed.cases import data
 
 _ROWS, _BATCH, _EPOCHS, _SEEDS, _TARGET = 1100, 100, 200, 5, 0.2
 # A rate at which each one gets there; the rest take 0.01.

@@ -2,7 +2,7 @@
 
 import tracemalloc
 
-from fastgd.harness.cases import CASES
+from fastgd.speed.cases import CASES
 
 _NAMES = ("line_ssr_grad", "ssr_grad", "dense_backward", "train_circles", "train_curves")
 

@@ -10,8 +10,8 @@ from sklearn.neural_network import MLPClassifier
 
 import fastgd
 from bench.peers.table import Table
-from fastgd.harness.cases import check_agreement, data
-from fastgd.harness.cases.runs import CIRCLES, DIGITS, Training
+from fastgd.speed.cases import check_agreement, data
+from fastgd.speed.cases.runs import CIRCLES, DIGITS, Training
 
 
 def _settings(training: Training) -> dict[str, Any]:

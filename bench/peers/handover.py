@@ -4,8 +4,8 @@ import numpy as np
 
 from bench.peers.job import Job
 from fastgd import reference
-from fastgd.harness.cases.runs import SEED, Training
 from fastgd.reference.dense import layers
+from fastgd.speed.cases.runs import SEED, Training
 
 
 def job_for(

@@ -7,7 +7,7 @@ from sklearn.linear_model import SGDRegressor
 
 from bench.peers.table import Table
 from fastgd import SGD, Linear, kernels, reference, train
-from fastgd.harness.cases import check_agreement, data
+from fastgd.speed.cases import check_agreement, data
 
 
 def _line(table: Table, rows: int) -> None:

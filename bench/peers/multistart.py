@@ -4,9 +4,9 @@ import numpy as np
 
 from bench.peers.table import Table
 from fastgd import SGD, multistart
-from fastgd.harness.cases import check_agreement
-from fastgd.harness.cases.descents import numpy_wave, numpy_wave_slope
-from fastgd.harness.functions import wave, wave_slope
+from fastgd.functions import wave, wave_slope
+from fastgd.speed.cases import check_agreement
+from fastgd.speed.cases.descents import numpy_wave, numpy_wave_slope
 
 
 def run(table: Table) -> None:

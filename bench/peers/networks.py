@@ -7,8 +7,8 @@ from bench.peers import in_jax, in_sklearn, in_torch
 from bench.peers.handover import job_for
 from bench.peers.job import flatten
 from bench.peers.table import Table
-from fastgd.harness.cases import check_agreement
-from fastgd.harness.cases.runs import CIRCLES, CURVES, DIGITS, Training, movement
+from fastgd.speed.cases import check_agreement
+from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, Training, movement
 
 
 def _compare(table: Table, work: str, training: Training, rows: int) -> None:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from bench.peers.table import Table
-from fastgd.harness.cases import check_agreement
-from fastgd.harness.cases.runs import CIRCLES, DIGITS, OwnAdam, movement
+from fastgd.speed.cases import check_agreement
+from fastgd.speed.cases.runs import CIRCLES, DIGITS, OwnAdam, movement
 
 
 def run(table: Table) -> None:

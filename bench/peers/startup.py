@@ -13,8 +13,8 @@ import numpy as np
 from bench.peers.handover import job_for
 from bench.peers.job import flatten
 from bench.peers.table import Table
-from fastgd.harness.cases import check_agreement
-from fastgd.harness.cases.runs import CIRCLES
+from fastgd.speed.cases import check_agreement
+from fastgd.speed.cases.runs import CIRCLES
 
 _OURS = """
 import fastgd

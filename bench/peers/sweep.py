@@ -15,8 +15,8 @@ from bench.peers.handover import job_for
 from bench.peers.job import Job
 from bench.peers.our_sweep import RATES, SEEDS, SIZE, our_sweep, validation_losses
 from bench.peers.table import Table
-from fastgd.harness.cases import Disagreement
-from fastgd.harness.cases.runs import CIRCLES
+from fastgd.speed.cases import Disagreement
+from fastgd.speed.cases.runs import CIRCLES
 
 
 def _in_jax(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd.harness import timing
+from fastgd._core import timing
 
 Call = Callable[[], Any]
 

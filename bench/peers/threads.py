@@ -6,7 +6,7 @@ from functools import partial
 from bench.peers.our_sweep import our_sweep, validation_losses
 from bench.peers.table import Table
 from fastgd import SGD, Linear, Network, sweep, train
-from fastgd.harness.cases import check_agreement, data
+from fastgd.speed.cases import check_agreement, data
 
 
 def _control(table: Table) -> None:

@@ -1,11 +1,11 @@
-"""The ``fastgd`` command: it parses, calls the harness, and prints."""
+"""The ``fastgd`` command: it parses, calls the library, and prints."""
 
 import os
 import sys
 import threading
 
-from fastgd.files import discard_drafts
-from fastgd.text import printable
+from fastgd._core.files import discard_drafts
+from fastgd._core.text import printable
 
 _INTERRUPTED = 130
 

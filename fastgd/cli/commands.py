@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 import fastgd
-from fastgd.text import printable
+from fastgd._core.text import printable
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -71,11 +71,11 @@ def sweep(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Find each optimizer's best rate, compare them, and write a report."""
-    from fastgd import threads
+    from fastgd._core import threads
     from fastgd.cli import terminal
-    from fastgd.harness import cluster, folder
-    from fastgd.harness.plan import make_plan
-    from fastgd.harness.sweep import carry_out
+    from fastgd.sweeps import cluster, folder
+    from fastgd.sweeps.plan import make_plan
+    from fastgd.sweeps.sweep import carry_out
 
     threads.check_jobs(jobs)
     if overwrite and out is None:
@@ -113,7 +113,7 @@ def sweep(
 @app.command()
 def problems() -> None:
     """List the built-in problems."""
-    from fastgd.harness.problems import DESCRIPTIONS
+    from fastgd.problems import DESCRIPTIONS
 
     for name, description in DESCRIPTIONS.items():
         print(f"{name:15}{description}")
@@ -123,7 +123,7 @@ def problems() -> None:
 def report(folder: Folder) -> None:
     """Draw a sweep's report again, from what is stored."""
     from fastgd.cli import terminal
-    from fastgd.harness.folder import REPORT_FILE, read_results
+    from fastgd.sweeps.folder import REPORT_FILE, read_results
 
     terminal.say(f"Wrote {read_results(folder).report(folder / REPORT_FILE)}.")
 
@@ -138,10 +138,10 @@ def predict(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
     """Apply a sweep's winning model, and write the rows with their predictions."""
+    from fastgd._core.files import replacing
     from fastgd.cli import terminal
-    from fastgd.files import replacing
-    from fastgd.harness.table_model import TableModel
-    from fastgd.harness.tables import write_csv
+    from fastgd.tables import write_csv
+    from fastgd.tables.model import TableModel
 
     if out and out.exists() and not overwrite:
         raise ValueError(f"{out} exists; choose another name, or replace it with --overwrite")
@@ -169,11 +169,11 @@ def speed(
     out: Annotated[Path, Option(metavar="DIR", help="For speed.png and speed.csv.")] = Path("fastgd-results"),
 ) -> None:
     """Measure the kernels beside their NumPy twins on this machine."""
+    from fastgd._core.files import check_folder
     from fastgd.cli import terminal
-    from fastgd.files import check_folder
-    from fastgd.harness import speed
-    from fastgd.harness.tables import write_csv
     from fastgd.plot.speed import save_speeds
+    from fastgd.speed import measure as speed
+    from fastgd.tables import write_csv
 
     check_folder("--out", out)
     out.mkdir(parents=True, exist_ok=True)

@@ -10,10 +10,10 @@ from rich import progress
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from fastgd.harness.results import SweepResult
-from fastgd.harness.runner import Watcher
-from fastgd.harness.verdict import score_text
-from fastgd.text import printable
+from fastgd._core.text import printable
+from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.runner import Watcher
+from fastgd.sweeps.verdict import score_text
 
 _UNWRAPPED = 10_000
 

@@ -13,15 +13,15 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
+from fastgd._core.status import Status, warn_of_divergence
 from fastgd.estimators import lbfgs, settings, stochastic
 from fastgd.estimators.network import Assignment, Perceptron, Samples, initial_params, packed
-from fastgd.models import outputs
+from fastgd.models.networks import outputs
+from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
-from fastgd.records import Array
 from fastgd.reference.dense import layers
-from fastgd.result import TrainResult
-from fastgd.status import Status, warn_of_divergence
 
 
 def takes_steps(estimator: "BaseMLP") -> bool:

@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import BINARY, SOFTMAX, Array
 from fastgd.estimators.base import BaseMLP, takes_steps
 from fastgd.estimators.network import Assignment, Samples
-from fastgd.records import BINARY, SOFTMAX, Array
-from fastgd.schema import Schema
+from fastgd.models.schema import Schema
 
 
 @dataclass(eq=False, repr=False)

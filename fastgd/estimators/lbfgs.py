@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from fastgd import backends
+from fastgd._core import backends
+from fastgd._core.records import Array
 from fastgd.estimators.network import Assignment
 from fastgd.estimators.settings import Settings
-from fastgd.models import LOSSES, full_loss
-from fastgd.records import Array
-from fastgd.schema import Schema
+from fastgd.models.networks import LOSSES, full_loss
+from fastgd.models.schema import Schema
 
 
 def solve(settings: Settings, assignment: Assignment, start: Array) -> tuple[OptimizeResult, list[float]]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd.models import Network
-from fastgd.records import SQUARED, Array, Objective
-from fastgd.schema import Schema
+from fastgd._core.records import SQUARED, Array, Objective
+from fastgd.models.networks import Network
+from fastgd.models.schema import Schema
 
 
 class Samples(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
 from fastgd.estimators.base import BaseMLP, takes_steps
 from fastgd.estimators.network import Assignment, Samples
-from fastgd.records import Array
 
 
 @dataclass(eq=False, repr=False)

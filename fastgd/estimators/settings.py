@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import checks
+from fastgd._core import checks
 from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
 from fastgd.optimizers.momentum import Momentum, Nesterov
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fastgd.epochs import Epoch
+from fastgd._core.records import Array
+from fastgd._core.status import Status, expecting_divergence
 from fastgd.estimators.network import Assignment
 from fastgd.estimators.settings import Settings
+from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.schedules import Schedule
-from fastgd.records import Array
-from fastgd.result import TrainResult
-from fastgd.status import Status, expecting_divergence
-from fastgd.training import train
+from fastgd.training.epochs import Epoch
+from fastgd.training.train import train
 
 _AUTO_BATCH = 200
 # learning_rate="adaptive" divides the rate by SLOWDOWN at each plateau, until it is down to LEAST_RATE.

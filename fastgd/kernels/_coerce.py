@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from fastgd._core.records import ACTIVATIONS, Array
 from fastgd.kernels import _jit
-from fastgd.records import ACTIVATIONS, Array
 
 
 def precision(a: Array, b: Array) -> Any:

@@ -16,7 +16,7 @@ import numpy as np
 from fastgd.kernels import _jit
 
 _REMEMBERED = 256
-_BUILT_IN = "fastgd.harness.functions"
+_BUILT_IN = "fastgd.functions"
 _loops: dict[Hashable, Any] = {}
 
 

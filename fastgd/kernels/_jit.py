@@ -8,7 +8,7 @@ from typing import Any
 import numba
 from numba.extending import overload, register_jitable
 
-from fastgd.arguments import Coercion, checked
+from fastgd._core.arguments import Coercion, checked
 from fastgd.kernels import _numba
 
 # No other fast-math flag: vectors are explicit, and NaN must stay NaN.

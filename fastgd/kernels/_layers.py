@@ -7,11 +7,11 @@ overwrites each block with the loss's derivative by that layer's pre-activations
 
 from typing import Any
 
+from fastgd._core.records import IDENTITY, RELU, SIGMOID, TANH
 from fastgd.kernels._approximations import sigmoid, tanh
 from fastgd.kernels._products import dots, gather, mix, stream
 from fastgd.kernels._simd import Pointer, Value, Variable, at_least, gemm, loop, routine, when, where
 from fastgd.kernels.buffers import BLAS_WIDTH
-from fastgd.records import IDENTITY, RELU, SIGMOID, TANH
 
 _ACTIVATIONS = {TANH: tanh, RELU: lambda z: at_least(z, 0), SIGMOID: sigmoid}
 # From the activation's output a and the derivative d by it.

@@ -82,7 +82,7 @@ def _sources_digest() -> str:
     digest = hashlib.sha256(
         f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode()
     )
-    for source in (*sorted(folder.glob("*.py")), folder.parent / "records.py"):
+    for source in (*sorted(folder.glob("*.py")), folder.parent / "_core" / "records.py"):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 

@@ -1,10 +1,10 @@
 """The losses of one tile, with samples across the lanes."""
 
+from fastgd._core.records import BINARY, SOFTMAX, SQUARED
 from fastgd.kernels._approximations import exp_of_negative, log1p, log1p_of_fraction
 from fastgd.kernels._lanes import total
 from fastgd.kernels._layers import padded
 from fastgd.kernels._simd import Pointer, Value, Variable, at_least, first_lanes, loop, routine, when, where
-from fastgd.records import BINARY, SOFTMAX, SQUARED
 
 # Each takes one vector of samples: outputs Z and targets Y, with `stride` between their rows.
 # It overwrites Z with `scale` times the derivative, and returns the loss and 1 where the label is right.

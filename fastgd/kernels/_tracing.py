@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd import checks
+from fastgd._core import checks
 from fastgd.kernels import _approximations
 from fastgd.kernels._simd import Value, at_least, at_most, copysign, sqrt, where
 

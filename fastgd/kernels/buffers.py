@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd._core.records import Array
 from fastgd.kernels import _jit, _numba
 from fastgd.kernels._simd import VECTOR_BYTES, Pointer, Value, constant, gemm, routine
-from fastgd.records import Array
 
 # A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
 BLAS_WIDTH = 192

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import arguments
+from fastgd._core import arguments
+from fastgd._core.records import Array
 from fastgd.kernels import _coerce, _jit
 from fastgd.kernels._lanes import accumulate, copy, vectors
 from fastgd.kernels._layers import backward, forward, outputs, padded
 from fastgd.kernels._products import gather
 from fastgd.kernels._simd import Pointer, Value, at_most, loop, routine, when
 from fastgd.kernels.buffers import workspace
-from fastgd.records import Array
 
 
 @routine()

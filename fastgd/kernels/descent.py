@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
 from fastgd.kernels import _functions, _jit, _numba
 from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels.updates import take_step
-from fastgd.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
 
 Function = Callable[..., Any]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
 from fastgd.kernels import _approximations, _jit
 from fastgd.kernels._simd import Value, scalar_function
-from fastgd.records import Array
 
 
 def _elementary(approximation: Callable[[Value], Value], doc: str) -> Callable[[Any], Any]:

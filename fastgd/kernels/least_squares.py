@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastgd import arguments
+from fastgd._core import arguments
+from fastgd._core.records import Array
 from fastgd.kernels import _coerce, _jit
 from fastgd.kernels._lanes import accumulate, blocks, total, vectors
 from fastgd.kernels._residuals import MOST_ROWS, SHORT_ROW, residuals, rows_in_tile, short_rows, weighted_rows
@@ -19,7 +20,6 @@ from fastgd.kernels._simd import (
     when,
     where,
 )
-from fastgd.records import Array
 
 
 @routine(results=4)

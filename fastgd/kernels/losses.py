@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastgd._core.records import SQUARED, Array, Data, Objective
 from fastgd.kernels import _jit
 from fastgd.kernels._lanes import accumulate, copy, squared_norm, vectors
 from fastgd.kernels._layers import backward, forward, outputs, padded
@@ -10,7 +11,6 @@ from fastgd.kernels._residuals import residuals, rows_in_tile, weighted_rows
 from fastgd.kernels._simd import Pointer, Value, Variable, at_most, either, loop, repeat, routine, when, where
 from fastgd.kernels._tile_loss import tile_loss
 from fastgd.kernels.buffers import Workspace
-from fastgd.records import SQUARED, Array, Data, Objective
 
 _CACHED_CELLS = 1 << 16  # data this small needs no prefetching
 

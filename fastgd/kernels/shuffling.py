@@ -1,5 +1,6 @@
 """The order of the rows in each epoch."""
 
+from fastgd._core.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 from fastgd.kernels import _jit
 from fastgd.kernels._simd import (
     I32,
@@ -15,7 +16,6 @@ from fastgd.kernels._simd import (
     stack_array,
     when,
 )
-from fastgd.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 
 _STRETCH = 1 << SHUFFLE_LEAST_BITS  # numbers scrambled at a time
 _ABREAST = 4  # vectors in flight, since each round waits for the last

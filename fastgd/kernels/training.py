@@ -2,15 +2,8 @@
 
 import math
 
-from fastgd import records
-from fastgd.kernels import _jit
-from fastgd.kernels._lanes import clear, copy, norm_squared
-from fastgd.kernels._simd import flush_subnormals, restore_float_mode
-from fastgd.kernels.buffers import Workspace
-from fastgd.kernels.losses import batch_sums
-from fastgd.kernels.shuffling import permute
-from fastgd.kernels.updates import take_step
-from fastgd.records import (
+from fastgd._core import records
+from fastgd._core.records import (
     CONVERGED,
     DIVERGED,
     LOSS,
@@ -23,6 +16,13 @@ from fastgd.records import (
     Plan,
     Run,
 )
+from fastgd.kernels import _jit
+from fastgd.kernels._lanes import clear, copy, norm_squared
+from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels.buffers import Workspace
+from fastgd.kernels.losses import batch_sums
+from fastgd.kernels.shuffling import permute
+from fastgd.kernels.updates import take_step
 
 _loss_scale, _judge_epoch = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_epoch)
 

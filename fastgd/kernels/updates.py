@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
+from fastgd._core.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array, Update
 from fastgd.kernels import _jit, _numba, _tracing
 from fastgd.kernels._lanes import squared_norm, vectors
 from fastgd.kernels._simd import (
@@ -23,7 +24,6 @@ from fastgd.kernels._simd import (
     when,
     where,
 )
-from fastgd.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array, Update
 
 _compiled: dict[str, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
 

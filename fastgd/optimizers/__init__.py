@@ -1,6 +1,6 @@
 """The optimizers. Sweeps, the command line, estimators, tests and benchmarks find them in ``OPTIMIZERS``."""
 
-from fastgd import checks
+from fastgd._core import checks
 from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
 from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from fastgd.optimizers.base import Optimizer

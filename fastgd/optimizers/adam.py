@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.records import Array
 from fastgd.optimizers.base import Optimizer, Step, Values, bias_correction
-from fastgd.records import Array
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.records import Array
 from fastgd.optimizers.base import Optimizer, Step, Values
-from fastgd.records import Array
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array
 from fastgd.optimizers.schedules import Schedule
-from fastgd.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array
 
 Values = tuple[Any, ...]
 Step = tuple[Any, Values]

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastgd import checks
+from fastgd._core import checks
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from fastgd._core.records import Array
 from fastgd.plot._text import number
-from fastgd.records import Array
 
 HUGE = 1e100  # matplotlib's arithmetic overflows on the largest floats
 _LOG_RATIO, _MOST_DECADES = 20, 16

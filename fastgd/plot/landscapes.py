@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, legend, name_rows
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import GREY, INK, PALE, RED, styles
 from fastgd.plot._sweeps import Sweep, exhibit, exhibits_under
 from fastgd.plot._text import literal, number
-from fastgd.records import Array
 
 Paths = Mapping[str, Any]  # by name: a result of ``minimize``, or the points that a descent visited
 _MOST_DOTS = 300

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, grow, legend
 from fastgd.plot._scales import Scale
 from fastgd.plot._style import INK, SERIES, styles
 from fastgd.plot._text import number
 from fastgd.plot.landscapes import Paths, contours, curve, draw_paths, visited
-from fastgd.records import Array
 from fastgd.reference import line_ssr, line_ssr_surface
 
 _COST = "sum of squared residuals"

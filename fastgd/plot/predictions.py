@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
 from fastgd.plot._canvas import SMALL, axes, grow, legend
 from fastgd.plot._scales import Scale
 from fastgd.plot._style import INK, MARKERS, SERIES, styles
 from fastgd.plot._sweeps import Sweep, exhibit
 from fastgd.plot._text import literal
-from fastgd.records import Array
 
 MOST_CLASSES = 10
 _GRID = 200

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastgd import checks
+from fastgd._core import checks
+from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, legend
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import GREY, INK, Style, styles
 from fastgd.plot._sweeps import Sweep, at_size, by_optimizer, loss_name
 from fastgd.plot._text import literal
-from fastgd.records import Array
 
 _DECADES_BELOW_TARGET = 4
 

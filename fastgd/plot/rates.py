@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastgd._core.records import Array
+from fastgd._core.status import Status
 from fastgd.plot._canvas import axes, key, legend
 from fastgd.plot._scales import HUGE, Scale, finite, near_best
 from fastgd.plot._style import GREY, INK, PALE, styles
 from fastgd.plot._sweeps import Sweep, at_size, by_optimizer, score_name
-from fastgd.records import Array
-from fastgd.status import Status
 
 _RING: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none", "linestyle": ""}
 _CROSS: dict[str, Any] = {"marker": "x", "markersize": 5, "markeredgewidth": 1.5, "linestyle": ""}

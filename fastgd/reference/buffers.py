@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd.records import Array, count_parameters
+from fastgd._core.records import Array, count_parameters
 
 
 class Workspace(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import arguments
-from fastgd.arguments import checked
-from fastgd.records import IDENTITY, RELU, SIGMOID, TANH, Array
+from fastgd._core import arguments
+from fastgd._core.arguments import checked
+from fastgd._core.records import IDENTITY, RELU, SIGMOID, TANH, Array
 from fastgd.reference.elementary import logistic
 from fastgd.reference.sums import sum_over_rows
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
+from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
 from fastgd.reference.sums import sum_of_squares
 from fastgd.reference.updates import apply_update
 

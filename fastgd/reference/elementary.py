@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import checks
-from fastgd.records import Array
+from fastgd._core import checks
+from fastgd._core.records import Array
 
 
 def logistic(x: Array) -> Array:

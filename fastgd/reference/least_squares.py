@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastgd import arguments
-from fastgd.arguments import checked
-from fastgd.records import Array
+from fastgd._core import arguments
+from fastgd._core.arguments import checked
+from fastgd._core.records import Array
 from fastgd.reference.sums import sum_of_squares, sum_over_rows
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgd.records import BINARY, SOFTMAX, SQUARED, Array, Data, Objective
+from fastgd._core.records import BINARY, SOFTMAX, SQUARED, Array, Data, Objective
 from fastgd.reference.buffers import Workspace
 from fastgd.reference.dense import activations, backpropagate, layers
 from fastgd.reference.sums import sum_of_squares

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgd.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
+from fastgd._core.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 
 
 def shuffle(order: Array, seed: int, epoch: int) -> None:

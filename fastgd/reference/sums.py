@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastgd.records import Array
+from fastgd._core.records import Array
 
 _SHORT = 4096
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fastgd.records import (
+from fastgd._core.records import (
     CONVERGED,
     DIVERGED,
     IN_ORDER,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import checks
-from fastgd.records import RULE_CONSTANTS, Array, Update
+from fastgd._core import checks
+from fastgd._core.records import RULE_CONSTANTS, Array, Update
 from fastgd.reference.sums import sum_of_squares
 
 _FLUSH_EVERY = 32

@@ -8,7 +8,7 @@ import pytest
 
 import fastgd
 from fastgd import cli
-from fastgd.harness.runner import Watcher
+from fastgd.sweeps.runner import Watcher
 
 distributed = pytest.importorskip("distributed")
 # A killed worker leaves sockets for the garbage collector.
@@ -57,7 +57,7 @@ def test_killed_workers_lose_no_runs(victims, client, on_threads, monkeypatch):
             os.kill(alive.pop(), signal.SIGKILL)
 
     monkeypatch.setattr(Watcher, "advanced", kill)
-    monkeypatch.setattr("fastgd.harness.runner._PATIENCE_SECONDS", 15)
+    monkeypatch.setattr("fastgd.sweeps.runner._PATIENCE_SECONDS", 15)
     with joblib.parallel_config(backend="dask"):
         runs = fastgd.sweep(**OPTIONS).runs
     assert not alive

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.harness import runner
+from fastgd.sweeps import runner
 
 QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2, "sizes": [100]}
 LONG = {
@@ -85,7 +85,7 @@ def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch):
 def test_ctrl_c_in_python_stops_the_threads():
     code = """
 import os, signal, threading, time, fastgd
-from fastgd.harness.problems.fitting import Fitting
+from fastgd.problems.fitting import Fitting
 tune, ended = Fitting.tune, []
 def interrupted(self, optimizer, seeds, epochs=None):
     if epochs:

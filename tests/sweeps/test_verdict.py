@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.harness import analysis, intervals, rates
-from fastgd.harness.problems.on_data import split_points
-from fastgd.harness.trials import Outcome, Trial, epochs_to_reach
+from fastgd.problems.on_data import split_points
+from fastgd.problems.trials import Outcome, Trial, epochs_to_reach
+from fastgd.sweeps import analysis, intervals, rates
 
 SMALL = {"sizes": [500], "seeds": 5, "epochs": 20}
 

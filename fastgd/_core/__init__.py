@@ -1,0 +1,1 @@
+"""What every other layer stands on: records, values, checks, threads and files."""

@@ -1,1 +1,0 @@
-"""Sweeps, reports, tables and speed measurements: everything above the training API."""

@@ -1,0 +1,1 @@
+"""Models, what they know of their data, trained results, and their files."""

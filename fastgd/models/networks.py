@@ -1,0 +1,151 @@
+"""The models: immutable descriptions, whose input and output widths come from the data."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastgd._core import arguments, backends, checks, threads
+from fastgd._core.records import (
+    ACTIVATIONS,
+    BINARY,
+    IN_ORDER,
+    SOFTMAX,
+    SQUARED,
+    WEIGHT_STREAM,
+    Array,
+    Data,
+    Objective,
+    count_parameters,
+    loss_scale,
+    random_bits,
+)
+from fastgd.models.schema import Schema
+
+LOSSES = {
+    "ssr": SQUARED,
+    "mse": SQUARED,
+    "half_mse": SQUARED,
+    "binary_cross_entropy": BINARY,
+    "cross_entropy": SOFTMAX,
+}
+
+
+def full_loss(
+    engine: Any, objective: Objective, params: Array, data: Data, work: Any, with_gradient: bool = False
+) -> tuple[float, float]:
+    """The loss over all the rows, and the share of them that get their label right."""
+    rows, halt = len(data.X), threads.halt_flag()
+    job = (0, rows, loss_scale(objective, rows), with_gradient)
+    arguments = (objective, params, data, IN_ORDER, job, work, halt)
+    loss, hits = threads.call(rows * (len(params) + 50), halt, engine.batch_loss, *arguments)
+    return loss, hits / rows
+
+
+def outputs(backend: str, params: Array, sizes: Any, X: Array, activation: str) -> Array:
+    """``dense_forward`` in blocks of rows, between which Ctrl-C works."""
+    forward, step = backends.load(backend).dense_forward, max(256, threads.BRIEF // (len(params) + 1000))
+    return np.concatenate(
+        [forward(params, sizes, X[i : i + step], activation) for i in range(0, len(X), step)]
+    )
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise ValueError(f"model must be a value such as fastgd.Linear() or fastgd.Network(); got {model!r}")
+
+
+class Model:
+    """What ``Linear`` and ``Network`` share."""
+
+    hidden: tuple[int, ...]
+    activation: str
+    loss: str
+
+    def objective(self, schema: Schema, l2: float = 0.0) -> Objective:
+        sizes = (schema.inputs, *self.hidden, schema.outputs)
+        if (count := count_parameters(sizes)) > checks.MAX_PARAMETERS:
+            raise ValueError(f"hidden gives {count:,} parameters; the limit is {checks.MAX_PARAMETERS:,}")
+        per_row = {"ssr": 1.0, "cross_entropy": 1.0, "half_mse": 0.5 / sizes[-1]}.get(
+            self.loss, 1 / sizes[-1]
+        )
+        activation = ACTIVATIONS.index(self.activation)
+        mean, l2 = self.loss != "ssr", checks.real("l2", l2, least=0)
+        return Objective(np.array(sizes, np.intp), activation, schema.loss, per_row, mean, l2)
+
+    def initial_params(self, sizes: Any, seed: int) -> Array:
+        """The float64 weights and biases that ``train`` starts from."""
+        return np.zeros(count_parameters(sizes))
+
+    def _classes_for(self, params: Any, X: Any, y: Any) -> Any:
+        """A batch may lack some classes. Labels 0, 1, 2... then stand for the outputs that params has."""
+        labels, kind = checks.plain("y", y), LOSSES[self.loss]
+        if kind == SQUARED or labels.dtype.kind not in "fiub" or not labels.size:
+            return None
+        before = (checks.matrix("X", X).shape[1], *self.hidden)
+        count = 2 if kind == BINARY else (np.size(params) - count_parameters(before)) // (before[-1] + 1)
+        return np.arange(count) if count > 1 and np.isin(labels, np.arange(count)).all() else None
+
+    def loss_and_grad(
+        self,
+        params: Any,
+        X: Any,
+        y: Any,
+        backend: str = "numba",
+        *,
+        sample_weight: Any = None,
+        l2: float = 0.0,
+        classes: Any = None,
+    ) -> tuple[float, Array]:
+        """The loss over these rows, and its flat gradient. The arguments are as for ``train``."""
+        engine = backends.load(backend)
+        schema = Schema.of(
+            LOSSES[self.loss], X, y, self._classes_for(params, X, y) if classes is None else classes
+        )
+        objective = self.objective(schema, l2)
+        data = schema.data(X, y, sample_weight, mean=objective.mean)
+        params = arguments.parameters("params", params, objective.sizes, schema.dtype).copy()
+        work = engine.workspace(objective.sizes, len(data.X), schema.dtype)
+        return full_loss(engine, objective, params, data, work, with_gradient=True)[0], work.gradient.copy()
+
+
+@dataclass(frozen=True)
+class Linear(Model):
+    """``X @ W + b``, from zeros. With a cross-entropy loss it is logistic regression."""
+
+    loss: str = "mse"
+    hidden: ClassVar[tuple[int, ...]] = ()  # type: ignore[misc]
+    activation: ClassVar[str] = "identity"  # type: ignore[misc]
+
+    def __post_init__(self) -> None:
+        checks.one_of("loss", self.loss, LOSSES)
+
+
+@dataclass(frozen=True)
+class Network(Model):
+    """Dense layers, from Glorot-uniform weights (He-uniform for ReLU) and zero biases."""
+
+    hidden: tuple[int, ...] = (10, 10)
+    activation: str = "tanh"
+    loss: str = "binary_cross_entropy"
+
+    def __post_init__(self) -> None:
+        widths = (
+            self.hidden if np.iterable(self.hidden) and not isinstance(self.hidden, str) else [self.hidden]
+        )
+        object.__setattr__(self, "hidden", tuple(checks.whole("each of hidden", width) for width in widths))
+        checks.one_of("activation", self.activation, ACTIVATIONS)
+        checks.one_of("loss", self.loss, LOSSES)
+
+    def initial_params(self, sizes: Any, seed: int) -> Array:
+        positions = np.arange(count_parameters(sizes), dtype=np.uint64)
+        bits = random_bits(np.array([seed], np.uint64), WEIGHT_STREAM, positions)
+        params, start = bits.view(np.int64) * 2.0**-63, 0  # uniform between -1 and 1
+        for inputs, width in pairwise(map(int, sizes)):
+            bias = start + inputs * width
+            params[start:bias] *= math.sqrt(6 / (inputs if self.activation == "relu" else inputs + width))
+            start = bias + width
+            params[bias:start] = 0
+        return params

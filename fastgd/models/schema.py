@@ -1,0 +1,148 @@
+"""What a model knows of its data: widths, labels and column names. Checks other data against it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastgd._core import checks
+from fastgd._core.records import BINARY, SOFTMAX, SQUARED, Array, Data
+
+_LABELS_AT_ONCE = 1 << 16  # so that looking them up takes no memory by the row
+
+
+def _column_names(X: Any) -> tuple[str, ...] | None:
+    return tuple(map(str, getattr(X, "columns", ()))) or None
+
+
+def clean_labels(name: str, given: Any) -> Array:
+    """Numbers or text, one column or several."""
+    y = checks.plain(name, given)
+    if y.ndim not in (1, 2) or not y.size:
+        raise ValueError(f"{name} has no rows" if y.ndim == 1 else f"{name} has shape {y.shape}, not (rows,)")
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    if y.dtype.kind in "OT":
+        y = _unboxed(name, y)
+    return checks.finite(name, y) if y.dtype.kind == "f" else y
+
+
+def _unboxed(name: str, y: Array) -> Array:
+    """Python objects as an array that is all text or all numbers."""
+    cells = y.ravel().tolist()
+    is_text = [isinstance(cell, str) for cell in cells]
+    if not any(is_text):
+        checks.numbers(name, y)
+    elif not all(is_text):
+        odd = is_text.index(False)
+        raise ValueError(f"{name} has {cells[odd]!r} in row {odd // (y.size // len(y))}, among text labels")
+    return np.array(cells).reshape(y.shape)
+
+
+def _distinct(labels: Array) -> Array:
+    """Sorted. Counting is much quicker than ``np.unique``, which would be a tenth of a small run."""
+    if labels.dtype.kind in "ib" and labels.ndim == 1 and labels.min() >= 0 and labels.max() < len(labels):
+        return np.bincount(labels).nonzero()[0].astype(labels.dtype)
+    return np.unique(labels)
+
+
+def _find_classes(loss: int, labels: Array, name: str) -> Array:
+    classes = _distinct(labels)
+    if len(classes) < 2:
+        raise ValueError(f"{name} has one class only ({classes[0]}); classification needs at least two")
+    if name != "classes" and classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
+        raise ValueError(f'{name} holds continuous values, not labels; for regression use loss="mse"')
+    if loss == BINARY and len(classes) > 2:
+        raise ValueError(f'{name} has {len(classes)} classes; use loss="cross_entropy" for more than two')
+    return classes
+
+
+def _unseen_label(name: str, labels: Array, row: int) -> ValueError:
+    return ValueError(f"{name} has the label {labels[row].item()!r} in row {row}, which training never saw")
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    loss: int
+    dtype: np.dtype
+    inputs: int
+    outputs: int
+    classes: Array | None = None  # sorted; None for regression and for several binary outputs
+    columns: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, loss: int, X: Any, y: Any, classes: Any = None) -> "Schema":
+        """From training data. ``classes`` lists the labels when ``y`` may lack some."""
+        rows, found = checks.matrix("X", X), None
+        if loss == SQUARED:
+            outputs = checks.matrix("y", y).shape[1]
+        elif (labels := clean_labels("y", y)).ndim == 2:
+            if loss == SOFTMAX:
+                raise ValueError(
+                    f'y must be one label for each row with loss="cross_entropy", not {labels.shape}'
+                )
+            outputs = labels.shape[1]
+        else:
+            checks.same_rows("y", labels, "X", rows)
+            name, listed = ("y", labels) if classes is None else ("classes", clean_labels("classes", classes))
+            found = _find_classes(loss, listed, name)
+            outputs = 1 if loss == BINARY else len(found)
+        return cls(loss, checks.precision(rows), rows.shape[1], outputs, found, _column_names(X))
+
+    def features(self, X: Any, name: str = "X") -> Array:
+        """Clean rows. Named columns are matched by name."""
+        names = _column_names(X)
+        if names and self.columns and names != self.columns:
+            if missing := [column for column in self.columns if column not in names]:
+                raise ValueError(f"{name} lacks the column {missing[0]!r}, which training had")
+            if extra := [column for column in names if column not in self.columns]:
+                raise ValueError(f"{name} has the column {extra[0]!r}, which training did not have")
+            by_name = dict(zip(names, X.columns, strict=True))
+            X = X[[by_name[column] for column in self.columns]]
+        rows = checks.matrix(name, X)
+        if rows.shape[1] != self.inputs:
+            raise ValueError(f"{name} has {rows.shape[1]} columns but the model takes {self.inputs}")
+        return checks.finite(name, checks.frozen(rows, self.dtype))
+
+    def _class_numbers(self, y: Any, name: str) -> Array:
+        assert self.classes is not None
+        labels = clean_labels(name, y)
+        if labels.ndim != 1:
+            raise ValueError(f"{name} must be one label for each row, not {labels.shape}")
+        if (labels.dtype.kind in "fiub") != (self.classes.dtype.kind in "fiub"):
+            raise _unseen_label(name, labels, 0)
+        numbers = np.empty((len(labels), 1), self.dtype)
+        for first in range(0, len(labels), _LABELS_AT_ONCE):
+            part = labels[first : first + _LABELS_AT_ONCE]
+            positions = self.classes.searchsorted(part)
+            unseen = self.classes.take(positions, mode="clip") != part
+            if unseen.any():
+                raise _unseen_label(name, labels, first + int(unseen.argmax()))
+            numbers[first : first + len(part), 0] = positions
+        return numbers
+
+    def targets(self, y: Any, name: str = "y") -> Array:
+        if self.classes is not None:
+            return checks.frozen(self._class_numbers(y, name), self.dtype)
+        Y = checks.finite(name, checks.frozen(checks.matrix(name, y), self.dtype))
+        if Y.shape[1] != self.outputs:
+            raise ValueError(f"{name} has {Y.shape[1]} columns but the model has {self.outputs} outputs")
+        if self.loss == BINARY and (other := (Y != 0) & (Y != 1)).any():
+            row, column = np.argwhere(other)[0]
+            raise ValueError(f"{name} must hold 0 or 1 in each column, but has {Y[row, column]} in row {row}")
+        return Y
+
+    def data(self, X: Any, y: Any, weights: Any = None, *, mean: bool = True, prefix: str = "") -> Data:
+        """Clean data. For a loss that is a ``mean``, the weights are scaled to average 1."""
+        rows, Y = self.features(X, f"{prefix}X"), self.targets(y, f"{prefix}y")
+        checks.same_rows(f"{prefix}y", Y, f"{prefix}X", rows)
+        if weights is None:
+            return Data(rows, Y, rows[0, :0])
+        name = f"{prefix}sample_weight"
+        weights = checks.finite(name, checks.vector(name, weights).astype(np.float64))
+        checks.same_rows(name, weights, f"{prefix}X", rows)
+        if (weights < 0).any():
+            raise ValueError(f"{name} is negative in row {(weights < 0).argmax()}")
+        if not weights.any():
+            raise ValueError(f"{name} is zero in every row")
+        return Data(rows, Y, checks.frozen(weights / weights.mean() if mean else weights, self.dtype))

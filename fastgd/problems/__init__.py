@@ -1,0 +1,106 @@
+"""``fastgd.problem``: from a name, a table, arrays or a function to something that can be swept."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core import checks
+from fastgd._core.records import BINARY, SQUARED
+from fastgd.models.networks import LOSSES, Linear, Model, Network, check_model
+from fastgd.problems.base import Problem
+from fastgd.problems.built_in import BUILDERS, DESCRIPTIONS
+from fastgd.problems.on_data import DataProblem
+from fastgd.problems.own import from_arrays, from_function, from_table
+
+__all__ = ["DESCRIPTIONS", "Problem", "problem"]
+
+MAX_EPOCHS = 10_000_000
+
+
+def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
+    """What kind of problem this is, in words, and the function that takes its options."""
+    if isinstance(source, Problem):
+        return source.name, lambda: source
+    if isinstance(source, str | Path):
+        name = str(source).lower().replace("_", "-")
+        if name in BUILDERS and target is None:
+            return name, BUILDERS[name]
+        if name in BUILDERS and not Path(source).is_file():
+            raise ValueError(f"target does not apply to {name}; got {target!r}")
+        if not Path(source).exists():
+            near = "".join(f"; did you mean {m}?" for m in difflib.get_close_matches(name, BUILDERS, 1))
+            known = ", ".join(BUILDERS)
+            raise ValueError(f"problem {str(source)!r} is neither a file nor one of {known}{near}")
+    names_column = target is None or np.isscalar(target)
+    if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
+        if target is None or not names_column:
+            raise ValueError("a table needs a target: the name of the column to predict")
+        return "a table", functools.partial(from_table, source, target)
+    if callable(source):
+        return "a function", functools.partial(from_function, source, *[target] * (target is not None))
+    if target is None and not (isinstance(source, tuple) and len(source) == 2):
+        raise ValueError("problem must be a name, a table with its target, X with y, or a function")
+    return "arrays", functools.partial(from_arrays, *(source if target is None else (source, target)))
+
+
+def _with_model(found: DataProblem, model: Any, hidden: Any, activation: str | None) -> DataProblem:
+    if model is None:
+        hidden = found.model.hidden if hidden is None else hidden
+        model = Network(hidden, activation or "tanh", found.model.loss)
+        if activation and not model.hidden:
+            raise ValueError("activation does not apply to a model with no hidden layer")
+        model = model if model.hidden else Linear(model.loss)
+    elif hidden is not None or activation:
+        raise ValueError("give either model, or hidden and activation")
+    check_model(model)
+    kind, needed = LOSSES[model.loss], LOSSES[found.model.loss]
+    if (kind == SQUARED) != (needed == SQUARED) or (kind == BINARY and needed != BINARY):
+        raise ValueError(f"model has loss={model.loss!r}, but this target needs {found.model.loss!r}")
+    return replace(found, model=model)
+
+
+def problem(
+    source: Any = "circles",
+    target: Any = None,
+    *,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    model: Model | None = None,
+    hidden: Any = None,
+    activation: str | None = None,
+    **options: Any,
+) -> Any:
+    """A problem, as ``sweep`` sees it. Its ``split(size)`` gives the rows that the sweep uses.
+
+    source, target, and the options that go with them:
+        a built-in name; "least-squares" takes ``features`` and ``condition``
+        a file or DataFrame and the column to predict; ``task`` and ``drop``
+        X and y; ``task`` and ``standardize``
+        a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
+    hidden: the widths of the hidden layers; () is a linear model.
+    """
+    kind, build = _builder(source, target)
+    options = {name: value for name, value in options.items() if value is not None}
+    allowed = inspect.signature(build).parameters
+    if unknown := [name for name in options if name not in allowed]:
+        hint = "; the rates of a sweep are learning_rates" * (unknown[0] in ("lr", "lrs", "learning_rate"))
+        raise ValueError(f"{unknown[0]} does not apply to {kind}{hint}")
+    found = build(**options, **({"model": model} if "model" in allowed else {}))
+    if epochs is not None:
+        found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS))
+    for_models = {"model": model, "hidden": hidden, "activation": activation, "batch_size": batch_size}
+    given = [name for name, value in for_models.items() if value is not None]
+    if given and not isinstance(found, DataProblem):
+        raise ValueError(f"{given[0]} does not apply to {kind}, which has no model and no rows")
+    if not isinstance(found, DataProblem):
+        return found
+    if batch_size is not None:
+        found = replace(found, batch_size=checks.whole("batch_size", batch_size))
+    return _with_model(found, model, hidden, activation) if set(given) - {"batch_size"} else found

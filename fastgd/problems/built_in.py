@@ -1,0 +1,124 @@
+"""The problems that come with fastgd."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import datasets
+
+from fastgd import functions
+from fastgd._core import checks
+from fastgd.models.networks import Linear, Network
+from fastgd.problems.base import Problem
+from fastgd.problems.fitting import Rows
+from fastgd.problems.on_data import DataProblem, split_points
+from fastgd.problems.on_function import FunctionProblem
+from fastgd.problems.own import from_arrays
+
+DESCRIPTIONS = {
+    "wave": "A curve with three minima, 0.08x² + sin x, from starts between −10 and 10",
+    "line": "A line through six points: ill-conditioned least squares",
+    "circles": "A ring around a disc, for a small network to separate",
+    "rosenbrock": "Rosenbrock's curved valley, from starts around (−1.2, 1)",
+    "least-squares": "Least squares of a chosen size and condition number",
+    "diabetes": "Disease progression of 442 patients (regression; from scikit-learn)",
+    "breast-cancer": "Benign or malignant, for 569 tumours (from scikit-learn)",
+    "digits": "1,797 handwritten digits of 8 by 8 pixels (from scikit-learn)",
+}
+_GENERATED: dict[str, Any] = {"sizes": (200, 2000, 20000), "main_size": 2000}
+
+
+def _named(name: str) -> dict[str, Any]:
+    return {"name": name, "description": DESCRIPTIONS[name], "recipe": repr(name)}
+
+
+def _wave() -> Problem:
+    f, grad, minimum = functions.wave, functions.wave_slope, functions.WAVE_MINIMUM
+    return FunctionProblem(
+        **_named("wave"), f=f, grad=grad, minimum=minimum, x0=0.0, spread=10.0,
+        sizes=(1,), main_size=1, seeds=100, epochs=200,
+    )  # fmt: skip
+
+
+def _rosenbrock() -> Problem:
+    f, grad = functions.rosenbrock, functions.rosenbrock_gradient
+    return FunctionProblem(
+        **_named("rosenbrock"), f=f, grad=grad, minimum=0.0, x0=np.array([-1.2, 1.0]), spread=0.5,
+        sizes=(2,), main_size=2, seeds=30, epochs=2000,
+    )  # fmt: skip
+
+
+def _line() -> Problem:
+    x, y = np.array([30.0, 46, 60, 65, 77, 95]), np.array([31.0, 30, 80, 49, 70, 118])
+    return DataProblem(
+        **_named("line"), X=x[:, None], y=y, hold_out=False, model=Linear("ssr"), batch_size=None,
+        sizes=(6,), main_size=6, epochs=1000,
+    )  # fmt: skip
+
+
+def _circles_rows(size: int) -> Rows:
+    X, y = datasets.make_gaussian_quantiles(
+        n_samples=size, n_features=2, n_classes=2, cov=0.1, random_state=3
+    )
+    return X.astype(np.float32), y
+
+
+def _circles() -> Problem:
+    return DataProblem(
+        **_named("circles"), **_GENERATED, generate=_circles_rows, columns=2, classes=np.arange(2),
+        model=Network(), batch_size=100, epochs=50,
+    )  # fmt: skip
+
+
+def _least_squares_rows(features: int, condition: float, size: int) -> Rows:
+    """Rows whose training part gives a Hessian of exactly this condition number."""
+    rng, training = np.random.default_rng(0), split_points(size)[0]
+    if training <= features + 1:
+        raise ValueError(f"a size of {size} has {training} training rows, too few for {features} features")
+    # Drawn first, so that every size is the same problem.
+    rotation = np.linalg.qr(rng.standard_normal((features, features))).Q
+    truth = rng.standard_normal(features) / features**0.5
+    X = rng.standard_normal((size, features))
+    X -= X[:training].mean(axis=0)
+    white = np.linalg.solve(np.linalg.cholesky(X[:training].T @ X[:training] / training), X.T).T
+    y = white @ truth + 1 + 0.1 * rng.standard_normal(size)
+    return np.ascontiguousarray((white * np.geomspace(condition**-0.5, 1, features)) @ rotation), y
+
+
+def _least_squares(features: int = 20, condition: float = 100.0) -> Problem:
+    features, condition = (
+        checks.whole("features", features, most=2000),
+        checks.real("condition", condition, 1, 1e15),
+    )
+    named = _named("least-squares")
+    named["recipe"] += f", features={features}, condition={condition!r}"
+    named["description"] = f"Least squares with {features} features and a condition number of {condition:g}"
+    base = 200 if features < 100 else 10 * features
+    sizes = (base, 10 * base, 100 * base) if features < 100 else (base, 10 * base)
+    return DataProblem(
+        **named, generate=functools.partial(_least_squares_rows, features, condition), columns=features,
+        model=Linear("mse"), batch_size=None, epochs=200, sizes=sizes, main_size=10 * base,
+    )  # fmt: skip
+
+
+def _bundled(name: str, load: Callable[..., Any], task: str, hidden: tuple[int, ...]) -> Problem:
+    data = load()
+    y = data.target_names[data.target] if name == "breast-cancer" else data.target
+    problem = from_arrays(data.data, y, task)
+    return replace(problem, **_named(name), model=Network(hidden, "tanh", problem.model.loss), epochs=30)
+
+
+BUILDERS: dict[str, Callable[..., Problem]] = {
+    "wave": _wave,
+    "line": _line,
+    "circles": _circles,
+    "rosenbrock": _rosenbrock,
+    "least-squares": _least_squares,
+    "diabetes": lambda: _bundled("diabetes", datasets.load_diabetes, "regression", (32, 16)),
+    "breast-cancer": lambda: _bundled(
+        "breast-cancer", datasets.load_breast_cancer, "classification", (32, 16)
+    ),
+    "digits": lambda: _bundled("digits", datasets.load_digits, "classification", (64, 32)),
+}

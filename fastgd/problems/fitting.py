@@ -1,0 +1,241 @@
+"""Train one model on one split, and score it."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd import kernels
+from fastgd._core.records import BINARY, SQUARED, Array, loss_scale
+from fastgd._core.status import Status
+from fastgd.models.networks import LOSSES, Model, full_loss
+from fastgd.models.results import TrainResult
+from fastgd.models.schema import Schema
+from fastgd.optimizers import Optimizer
+from fastgd.problems.base import Workload
+from fastgd.problems.trials import SEEDS_AT_ONCE, Outcome, epochs_to_reach, thinned
+from fastgd.tables.model import Preprocessing
+from fastgd.training.epochs import Callback
+from fastgd.training.many import Ending, are_short, fit_short_runs
+from fastgd.training.run import Task, fit, no_rows
+from fastgd.training.train import batch_plan
+
+Rows = tuple[Any, Any]
+_ROW_GROUPS = 256  # test rows are pooled into this many groups, so a stored run stays small
+_SHOWN_ROWS, _GRID = 1000, 150
+
+
+class Split(NamedTuple):
+    """Each part is (X, y)."""
+
+    train: Rows
+    validation: Rows
+    test: Rows
+    preprocessing: Preprocessing | None = None
+
+
+def _by_row(y: Array) -> Array:
+    return np.asarray(y, np.float64).reshape(len(y), -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting(Workload):
+    split: Split
+    model: Model
+    epochs: int
+    batch_size: int | None
+    classes: Array | None
+    hold_out: bool  # if not, the three parts are the same rows
+
+    @property
+    def rows(self) -> int:
+        return len(self.split.train[0])
+
+    @property
+    def test_rows(self) -> int:
+        return len(self.split.test[0])
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.rows // (self.batch_size or self.rows))
+
+    @property
+    def deterministic(self) -> bool:
+        return self.steps_per_epoch == 1 and not self.model.initial_params((1, 1), 0).any()
+
+    @property
+    def regression(self) -> bool:
+        return LOSSES[self.model.loss] == SQUARED
+
+    @cached_property
+    def task(self) -> Task:
+        schema = Schema.of(LOSSES[self.model.loss], *self.split.train, self.classes)
+        data, held_out = schema.data(*self.split.train), schema.data(*self.split.validation)
+        return Task(self.model, schema, self.model.objective(schema), data, held_out, "numba")
+
+    @cached_property
+    def _start(self) -> Callable[[int], Array]:
+        """A seed's initial weights. Runs come a few seeds at a time, so the latest are enough."""
+        model, sizes, dtype = self.model, self.task.objective.sizes, self.task.schema.dtype
+        return lru_cache(SEEDS_AT_ONCE)(lambda seed: model.initial_params(sizes, seed).astype(dtype))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which would send the rows to a cluster twice."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __post_init__(self) -> None:
+        """Refuse now what would otherwise fail after the work has begun."""
+        y = self.task.schema.targets(self.split.test[1])
+        if self.regression and (y == y[0]).all():
+            raise ValueError(f"the target is the same in all {len(y)} test rows, so R² has no meaning")
+
+    def scale(self, rows: int) -> float:
+        """What turns a sum over this many rows into the loss."""
+        return loss_scale(self.task.objective, rows)
+
+    def run(
+        self,
+        optimizer: Optimizer,
+        seed: int,
+        epochs: int | None = None,
+        backend: str | None = None,
+        *,
+        validate: bool = False,
+        callbacks: Sequence[Callback] = (),
+    ) -> TrainResult:
+        """What ``train`` gives, without checking the data again: that would hold the GIL."""
+        task = self.task
+        task = task._replace(
+            backend=backend or self.backend, held_out=task.held_out if validate else no_rows(task.data)
+        )
+        start = self._start(seed)
+        plan = batch_plan(self.rows, self.batch_size, True, seed)
+        return fit(task, plan, optimizer, epochs or self.epochs, start, callbacks=callbacks)
+
+    @cached_property
+    def _loss_of_own_mean(self) -> float:
+        y = _by_row(self.split.validation[1])
+        return float(np.square(y - y.mean(axis=0)).sum()) * self.scale(len(y)) or math.nan
+
+    def _outcome(self, ending: Ending, seconds: float) -> Outcome:
+        status = ending.status if math.isfinite(ending.val_loss) else Status.DIVERGED
+        score = 1 - ending.val_loss / self._loss_of_own_mean if self.regression else ending.val_accuracy
+        score = math.nan if status == Status.DIVERGED else score
+        return Outcome(str(status), ending.loss, ending.val_loss, score, ending.steps, seconds)
+
+    def _timed(self, optimizer: Optimizer, seed: int, **options: Any) -> tuple[TrainResult, Outcome]:
+        began = time.perf_counter()
+        result = self.run(optimizer, seed, **options)
+        seconds = time.perf_counter() - began
+        work = kernels.workspace(self.task.objective.sizes, self.rows, result.params.dtype)
+        scores = full_loss(kernels, self.task.objective, result.params, self.task.held_out, work)
+        ending = Ending(result.status, result.checkpoint.steps, result.loss, *scores)
+        return result, self._outcome(ending, seconds)
+
+    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
+        plan, epochs = batch_plan(self.rows, self.batch_size, True, 0), epochs or self.epochs
+        if not are_short(self.task, plan, epochs):
+            return [self._timed(optimizer, seed, epochs=epochs)[1] for seed in seeds]
+        starts, began = list(map(self._start, seeds)), time.perf_counter()
+        endings = fit_short_runs(self.task, plan, optimizer, epochs, seeds, starts)
+        pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
+        return [self._outcome(ending, pace * ending.steps) for ending in endings]
+
+    def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
+        result, outcome = self._timed(optimizer, seed, validate=True)
+        if outcome.status == Status.DIVERGED:
+            return outcome._replace(steps_to_target=math.inf)
+        score, shares = self.score(result.predict(self.split.test[0]))
+        epochs = epochs_to_reach(result.history["val_loss"], target, must_stay=not self.hold_out)
+        return outcome._replace(
+            test_score=score,
+            steps_to_target=epochs * self.steps_per_epoch,
+            shares=shares if self.hold_out else None,
+            curve=thinned(result.history, self.steps_per_epoch),
+        )
+
+    def score(self, predicted: Array) -> tuple[float, Array]:
+        """Accuracy or R² on the test rows, and how far each group of them pulls it."""
+        y = self.split.test[1]
+        if self.regression:
+            errors = np.square(_by_row(y) - _by_row(predicted)).sum(axis=1)
+            spreads = np.square(_by_row(y) - _by_row(y).mean(axis=0)).sum(axis=1)
+            score = 1 - errors.mean() / spreads.mean()
+            pulls = (
+                (1 - score) * spreads - errors
+            ) / spreads.mean()  # R² is a ratio: this is its linear part
+        else:
+            right = (predicted == y).reshape(len(y), -1).all(axis=1)
+            score = right.mean()
+            pulls = right - score
+        return float(score), np.bincount(np.arange(len(y)) % _ROW_GROUPS, pulls) / len(y)
+
+    def loss_range(self) -> tuple[float, float | None]:
+        seen, held_out = self.task.data.Y, self.task.held_out.Y
+        if self.regression:
+            constant = float(np.square(held_out - seen.mean(axis=0, dtype=np.float64)).sum())
+            return constant * self.scale(len(held_out)), None if self.hold_out else self.exact.get(
+                "exact_loss"
+            )
+        if self.task.schema.loss == BINARY:
+            chance = (seen.sum(axis=0, dtype=np.float64) + 1) / (len(seen) + 2)
+            return float(-np.log(np.where(held_out > 0, chance, 1 - chance)).mean()), None
+        counts = np.bincount(seen[:, 0].astype(np.intp), minlength=self.task.schema.outputs) + 1
+        return float(-np.log(counts / counts.sum())[held_out[:, 0].astype(np.intp)].mean()), None
+
+    @cached_property
+    def exact(self) -> dict[str, float]:
+        """For least squares: the least training loss, the Hessian's condition number, and the
+        rate above which full-batch SGD must diverge. Otherwise empty."""
+        X, y = self.split.train
+        if self.model.hidden or not self.regression:
+            return {}
+        A = np.column_stack([X, np.ones(len(X))])
+        solution, _, rank, singular = np.linalg.lstsq(A, _by_row(y))
+        return {
+            "exact_loss": float(np.square(A @ solution - _by_row(y)).sum()) * self.scale(len(A)),
+            "condition": float(singular[0] / singular[-1]) ** 2 if rank == A.shape[1] else math.inf,
+            "critical_lr": 1 / float(self.scale(len(A)) * singular[0] ** 2),
+        }
+
+    def exhibits(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+        """Of the winner on test rows: ``actual`` and ``predicted``, or ``classes`` and ``confusion``
+        (rows are true labels). With two inputs also ``points``, ``labels`` (positions in classes),
+        ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,
+        ``x``, ``y`` and ``path/NAME``."""
+        X, y = map(np.asarray, self.split.test)
+        if not self.hold_out and not self.model.hidden:
+            return {"x": X[:, 0], "y": y} | {f"path/{name}": self._path(tuned[name], seed) for name in tuned}
+        if not tuned or (self.classes is None and not self.regression):
+            return {}
+        predicted = self.run(next(iter(tuned.values())), seed).predict(X)
+        if self.classes is None:
+            unscaled = self.split.preprocessing.unscaled if self.split.preprocessing else np.asarray
+            return {"actual": unscaled(y[:_SHOWN_ROWS]), "predicted": unscaled(predicted[:_SHOWN_ROWS])}
+        labels, count = self.classes.searchsorted(np.asarray(y)), len(self.classes)
+        confusion = np.bincount(labels * count + self.classes.searchsorted(predicted), minlength=count**2)
+        shown = {"classes": self.classes.astype(str), "confusion": confusion.reshape(count, count)}
+        if X.shape[1] == 2:
+            margin = 0.08 * np.ptp(X, axis=0)
+            grid_x, grid_y = np.linspace(X.min(axis=0) - margin, X.max(axis=0) + margin, _GRID).T
+            grid = np.stack(np.meshgrid(grid_x, grid_y), axis=-1).reshape(-1, 2)
+            shown |= {
+                "points": X[:_SHOWN_ROWS],
+                "labels": labels[:_SHOWN_ROWS],
+                "grid_x": grid_x,
+                "grid_y": grid_y,
+            }
+            for name, optimizer in tuned.items():
+                guesses = self.classes.searchsorted(self.run(optimizer, seed).predict(grid))
+                shown[f"boundary/{name}"] = guesses.astype(np.int16).reshape(_GRID, _GRID)
+        return shown
+
+    def _path(self, optimizer: Optimizer, seed: int) -> Array:
+        """The parameters at the start and after each of the first epochs."""
+        path = [self.model.initial_params(self.task.objective.sizes, seed)]
+        self.run(optimizer, seed, min(self.epochs, 5000), callbacks=[lambda epoch: path.append(epoch.params)])
+        return np.array(path)

@@ -1,0 +1,111 @@
+"""Problems that are a model and rows: how the rows are split and prepared."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core import checks
+from fastgd._core.records import SQUARED, Array
+from fastgd.models.networks import LOSSES, Model
+from fastgd.optimizers import Optimizer
+from fastgd.problems.base import Problem
+from fastgd.problems.fitting import Fitting, Rows, Split
+from fastgd.problems.source import source
+from fastgd.tables import Encoder
+from fastgd.tables.encoder import MAX_CELLS
+from fastgd.tables.model import Preprocessing
+
+FEWEST_ROWS = 15
+
+
+def split_points(size: int) -> tuple[int, int]:
+    """Where the training rows end, and the validation rows: 56%, 14%, and 30% left for testing."""
+    return round(0.56 * size), round(0.7 * size)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DataProblem(Problem):
+    model: Model
+    batch_size: int | None
+    classes: Array | None = None
+    # Either fixed rows, or a function from a size to (X, y) in random order, with its number of columns.
+    X: Any = None
+    y: Any = None
+    generate: Callable[[int], Rows] | None = None
+    columns: int = 1
+    standardize: bool = False
+    target: str = "y"
+    hold_out: bool = True
+
+    @property
+    def metric(self) -> str:
+        return "R²" if LOSSES[self.model.loss] == SQUARED else "accuracy"
+
+    def check_size(self, size: int) -> None:
+        if not self.hold_out and size != len(self.X):
+            raise ValueError(f"sizes must be {len(self.X)} for {self.name}, which has just those points")
+        if self.hold_out:
+            most = MAX_CELLS // max(self.columns, 20) if self.generate else len(self.X)
+            checks.whole(f"each of sizes for {self.name}", size, FEWEST_ROWS, most)
+
+    def _parts(self, size: int) -> list[Rows]:
+        if not self.hold_out:
+            return [(self.X, self.y)] * 3
+        if self.generate:
+            X, y = self.generate(size)
+            return list(zip(np.split(X, split_points(size)), np.split(y, split_points(size)), strict=True))
+        # Each size draws on the same pools, so a row never changes sides. Labels play no part.
+        # Every size is scored on all the test rows, or their luck would hide the effect of the size.
+        pools = np.split(np.random.default_rng(0).permutation(len(self.X)), split_points(len(self.X)))
+        counts = (*np.diff([0, *split_points(size)]), None)
+        picked = [pool[:count] for pool, count in zip(pools, counts, strict=True)]
+        return [(self.X.take(rows, axis=0), self.y[rows]) for rows in picked]
+
+    def split(self, size: int | None = None) -> Split:
+        """Training, validation and test rows, ready for ``train``."""
+        size = self.main_size if size is None else size
+        self.check_size(size)
+        parts = self._parts(size)
+        if not self.standardize:
+            return Split(parts[0], parts[1], parts[2])
+        X, y = parts[0]
+        steps = Preprocessing(Encoder.fit(X), self.target)
+        if self.metric == "R²":
+            mean, scale = np.atleast_1d(y.mean(axis=0), y.std(axis=0))
+            steps = Preprocessing(steps.encoder, self.target, mean, np.where(scale > 0, scale, 1))
+        train, validation, test = ((steps.encoder.transform(X), steps.scaled(y)) for X, y in parts)
+        return Split(train, validation, test, steps)
+
+    def workload(self, size: int) -> Fitting:
+        return Fitting(
+            self.split(size), self.model, self.epochs, self.batch_size, self.classes, self.hold_out
+        )
+
+    def identity(self) -> Iterator[bytes]:
+        yield repr((self.model, self.epochs, self.batch_size, self.standardize, self.target)).encode()
+        if self.generate:
+            yield self.recipe.encode()
+            return
+        for _, column in pd.DataFrame(self.X, copy=False).items():
+            yield repr((column.name, column.dtype.kind)).encode()
+            yield pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes()
+        yield repr((self.y.dtype.str, self.y.shape)).encode() + self.y.tobytes()
+
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
+        # Only a small split can lack a class, and only then must train be told them all.
+        lacks_some = self.classes is not None and len(np.unique(workload.split.train[1])) < len(self.classes)
+        classes = " classes=problem.classes," * lacks_some
+        imports, score = "", 'print(result.evaluate(*data.test)["accuracy"])'
+        if self.metric == "R²":
+            pooled = ', multioutput="variance_weighted"' * (workload.task.schema.outputs > 1)
+            imports = "from sklearn.metrics import r2_score\n"
+            score = f"print(r2_score(data.test[1], result.predict(data.test[0]){pooled}))"
+        return (
+            f"import fastgd\n{imports}\nproblem = fastgd.problem({self.recipe})\n"
+            f"data = problem.split({size})\nmodel = {source(self.model)}\n"
+            f"result = fastgd.train(\n    model, *data.train, {source(optimizer)},\n"
+            f"    epochs={self.epochs}, batch_size={self.batch_size}, seed={seed},{classes}\n)\n{score}"
+        )

@@ -1,0 +1,133 @@
+"""Problems that are a function to minimise. A seed picks the start."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd._core.status import Status
+from fastgd.descent import minimize, multistart
+from fastgd.models.results import DescentResult
+from fastgd.optimizers import Optimizer
+from fastgd.problems.base import Problem, Workload
+from fastgd.problems.identity import describe
+from fastgd.problems.source import source
+from fastgd.problems.trials import Outcome, epochs_to_reach, thinned
+
+_CURVE_STARTS, _GRID = 400, 120
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FunctionProblem(Problem, Workload):
+    f: Callable[..., Any]
+    grad: Callable[..., Any] | None
+    x0: Any  # a float or a vector
+    spread: float  # starts are uniform within this of x0
+    minimum: float | None = None
+    backend: str = "numba"
+
+    metric = "f"
+    rows = 1
+
+    @property
+    def deterministic(self) -> bool:
+        return self.spread == 0
+
+    def start(self, seed: int) -> Any:
+        return self.x0 + self.spread * np.random.default_rng(seed).uniform(-1, 1, np.shape(self.x0) or None)
+
+    def check_size(self, size: int) -> None:
+        if size != self.main_size:
+            raise ValueError(f"sizes counts rows, and {self.name} is a function, which has none")
+
+    def workload(self, size: int) -> Workload:
+        return self
+
+    def identity(self) -> Iterator[bytes]:
+        yield repr((self.name, np.ravel(self.x0).tolist(), self.spread, self.epochs, self.backend)).encode()
+        if self.minimum is None:  # a user's own
+            yield from describe((self.f, self.grad))
+
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
+        start = np.asarray(self.start(seed)).tolist()
+        backend = ' backend="numpy",' * (self.backend == "numpy")
+        return (
+            f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\n"
+            f"result = fastgd.minimize(\n    problem.f, {start!r},\n"
+            f"    {source(optimizer)}, steps={self.epochs}, grad=problem.grad,{backend}\n)\n"
+            "print(result.value)"
+        )
+
+    def run(
+        self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str | None = None
+    ) -> DescentResult:
+        start = self.start(seed)
+        try:
+            return minimize(
+                self.f, start, optimizer, epochs or self.epochs, self.grad, None, backend or self.backend
+            )
+        except ValueError as error:
+            where = f"at {start}, which is within spread of x0" if self.spread else "at x0"
+            raise ValueError(str(error).replace("at x0", where)) from None
+
+    def _timed(
+        self, optimizer: Optimizer, seed: int, epochs: int | None = None
+    ) -> tuple[DescentResult, Outcome]:
+        began = time.perf_counter()
+        result = self.run(optimizer, seed, epochs)
+        seconds, value = time.perf_counter() - began, result.value
+        score = np.nan if result.status == Status.DIVERGED else value
+        return result, Outcome(str(result.status), value, value, score, len(result.values) - 1, seconds)
+
+    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
+        return [self._timed(optimizer, seed, epochs)[1] for seed in seeds]
+
+    def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
+        result, outcome = self._timed(optimizer, seed)
+        if result.status == Status.DIVERGED:
+            return outcome._replace(steps_to_target=np.inf)
+        values = result.history["loss"]
+        return outcome._replace(
+            test_score=result.value,
+            steps_to_target=epochs_to_reach(values, target, must_stay=True),
+            curve=thinned({"loss": values, "val_loss": values}, 1),
+        )
+
+    def _value(self, x: Any) -> float:
+        try:
+            with np.errstate(all="ignore"):
+                return float(self.f(x))
+        except (ValueError, ArithmeticError):  # outside the domain of f
+            return np.nan
+
+    def loss_range(self) -> tuple[float, float | None]:
+        return float(np.nanmean([self._value(self.start(seed)) for seed in range(20)])), self.minimum
+
+    def exhibits(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+        """``path/NAME``; for one variable ``grid_x``, ``f``, ``starts`` and ``ends/NAME`` (f at each
+        start's end); for two, ``grid_x``, ``grid_y`` and ``f`` (rows along y)."""
+        paths = {name: self.run(optimizer, seed).path for name, optimizer in tuned.items()}
+        shown = {f"path/{name}": path[:: -(-len(path) // 2000)] for name, path in paths.items()}
+        if np.size(self.x0) > 2:
+            return {}
+        seen = np.concatenate([*paths.values(), [self.x0 - self.spread, self.x0 + self.spread]])
+        seen = seen[np.isfinite(seen).reshape(len(seen), -1).all(axis=1)]
+        margin = 0.15 * np.ptp(seen, axis=0) + 1e-3
+        grid = np.linspace(
+            seen.min(axis=0) - margin, seen.max(axis=0) + margin, _GRID * (3 - np.size(self.x0))
+        )
+        if np.size(self.x0) == 2:
+            f = [[self._value(np.array([x, y])) for x in grid[:, 0]] for y in grid[:, 1]]
+            return shown | {"grid_x": grid[:, 0], "grid_y": grid[:, 1], "f": np.array(f)}
+        shown = {name: path.ravel() for name, path in shown.items()}
+        shown |= {"grid_x": grid.ravel(), "f": np.array([self._value(x) for x in grid])}
+        if np.ndim(self.x0) == 0 and self.spread:
+            starts = shown["starts"] = self.x0 + np.linspace(-self.spread, self.spread, _CURVE_STARTS)
+            for name, optimizer in tuned.items():
+                shown[f"ends/{name}"] = multistart(
+                    self.f, starts, optimizer, self.epochs, self.grad, self.backend
+                ).value
+        return shown

@@ -1,0 +1,133 @@
+"""Problems from a user's own table, arrays or function."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core import checks
+from fastgd._core.records import SOFTMAX, SQUARED, Array
+from fastgd.models.networks import LOSSES, Model, Network
+from fastgd.models.schema import Schema, clean_labels
+from fastgd.problems.on_data import FEWEST_ROWS, DataProblem
+from fastgd.problems.on_function import FunctionProblem
+from fastgd.tables import load_dataset
+
+_TASKS = ("classification", "regression")
+_LARGE = 50_000  # rows; from here the defaults do less work, so that a sweep still takes minutes
+_STANDARDIZED = "Inputs{} are standardised, by the training rows only."
+
+
+def _on_rows(
+    X: Any, y: Array, task: str, standardize: bool, notes: Sequence[str], **named: Any
+) -> DataProblem:
+    rows, classes, loss = len(y), None, "mse"
+    if rows < FEWEST_ROWS:
+        raise ValueError(f"a sweep needs at least {FEWEST_ROWS} rows, to hold some out; there are {rows}")
+    if task == "classification":
+        # A table has already checked that its labels repeat.
+        known = y if "target" in named else None
+        classes = Schema.of(SOFTMAX, np.zeros(rows), y, known).classes if y.ndim == 1 else None
+        loss = "binary_cross_entropy" if classes is None or len(classes) == 2 else "cross_entropy"
+    if standardize:
+        notes = (*notes, _STANDARDIZED.format(" and the target" * (task == "regression")))
+    large = rows > _LARGE
+    return DataProblem(
+        **named,
+        notes=tuple(notes),
+        X=X,
+        y=y,
+        classes=classes,
+        standardize=standardize,
+        model=Network((32, 16), "tanh", loss),
+        batch_size=32 if rows <= 5000 else 128,
+        epochs=int(np.clip(1_000_000 // rows, 3, 50)),
+        seeds=5 if large else 10,
+        sizes=(*(rows // part for part in ((100, 10) if large else (4, 2)) if rows // part >= 60), rows),
+        main_size=rows,
+    )
+
+
+def from_table(source: Any, target: str, task: str | None = None, drop: Sequence[str] = ()) -> DataProblem:
+    table, is_file = load_dataset(source, target, task, drop), not isinstance(source, pd.DataFrame)
+    options = f", task={task!r}" * (task is not None) + f", drop={drop!r}" * bool(drop)
+    return _on_rows(
+        table.features,
+        table.y,
+        table.task,
+        True,
+        table.notes,
+        name=Path(source).name if is_file else "table",
+        description=f"Predict {table.target} from {table.features.shape[1]} columns of {len(table.y):,} rows",
+        recipe=f"{repr(str(source)) if is_file else 'df'}, target={table.target!r}{options}",
+        target=table.target,
+    )
+
+
+def _task_of(y: Array) -> str:
+    if y.dtype.kind not in "fiu":
+        return "classification"
+    values = np.unique(y)
+    whole = not (values % 1).any()
+    few = len(values) <= (10 if y.ndim == 1 else 2) and 2 * len(values) <= len(y)
+    return "classification" if whole and few else "regression"
+
+
+def from_arrays(
+    X: Any, y: Any, task: str | None = None, model: Model | None = None, standardize: bool = True
+) -> DataProblem:
+    y = clean_labels("y", y)
+    notes, recipe = [], "X, y" + ", standardize=False" * (not standardize)
+    if task is None and isinstance(model, Model):
+        task = _TASKS[LOSSES[model.loss] == SQUARED]
+    elif task is None:
+        task = _task_of(y)
+        notes.append(f"The task is {task}, judging by y; task= overrides that.")
+    names, rows = getattr(X, "columns", None), checks.finite("X", checks.matrix("X", X))
+    if checks.one_of("task", task, _TASKS) == "regression":
+        checks.finite("y", checks.matrix("y", y))
+        y = y.astype(np.float64)
+    checks.same_rows("y", y, "X", rows)
+    return _on_rows(
+        pd.DataFrame(rows, columns=names) if standardize or names is not None else rows,
+        y,
+        task,
+        standardize,
+        notes,
+        name="arrays",
+        description=f"{task.capitalize()} from {rows.shape[1]} columns of {len(rows):,} rows",
+        recipe=f"{recipe}, task={task!r}",
+    )
+
+
+def from_function(
+    f: Callable[..., Any],
+    x0: Any = None,
+    grad: Callable[..., Any] | None = None,
+    spread: float = 0.0,
+    backend: str = "numba",
+) -> FunctionProblem:
+    if x0 is None:
+        raise ValueError("a sweep of a function needs x0, the start; spread= scatters the starts around it")
+    start = checks.finite("x0", checks.vector("x0", np.atleast_1d(x0)).astype(np.float64))
+    x0, spread = start if np.ndim(x0) else float(start[0]), checks.real("spread", spread, least=0)
+    name = getattr(f, "__name__", "f").replace("<lambda>", "f")
+    gradient = (
+        "" if grad is None else ", grad=" + getattr(grad, "__name__", "grad").replace("<lambda>", "grad")
+    )
+    return FunctionProblem(
+        name=name,
+        description=f"Minimise {name}, a function of {len(start)} variable{'s' * (len(start) > 1)}",
+        recipe=f"{name}, x0={np.asarray(x0).tolist()!r}{gradient}",
+        f=f,
+        grad=grad,
+        x0=x0,
+        spread=spread,
+        backend=backend,
+        sizes=(len(start),),
+        main_size=len(start),
+        seeds=30,
+        epochs=500,
+    )

@@ -1,0 +1,58 @@
+"""Whole training runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastgd import Adam, Network, Optimizer, TrainResult, train
+from fastgd._core.records import Array
+from fastgd.models.networks import Model
+from fastgd.optimizers.base import Step, Values
+from fastgd.speed.cases import data
+from fastgd.speed.cases.case import Sides
+
+SEED = 0
+
+
+class OwnAdam(Optimizer):
+    """Adam as a user would write it."""
+
+    slots = 2
+
+    def constants(self, step: Array) -> Values:
+        return 1 / (1 - 0.9**step), 1 / (1 - 0.999**step)
+
+    @staticmethod
+    def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        m, v = 0.9 * state[0] + 0.1 * g, 0.999 * state[1] + 0.001 * g * g
+        return x - lr * m * constants[0] / (np.sqrt(v * constants[1]) + 1e-8), (m, v)
+
+
+def movement(result: TrainResult) -> Array:
+    """How far training took each parameter. A short run's parameters are mostly just its start."""
+    return result.params - result.model.initial_params(result.sizes, SEED)
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    data: Callable[[int], data.Pair]
+    optimizer: Optimizer
+    epochs: int
+    batch_size: int | None
+
+    def sides(self, rows: int) -> Sides:
+        X, y = self.data(rows)
+        run = partial(train, self.model, X, y, self.optimizer, self.epochs, self.batch_size, SEED, n_jobs=1)
+        return Sides(
+            run, partial(run, backend="numpy"), lambda result: (movement(result), result.history["loss"])
+        )
+
+
+CIRCLES = Training(Network(), data.circles, Adam(0.01), 50, 100)
+# At a rate of 0.01 this run is unstable, so rounding alone would send the two sides apart.
+DIGITS = Training(Network((64, 32), loss="cross_entropy"), data.digits, Adam(0.003), 20, 32)
+CURVES = Training(Network((32, 16), loss="mse"), data.curves, Adam(0.01), 20, None)

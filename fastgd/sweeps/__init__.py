@@ -1,0 +1,1 @@
+"""Plan, run, store and analyse a comparison of optimizers."""

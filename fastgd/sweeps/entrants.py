@@ -1,0 +1,69 @@
+"""The optimizers of a sweep, each under a name."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastgd._core.records import RULE_CONSTANTS
+from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
+from fastgd.optimizers.base import step_constants
+from fastgd.problems.source import source
+
+DEFAULT_OPTIMIZERS = ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam")
+
+
+def _value(entry: Any) -> Optimizer:
+    """At a rate of 1, since the sweep sets its own."""
+    kind = by_name(entry, "each of optimizers") if isinstance(entry, str) else entry
+    value = kind(1.0) if isinstance(kind, type) and issubclass(kind, Optimizer) else kind
+    if not isinstance(value, Optimizer):
+        raise ValueError(
+            f"each of optimizers must be a name, or a value such as fastgd.Adam(0.01); got {entry!r}"
+        )
+    return value.with_lr(1.0)
+
+
+def _name(optimizer: Optimizer) -> str:
+    settings = [f"{name}={value!r}" for name, value in optimizer.settings().items()]
+    if optimizer.lr != 1:
+        settings.insert(0, type(optimizer.lr).__name__ if callable(optimizer.lr) else "per-parameter")
+    return type(optimizer).__name__.lower() + f"({', '.join(settings)})" * bool(settings)
+
+
+def entrants(optimizers: Any) -> dict[str, Optimizer]:
+    """From names, classes or values, in a list or a mapping that names them. "all" is every built-in one."""
+    entries = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
+    if isinstance(entries, Mapping):
+        named = {str(name): _value(entry) for name, entry in entries.items()}
+    else:
+        entries = [entries] if isinstance(entries, str) or not np.iterable(entries) else entries
+        named = {}
+        for entry in entries:
+            for value in map(
+                _value, OPTIMIZERS if isinstance(entry, str) and entry.lower() == "all" else [entry]
+            ):
+                name, copies = _name(value), 1
+                while name in named:
+                    name = f"{_name(value)} #{(copies := copies + 1)}"
+                named[name] = value
+    if not named:
+        raise ValueError("optimizers is empty")
+    return named
+
+
+def identity(named: Mapping[str, Optimizer]) -> Iterator[bytes]:
+    """A user's own rule or schedule may be edited under the same name, so what it computes counts too."""
+    for name, optimizer in named.items():
+        yield repr((name, source(optimizer))).encode()
+        if type(optimizer) not in OPTIMIZERS.values() or callable(optimizer.lr):
+            table = np.vstack([step_constants(optimizer, 10**k - 1, 4, np.dtype(float)) for k in range(6)])
+            x, g, *state = np.random.default_rng(0).normal(size=(2 + optimizer.slots, 64)) * np.geomspace(
+                1e-6, 1e3, 64
+            )
+            with np.errstate(all="ignore"):
+                for values in (state, np.abs(state)):
+                    moved, next_state = optimizer.rule(
+                        x, g, 0.1, tuple(values), tuple(table[2, RULE_CONSTANTS:])
+                    )
+                    yield b"".join(np.asarray(part, float).tobytes() for part in (table, moved, *next_state))

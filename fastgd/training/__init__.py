@@ -1,0 +1,1 @@
+"""From checked data to trained parameters: one run, or many."""

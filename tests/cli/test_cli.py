@@ -1,0 +1,108 @@
+import io
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastgd import cli
+from fastgd.problems import DESCRIPTIONS
+
+QUICK = "--optimizers adam --lr 0.03 --seeds 1 --sizes 120"
+TARGET = "=[bold]$kind$ <b>"
+
+
+@pytest.fixture
+def fastgd(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command):
+        status = cli.run(shlex.split(command))
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def table(tmp_path):
+    rng = np.random.default_rng(0)
+    mass, side = rng.normal(4000, 500, 120).round(), rng.choice(["north", "south"], 120)
+    table = pd.DataFrame({"mass": mass, "side": side, TARGET: np.where(mass > 4000, "=1+1", "light")})
+    table.to_csv(tmp_path / "birds.csv", index=False)
+    return table
+
+
+def test_sweep_through_a_pipe_prints_plain_text_and_writes_its_files(tmp_path):
+    command = [sys.executable, "-m", "fastgd", "sweep", *QUICK.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "6 runs: about" in done.stdout and "best rate for adam is 0.03" in done.stdout
+    assert "over their NumPy twins" in done.stdout
+    assert "\x1b" not in done.stdout and not done.stderr
+    folder = tmp_path / "fastgd-results" / "circles"
+    assert len(pd.read_csv(folder / "runs.csv")) == 6
+    assert pd.read_csv(folder / "summary.csv").lr.tolist() == [0.03]
+    assert (folder / "report.html").stat().st_size > 10_000
+
+
+def test_from_a_table_to_predictions(fastgd, table, tmp_path):
+    status, out, _ = fastgd(f"sweep birds.csv --target '{TARGET}' {QUICK} --out run")
+    assert status == 0 and TARGET in out and "classification" in out.lower()
+    table.assign(side="west", note="@me")[["note", "side", "mass"]].to_csv("new.csv", index=False, sep=";")
+    status, out, err = fastgd("predict run new.csv")
+    rows = pd.read_csv(io.StringIO(out))
+    assert status == 0 and "west" in err
+    assert rows.columns.tolist() == ["note", "side", "mass", f"predicted_{TARGET}", "probability"]
+    assert set(rows.note) == {"'@me"}
+    assert (rows[f"predicted_{TARGET}"] == table[TARGET].replace("=1+1", "'=1+1")).mean() > 0.9
+
+    before = (tmp_path / "new.csv").read_text()
+    assert "exists" in fastgd("predict run new.csv --out new.csv")[2]
+    assert (tmp_path / "new.csv").read_text() == before
+    table[["side"]].to_csv("short.csv", index=False)
+    assert '"mass"' in fastgd("predict run short.csv")[2]
+
+    (tmp_path / "birds.csv").unlink()
+    page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    (tmp_path / "run" / "report.html").unlink()
+    assert fastgd("report run")[0] == 0
+    assert (tmp_path / "run" / "report.html").read_text(encoding="utf-8") == page
+
+
+def test_other_settings_get_a_folder_of_their_own(fastgd):
+    command = "sweep line --optimizers sgd --lr "
+    assert "line/report.html" in fastgd(command + "1")[1].replace("\\", "/")
+    assert "line-2" in fastgd(command + "1e-5")[1]
+    again = fastgd(command + "1")[1]
+    assert "1 are stored already" in again and "No winner" in again and "line-" not in again
+
+
+def test_problems_are_listed(fastgd):
+    assert [line.split()[0] for line in fastgd("problems")[1].splitlines()] == list(DESCRIPTIONS)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("sweep circle", "did you mean circles"),
+        ("sweep --lr fast", "--lr takes a list"),
+        ("sweep --lr -1", "learning_rates"),
+        ("sweep --seeds many", "--seeds"),
+        ("sweep --optimizers adma", "one of sgd"),
+        ("sweep --activation gelu", "activation must be one of"),
+        ("sweep --speed", "--speed"),
+        ("sweep birds.csv", "needs a target"),
+        ("sweep birds.csv --target mas", '"mass"'),
+        ("sweep missing.csv --target mass", "missing.csv"),
+        ("sweep --out birds.csv", "is a file"),
+        ("sweep --overwrite", "needs --out"),
+        ("predict . birds.csv", "has no model.npz"),
+        ("predict birds.csv birds.csv", "is not a fastgd model"),
+        ("report .", "holds no sweep"),
+    ],
+)
+def test_bad_input_gets_one_line(fastgd, table, tmp_path, command, cause):
+    status, _, err = fastgd(command)
+    assert status != 0 and err.count("\n") == 1 and cause in err
+    assert [path.name for path in tmp_path.iterdir()] == ["birds.csv"]

@@ -1,0 +1,115 @@
+"""What the engine's tests share: strategies, random problems, comparisons and subprocesses."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from fastgd import Momentum, Network, kernels, reference
+from fastgd._core import backends
+from fastgd._core.records import ACTIVATIONS, BINARY, ENDING, IN_ORDER, SOFTMAX, Data, Plan, Run
+from fastgd.models.networks import LOSSES
+from fastgd.models.schema import Schema
+
+both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+both_packages = pytest.mark.parametrize("package", [kernels, reference], ids=["kernels", "reference"])
+
+LINE_X, LINE_Y = [30, 46, 60, 65, 77, 95], [31, 30, 80, 49, 70, 118]
+
+seeds = st.integers(0, 2**32)
+activations = st.sampled_from(ACTIVATIONS)
+losses = st.sampled_from(list(LOSSES))
+# Either side of each vector length, register block and tile.
+widths = st.integers(1, 20) | st.sampled_from([23, 31, 32, 33, 47, 48, 49, 63, 64, 65, 70])
+row_counts = st.integers(1, 70) | st.sampled_from([127, 128, 129, 255, 257, 495, 496, 497, 513, 700])
+blas_widths = st.sampled_from([191, 192, 193, 209])
+networks = st.one_of(
+    st.lists(widths, min_size=2, max_size=5),
+    st.tuples(widths | st.just(600), st.just(1)),
+    st.tuples(widths, blas_widths, blas_widths, widths),
+    st.tuples(blas_widths, blas_widths),
+).map(tuple)
+
+
+def assert_close(actual, expected, dtype):
+    """To within the rounding of a long sum, relative to the largest entry."""
+    rounding = 500 * np.finfo(dtype).eps
+    scale = max(1.0, np.abs(expected).max(initial=0))
+    assert np.shape(actual) == np.shape(expected)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=rounding * scale, equal_nan=False)
+
+
+def read_only(array, dtype):
+    array = np.array(array, dtype)
+    array.flags.writeable = False
+    return array
+
+
+def random_params(rng, sizes, dtype):
+    params = Network().initial_params(sizes, int(rng.integers(2**32)))
+    return (params + rng.normal(0, 0.02, len(params))).astype(dtype)
+
+
+def random_data(rng, sizes, loss, rows, dtype, weighted=False):
+    shape, kind = (rows, sizes[-1]), LOSSES[loss]
+    if kind == SOFTMAX:
+        Y = rng.integers(sizes[-1], size=(rows, 1))
+    else:
+        Y = rng.integers(2, size=shape) if kind == BINARY else rng.normal(size=shape)
+    arrays = rng.normal(size=(rows, sizes[0])), Y, rng.uniform(0, 2, rows * weighted)
+    return Data(*(read_only(array, dtype) for array in arrays))
+
+
+def objective_of(sizes, activation, loss, l2=0.0):
+    schema = Schema(LOSSES[loss], np.dtype(float), sizes[0], sizes[-1])
+    return Network(sizes[1:-1], activation, loss).objective(schema, l2)
+
+
+def start_run(package, objective, data, validation, params, optimizer, batch, shuffled, steps):
+    """The arguments of ``train_steps`` but for the progress, with every option switched on."""
+    rows, params = len(data.X), params.copy()
+    plan = Plan(min(batch, rows), np.zeros(rows, np.intp) if shuffled else IN_ORDER, 7, 0.0, 100, 0.0, 2)
+    stepper = backends.Stepper(package, optimizer, params, 0, steps)
+    run = Run(objective, data, validation, plan, stepper.update, params, params.copy(), np.zeros(1, np.uint8))
+    history = np.zeros((steps // -(-rows // plan.batch), 4))
+    work = package.workspace(objective.sizes, plan.batch, params.dtype)
+    return run, work, stepper.constants(0, steps), history
+
+
+def start_runs(package, objective, data, held_out, starts):
+    """The arguments of ``train_runs``, for two epochs of up to two steps."""
+    batch, optimizer = len(data.X) // 2 + 1, Momentum(0.01, clip_norm=1)
+    steps = 2 * -(-len(data.X) // batch)
+    run, *room = start_run(package, objective, data, held_out, starts[0], optimizer, batch, True, steps)
+    return (
+        run,
+        held_out,
+        *room,
+        np.arange(len(starts)),
+        np.array(starts),
+        np.zeros((len(starts), len(ENDING))),
+    )
+
+
+def blobs(rows=60, dtype=np.float64, seed=0):
+    """Two columns, and a label that mostly follows them."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 2))
+    return X.astype(dtype), (X.sum(axis=1) + rng.normal(0, 0.5, rows) > 0).astype(int)
+
+
+def python(*arguments, cwd=None, **environment):
+    """What a new interpreter prints. A variable set to None is removed from its environment."""
+    variables = {name: str(value) for name, value in (os.environ | environment).items() if value is not None}
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, env=variables, cwd=cwd, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout.strip()
+
+
+def run_code(code, **options):
+    return python("-c", textwrap.dedent(code), **options)

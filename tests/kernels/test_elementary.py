@@ -1,0 +1,91 @@
+"""The errors of the elementary functions, which docs/library.md quotes. Run this file to print them."""
+
+import numpy as np
+import pytest
+from helpers import both_packages, both_precisions
+from numpy.testing import assert_array_equal
+
+from fastgd import kernels
+
+EXACT = {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "tanh")}
+EXACT["sigmoid"] = lambda x: 1 / (1 + np.exp(-x))
+# In units of the last place: float32, float64.
+LIMITS = {
+    "sin": (1, 2),
+    "cos": (1, 2),
+    "exp": (1.5, 1.5),
+    "log": (1.5, 1.5),
+    "tanh": (7, 3),
+    "sigmoid": (3, 3),
+}
+
+
+def domain(name, dtype, count):
+    """Every magnitude, the busy range near zero, and the points that are hardest for a sine."""
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    top = 1e14 if name in ("sin", "cos") else float(info.max) * 0.999
+    sizes = np.exp(rng.uniform(np.log(float(info.smallest_subnormal)), np.log(top), count))
+    turns = np.floor(np.exp(rng.uniform(0, 31, count))) * np.pi / 2
+    near = [rng.uniform(-reach, reach, count) for reach in (2, 12, 110, 760)]
+    x = np.concatenate([sizes, -sizes, turns, *near]).astype(dtype)
+    return x[x > 0] if name == "log" else x
+
+
+def worst_error(name, dtype, count=100_000):
+    x = domain(name, dtype, count)
+    with np.errstate(all="ignore"):
+        exact = EXACT[name](x.astype(np.longdouble if dtype == np.float64 else np.float64))
+        found, rounded = getattr(kernels, name)(x), exact.astype(dtype)
+        errors = abs(found - exact) / np.spacing(abs(rounded))
+    errors[np.isinf(rounded) & (found == rounded)] = 0
+    if name == "sigmoid":  # as with NumPy's formula, subnormal results may come out as zero
+        errors[(exact < np.finfo(dtype).tiny) & (found == 0)] = 0
+    return float(errors.max())
+
+
+@both_precisions
+@pytest.mark.parametrize("name", EXACT)
+def test_error_in_ulp(name, dtype):
+    if dtype == np.float64 and np.finfo(np.longdouble).nmant <= 52:
+        pytest.skip("this platform has nothing more exact than float64")
+    assert worst_error(name, dtype) <= LIMITS[name][dtype == np.float64]
+
+
+@both_packages
+@both_precisions
+@pytest.mark.parametrize("name", EXACT)
+def test_special_values(package, name, dtype):
+    x = [np.nan, np.inf, -np.inf, 0.0, -0.0]
+    x += {"log": [1, -1, -1e-40], "sin": [], "cos": []}.get(name, [1000, -1000, 3e38, -3e38])
+    x = np.array(x * 9, dtype)  # in whole vectors and in the tail
+    with np.errstate(all="ignore"):
+        expected = EXACT[name](x)
+    assert_array_equal(getattr(package, name)(x), expected, strict=True)
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_the_domain_of_sine_and_cosine(name):
+    function = getattr(kernels, name)
+    assert [function(x) for x in (1e10, -1e14)] == pytest.approx(EXACT[name]([1e10, -1e14]), rel=5e-16)
+    assert np.isnan(function([1.01e14, -1e300])).all()
+
+
+@both_precisions
+def test_ranges_hold(dtype):
+    x = domain("sin", dtype, 50_000)
+    assert max(abs(function(x)).max() for function in (kernels.sin, kernels.cos, kernels.tanh)) == 1
+    assert (kernels.sigmoid(x).min(), kernels.sigmoid(x).max()) == (0, 1)
+
+
+@both_packages
+def test_shapes_and_types(package):
+    assert type(package.exp(1)) is np.float64
+    assert type(package.exp(np.float32(1))) is np.float32
+    assert package.exp([]).shape == (0,)
+    grid = np.arange(6, dtype=np.uint8).reshape(2, 3).T
+    assert package.exp(grid) == pytest.approx(np.exp(grid.astype(float)), rel=1e-15)
+
+
+if __name__ == "__main__":
+    for name in EXACT:
+        print(name, *(f"{worst_error(name, dtype, 1_000_000):.2f}" for dtype in (np.float32, np.float64)))

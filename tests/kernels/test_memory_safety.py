@@ -1,0 +1,229 @@
+"""The SIMD code checks no bounds, so every buffer gets a fence on either side.
+
+One side is a page that can't be touched, and the other holds guard values: a stray write changes
+them, and a stray read spoils the result. Each example picks which side is which.
+"""
+
+import ctypes
+import mmap
+import signal
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from helpers import (
+    activations,
+    both_precisions,
+    losses,
+    networks,
+    objective_of,
+    random_data,
+    random_params,
+    row_counts,
+    seeds,
+    start_run,
+    start_runs,
+    widths,
+)
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from fastgd import Adam, AMSGrad, kernels, reference
+from fastgd._core import backends
+from fastgd._core.records import ACTIVATIONS, Descent, Progress
+from fastgd.functions import wave, wave_slope
+from fastgd.kernels import dense, least_squares
+from fastgd.kernels._residuals import MOST_ROWS
+
+pytestmark = pytest.mark.usefixtures("one_blas_thread")
+
+GUARD = 0xFF  # as a float it is NaN, and as an index -1
+PAGE = mmap.PAGESIZE
+sides = st.booleans()
+
+
+class Fences:
+    """Copies arrays, also those inside tuples, into fenced memory."""
+
+    def __init__(self, page_after):
+        self.page_after, self.margins, self.inputs = page_after, [], []
+
+    def __call__(self, value):
+        if isinstance(value, tuple):
+            return getattr(value, "_make", tuple)(map(self, value))
+        if not isinstance(value, np.ndarray):
+            return value
+        memory = np.frombuffer(mmap.mmap(-1, (value.nbytes // PAGE + 4) * PAGE), np.uint8)
+        memory[:] = GUARD
+        inside = memory[PAGE:-PAGE]
+        first = len(inside) - value.nbytes if self.page_after else 0
+        self.margins += [inside[:first], inside[first + value.nbytes :]]
+        for page in (memory[:PAGE], memory[-PAGE:]):
+            if sys.platform == "linux":
+                assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(page.ctypes.data), PAGE, 0) == 0
+            else:
+                self.margins.append(page)
+        copy = np.ndarray(value.shape, value.dtype, inside, first)
+        copy[...] = value
+        if not value.flags.writeable:
+            copy.flags.writeable = False
+            self.inputs.append((copy, value))
+        return copy
+
+    def workspace(self, work):
+        """Full of NaN, to reveal a read of what was never written."""
+        for array in (work.units, work.scratch, work.gradient, work.totals):
+            array[:] = np.nan
+        return self(work)
+
+    def assert_intact(self):
+        assert all((margin == GUARD).all() for margin in self.margins)
+        assert all(np.array_equal(copy, original) for copy, original in self.inputs)
+
+
+def assert_same(fenced, plain):
+    assert np.isfinite(fenced).all()
+    assert_array_equal(fenced, plain)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs mprotect")
+def test_the_fences_catch_strays(tmp_path):
+
+    fences = Fences(page_after=False)
+    ctypes.memset(fences(np.zeros(3)).ctypes.data + 24, 0, 1)
+    with pytest.raises(AssertionError):
+        fences.assert_intact()
+    code = f"""
+import resource, sys; sys.path[:0] = {sys.path}; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+from test_memory_safety import *
+x = Fences(page_after=True)(np.zeros(3)); ctypes.string_at(x.ctypes.data + 24, 2)"""
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGSEGV
+
+
+@both_precisions
+@settings(max_examples=200)
+@given(networks, row_counts, row_counts, activations, losses, st.booleans(), st.booleans(), sides, seeds)
+def test_training(dtype, sizes, rows, batch, activation, loss, shuffled, weighted, side, seed):
+    rng, fences = np.random.default_rng(seed), Fences(side)
+    objective, params = objective_of(sizes, activation, loss, 0.01), random_params(rng, sizes, dtype)
+    data, held_out = (random_data(rng, sizes, loss, n, dtype, weighted) for n in (rows, batch))
+    batch = max(batch, rows // 6)
+    optimizer, steps = Adam(0.001, clip_norm=1), -(-rows // batch) + 1
+    plain = start_run(kernels, objective, data, held_out, params, optimizer, batch, shuffled, steps)
+    fenced, ends = (fences(plain[0]), fences.workspace(plain[1]), *fences(plain[2:])), []
+    for run, work, constants, history in (fenced, plain):
+        progress = kernels.train_steps(run, work, tuple(Progress()), constants, history)
+        ends.append(np.r_[progress, run.params, run.best_params, run.update.state.ravel(), history.ravel()])
+    fences.assert_intact()
+    assert_same(*ends)
+
+
+@both_precisions
+@settings(max_examples=50)
+@given(networks, row_counts, row_counts, activations, losses, sides, seeds)
+def test_several_runs_in_one_call(dtype, sizes, rows, scored, activation, loss, side, seed):
+    rng, fences = np.random.default_rng(seed), Fences(side)
+    objective, starts = (
+        objective_of(sizes, activation, loss),
+        [random_params(rng, sizes, dtype) for _ in "ab"],
+    )
+    data, held_out = (random_data(rng, sizes, loss, count, dtype) for count in (rows, scored))
+    plain = start_runs(kernels, objective, data, held_out, starts)
+    fenced = (*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:]))
+    for arguments in (fenced, plain):
+        kernels.train_runs(*arguments)
+    fences.assert_intact()
+    assert_same(np.hstack(fenced[-2:]), np.hstack(plain[-2:]))
+
+
+@both_precisions
+@settings(max_examples=30)
+@given(st.integers(1, 33), st.integers(0, 80), st.sampled_from([(70, 1), (70, 3, 1)]), sides)
+def test_prefetching_near_the_end_of_the_order(dtype, count, left, sizes, side):
+    rng, fences, rows = np.random.default_rng(0), Fences(side), 1000
+    objective, data = objective_of(sizes, "tanh", "mse"), random_data(rng, sizes, "mse", rows, dtype)
+    job, work = (rows - count - left, count, 1.0, True), kernels.workspace(objective.sizes, count, dtype)
+    params, halt = random_params(rng, sizes, dtype), np.zeros(1, np.uint8)
+    arguments = (objective, params, data, rng.permutation(rows), job, work, halt)
+    assert_same(kernels.batch_loss(*fences(arguments)), kernels.batch_loss(*arguments))
+    fences.assert_intact()
+
+
+# The public kernels allocate their buffers themselves, so these hand fenced ones to their bodies.
+@numba.njit
+def dense_passes(params, sizes, code, X, slopes, out, work):
+    dense.forward_tiles(params, sizes, code, X, out, work)
+    dense.backward_tiles(params, sizes, code, X, slopes, work)
+
+
+@numba.njit
+def matrix_sums(X, y, w, picks, room, gradient):
+    return least_squares._matrix_sums(X, y, w, picks, room, gradient)
+
+
+@both_precisions
+@settings(max_examples=150)
+@given(networks, row_counts, activations, sides, seeds)
+def test_dense_passes(dtype, sizes, rows, activation, side, seed):
+    rng, fences = np.random.default_rng(seed), Fences(side)
+    params, (X, slopes, _) = random_params(rng, sizes, dtype), random_data(rng, sizes, "mse", rows, dtype)
+    out = fences(np.full(slopes.shape, np.nan, dtype))
+    work = fences.workspace(kernels.workspace(np.array(sizes), rows, dtype))
+    dense_passes(*fences((params, np.array(sizes), ACTIVATIONS.index(activation), X, slopes)), out, work)
+    fences.assert_intact()
+    assert_same(out, kernels.dense_forward(params, sizes, X, activation))
+    assert_same(work.gradient, kernels.dense_backward(params, sizes, X, slopes, activation))
+
+
+@both_precisions
+@given(row_counts, widths | st.just(600), st.booleans(), sides, seeds)
+def test_least_squares(dtype, rows, columns, with_gradient, side, seed):
+    rng, fences = np.random.default_rng(seed), Fences(side)
+    X, y, w = (rng.normal(size=shape).astype(dtype) for shape in ((rows, columns), rows, columns))
+    room, gradient = np.full(MOST_ROWS + columns, np.nan, dtype), np.full(columns * with_gradient, np.nan)
+    arguments = fences((X, y, w, np.arange(MOST_ROWS), room, gradient))
+    cost, expected = kernels.ssr_grad(X, y, w)
+    assert_same(matrix_sums(*arguments), cost)
+    assert_same(arguments[-1].astype(dtype), expected[: len(gradient)])
+    fences.assert_intact()
+
+
+@both_precisions
+@given(row_counts, sides, seeds)
+def test_lines_and_elementary_functions(dtype, rows, side, seed):
+    rng, fences = np.random.default_rng(seed), Fences(side)
+    x, y = rng.uniform(1, 2, (2, rows)).astype(dtype)
+    calls = [
+        (kernels.line_ssr_grad, (x, y, 1, 2)),
+        (kernels.line_ssr_surface, (x, y, np.ones(3), np.ones(5))),
+    ]
+    for kernel, arguments in [*calls, (kernels.tanh, (x,)), (kernels.sin, (x,))]:
+        assert_same(kernel(*fences(arguments)), kernel(*arguments))
+    fences.assert_intact()
+
+
+@given(st.integers(0, 1500), sides, seeds)
+def test_shuffling(rows, side, seed):
+    fences, expected = Fences(side), np.zeros(rows, np.intp)
+    kernels.shuffle(order := fences(expected), seed, 3)
+    reference.shuffle(expected, seed, 3)
+    assert_same(order, expected)
+    fences.assert_intact()
+
+
+@both_precisions
+@given(widths, sides, seeds)
+def test_descent_and_updates(dtype, size, side, seed):
+    rng, fences, ends = np.random.default_rng(seed), Fences(side), []
+    x = rng.normal(size=size).astype(dtype)
+    stepper = backends.Stepper(kernels, AMSGrad(rng.uniform(0, 0.1, size), clip_value=1), x, 0, 3)
+    run, path = Descent(x, np.full_like(x, np.nan), np.zeros(size), 0.0), np.zeros((4, size), dtype)
+    plain = (run, stepper.update, stepper.constants(0, 3), path, np.zeros(4))
+    for run, update, constants, path, values in (fences(plain), plain):
+        kernels.descent_loop(wave, wave_slope, False)(run, update, constants, path, values, ())
+        ends.append(np.r_[run.x, run.value, update.state.ravel(), path.ravel(), values])
+    fences.assert_intact()
+    assert_same(*ends)

@@ -1,0 +1,179 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.optimize
+
+import fastgd
+from fastgd.problems import DESCRIPTIONS
+
+QUICK = {"optimizers": ["adam"], "learning_rates": [0.03], "seeds": 1}
+
+
+@pytest.fixture
+def rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3)) * [1, 1000, 1] + [0, 5e6, 0]
+    return X, 300 * X[:, 0] + 0.2 * X[:, 1]
+
+
+@pytest.mark.parametrize("name", DESCRIPTIONS)
+def test_the_snippet_repeats_the_winner(name, capsys):
+    s = fastgd.sweep(name, epochs=3, **QUICK)
+    scope = {}
+    exec(s.setup.snippet, scope)
+    first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]
+    assert getattr(scope["result"], "loss" if s.setup.model else "value") == first.loss
+    assert float(capsys.readouterr().out) == pytest.approx(first.test_score, rel=1e-6)
+    assert s.setup.snippet.endswith(f"# {first.test_score:.4g}")
+
+
+@pytest.mark.parametrize("batch_size", [32, 1000])
+@pytest.mark.parametrize("name", ["circles", "diabetes", "digits", "line"])
+def test_tuning_runs_end_the_same_together_as_alone(name, batch_size, monkeypatch):
+    def tuning_runs():
+        options = {"optimizers": ["sgd", "adam"], "learning_rates": [1e-3, 0.3, 3, 100, 1e20], "seeds": 3}
+        runs = fastgd.sweep(name, epochs=4, batch_size=batch_size, **options).runs
+        return runs[runs.stage == "tune"].drop(columns="seconds")
+
+    together = tuning_runs()
+    monkeypatch.setattr("fastgd.problems.fitting.are_short", lambda *_: False)
+    pd.testing.assert_frame_equal(together, tuning_runs(), check_exact=True)
+    assert set(together.status) == {"completed", "diverged"}
+
+
+def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(rows):
+    X, y = rows
+    split = fastgd.problem(X, y).split()
+    np.testing.assert_allclose(split.train[0].mean(axis=0), 0, atol=1e-6)
+    np.testing.assert_allclose(split.train[1].std(), 1)
+    assert abs(split.test[0].mean(axis=0)).max() > 0.01
+    s = fastgd.sweep(X, y, **QUICK)
+    error = np.sqrt(np.mean((s.model.predict(X) - y) ** 2))
+    assert error < 0.15 * y.std()
+    assert s.details.facts["test_rmse"] == pytest.approx(error, rel=1)
+
+
+def test_a_linear_model_wins_where_the_truth_is_linear():
+    X = np.random.default_rng(0).normal(size=(400, 20))
+    s = fastgd.sweep(X, X.sum(axis=1), **QUICK | {"seeds": 10})
+    assert s.details.linear.standing.iloc[-1] == "better"
+    assert "use the linear model" in " ".join(s.verdict)
+
+
+def test_a_row_never_changes_sides_between_sizes():
+    problem = fastgd.problem(np.arange(400.0), np.arange(400.0), standardize=False)
+    small, large = problem.split(100), problem.split(400)
+    assert all(set(a[1]) < set(b[1]) for a, b in zip(small[:2], large[:2], strict=True))
+    np.testing.assert_array_equal(small.test[1], large.test[1])
+    assert sorted(np.concatenate([part[1] for part in large[:3]])) == list(range(400))
+
+
+def test_a_dataframe_with_a_rare_class(rows):
+    X, y = rows
+    table = pd.DataFrame(X, columns=list("abc")).assign(kind=np.where(y > np.median(y), "high", "low"))
+    table.loc[:1, "kind"] = "rare"
+    s = fastgd.sweep(table, "kind", sizes=[15, 200], **QUICK)
+    assert s.model.classes.tolist() == ["high", "low", "rare"]
+    assert (s.model.predict(table[["c", "b", "a"]]) == table.kind).mean() > 0.9
+
+
+def test_own_model_and_optimizer_values(rows):
+    optimizers = [fastgd.Momentum(1, beta=0.5), fastgd.Adam(fastgd.CosineDecay(1, 100)), "adam", "Adam"]
+    s = fastgd.sweep(rows, model=fastgd.Linear(), optimizers=optimizers, learning_rates=[0.1], seeds=1)
+    assert s.setup.optimizers == ["momentum(beta=0.5)", "adam(CosineDecay)", "adam", "adam #2"]
+    assert s.winner.test_score > 0.999 and "exact_loss" in s.details.facts
+
+
+def test_several_outputs(rows):
+    X, _ = rows
+    assert fastgd.sweep(X, X[:, :2] * 3, **QUICK).model.predict(X).shape == (200, 2)
+    assert fastgd.sweep(X, X[:, ::2] > 0, **QUICK).winner.test_score > 0.8
+
+
+def test_own_function():
+    s = fastgd.sweep(lambda x: (x[0] - 3) ** 2 + x[1] ** 2 - 7, x0=[0, 1], optimizers=["sgd"])
+    assert s.winner.test_score == pytest.approx(-7)
+    assert s.winner.edge == ""
+
+
+@pytest.mark.parametrize(
+    ("args", "options", "message"),
+    [
+        (["circle"], {}, "did you mean circles"),
+        (["circles"], {"optimizers": ["adma"]}, "optimizers must be one of sgd"),
+        (["circles"], {"optimizers": []}, "optimizers is empty"),
+        (["circles"], {"learning_rates": [0.1, -1]}, "learning_rates"),
+        (["circles"], {"learning_rates": [np.nan]}, "learning_rates"),
+        (["circles"], {"seeds": 0}, "seeds"),
+        (["circles"], {"seeds": 10**9}, "the limit is 2,000,000"),
+        (["circles"], {"sizes": [10**12]}, "sizes"),
+        (["circles"], {"hidden": [10**5, 10**5]}, "parameters; the limit"),
+        (["circles"], {"batch_size": 0}, "batch_size"),
+        (["circles"], {"n_jobs": 0}, "n_jobs"),
+        (["circles"], {"condition": 5}, "condition does not apply to circles"),
+        (["circles"], {"model": fastgd.Linear()}, "needs 'binary_cross_entropy'"),
+        (["circles"], {"lr": [0.1]}, "learning_rates"),
+        (["circles", ["sgd"]], {}, "target does not apply"),
+        ([lambda x: np.log(x)], {"x0": 0.5, "spread": 5}, "within spread of x0"),
+        ([lambda x: x * x], {"x0": [1, 2]}, "return one number"),
+        (["digits"], {"sizes": [5000]}, "from 15 to 1,797"),
+        (["wave"], {"hidden": [3]}, "hidden does not apply to wave"),
+        (["wave"], {"sizes": [100]}, "is a function"),
+        ([abs], {}, "needs x0"),
+        ([np.ones((20, 2)), np.ones(19)], {}, "y has 19 rows but X has 20"),
+        ([np.ones((20, 2)), np.ones(20, int)], {}, "one class only"),
+        ([np.full((20, 2), np.nan), np.arange(20)], {}, "X has NaN in row 0"),
+        ([np.ones((20, 2)), np.r_[np.arange(19), np.inf]], {}, "y has infinity.* row 19"),
+        ([np.ones((5, 2)), np.arange(5)], {}, "at least 15 rows"),
+        ([pd.DataFrame({"a": [1]})], {}, "needs a target"),
+    ],
+)
+def test_bad_input_is_named(args, options, message):
+    with pytest.raises(ValueError, match=message):
+        fastgd.sweep(*args, **options)
+
+
+def test_a_network_on_the_line_has_no_exact_solution():
+    s = fastgd.sweep("line", hidden=[3], epochs=20, **QUICK)
+    assert s.setup.minimum is None and "exact solution" not in " ".join(s.verdict)
+
+
+def test_a_function_with_no_minimum_overflows_nothing():
+    s = fastgd.sweep(lambda x: -x * x, x0=1.0, spread=0.5, epochs=200, optimizers=["sgd"], learning_rates=[1])
+    assert s.winner.test_low < s.winner.test_score < -1e180
+
+
+@pytest.mark.parametrize("labels", [["1", "2"], pd.Categorical([10, 20]), [0.5, 1.5], [True, False]])
+def test_a_dataframes_labels_come_back_as_they_were(rows, labels):
+    X, y = rows
+    table = pd.DataFrame(X, columns=list("abc")).assign(
+        t=pd.Series(labels).iloc[1 * (y > np.median(y))].array
+    )
+    s = fastgd.sweep(table, "t", task="classification", sizes=[200], **QUICK)
+    assert (s.model.predict(table) == table.t.to_numpy()).mean() > 0.9
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("names", [list("abc"), [0, 1, 2]])
+def test_columns_are_matched_by_name(standardize, names):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)), columns=names)
+    s = fastgd.sweep(table, table.to_numpy() @ [1, 2, 3], standardize=standardize, **QUICK)
+    np.testing.assert_array_equal(s.model.predict(table[names[::-1]]), s.model.predict(table))
+
+
+def test_predicting_from_python_gives_the_notes_as_warnings(rows):
+    table = pd.DataFrame(rows[0], columns=list("abc"))
+    model = fastgd.sweep(table, rows[1], **QUICK).model
+    with pytest.warns(UserWarning, match="far from the training data"):
+        model.predict(table.assign(a=1e4))
+
+
+@pytest.mark.parametrize("fit", [fastgd.sweep, fastgd.MLPClassifier().fit])
+def test_a_missing_label_is_no_class(rows, fit):
+    with pytest.raises(ValueError, match="nan in row 199"):
+        fit(rows[0], ["a", "b"] * 99 + ["a", float("nan")])
+
+
+def test_a_function_that_numba_cannot_compile():
+    s = fastgd.sweep(scipy.optimize.rosen, x0=[0, 0], backend="numpy", epochs=20, **QUICK)
+    assert s.winner.test_score < 1 and s.speedups.empty
