@@ -10,10 +10,10 @@ from rich import progress
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
+from fastgd._core.metrics import Metric
 from fastgd._core.text import printable
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Watcher
-from fastgd.sweeps.verdict import score_text
 
 _UNWRAPPED = 10_000
 
@@ -132,11 +132,11 @@ def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Se
         say("  ".join([set_cell_size(name, first), *padded]), console=console)
 
 
-def _ranking_cells(row: Any, metric: str) -> list[str]:
+def _ranking_cells(row: Any, metric: Metric) -> list[str]:
     name, diverged = row.optimizer + " *" * bool(row.tied), f"{row.diverged}/{row.runs}"
     if math.isnan(row.lr):
         return [name, *"-----", diverged]
-    low, score, high = (score_text(value, metric) for value in (row.test_low, row.test_score, row.test_high))
+    low, score, high = (metric.text(value) for value in (row.test_low, row.test_score, row.test_high))
     return [
         name,
         f"{row.lr:g}",
@@ -151,7 +151,7 @@ def _ranking_cells(row: Any, metric: str) -> list[str]:
 def _speedup_line(sweep: SweepResult) -> str:
     parts = [
         (f"{row.speedup:.1f}x" if row.agree else "not timed, as the two disagree,")
-        + f" at {row.size:,} rows" * (sweep.setup.metric != "f")
+        + f" at {row.size:,} rows" * (not sweep.setup.metric.of_function)
         for row in sweep.speedups.itertuples()
     ]
     return f"Speedup of the kernels over their NumPy twins: {'; '.join(parts)}."
@@ -164,7 +164,7 @@ def show_sweep(sweep: SweepResult) -> None:
     headers = (
         "optimizer",
         "rate",
-        sweep.setup.metric,
+        sweep.setup.metric.name,
         "95% interval",
         "steps",
         "rates that work",

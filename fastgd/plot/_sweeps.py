@@ -6,13 +6,13 @@ Sweep = Any
 
 
 def score_name(setup: Any, rows: str = "test") -> str:
-    if setup.metric == "f":
+    if setup.metric.name == "f":
         return "final value" if setup.deterministic else "mean final value"
-    return f"{rows} {setup.metric}" if setup.split else setup.metric
+    return f"{rows} {setup.metric.name}" if setup.split else setup.metric.name
 
 
 def loss_name(setup: Any) -> str:
-    return "value of f" if setup.metric == "f" else "validation loss" if setup.split else "loss"
+    return "value of f" if setup.metric.name == "f" else "validation loss" if setup.split else "loss"
 
 
 def chosen_size(sweep: Sweep, size: int | None) -> int:

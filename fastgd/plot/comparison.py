@@ -47,9 +47,11 @@ def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) ->
     """Each optimizer's score at its best rate, with its 95% interval, and any linear model's."""
     rows, linear = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.details.linear, size)
     setup, look = sweep.setup, styles(sweep.setup.optimizers)
-    ax = axes(ax, score_name(setup) + " (lower is better)" * (setup.metric == "f"), "optimizer", grid="x")
-    scale, labels = _scale(setup.metric, rows, linear), []
-    close = _scale(setup.metric, rows)
+    ax = axes(
+        ax, score_name(setup) + " (lower is better)" * (setup.metric.name == "f"), "optimizer", grid="x"
+    )
+    scale, labels = _scale(setup.metric.name, rows, linear), []
+    close = _scale(setup.metric.name, rows)
     if (linear.standing == "worse").any() and scale.high - scale.low > 4 * (close.high - close.low):
         scale = close  # a far worse linear model would shrink the intervals to dots
     for position, row in enumerate(rows.itertuples()):
@@ -73,7 +75,7 @@ def by_size(sweep: Sweep, ax: Axes | None = None) -> Axes:
     ax, look = axes(ax, "rows, before the split", score_name(setup), grid="y"), styles(setup.optimizers)
     series = [(name, rows, look[name]) for name, rows in by_optimizer(sweep, sweep.summary).items()]
     series += [("linear model", linear, _LINEAR)] * bool(len(linear))
-    scale, entries = _scale(setup.metric, sweep.summary, linear), []
+    scale, entries = _scale(setup.metric.name, sweep.summary, linear), []
     for turn, (name, rows, style) in enumerate(series):
         # Side by side, so that no interval hides another.
         x = np.searchsorted(setup.sizes, rows["size"]) + 0.4 * ((turn + 0.5) / len(series) - 0.5)
@@ -93,7 +95,7 @@ def speedups(sweep: Sweep, ax: Axes | None = None) -> Axes:
 
     The first use of a sweep's speedups times them.
     """
-    table, of_function = sweep.speedups, sweep.setup.metric == "f"
+    table, of_function = sweep.speedups, sweep.setup.metric.name == "f"
     if table.empty:
         raise ValueError("this sweep has no winner, so nothing was timed")
     ax = axes(ax, "times as fast as NumPy", "optimizer" if of_function else "rows", grid="x")

@@ -98,7 +98,7 @@ def by_epoch(
     Lines are medians of the fresh runs, and bands hold their middle half.
     """
     setup, curves = sweep.setup, _fresh_curves(sweep, size)
-    checks.one_of("metric", metric, ("loss", "accuracy") if setup.metric == "accuracy" else ("loss",))
+    checks.one_of("metric", metric, ("loss", "accuracy") if setup.metric.name == "accuracy" else ("loss",))
     best = next(name for name in at_size(sweep, sweep.summary, size).optimizer if name in curves)
     name = checks.one_of("optimizer", best if optimizer is None else optimizer, curves)
     ax, style = axes(ax, "epoch", f"{metric} of {literal(name, 22)}"), styles(setup.optimizers)[name]

@@ -84,7 +84,7 @@ def by_rate(
 
     mark: a rate to draw a line at, such as the one that you would have used.
     """
-    means, metric = _means(sweep, "val_score", size), sweep.setup.metric
+    means, metric = _means(sweep, "val_score", size), sweep.setup.metric.name
     ax = axes(ax, "learning rate", score_name(sweep.setup, "validation"))
     if metric == "f":
         scale = Scale.over(_not_blown_up(means))

@@ -16,8 +16,9 @@ from fastgd._core.records import BINARY, SQUARED
 from fastgd.models.networks import LOSSES, Linear, Model, Network, check_model
 from fastgd.problems.base import Problem
 from fastgd.problems.built_in import BUILDERS, DESCRIPTIONS
+from fastgd.problems.from_table import from_table
 from fastgd.problems.on_data import DataProblem
-from fastgd.problems.own import from_arrays, from_function, from_table
+from fastgd.problems.own import from_arrays, from_function
 
 __all__ = ["DESCRIPTIONS", "Problem", "problem"]
 
@@ -40,7 +41,7 @@ def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
             raise ValueError(f"problem {str(source)!r} is neither a file nor one of {known}{near}")
     names_column = target is None or np.isscalar(target)
     if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
-        if target is None or not names_column:
+        if not names_column:
             raise ValueError("a table needs a target: the name of the column to predict")
         return "a table", functools.partial(from_table, source, target)
     if callable(source):

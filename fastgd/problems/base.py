@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer
 from fastgd.problems.trials import Outcome
@@ -59,6 +60,7 @@ class Problem(ABC):
     description: str
     recipe: str  # the arguments of fastgd.problem that make it, as Python
     notes: tuple[str, ...] = ()
+    readings: tuple[tuple[str, str, str], ...] = ()  # of a table's columns: name, kind, why
     sizes: tuple[int, ...]  # the default ones
     main_size: int  # the verdict is about this one, if it is swept
     seeds: int = 10
@@ -66,8 +68,7 @@ class Problem(ABC):
 
     @property
     @abstractmethod
-    def metric(self) -> str:
-        """The score: "accuracy", "R²", or "f", which alone is better when lower."""
+    def metric(self) -> Metric: ...
 
     @abstractmethod
     def check_size(self, size: int) -> None: ...

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core import checks
+from fastgd._core.metrics import ACCURACY, R_SQUARED, Metric
 from fastgd._core.records import SQUARED, Array
 from fastgd.models.networks import LOSSES, Model
 from fastgd.optimizers import Optimizer
@@ -41,8 +42,8 @@ class DataProblem(Problem):
     hold_out: bool = True
 
     @property
-    def metric(self) -> str:
-        return "R²" if LOSSES[self.model.loss] == SQUARED else "accuracy"
+    def metric(self) -> Metric:
+        return R_SQUARED if LOSSES[self.model.loss] == SQUARED else ACCURACY
 
     def check_size(self, size: int) -> None:
         if not self.hold_out and size != len(self.X):
@@ -73,7 +74,7 @@ class DataProblem(Problem):
             return Split(parts[0], parts[1], parts[2])
         X, y = parts[0]
         steps = Preprocessing(Encoder.fit(X), self.target)
-        if self.metric == "R²":
+        if self.metric == R_SQUARED:
             mean, scale = np.atleast_1d(y.mean(axis=0), y.std(axis=0))
             steps = Preprocessing(steps.encoder, self.target, mean, np.where(scale > 0, scale, 1))
         train, validation, test = ((steps.encoder.transform(X), steps.scaled(y)) for X, y in parts)
@@ -99,7 +100,7 @@ class DataProblem(Problem):
         lacks_some = self.classes is not None and len(np.unique(workload.split.train[1])) < len(self.classes)
         classes = " classes=problem.classes," * lacks_some
         imports, score = "", 'print(result.evaluate(*data.test)["accuracy"])'
-        if self.metric == "R²":
+        if self.metric == R_SQUARED:
             pooled = ', multioutput="variance_weighted"' * (workload.task.schema.outputs > 1)
             imports = "from sklearn.metrics import r2_score\n"
             score = f"print(r2_score(data.test[1], result.predict(data.test[0]){pooled}))"

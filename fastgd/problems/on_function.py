@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.metrics import FUNCTION_VALUE
 from fastgd._core.records import Array
 from fastgd._core.status import Status
 from fastgd.descent import minimize, multistart
@@ -29,7 +30,7 @@ class FunctionProblem(Problem, Workload):
     minimum: float | None = None
     backend: str = "numba"
 
-    metric = "f"
+    metric = FUNCTION_VALUE
     rows = 1
 
     @property

@@ -1,7 +1,6 @@
-"""Problems from a user's own table, arrays or function."""
+"""Problems from a user's own rows or function."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,16 @@ from fastgd.models.networks import LOSSES, Model, Network
 from fastgd.models.schema import Schema, clean_labels
 from fastgd.problems.on_data import FEWEST_ROWS, DataProblem
 from fastgd.problems.on_function import FunctionProblem
-from fastgd.tables import load_dataset
 
 _TASKS = ("classification", "regression")
 _LARGE = 50_000  # rows; from here the defaults do less work, so that a sweep still takes minutes
 _STANDARDIZED = "Inputs{} are standardised, by the training rows only."
 
 
-def _on_rows(
+def on_rows(
     X: Any, y: Array, task: str, standardize: bool, notes: Sequence[str], **named: Any
 ) -> DataProblem:
+    """``named`` are further fields of the problem, such as its name, recipe and readings."""
     rows, classes, loss = len(y), None, "mse"
     if rows < FEWEST_ROWS:
         raise ValueError(f"a sweep needs at least {FEWEST_ROWS} rows, to hold some out; there are {rows}")
@@ -50,22 +49,6 @@ def _on_rows(
     )
 
 
-def from_table(source: Any, target: str, task: str | None = None, drop: Sequence[str] = ()) -> DataProblem:
-    table, is_file = load_dataset(source, target, task, drop), not isinstance(source, pd.DataFrame)
-    options = f", task={task!r}" * (task is not None) + f", drop={drop!r}" * bool(drop)
-    return _on_rows(
-        table.features,
-        table.y,
-        table.task,
-        True,
-        table.notes,
-        name=Path(source).name if is_file else "table",
-        description=f"Predict {table.target} from {table.features.shape[1]} columns of {len(table.y):,} rows",
-        recipe=f"{repr(str(source)) if is_file else 'df'}, target={table.target!r}{options}",
-        target=table.target,
-    )
-
-
 def _task_of(y: Array) -> str:
     if y.dtype.kind not in "fiu":
         return "classification"
@@ -90,7 +73,7 @@ def from_arrays(
         checks.finite("y", checks.matrix("y", y))
         y = y.astype(np.float64)
     checks.same_rows("y", y, "X", rows)
-    return _on_rows(
+    return on_rows(
         pd.DataFrame(rows, columns=names) if standardize or names is not None else rows,
         y,
         task,

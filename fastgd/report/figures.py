@@ -26,7 +26,7 @@ def _ranking(sweep: "SweepResult") -> Iterator[Exhibit]:
     if sweep.ranking.test_score.isna().all():
         caption = "No optimizer has a score to show."
     if (sweep.details.linear["size"] == setup.main_size).any():
-        kind = "ridge" if setup.metric == "R²" else "logistic"
+        kind = "ridge" if setup.metric.name == "R²" else "logistic"
         caption += f" The linear model is {kind} regression, with its penalty chosen on the validation rows."
     yield exhibit("Each at its best rate", caption, plot.ranking, sweep)
 
@@ -34,11 +34,11 @@ def _ranking(sweep: "SweepResult") -> Iterator[Exhibit]:
     common = COMMON_RATE if runs.lr.nunique() > 1 and (runs.lr == COMMON_RATE).any() else None
     sentences = [f"Each point is the mean of {counted(setup.seeds, draw_name(setup))}."] * (setup.seeds > 1)
     if sweep.ranking.lr.notna().any():
-        by_loss = " It is chosen by loss, so another may score higher." * (setup.metric == "accuracy")
+        by_loss = " It is chosen by loss, so another may score higher." * (setup.metric.name == "accuracy")
         sentences.append(f"A ring marks the best rate.{by_loss}")
     if (runs.status == "diverged").any():
         sentences.append("A cross marks a rate at which one run or more diverged.")
-    if setup.metric == "f" and runs.val_score[runs.stage == "tune"].min() >= 0:
+    if setup.metric.name == "f" and runs.val_score[runs.stage == "tune"].min() >= 0:
         sentences.append("Any value too small for the axis lies along its foot.")
     if common:
         sentences.append(f"The dotted line is a comparison at one rate for all, {common:g}.")
@@ -66,7 +66,7 @@ def _curves(sweep: "SweepResult") -> Iterator[Exhibit]:
     if setup.split and sweep.winner is not None:
         caption = "The training figure is the mean over an epoch's batches; validation comes after the epoch."
         yield exhibit("The winner's loss by epoch", caption, plot.by_epoch, sweep)
-        if setup.metric == "accuracy":
+        if setup.metric.name == "accuracy":
             yield exhibit(
                 "The winner's accuracy by epoch", _bands(setup), plot.by_epoch, sweep, metric="accuracy"
             )
@@ -95,7 +95,7 @@ def _speedups(sweep: "SweepResult") -> Iterator[Exhibit]:
             sentences.append("Long runs were cut short, on both sides alike.")
     if not table.agree.all():
         sizes = listed([f"{size:,}" for size in table["size"][~table.agree]])
-        where = f" on {sizes} rows" * (sweep.setup.metric != "f")
+        where = f" on {sizes} rows" * (sweep.setup.metric.name != "f")
         sentences.append(f"The compiled run and its twin disagree{where}, so no speedup is claimed.")
     yield exhibit("Speedup over the NumPy twin", " ".join(sentences), plot.speedups, sweep)
 

@@ -20,7 +20,7 @@ def has_intervals(setup: "Setup") -> bool:
 
 def draw_name(setup: "Setup") -> str:
     """What a seed picks."""
-    return "start" if setup.metric == "f" else "seed"
+    return "start" if setup.metric.name == "f" else "seed"
 
 
 def coverage(setup: "Setup") -> str:
@@ -51,7 +51,9 @@ def _tied(setup: "Setup") -> str:
 
 
 def _target(setup: "Setup") -> str:
-    before = "the mean value at the starts" if setup.metric == "f" else "the loss of a constant prediction"
+    before = (
+        "the mean value at the starts" if setup.metric.name == "f" else "the loss of a constant prediction"
+    )
     share, end = (
         (TARGET_SHARE, "the best mean that any optimizer ended at")
         if setup.minimum is None
@@ -90,7 +92,7 @@ def reading(sweep: "SweepResult") -> dict[str, str]:
 
 
 def _work(setup: "Setup") -> dict[str, str]:
-    if setup.metric == "f":
+    if setup.metric.name == "f":
         return {"Each run": f"{counted(setup.epochs, 'step')}. All optimizers get the same starts."}
     batches = f"in batches of {setup.batch_size:,}" if setup.batch_size else "on the full batch"
     parts = "{:,} for training, {:,} for validation and {:,} for testing."

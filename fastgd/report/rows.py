@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastgd.plot._sweeps import score_name
 from fastgd.report.method import has_intervals
-from fastgd.sweeps.verdict import score_text
 
 if TYPE_CHECKING:
     from fastgd.sweeps.results import SweepResult
@@ -42,12 +41,10 @@ def _cells(row: Any, setup: Any) -> dict[str, str]:
     name, reached = score_name(setup), math.isfinite(row.steps_to_target)
     cells = {
         "Best rate": "–" if math.isnan(row.lr) else f"{row.lr:g}",
-        name[0].upper() + name[1:]: score_text(row.test_score, setup.metric),
+        name[0].upper() + name[1:]: setup.metric.text(row.test_score),
     }
     if has_intervals(setup):
-        cells["95% interval"] = _span(
-            *(score_text(end, setup.metric) for end in (row.test_low, row.test_high))
-        )
+        cells["95% interval"] = _span(*(setup.metric.text(end) for end in (row.test_low, row.test_high)))
     if not setup.deterministic:
         cells["Reach target"] = f"{row.reached:.0%}"
     return cells | {

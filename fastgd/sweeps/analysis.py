@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd._core.status import Status
 from fastgd.problems.trials import TEST, TUNE, Outcome, Trial
@@ -109,7 +110,7 @@ class Testing:
 
     tuning: Tuning
     seeds: range
-    metric: str
+    metric: Metric
     test_rows: int
 
     def runs(self, name: str, lr: float | None = None) -> list[Outcome]:
@@ -129,7 +130,7 @@ class Testing:
     @property
     def tolerance(self) -> float:
         """Scores closer than this are the same."""
-        return _SAME * self.tuning.gap if self.metric == "f" else 1e-6
+        return _SAME * self.tuning.gap if self.metric.of_function else 1e-6
 
     def scores(self, name: str) -> Scores:
         runs = self.runs(name)
@@ -159,7 +160,7 @@ class Testing:
             return row
         lr, scores, steps = tuning.grid[chosen], self.scores(name), [run.steps_to_target for run in runs]
         row["test_low"], row["test_high"] = intervals.interval(scores, self.metric, self.test_rows)
-        if self.metric == "f" and (least := tuning.loss_range[1]) is not None:
+        if self.metric.of_function and (least := tuning.loss_range[1]) is not None:
             row["test_low"] = max(row["test_low"], min(least, scores.mean))
         if working := rates.working_range(tuning.works(name), chosen):
             low, high = (tuning.grid[end] for end in working)
@@ -178,7 +179,7 @@ class Testing:
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """One for each optimizer, best first."""
-        sign, tolerance = 1 if self.metric == "f" else -1, self.tolerance or 1.0
+        sign, tolerance = -1 if self.metric.higher_is_better else 1, self.tolerance or 1.0
 
         def standing(row: dict[str, Any]) -> tuple[Any, ...]:
             if "lr" not in row:

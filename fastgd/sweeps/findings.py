@@ -142,6 +142,6 @@ def assemble(plan: SweepPlan, outcomes: Mapping[Trial, Outcome], tests: Mapping[
     )
     tables = _runs(plan, outcomes), summary, _curves(tests)
     result = SweepResult(findings.setup(), *tables, findings.details, findings.speedups)
-    if plan.problem.metric == "f":  # what a function reads may have changed by the time anyone asks
+    if plan.problem.metric.of_function:  # what a function reads may have changed by the time anyone asks
         result.details = findings.details()
     return result

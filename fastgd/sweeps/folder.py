@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from fastgd._core import archive
+from fastgd._core import archive, metrics
 from fastgd._core.files import check_folder, replacing
 from fastgd._core.records import Array
 from fastgd.sweeps.plan import SweepPlan
@@ -96,7 +96,7 @@ def write_results(sweep: SweepResult, folder: Path) -> None:
     }
     tables["linear"] = linear
     header = {
-        "setup": sweep.setup._asdict(),
+        "setup": sweep.setup._asdict() | {"metric": sweep.setup.metric.name},
         "facts": facts,
         "tables": {name: list(table.columns) for name, table in tables.items()},
         "exhibits": list(exhibits),  # their names hold users' text, so the arrays go by number
@@ -126,4 +126,5 @@ def read_results(folder: Path) -> SweepResult:
         exhibits = {name: arrays[f"exhibits/{number}"] for number, name in enumerate(header["exhibits"])}
         details = Details(linear, header["facts"], exhibits, None)
         later = (functools.partial(_given, value) for value in (details, speedups))
-        return SweepResult(Setup(**header["setup"]), runs, summary, curves, *later)
+        setup = Setup(**header["setup"] | {"metric": metrics.BY_NAME[header["setup"]["metric"]]})
+        return SweepResult(setup, runs, summary, curves, *later)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 
 LEVEL = 0.95
@@ -39,10 +40,10 @@ def margin(scores: Scores, level: float = LEVEL) -> float:
     return float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)) * float(unit)
 
 
-def interval(scores: Scores, metric: str, test_rows: int) -> tuple[float, float]:
+def interval(scores: Scores, metric: Metric, test_rows: int) -> tuple[float, float]:
     mean, half = scores.mean, margin(scores)
-    if metric != "accuracy":
-        return mean - half, min(mean + half, 1.0) if metric == "R²" else mean + half
+    if not metric.is_proportion:
+        return mean - half, min(mean + half, metric.high)
     # Near 100% the t interval shrinks to nothing, so it must also cover Wilson's.
     weight = ndtri((1 + LEVEL) / 2) ** 2 / test_rows
     centre = (mean + weight / 2) / (1 + weight)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd.sweeps.verdict import verdict
 
@@ -29,7 +30,7 @@ class Setup(NamedTuple):
     name: str
     description: str
     notes: list[str]  # what was done to the data
-    metric: str  # "accuracy", "R²", or "f", which alone is better when lower
+    metric: Metric
     model: str  # as Python; empty for a function
     target: str
     epochs: int  # steps, for a function

@@ -13,12 +13,6 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def score_text(score: float, metric: str) -> str:
-    if not math.isfinite(score):
-        return "–"
-    return f"{score:.4g}" if metric == "f" or abs(score) >= 10 else f"{score:z.3f}"
-
-
 def global_share(sweep: Any, optimizer: str) -> float:
     """On a curve, the share of evenly spaced starts that end at the target: the global minimum."""
     return float(np.mean(sweep.details.exhibits[f"ends/{optimizer}"] <= sweep.ranking["target_loss"].iloc[0]))
@@ -29,31 +23,29 @@ def _has_interval(setup: Any) -> bool:
 
 
 def _measure(setup: Any) -> str:
-    if setup.metric == "f":
+    if setup.metric.of_function:
         return "final value" if setup.deterministic else "mean final value"
     return f"{'test ' * bool(setup.split)}{setup.metric}"
 
 
 def _nothing_learnt(sweep: Any) -> Iterator[str]:
     setup, best = sweep.setup, sweep.winner
-    score, constant = (
-        score_text(s, setup.metric) for s in (best.test_score, sweep.details.facts["constant_score"])
-    )
-    answer = "the commonest label" if setup.metric == "accuracy" else "the mean"
+    score, constant = (setup.metric.text(s) for s in (best.test_score, sweep.details.facts["constant_score"]))
+    answer = setup.metric.constant_answer
     yield (
         f"No optimizer does measurably better than always answering {answer}, which has a "
         f"{_measure(setup)} of {constant}."
     )
     yield f"The best, {best.optimizer} at rate {best.lr:g}, gets {score}, so the ranking says little."
     for row in sweep.details.linear[sweep.details.linear["size"] == setup.main_size].itertuples():
-        yield f"A plain linear model gets {score_text(row.test_score, setup.metric)}."
+        yield f"A plain linear model gets {setup.metric.text(row.test_score)}."
 
 
 def _headline(sweep: Any) -> Iterator[str]:
     setup, best, ranking = sweep.setup, sweep.winner, sweep.ranking
-    score = f"{_measure(setup)} {score_text(best.test_score, setup.metric)}"
+    score = f"{_measure(setup)} {setup.metric.text(best.test_score)}"
     if _has_interval(setup):
-        low, high = (score_text(end, setup.metric) for end in (best.test_low, best.test_high))
+        low, high = (setup.metric.text(end) for end in (best.test_low, best.test_high))
         score += f" (95% interval {low} to {high})"
     rows = f" on {setup.main_size:,} rows" * (len(setup.sizes) > 1)
     tied = [f"{row.optimizer} ({row.lr:g})" for row in ranking[ranking.tied].iloc[1:].itertuples()]
@@ -73,14 +65,13 @@ def _tuning(sweep: Any) -> Iterator[str]:
     both = ranking[ranking.common_lr_score.notna() & ranking.val_score.notna()]
     if len(both) > 1 and sweep.runs.lr.nunique() > 1:
         good, bad = (both.loc[pick()] for pick in (both.common_lr_score.idxmax, both.common_lr_score.idxmin))
-        good, bad = (bad, good) if metric == "f" else (good, bad)
+        good, bad = (bad, good) if not metric.higher_is_better else (good, bad)
         common, tuned = (
-            [score_text(row[name], metric) for row in (good, bad)]
-            for name in ("common_lr_score", "val_score")
+            [metric.text(row[name]) for row in (good, bad)] for name in ("common_lr_score", "val_score")
         )
         if common[0] != common[1]:
-            measure = "validation " * bool(sweep.setup.split) + metric
-            if metric == "f":
+            measure = "validation " * bool(sweep.setup.split) + metric.name
+            if metric.of_function:
                 measure = _measure(sweep.setup) + " from the tuning starts" * (not sweep.setup.deterministic)
             lost = ranking[ranking.common_lr_score.isna()].optimizer.tolist()
             aside = f", and {listed(lost)} diverged" if lost else ""
@@ -92,7 +83,7 @@ def _tuning(sweep: Any) -> Iterator[str]:
     quickest = ranking.nsmallest(1, "steps_to_target", keep="all")
     if len(ranking) > 1 and math.isfinite(steps := quickest.steps_to_target.min()):
         target, names = quickest.target_loss.iloc[0], listed(quickest.optimizer.tolist())
-        what = "value" if metric == "f" else "loss"
+        what = "value" if metric.of_function else "loss"
         yield f"Quickest to a {what} of {target:.4g}: {names}, in {steps:,.0f} steps."
 
 
@@ -106,7 +97,7 @@ def _problem(sweep: Any) -> Iterator[str]:
             "tied": "which this sweep can't tell from the network's score",
             "worse": "measurably below the network",
         }[row.standing]
-        yield f"A plain linear model gets {score_text(row.test_score, setup.metric)}, {standing}."
+        yield f"A plain linear model gets {setup.metric.text(row.test_score)}, {standing}."
     if "exact_loss" in facts:
         condition = f"{facts['condition']:.3g}".replace("inf", "infinite (some columns are redundant)")
         gap = max(best.loss - facts["exact_loss"], 0)

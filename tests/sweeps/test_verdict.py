@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fastgd
+from fastgd._core.metrics import ACCURACY, FUNCTION_VALUE
 from fastgd.problems.on_data import split_points
 from fastgd.problems.trials import Outcome, Trial, epochs_to_reach
 from fastgd.sweeps import analysis, intervals, rates
@@ -135,7 +136,7 @@ def test_intervals_cover_the_truth_when_rows_and_seeds_vary():
 
 
 def test_a_perfect_score_on_few_rows_still_has_an_interval():
-    low, high = intervals.interval(intervals.Scores(np.ones(5), np.zeros(30)), "accuracy", 30)
+    low, high = intervals.interval(intervals.Scores(np.ones(5), np.zeros(30)), ACCURACY, 30)
     assert (low, high) == pytest.approx((0.8865, 1), abs=1e-4)
 
 
@@ -182,5 +183,7 @@ def test_equal_optimizers_are_rarely_told_apart():
             for name in names
         }
         tuning = analysis.Tuning(1, names, [1.0], range(1), outcomes, (2, None))
-        parted.append(not all(row["tied"] for row in analysis.Testing(tuning, range(1, 21), "f", 0).rows))
+        parted.append(
+            not all(row["tied"] for row in analysis.Testing(tuning, range(1, 21), FUNCTION_VALUE, 0).rows)
+        )
     assert np.mean(parted) < 0.05
