@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd.plot._text import number
 
@@ -74,12 +75,12 @@ class Scale(NamedTuple):
             ax.ticklabel_format(axis=axis, useOffset=False, scilimits=(-4, 6))
 
 
-def near_best(scores: Any, metric: str) -> Array:
+def near_best(scores: Any, metric: Metric) -> Array:
     """The scores without those so bad that the rest would look alike."""
     kept = finite(scores)
-    if not len(kept) or metric == "accuracy":
+    if not len(kept) or np.isfinite(metric.low):
         return kept
-    if metric == "R²":
+    if metric.higher_is_better:
         return kept[kept >= min(kept.max() - 1.2, 3 * kept.max())]
     # A function has no scale of its own, so the better half sets one.
     best, middle = kept.min(), np.quantile(kept, 0.5, method="lower")

@@ -1,43 +1,40 @@
-"""What the figures ask of a sweep's result. They take it by its shape, since the harness imports them."""
+"""What the figures ask of a sweep's result."""
 
-from typing import Any
+import pandas as pd
 
-Sweep = Any
+from fastgd._core.records import Array
+from fastgd.sweeps.results import Setup, SweepResult
 
 
-def score_name(setup: Any, rows: str = "test") -> str:
-    if setup.metric.name == "f":
+def score_name(setup: Setup, rows: str = "test") -> str:
+    if setup.metric.of_function:
         return "final value" if setup.deterministic else "mean final value"
     return f"{rows} {setup.metric.name}" if setup.split else setup.metric.name
 
 
-def loss_name(setup: Any) -> str:
-    return "value of f" if setup.metric.name == "f" else "validation loss" if setup.split else "loss"
+def loss_name(setup: Setup) -> str:
+    return "value of f" if setup.metric.of_function else "validation loss" if setup.split else "loss"
 
 
-def chosen_size(sweep: Sweep, size: int | None) -> int:
+def at_size(sweep: SweepResult, table: pd.DataFrame, size: int | None) -> pd.DataFrame:
     if size is not None and size not in sweep.setup.sizes:
         raise ValueError(f"size must be one of {sweep.setup.sizes}; got {size!r}")
-    return sweep.setup.main_size if size is None else size
+    return table[table["size"] == (size or sweep.setup.main_size)]
 
 
-def at_size(sweep: Sweep, table: Any, size: int | None) -> Any:
-    return table[table["size"] == chosen_size(sweep, size)]
-
-
-def by_optimizer(sweep: Sweep, table: Any) -> dict[str, Any]:
+def by_optimizer(sweep: SweepResult, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The rows of each optimizer that has any, in the sweep's order."""
     groups = dict(iter(table.groupby("optimizer")))
     return {name: groups[name] for name in sweep.setup.optimizers if name in groups}
 
 
-def exhibit(sweep: Sweep, name: str, problems: str) -> Any:
+def picture_data(sweep: SweepResult, name: str, problems: str) -> Array:
     if name not in sweep.details.exhibits:
         raise ValueError(f"this figure needs a sweep of {problems}, with a winner")
     return sweep.details.exhibits[name]
 
 
-def exhibits_under(sweep: Sweep, folder: str) -> dict[str, Any]:
+def arrays_by_optimizer(sweep: SweepResult, folder: str) -> dict[str, Array]:
     """The arrays that each optimizer has, best first."""
     shown = sweep.details.exhibits
     return {name: shown[key] for name in sweep.ranking.optimizer if (key := f"{folder}/{name}") in shown}

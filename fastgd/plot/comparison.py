@@ -5,22 +5,24 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastgd._core.metrics import Metric
 from fastgd.plot._canvas import SMALL, axes, key, legend, name_rows
 from fastgd.plot._scales import Scale, near_best
 from fastgd.plot._style import GREY, INK, Style, styles
-from fastgd.plot._sweeps import Sweep, at_size, by_optimizer, score_name
+from fastgd.plot._sweeps import at_size, by_optimizer, score_name
 from fastgd.plot._text import literal, number
+from fastgd.sweeps.results import SweepResult
 
 _LINEAR = Style(GREY, ":", "o")
 _SCORES = ["test_low", "test_score", "test_high"]
 
 
-def _scale(metric: str, *tables: Any) -> Scale:
+def _scale(metric: Metric, *tables: Any) -> Scale:
     """Over the scores that aren't outliers, and their intervals."""
     rows = np.vstack([table[_SCORES].to_numpy(float) for table in tables])
     rows = rows[np.isin(rows[:, 1], near_best(rows[:, 1], metric))]
-    log = metric == "f" and Scale.over(rows[:, 1]).log
-    if metric == "R²":  # on a few test rows an interval can be very wide
+    log = metric.of_function and Scale.over(rows[:, 1]).log
+    if metric.higher_is_better and np.isinf(metric.low):  # on a few test rows an interval can be very wide
         rows = np.maximum(rows, 3 * rows[:, 1:2].clip(max=0) - 1)
     return Scale.over(rows, log)
 
@@ -43,15 +45,14 @@ def _interval(ax: Axes, position: int, row: Any, scale: Scale, style: Style, fil
         ax.plot(score, position, **style.line(markersize=8, markerfacecolor=face, markeredgewidth=1.4))
 
 
-def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) -> Axes:
+def ranking(sweep: SweepResult, ax: Axes | None = None, *, size: int | None = None) -> Axes:
     """Each optimizer's score at its best rate, with its 95% interval, and any linear model's."""
     rows, linear = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.details.linear, size)
     setup, look = sweep.setup, styles(sweep.setup.optimizers)
-    ax = axes(
-        ax, score_name(setup) + " (lower is better)" * (setup.metric.name == "f"), "optimizer", grid="x"
-    )
-    scale, labels = _scale(setup.metric.name, rows, linear), []
-    close = _scale(setup.metric.name, rows)
+    direction = "" if setup.metric.higher_is_better else " (lower is better)"
+    ax = axes(ax, score_name(setup) + direction, "optimizer", grid="x")
+    scale, labels = _scale(setup.metric, rows, linear), []
+    close = _scale(setup.metric, rows)
     if (linear.standing == "worse").any() and scale.high - scale.low > 4 * (close.high - close.low):
         scale = close  # a far worse linear model would shrink the intervals to dots
     for position, row in enumerate(rows.itertuples()):
@@ -69,13 +70,13 @@ def ranking(sweep: Sweep, ax: Axes | None = None, *, size: int | None = None) ->
     return ax
 
 
-def by_size(sweep: Sweep, ax: Axes | None = None) -> Axes:
+def by_size(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     """The score against the number of rows, with each optimizer tuned again at each size."""
     setup, linear = sweep.setup, sweep.details.linear
     ax, look = axes(ax, "rows, before the split", score_name(setup), grid="y"), styles(setup.optimizers)
     series = [(name, rows, look[name]) for name, rows in by_optimizer(sweep, sweep.summary).items()]
-    series += [("linear model", linear, _LINEAR)] * bool(len(linear))
-    scale, entries = _scale(setup.metric.name, sweep.summary, linear), []
+    series += [("linear model", linear, _LINEAR)] if len(linear) else []
+    scale, entries = _scale(setup.metric, sweep.summary, linear), []
     for turn, (name, rows, style) in enumerate(series):
         # Side by side, so that no interval hides another.
         x = np.searchsorted(setup.sizes, rows["size"]) + 0.4 * ((turn + 0.5) / len(series) - 0.5)
@@ -90,18 +91,18 @@ def by_size(sweep: Sweep, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def speedups(sweep: Sweep, ax: Axes | None = None) -> Axes:
+def speedups(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     """How many times faster than its NumPy twin the winner runs at each size: the median and quartiles.
 
     The first use of a sweep's speedups times them.
     """
-    table, of_function = sweep.speedups, sweep.setup.metric.name == "f"
+    table, of_function = sweep.speedups, sweep.setup.metric.of_function
     if table.empty:
         raise ValueError("this sweep has no winner, so nothing was timed")
     ax = axes(ax, "times as fast as NumPy", "optimizer" if of_function else "rows", grid="x")
     look, labels = styles(sweep.setup.optimizers), []
     for position, row in enumerate(table.itertuples()):
-        labels.append(f"{row.size:,}\n" * (not of_function) + literal(row.optimizer, 20))
+        labels.append(("" if of_function else f"{row.size:,}\n") + literal(row.optimizer, 20))
         if not row.agree:
             _note(ax, position, "the twins disagree: not timed")
             continue

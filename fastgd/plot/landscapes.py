@@ -11,18 +11,13 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, legend, name_rows
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import GREY, INK, PALE, RED, styles
-from fastgd.plot._sweeps import Sweep, exhibit, exhibits_under
+from fastgd.plot._sweeps import arrays_by_optimizer, picture_data
 from fastgd.plot._text import literal, number
+from fastgd.sweeps.results import SweepResult
 
 Paths = Mapping[str, Any]  # by name: a result of ``minimize``, or the points that a descent visited
 _MOST_DOTS = 300
-_START: dict[str, Any] = {
-    "marker": "o",
-    "color": INK,
-    "markerfacecolor": "white",
-    "linestyle": "",
-    "zorder": 4,
-}
+_START: dict[str, Any] = {"marker": "o", "color": INK, "mfc": "white", "linestyle": "", "zorder": 4}
 
 
 def visited(paths: Paths | None, variables: int) -> dict[str, Array]:
@@ -109,10 +104,10 @@ def contours(x: Any, y: Any, f: Any, ax: Axes | None = None, *, paths: Paths | N
     return ax
 
 
-def starts(sweep: Sweep, ax: Axes | None = None) -> Axes:
+def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     """For a curve: the starts from which each optimizer, at its best rate, ends at the target."""
-    points = exhibit(sweep, "starts", "a function of one variable from scattered starts")
-    ends, look = exhibits_under(sweep, "ends"), styles(sweep.setup.optimizers)
+    points = picture_data(sweep, "starts", "a function of one variable from scattered starts")
+    ends, look = arrays_by_optimizer(sweep, "ends"), styles(sweep.setup.optimizers)
     ax, width, labels = axes(ax, "start", "optimizer", grid=None), points[1] - points[0], []
     for position, (name, values) in enumerate(ends.items()):
         reached = values <= sweep.ranking.target_loss.iloc[0]

@@ -11,8 +11,9 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import SMALL, axes, grow, legend
 from fastgd.plot._scales import Scale
 from fastgd.plot._style import INK, MARKERS, SERIES, styles
-from fastgd.plot._sweeps import Sweep, exhibit
+from fastgd.plot._sweeps import picture_data
 from fastgd.plot._text import literal
+from fastgd.sweeps.results import SweepResult
 
 MOST_CLASSES = 10
 _GRID = 200
@@ -30,12 +31,7 @@ def _scatter(ax: Axes, X: Array, y: Array, classes: Array, size: float) -> dict[
     entries = {}
     for turn in range(min(len(classes), len(SERIES))):  # with more classes than colours, they take turns
         rows = X[np.isin(y, classes[turn :: len(SERIES)])]
-        look: dict[str, Any] = {
-            "color": SERIES[turn],
-            "markersize": size,
-            "markeredgewidth": 0,
-            "rasterized": True,
-        }
+        look: dict[str, Any] = {"color": SERIES[turn], "ms": size, "mew": 0, "rasterized": True}
         (entries[classes[turn]],) = ax.plot(*rows.T, MARKERS[turn], **look)
     ax.locator_params(nbins=4)
     return entries if len(classes) <= len(SERIES) else {}
@@ -76,9 +72,9 @@ def decision_boundary(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axe
     return ax
 
 
-def confusion(sweep: Sweep, ax: Axes | None = None) -> Axes:
+def confusion(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     """The winner's test rows by true and predicted label. Of many classes, the ten in the most mistakes."""
-    counts, classes = (exhibit(sweep, name, "a classification") for name in ("confusion", "classes"))
+    counts, classes = (picture_data(sweep, name, "a classification") for name in ("confusion", "classes"))
     mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     kept = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
     shown, labels = counts[np.ix_(kept, kept)], [literal(label, 14) for label in classes[kept]]
@@ -97,19 +93,17 @@ def confusion(sweep: Sweep, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def predicted_against_actual(sweep: Sweep, ax: Axes | None = None, *, output: int = 0) -> Axes:
+def predicted_against_actual(sweep: SweepResult, ax: Axes | None = None, *, output: int = 0) -> Axes:
     """The winner on test rows, in the target's units. ``output`` picks one of several targets."""
-    actual, predicted = (exhibit(sweep, name, "a regression") for name in ("actual", "predicted"))
+    actual, predicted = (picture_data(sweep, name, "a regression") for name in ("actual", "predicted"))
     actual, predicted = actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
     checks.whole("output", output, least=0, most=actual.shape[1] - 1)
-    target = literal(sweep.setup.target, 22) + f"[{output}]" * (actual.shape[1] > 1)
+    target = literal(sweep.setup.target, 22) + (f"[{output}]" if actual.shape[1] > 1 else "")
     actual, predicted = actual[:, output], predicted[:, output]
     ax, name = axes(ax, f"actual {target}", f"predicted {target}"), sweep.ranking.optimizer.iloc[0]
     near = abs(predicted - actual.mean()) <= 1.5 * np.ptp(actual)
-    scale, colour = (
-        Scale.over([*actual, *predicted[near]], log=False),
-        styles(sweep.setup.optimizers)[name].color,
-    )
+    scale = Scale.over([*actual, *predicted[near]], log=False)
+    colour = styles(sweep.setup.optimizers)[name].color
     (dots,) = ax.plot(actual, scale.tame(predicted), "o", c=colour, ms=4, mew=0, alpha=0.7, rasterized=True)
     (exact,) = ax.plot(scale[:2], scale[:2], color=INK, linestyle=":", linewidth=1)
     scale.apply(ax, "x")

@@ -11,8 +11,9 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, legend
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import GREY, INK, Style, styles
-from fastgd.plot._sweeps import Sweep, at_size, by_optimizer, loss_name
+from fastgd.plot._sweeps import at_size, by_optimizer, loss_name
 from fastgd.plot._text import literal
+from fastgd.sweeps.results import SweepResult
 
 _DECADES_BELOW_TARGET = 4
 
@@ -44,14 +45,16 @@ def _banded(ax: Axes, x: Array, quartiles: Array, style: Style, **changes: Any) 
     return ax.plot(x, median, **style.line(markevery=[-1], **changes))[0]
 
 
-def _fresh_curves(sweep: Sweep, size: int | None) -> dict[str, Any]:
+def _fresh_curves(sweep: SweepResult, size: int | None) -> dict[str, Any]:
     curves = by_optimizer(sweep, at_size(sweep, sweep.curves, size))
     if not curves:
         raise ValueError("every optimizer diverged, so this sweep has no curves")
     return curves
 
 
-def loss_curves(sweep: Sweep, ax: Axes | None = None, *, by: str = "step", size: int | None = None) -> Axes:
+def loss_curves(
+    sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: int | None = None
+) -> Axes:
     """The fresh runs' validation loss at each best rate, ``by`` "step" or "time", and the target.
 
     Lines are medians, and bands hold the middle half of the runs. A known minimum is subtracted.
@@ -60,7 +63,7 @@ def loss_curves(sweep: Sweep, ax: Axes | None = None, *, by: str = "step", size:
     timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
     longest = max(rows.seconds.max() for rows in curves.values())
     unit, per_second = ("seconds", 1) if longest >= 1 else ("milliseconds", 1000)
-    label = loss_name(setup) + " above the minimum" * bool(least)
+    label = f"{loss_name(setup)} above the minimum" if least else loss_name(setup)
     ax, look = axes(ax, f"training time in {unit}" if timed else "step", label), styles(setup.optimizers)
     target = at_size(sweep, sweep.summary, size).target_loss.iloc[0] - least
     xs, bands = {}, {}
@@ -86,7 +89,7 @@ def _finish(ax: Axes, metric: str, curves: list[Array]) -> Scale:
 
 
 def by_epoch(
-    sweep: Sweep,
+    sweep: SweepResult,
     ax: Axes | None = None,
     *,
     metric: str = "loss",
@@ -98,7 +101,7 @@ def by_epoch(
     Lines are medians of the fresh runs, and bands hold their middle half.
     """
     setup, curves = sweep.setup, _fresh_curves(sweep, size)
-    checks.one_of("metric", metric, ("loss", "accuracy") if setup.metric.name == "accuracy" else ("loss",))
+    checks.one_of("metric", metric, ("loss", "accuracy") if setup.metric.is_proportion else ("loss",))
     best = next(name for name in at_size(sweep, sweep.summary, size).optimizer if name in curves)
     name = checks.one_of("optimizer", best if optimizer is None else optimizer, curves)
     ax, style = axes(ax, "epoch", f"{metric} of {literal(name, 22)}"), styles(setup.optimizers)[name]

@@ -11,20 +11,20 @@ from fastgd._core.status import Status
 from fastgd.plot._canvas import axes, key, legend
 from fastgd.plot._scales import HUGE, Scale, finite, near_best
 from fastgd.plot._style import GREY, INK, PALE, styles
-from fastgd.plot._sweeps import Sweep, at_size, by_optimizer, score_name
+from fastgd.plot._sweeps import at_size, by_optimizer, score_name
+from fastgd.sweeps.results import SweepResult
 
 _RING: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none", "linestyle": ""}
 _CROSS: dict[str, Any] = {"marker": "x", "markersize": 5, "markeredgewidth": 1.5, "linestyle": ""}
 
 
-def _means(sweep: Sweep, column: str, size: int | None) -> dict[str, Any]:
+def _means(sweep: SweepResult, column: str, size: int | None) -> dict[str, Any]:
     """For each optimizer, the tuning runs' mean by rate; NaN where any run diverged."""
     runs = at_size(sweep, sweep.runs, size)
     runs = runs[(runs.stage == "tune") | (runs.status == Status.DIVERGED)]
     runs = runs.assign(value=runs[column].clip(-HUGE, HUGE).mask(runs.status == Status.DIVERGED))
-    return {
-        name: rows.groupby("lr").value.mean(skipna=False) for name, rows in by_optimizer(sweep, runs).items()
-    }
+    by_rate = {name: rows.groupby("lr").value for name, rows in by_optimizer(sweep, runs).items()}
+    return {name: values.mean().where(values.count() == values.size()) for name, values in by_rate.items()}
 
 
 def _mark_divergence(ax: Axes, means: dict[str, Any], scale: Scale) -> bool:
@@ -49,7 +49,12 @@ def _mark_divergence(ax: Axes, means: dict[str, Any], scale: Scale) -> bool:
 
 
 def _draw(
-    ax: Axes, sweep: Sweep, size: int | None, means: dict[str, Any], scale: Scale, marks: dict[str, float]
+    ax: Axes,
+    sweep: SweepResult,
+    size: int | None,
+    means: dict[str, Any],
+    scale: Scale,
+    marks: dict[str, float],
 ) -> None:
     look, chosen = styles(means), at_size(sweep, sweep.summary, size).set_index("optimizer").lr.dropna()
     entries, keys = {}, {}
@@ -78,15 +83,15 @@ def _not_blown_up(means: dict[str, Any]) -> Array:
 
 
 def by_rate(
-    sweep: Sweep, ax: Axes | None = None, *, size: int | None = None, mark: float | None = None
+    sweep: SweepResult, ax: Axes | None = None, *, size: int | None = None, mark: float | None = None
 ) -> Axes:
     """The tuning runs' mean score against the rate, with the best rates and divergence marked.
 
     mark: a rate to draw a line at, such as the one that you would have used.
     """
-    means, metric = _means(sweep, "val_score", size), sweep.setup.metric.name
+    means, metric = _means(sweep, "val_score", size), sweep.setup.metric
     ax = axes(ax, "learning rate", score_name(sweep.setup, "validation"))
-    if metric == "f":
+    if metric.of_function:
         scale = Scale.over(_not_blown_up(means))
     else:
         scale = Scale.over(near_best([mean.to_numpy() for mean in means.values()], metric), log=False)
@@ -94,7 +99,7 @@ def by_rate(
     return ax
 
 
-def gap_to_exact(sweep: Sweep, ax: Axes | None = None) -> Axes:
+def gap_to_exact(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     """For least squares: how far above the exact solution's the training loss ends, against the rate.
 
     A line marks the rate above which plain full-batch descent must diverge.
@@ -108,12 +113,6 @@ def gap_to_exact(sweep: Sweep, ax: Axes | None = None) -> Axes:
         for name, mean in _means(sweep, "loss", None).items()
     }
     ax = axes(ax, "learning rate", "training loss above the least")
-    _draw(
-        ax,
-        sweep,
-        None,
-        gaps,
-        Scale.over(_not_blown_up(gaps), log=True),
-        {"critical rate": facts["critical_lr"]},
-    )
+    scale = Scale.over(_not_blown_up(gaps), log=True)
+    _draw(ax, sweep, None, gaps, scale, {"critical rate": facts["critical_lr"]})
     return ax

@@ -1,15 +1,12 @@
 """A sweep as one HTML file, and as a fragment for notebooks."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 
 from fastgd._core.files import replacing
 from fastgd.report import figures, method, rows
-
-if TYPE_CHECKING:
-    from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import SweepResult
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__),
@@ -20,7 +17,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write(sweep: "SweepResult", path: Path) -> Path:
+def write(sweep: SweepResult, path: Path) -> Path:
     """Write the report, whole or not at all."""
     with replacing(path) as draft:
         page = _TEMPLATES.get_template("report.html").render(
@@ -36,7 +33,7 @@ def write(sweep: "SweepResult", path: Path) -> Path:
     return path
 
 
-def notebook_view(sweep: "SweepResult") -> str:
+def notebook_view(sweep: SweepResult) -> str:
     """The verdict and the ranking. It draws nothing and times nothing."""
     return _TEMPLATES.get_template("notebook.html").render(
         verdict=sweep.verdict, table=rows.table(sweep, sweep.setup.main_size)

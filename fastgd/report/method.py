@@ -1,29 +1,25 @@
 """How a sweep was run and how to read it, in words that fit this sweep."""
 
-from typing import TYPE_CHECKING
-
 from fastgd.plot._sweeps import loss_name
 from fastgd.sweeps.analysis import TARGET_SHARE, TARGET_SHARE_OF_KNOWN, WORKING_SHARE
+from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.verdict import listed
-
-if TYPE_CHECKING:
-    from fastgd.sweeps.results import Setup, SweepResult
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def has_intervals(setup: "Setup") -> bool:
+def has_intervals(setup: Setup) -> bool:
     return bool(setup.split) or not setup.deterministic
 
 
-def draw_name(setup: "Setup") -> str:
+def draw_name(setup: Setup) -> str:
     """What a seed picks."""
-    return "start" if setup.metric.name == "f" else "seed"
+    return "start" if setup.metric.of_function else "seed"
 
 
-def coverage(setup: "Setup") -> str:
+def coverage(setup: Setup) -> str:
     """What variation the intervals cover."""
     fresh = counted(setup.fresh_seeds, f"fresh {draw_name(setup)}")
     if not has_intervals(setup):
@@ -39,10 +35,12 @@ def coverage(setup: "Setup") -> str:
     )
 
 
-def _tied(setup: "Setup") -> str:
+def _tied(setup: Setup) -> str:
     if not has_intervals(setup):
         return "The same score as the leader, up to rounding."
-    shared = [f"{draw_name(setup)}s"] * (not setup.deterministic) + ["test rows"] * bool(setup.split)
+    shared = ([] if setup.deterministic else [f"{draw_name(setup)}s"]) + (
+        ["test rows"] if setup.split else []
+    )
     return (
         f"The paired difference to the leader, on the same {listed(shared)}, can't be told from zero at "
         "95%, allowing for the number of comparisons. So two optimizers whose intervals overlap can still "
@@ -50,9 +48,9 @@ def _tied(setup: "Setup") -> str:
     )
 
 
-def _target(setup: "Setup") -> str:
+def _target(setup: Setup) -> str:
     before = (
-        "the mean value at the starts" if setup.metric.name == "f" else "the loss of a constant prediction"
+        "the mean value at the starts" if setup.metric.of_function else "the loss of a constant prediction"
     )
     share, end = (
         (TARGET_SHARE, "the best mean that any optimizer ended at")
@@ -60,7 +58,7 @@ def _target(setup: "Setup") -> str:
         else (TARGET_SHARE_OF_KNOWN, "the known minimum")
     )
     reached = "first reaches it, checked after each epoch" if setup.split else "reaches it and stays there"
-    median = f" The table gives the median over fresh {draw_name(setup)}s." * (not setup.deterministic)
+    median = f" The table gives the median over fresh {draw_name(setup)}s." if not setup.deterministic else ""
     return (
         f"One {loss_name(setup)} for all optimizers: {100 * (1 - share):g}% of the way from {before} to "
         f"{end}. Steps are counted until a run {reached}; a miss counts as never.{median} Time is those "
@@ -68,7 +66,7 @@ def _target(setup: "Setup") -> str:
     )
 
 
-def reading(sweep: "SweepResult") -> dict[str, str]:
+def reading(sweep: SweepResult) -> dict[str, str]:
     """What the ranking's terms mean."""
     setup, works = sweep.setup, "at least half the tuning runs end at the target"
     if setup.minimum is None:
@@ -91,8 +89,8 @@ def reading(sweep: "SweepResult") -> dict[str, str]:
     }
 
 
-def _work(setup: "Setup") -> dict[str, str]:
-    if setup.metric.name == "f":
+def _work(setup: Setup) -> dict[str, str]:
+    if setup.metric.of_function:
         return {"Each run": f"{counted(setup.epochs, 'step')}. All optimizers get the same starts."}
     batches = f"in batches of {setup.batch_size:,}" if setup.batch_size else "on the full batch"
     parts = "{:,} for training, {:,} for validation and {:,} for testing."
@@ -104,22 +102,26 @@ def _work(setup: "Setup") -> dict[str, str]:
     }
 
 
-def procedure(sweep: "SweepResult") -> dict[str, str]:
+def procedure(sweep: SweepResult) -> dict[str, str]:
     """What was run."""
     setup, draw = sweep.setup, draw_name(sweep.setup)
     rates = sweep.runs.lr[sweep.runs["size"] == setup.main_size].drop_duplicates().sort_values()
-    grid = f"{rates.iloc[0]:g}" + f" to {rates.iloc[-1]:g}" * (len(rates) > 1)
+    grid = f"{rates.iloc[0]:g}" + (f" to {rates.iloc[-1]:g}" if len(rates) > 1 else "")
     origin = (
         "You gave the grid, so it was not extended."
         if setup.own_grid
         else "The default grid grows, for all alike, while a best rate lies at its edge."
     )
-    averaged = f", averaged over {counted(setup.seeds, draw)}" * (setup.seeds > 1)
-    fresh = f" with {counted(setup.fresh_seeds, f'fresh {draw}')}" * (not setup.deterministic)
+    averaged = f", averaged over {counted(setup.seeds, draw)}" if setup.seeds > 1 else ""
+    fresh = f" with {counted(setup.fresh_seeds, f'fresh {draw}')}" if not setup.deterministic else ""
     held_out = (
-        " on test rows that took no part in choosing it. Those rows do pick the leader, whose score "
-        "is therefore slightly flattered where many tie"
-    ) * bool(setup.split)
+        (
+            " on test rows that took no part in choosing it. Those rows do pick the leader, whose score "
+            "is therefore slightly flattered where many tie"
+        )
+        if setup.split
+        else ""
+    )
     return _work(setup) | {
         "Rates": f"{counted(len(rates), 'rate')} for every optimizer: {grid}. {origin}",
         "Tuning": f"The best rate has the lowest final {loss_name(setup)}{averaged}.",

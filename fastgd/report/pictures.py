@@ -1,77 +1,75 @@
 """The pictures that belong to one kind of problem."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastgd import plot
-from fastgd.plot._sweeps import exhibits_under
+from fastgd.plot._sweeps import arrays_by_optimizer
 from fastgd.plot._text import literal
 from fastgd.plot.line import exact_line
 from fastgd.plot.predictions import MOST_CLASSES
-from fastgd.report.svg import TILE, Exhibit, drawn, exhibit
-
-if TYPE_CHECKING:
-    from fastgd.sweeps.results import SweepResult
+from fastgd.report.svg import TILE, Chart, chart, drawn
+from fastgd.sweeps.results import SweepResult
 
 _MOST_OUTPUTS = 4
 _PATHS = "The paths run from one start to their markers, each at its best rate."
 
 
-def _one_run(sweep: "SweepResult") -> str:
+def _one_run(sweep: SweepResult) -> str:
     return "" if sweep.setup.deterministic else " This is the run with the first fresh seed."
 
 
-def _test_rows(sweep: "SweepResult", shown: int) -> str:
+def _test_rows(sweep: SweepResult, shown: int) -> str:
     rows = sweep.setup.split[2]
     return f"{'the' if shown == rows else f'{shown:,} of the'} {rows:,} test rows"
 
 
-def _curve(sweep: "SweepResult") -> Iterator[Exhibit]:
-    shown, paths = sweep.details.exhibits, exhibits_under(sweep, "path")
+def _curve(sweep: SweepResult) -> Iterator[Chart]:
+    shown, paths = sweep.details.exhibits, arrays_by_optimizer(sweep, "path")
     x, f, start = shown["grid_x"], shown["f"], next(iter(paths.values()))[0]
     caption = "The tangent at the start. Plain descent steps against its slope, by the slope times the rate."
-    yield exhibit("The curve", caption, plot.curve, x, f, tangent_at=start)
+    yield chart("The curve", caption, plot.curve, x, f, tangent_at=start)
     heavy = [name for name in paths if name in ("momentum", "emamomentum", "nesterov")]
     if "sgd" in paths and heavy:
         title, names = "Descent with and without momentum", ["sgd", heavy[0]]
     else:
         title, names = "The path of descent", list(paths)[:2]
-    yield exhibit(title, _PATHS, plot.curve, x, f, paths={name: paths[name] for name in names})
+    yield chart(title, _PATHS, plot.curve, x, f, paths={name: paths[name] for name in names})
     if len(paths[names[0]]) == sweep.setup.epochs + 1:  # a longer path is stored with gaps
-        yield exhibit("Position by step", _PATHS, plot.positions, paths)
+        yield chart("Position by step", _PATHS, plot.positions, paths)
     if "starts" in shown:
         goal = "the target" if sweep.setup.minimum is None else "the global minimum"
         caption = (
             f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best rate. A run that "
             "is still circling above the target at its last step does not count."
         )
-        yield exhibit(f"Which starts reach {goal}", caption, plot.starts, sweep)
+        yield chart(f"Which starts reach {goal}", caption, plot.starts, sweep)
 
 
-def _line(sweep: "SweepResult") -> Iterator[Exhibit]:
+def _line(sweep: SweepResult) -> Iterator[Chart]:
     x, y = sweep.details.exhibits["x"], sweep.details.exhibits["y"]
-    paths, (slope, intercept) = exhibits_under(sweep, "path"), exact_line(x, y)
+    paths, (slope, intercept) = arrays_by_optimizer(sweep, "path"), exact_line(x, y)
     candidates = [(round(share * slope, 1), intercept) for share in (0.4, 1, 1.6)]
     caption = (
         "Three slopes at the best intercept. The cost is the sum of the squared residuals, drawn upright."
     )
-    yield exhibit("Candidate lines", caption, plot.lines, x, y, candidates)
+    yield chart("Candidate lines", caption, plot.lines, x, y, candidates)
     caption = f"A parabola, lowest at the exact solution's slope, {slope:.4g}."
-    yield exhibit("The cost over the slope", caption, plot.cost_over_slope, x, y, intercept)
+    yield chart("The cost over the slope", caption, plot.cost_over_slope, x, y, intercept)
     if any(path.shape[1] != 2 for path in paths.values()):  # a network's parameters are no line
         return
     winner = dict(list(paths.items())[:1])
     caption = "A long valley, steep across and nearly flat along, with the winner's path."
-    yield exhibit("The cost surface", caption, plot.cost_surface, x, y, paths=winner, projection="3d")
+    yield chart("The cost surface", caption, plot.cost_surface, x, y, paths=winner, projection="3d")
     caption = f"{_PATHS} Darker is lower, and the cross is the exact solution."
-    yield exhibit("The surface from above", caption, plot.cost_contours, x, y, paths=paths)
+    yield chart("The surface from above", caption, plot.cost_contours, x, y, paths=paths)
     fitted = {name: path[-1] for name, path in winner.items()}
     steps, (ended,) = len(*winner.values()) - 1, fitted.values()
     caption = (
         f"After {steps:,} epochs the winner has slope {ended[0]:.5g} and intercept {ended[1]:.5g}. "
         f"The exact solution has {slope:.5g} and {intercept:.5g}."
     )
-    yield exhibit("The fitted line", caption, plot.lines, x, y, fitted)
+    yield chart("The fitted line", caption, plot.lines, x, y, fitted)
 
 
 def _boundary(shown: dict[str, Any], name: str, ax: Any) -> None:
@@ -80,34 +78,36 @@ def _boundary(shown: dict[str, Any], name: str, ax: Any) -> None:
     ax.set_title(literal(name, 18), size="medium", loc="right")
 
 
-def _classification(sweep: "SweepResult") -> Iterator[Exhibit]:
+def _classification(sweep: SweepResult) -> Iterator[Chart]:
     shown = sweep.details.exhibits
     if "points" in shown:
         caption = f"{_test_rows(sweep, len(shown['points'])).capitalize()}, as the model sees them."
-        caption += " There are more classes than colours." * (len(shown["classes"]) > MOST_CLASSES)
-        yield exhibit("The data", caption, plot.points, shown["points"], shown["classes"][shown["labels"]])
+        caption += " There are more classes than colours." if len(shown["classes"]) > MOST_CLASSES else ""
+        yield chart("The data", caption, plot.points, shown["points"], shown["classes"][shown["labels"]])
     caption = f"The winner's answers for {_test_rows(sweep, shown['confusion'].sum())}.{_one_run(sweep)}"
     if len(shown["classes"]) > MOST_CLASSES:
         caption += (
             f" Of {len(shown['classes']):,} classes, only the {MOST_CLASSES} in the most mistakes are shown."
         )
-    yield exhibit("True and predicted labels", caption, plot.confusion, sweep)
+    yield chart("True and predicted labels", caption, plot.confusion, sweep)
     if "points" in shown:
-        panels = [drawn(_boundary, shown, name, inches=TILE) for name in exhibits_under(sweep, "boundary")]
+        panels = [
+            drawn(_boundary, shown, name, inches=TILE) for name in arrays_by_optimizer(sweep, "boundary")
+        ]
         caption = f"The label given to each place, under the test rows, at each best rate.{_one_run(sweep)}"
-        yield Exhibit("Decision boundaries", caption, panels)
+        yield Chart("Decision boundaries", caption, panels)
 
 
-def _regression(sweep: "SweepResult") -> Iterator[Exhibit]:
+def _regression(sweep: SweepResult) -> Iterator[Chart]:
     actual = sweep.details.exhibits["actual"]
     outputs = actual.size // len(actual)
     caption = f"The winner on {_test_rows(sweep, len(actual))}, in the target's own units.{_one_run(sweep)}"
     for output in range(min(outputs, _MOST_OUTPUTS)):
-        title = "Predicted against actual" + f": output {output + 1} of {outputs}" * (outputs > 1)
-        yield exhibit(title, caption, plot.predicted_against_actual, sweep, output=output)
+        title = "Predicted against actual" + (f": output {output + 1} of {outputs}" if outputs > 1 else "")
+        yield chart(title, caption, plot.predicted_against_actual, sweep, output=output)
 
 
-def pictures(sweep: "SweepResult") -> Iterator[Exhibit]:
+def pictures(sweep: SweepResult) -> Iterator[Chart]:
     facts, shown = sweep.details.facts, sweep.details.exhibits
     if "x" in shown:
         yield from _line(sweep)
@@ -117,10 +117,10 @@ def pictures(sweep: "SweepResult") -> Iterator[Exhibit]:
             "full-batch descent must diverge above the critical rate, {critical_lr:.3g}; other optimizers "
             "have other limits."
         ).format(**facts)
-        yield exhibit("The gap to the exact solution", caption, plot.gap_to_exact, sweep)
+        yield chart("The gap to the exact solution", caption, plot.gap_to_exact, sweep)
     if "f" in shown and "grid_y" in shown:
-        grid, paths = (shown[name] for name in ("grid_x", "grid_y", "f")), exhibits_under(sweep, "path")
-        yield exhibit("Contours and paths", f"{_PATHS} Darker is lower.", plot.contours, *grid, paths=paths)
+        grid, paths = (shown[name] for name in ("grid_x", "grid_y", "f")), arrays_by_optimizer(sweep, "path")
+        yield chart("Contours and paths", f"{_PATHS} Darker is lower.", plot.contours, *grid, paths=paths)
     elif "f" in shown:
         yield from _curve(sweep)
     if "confusion" in shown:

@@ -1,13 +1,11 @@
 """The summary as tables of text."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from fastgd.plot._sweeps import score_name
 from fastgd.report.method import has_intervals
-
-if TYPE_CHECKING:
-    from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import Setup, SweepResult
 
 
 class Row(NamedTuple):
@@ -37,7 +35,7 @@ def _span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _cells(row: Any, setup: Any) -> dict[str, str]:
+def _cells(row: Any, setup: Setup) -> dict[str, str]:
     name, reached = score_name(setup), math.isfinite(row.steps_to_target)
     cells = {
         "Best rate": "–" if math.isnan(row.lr) else f"{row.lr:g}",
@@ -55,14 +53,14 @@ def _cells(row: Any, setup: Any) -> dict[str, str]:
     }
 
 
-def table(sweep: "SweepResult", size: int) -> Table:
+def table(sweep: SweepResult, size: int) -> Table:
     summary = sweep.summary[sweep.summary["size"] == size]
     target = summary.target_loss.iloc[0]
     rows = [Row(row.optimizer, _standing(row), _cells(row, sweep.setup)) for row in summary.itertuples()]
     return Table(size, f"{target:.4g}" if math.isfinite(target) else "", rows)
 
 
-def tables(sweep: "SweepResult") -> list[Table]:
+def tables(sweep: SweepResult) -> list[Table]:
     """One for each size, the main one first."""
     setup = sweep.setup
     return [table(sweep, size) for size in sorted(setup.sizes, key=lambda size: size != setup.main_size)]

@@ -18,7 +18,7 @@ _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "fastgd"}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
-class Exhibit(NamedTuple):
+class Chart(NamedTuple):
     title: str
     caption: str
     panels: list[Markup]
@@ -47,5 +47,5 @@ def drawn(
     return Markup(_compact(file.getvalue()))
 
 
-def exhibit(title: str, caption: str, draw: Callable[..., Any], *data: Any, **options: Any) -> Exhibit:
-    return Exhibit(title, caption, [drawn(draw, *data, **options)])
+def chart(title: str, caption: str, draw: Callable[..., Any], *data: Any, **options: Any) -> Chart:
+    return Chart(title, caption, [drawn(draw, *data, **options)])

@@ -130,7 +130,7 @@ def test_rates_show_means_the_choice_and_divergence():
     sweep = swept("circles")
     ax = plot.by_rate(sweep, new_axes())
     runs = sweep.runs.query("optimizer == 'adam' and size == 400 and stage == 'tune'")
-    means = runs.groupby("lr").val_score.mean(skipna=False)
+    means = runs.groupby("lr").val_score.agg(lambda scores: scores.mean(skipna=False))
     np.testing.assert_allclose(lines_of(ax, "adam")[0].get_xydata(), means.reset_index())
     assert lines_of(ax, "adam", "o")[0].get_xdata() == sweep.ranking.set_index("optimizer").lr["adam"]
     assert list(lines_of(ax, "adam", "x")[0].get_xdata()) == [1e4]
