@@ -3,16 +3,17 @@
 import csv
 import io
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import charset_normalizer
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
 from fastgd.tables.names import find_column, quote
-from fastgd.tables.table import TEXT, Table, rows_in_block
+from fastgd.tables.table import BLOCK_CELLS, TEXT, Table
 
 # With every code page to choose from, the few accents of a table are often taken for another alphabet.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -30,13 +31,10 @@ def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
     if not matches:
         find_column(wanted[0], names)  # the missing name says more than the faults of a guessed layout
     width = max(i for i, name in enumerate(names, 1) if name)
-    lines, lengths = _measure(data, separator, width)
-    # pandas takes the width from the first line, so a full one goes in front.
-    data = (separator * (lengths.max() - 1) + "-\n").encode() + data
-    table = Table(_cells(data, separator, lines, lengths.max()), "line", separator)
-    del data  # as large as the file
+    cells, lengths = _parse(data, separator, width)
+    table = Table(cells, "line", separator)
     cut_to_data(table, header)
-    short = pd.Series(lengths, lines)[table.cells.index].loc[lambda length: length < width]
+    short = lengths[table.cells.index].loc[lambda length: length < width]
     if len(short):
         raise ValueError(
             f"line {short.index[0]} has {short.iloc[0]} of the header's {width} cells; "
@@ -71,37 +69,29 @@ def _head(data: bytes, separator: str) -> list[list[str]]:
         return []
 
 
-def _measure(data: bytes, separator: str, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's first line and number of cells. pandas tells neither, and pads short rows unasked."""
-    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
-    lines, lengths, line = [], [], 1
+def _parse(data: bytes, separator: str, width: int) -> tuple[pd.DataFrame, pd.Series]:
+    """The cells and each row's length, by line number. pandas tells neither, and pads short rows unasked."""
+    # The added empty line is the last row, unless an open quote swallows it.
+    reader = csv.reader(chain(_lines(data), ["\n"]), delimiter=separator, skipinitialspace=True)
+    lines, lengths, blocks, block = [1], [], [], []
     try:
         for row in reader:
-            extra = reader.line_num - line
+            line, extra = lines[-1], reader.line_num - lines[-1]
             # Two stray quotes in one column make a single cell of all the rows between them.
             if extra and width > 2 and any(c.count(separator) == extra * (width - 1) for c in row):
                 raise ValueError(f"a quote in line {line} is not closed until line {reader.line_num}; fix it")
-            lines.append(line)
+            lines.append(reader.line_num + 1)
             lengths.append(len(row))
-            line = reader.line_num + 1
+            block += row
+            if len(block) > BLOCK_CELLS:
+                blocks.append(pa.array(block, pa.large_string()))
+                block = []
     except csv.Error as error:
-        raise ValueError(f"line {line} has an overlong cell or a quote that is not closed") from error
-    return np.array(lines), np.array(lengths)
-
-
-def _cells(data: bytes, separator: str, lines: np.ndarray, width: int) -> pd.DataFrame:
-    try:
-        with pd.read_csv(
-            _lines(data),
-            sep=separator,
-            names=range(width),
-            header=0,
-            dtype=TEXT,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=rows_in_block(width),
-        ) as blocks:
-            return pd.concat(blocks).set_axis(lines)
-    except pd.errors.ParserError as error:
-        raise ValueError(f"a quote in line {lines[-1]} is not closed; close or remove it") from error
+        raise ValueError(f"line {lines[-1]} has an overlong cell or a quote that is not closed") from error
+    if lengths.pop():
+        raise ValueError(f"a quote in line {lines[-2]} is not closed; close or remove it")
+    cells = pd.array(pa.concat_arrays([*blocks, pa.array([*block, ""], pa.large_string())]), TEXT)
+    counts = np.array(lengths)
+    starts = counts.cumsum() - counts
+    columns = {i: cells.take(np.where(i < counts, starts + i, -1)) for i in range(counts.max())}
+    return pd.DataFrame(columns, lines[:-2], copy=False), pd.Series(counts, lines[:-2])

@@ -11,7 +11,7 @@ from fastgd.tables.table import Table, as_text
 
 SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#{2,})"
 # "None" is absent on purpose: among words it is an answer, as in "None, Mild, Severe".
-_NO_LABEL = {"", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "?", ".", "-", "--", "–", "—"}
+NO_LABEL = {"", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "?", ".", "-", "--", "–", "—"}
 
 
 def label_key(label: str) -> str:
@@ -59,7 +59,7 @@ def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Ser
         match = label if label in exact else by_key.get(key, by_key.get(key.removesuffix(".0")))
         if match is not None:
             meaning[label] = match
-        elif label.lower() not in _NO_LABEL:
+        elif label.lower() not in NO_LABEL:
             meaning[label] = label
             unseen.append(label)
     if unseen:
@@ -75,7 +75,7 @@ def _is_empty(label: str, others: Collection[str]) -> bool:
         return not any(len(o) == 2 and o.isalpha() and o.isupper() and o != label for o in others)
     if label in ("-", "--"):
         return "+" not in others
-    return label not in ("Na", "Nan") and label.lower() in _NO_LABEL
+    return label not in ("Na", "Nan") and label.lower() in NO_LABEL
 
 
 def _categorical(text: pd.Series, meaning: Mapping[str, str]) -> pd.Series:

@@ -7,28 +7,12 @@ import pandas as pd
 import pyarrow as pa
 
 from fastgd.tables.encoder import Scaled
+from fastgd.tables.labels import NO_LABEL
 from fastgd.tables.names import quote
 from fastgd.tables.table import Table, as_text, is_number_type
 
 # In a column of numbers none of these can be a label.
-NO_NUMBER = [
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "<na>",
-    "null",
-    "none",
-    "missing",
-    "?",
-    ".",
-    "-",
-    "--",
-    "–",
-    "—",
-]
+NO_NUMBER = [*NO_LABEL, "none", "missing"]
 AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _PLAUSIBLE = 5  # standard deviations
 _CURRENCY = "[$€£¥₹]"

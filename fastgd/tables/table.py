@@ -9,7 +9,7 @@ from fastgd.tables.names import listing, quote
 
 # Arrow keeps a column in one buffer; a Python string for each cell takes several times the memory.
 TEXT = pd.StringDtype("pyarrow")
-_BLOCK_CELLS = 200_000  # how many cells become Python strings at a time
+BLOCK_CELLS = 200_000  # how many cells become Python strings at a time
 
 
 @dataclass
@@ -31,10 +31,6 @@ class Table:
         if len(numbers):
             self.notes.append(f"Left out {self.where(numbers)}: {reason}.")
             self.cells = self.cells.drop(index=numbers)
-
-
-def rows_in_block(columns: int) -> int:
-    return max(1000, _BLOCK_CELLS // max(1, columns))
 
 
 def release_memory() -> None:
