@@ -17,9 +17,9 @@ from fastgd.training.train import train
 
 if TYPE_CHECKING:
     from fastgd import kernels, plot, reference
+    from fastgd.api import load_sweep, sweep
     from fastgd.estimators import MLPClassifier, MLPRegressor
     from fastgd.problems import problem
-    from fastgd.sweeps.sweep import sweep
     from fastgd.tables.model import load
 
 __version__ = "0.1.0"
@@ -28,7 +28,7 @@ __all__ = [
     "DescentResult", "DivergenceWarning", "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion",
     "MLPClassifier", "MLPRegressor", "Momentum", "MultistartResult", "NAdam", "Nesterov", "Network",
     "Optimizer", "RAdam", "RMSprop", "Schedule", "Status", "StepDecay", "TrainResult", "Warmup", "kernels",
-    "load", "minimize", "multistart", "plot", "problem", "reference", "sweep", "train",
+    "load", "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "sweep", "train",
 ]  # fmt: skip
 
 # These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.
@@ -38,7 +38,8 @@ _HOMES = {
     "MLPRegressor": "estimators",
     "load": "tables.model",
     "problem": "problems",
-    "sweep": "sweeps.sweep",
+    "load_sweep": "api",
+    "sweep": "api",
 }
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from fastgd._core.files import replacing
 from fastgd._core.records import Array
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(path: str | Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:

@@ -14,7 +14,6 @@ from fastgd.descent import minimize, multistart
 from fastgd.models.results import DescentResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem, Workload
-from fastgd.problems.identity import describe
 from fastgd.problems.source import source
 from fastgd.problems.trials import Outcome, epochs_to_reach, thinned
 
@@ -49,8 +48,6 @@ class FunctionProblem(Problem, Workload):
 
     def identity(self) -> Iterator[bytes]:
         yield repr((self.name, np.ravel(self.x0).tolist(), self.spread, self.epochs, self.backend)).encode()
-        if self.minimum is None:  # a user's own
-            yield from describe((self.f, self.grad))
 
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         start = np.asarray(self.start(seed)).tolist()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgd._core.records import Array
+from fastgd.optimizers import Optimizer
 
 TUNE, TEST = "tune", "test"
 CURVE_COLUMNS = ("step", "loss", "val_loss", "accuracy", "val_accuracy")
@@ -12,10 +13,19 @@ SEEDS_AT_ONCE = 16  # tuning runs that differ only in their seed follow one anot
 _CURVE_POINTS = 100
 
 
+class Setting(NamedTuple):
+    """What a sweep varies in an optimizer."""
+
+    lr: float
+
+    def applied(self, optimizer: Optimizer) -> Optimizer:
+        return optimizer.with_lr(self.lr)
+
+
 class Trial(NamedTuple):
     stage: str  # TUNE chooses the rate; TEST scores it with a fresh seed
     optimizer: str
-    lr: float
+    setting: Setting
     size: int
     seed: int
 

@@ -11,7 +11,7 @@ import numpy as np
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd._core.status import Status
-from fastgd.problems.trials import TEST, TUNE, Outcome, Trial
+from fastgd.problems.trials import TEST, TUNE, Outcome, Setting, Trial
 from fastgd.sweeps import intervals, rates
 from fastgd.sweeps.intervals import Scores
 
@@ -35,7 +35,7 @@ class Tuning:
     struck: frozenset[tuple[str, float]] = frozenset()  # (optimizer, rate) at which a fresh run diverged
 
     def runs(self, name: str, lr: float) -> list[Outcome]:
-        return [self.outcomes[Trial(TUNE, name, lr, self.size, seed)] for seed in self.seeds]
+        return [self.outcomes[Trial(TUNE, name, Setting(lr), self.size, seed)] for seed in self.seeds]
 
     @cached_property
     def losses(self) -> dict[str, Array]:
@@ -117,7 +117,9 @@ class Testing:
         """At ``lr``, or else at the chosen rate if there is one."""
         tuning, lr = self.tuning, lr or self.tuning.tuned.get(name)
         return (
-            [tuning.outcomes[Trial(TEST, name, lr, tuning.size, seed)] for seed in self.seeds] if lr else []
+            [tuning.outcomes[Trial(TEST, name, Setting(lr), tuning.size, seed)] for seed in self.seeds]
+            if lr
+            else []
         )
 
     def failures(self) -> set[tuple[str, float]]:

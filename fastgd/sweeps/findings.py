@@ -12,7 +12,7 @@ from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.source import source
-from fastgd.problems.trials import CURVE_COLUMNS, TEST, Outcome, Trial
+from fastgd.problems.trials import CURVE_COLUMNS, TEST, Outcome, Setting, Trial
 from fastgd.sweeps import twins
 from fastgd.sweeps.analysis import Testing
 from fastgd.sweeps.baselines import constant_facts, linear_row
@@ -25,8 +25,11 @@ from fastgd.tables.model import TableModel
 def _runs(plan: SweepPlan, outcomes: Mapping[Trial, Outcome]) -> pd.DataFrame:
     """In one order, whatever order they finished in."""
     position = {name: i for i, name in enumerate(plan.optimizers)}
-    trials = sorted(outcomes, key=lambda t: (t.stage == TEST, t.size, position[t.optimizer], t.lr, t.seed))
+    trials = sorted(
+        outcomes, key=lambda t: (t.stage == TEST, t.size, position[t.optimizer], t.setting, t.seed)
+    )
     columns = dict(zip(Trial._fields, zip(*trials, strict=True), strict=True))
+    columns |= zip(Setting._fields, zip(*columns["setting"], strict=True), strict=True)
     columns |= zip(Outcome._fields, zip(*map(outcomes.__getitem__, trials), strict=True), strict=True)
     return pd.DataFrame({name: list(columns[name]) for name in RUN_COLUMNS})
 

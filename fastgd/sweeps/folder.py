@@ -6,11 +6,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fastgd._core import archive, metrics
 from fastgd._core.files import check_folder, replacing
 from fastgd._core.records import Array
+from fastgd._core.status import expecting_divergence
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import Details, Setup, SweepResult
 from fastgd.sweeps.store import RunStore
@@ -32,36 +34,45 @@ _DEFAULT_PARENT = Path("fastgd-results")
 _KIND = "sweep"
 
 
-def _obstacle(folder: Path, fingerprint: str) -> str | None:
+def _replays(plan: SweepPlan, store: RunStore) -> bool:
+    """Do some stored runs of each optimizer come out the same now? A user's code may have been edited."""
+    stored = store.read()
+    with expecting_divergence():
+        for name, optimizer in plan.optimizers.items():
+            trials = [trial for trial in stored if trial.optimizer == name]
+            for trial in trials[:: len(trials) // 8 + 1]:
+                (again,) = plan.workloads[trial.size].tune(trial.setting.applied(optimizer), [trial.seed])
+                if not np.allclose(again.loss, stored[trial].loss, rtol=1e-9, atol=0, equal_nan=True):
+                    return False
+    return True
+
+
+def _obstacle(folder: Path, plan: SweepPlan) -> str | None:
     """Why this sweep may not use the folder."""
     try:
-        stored = RunStore(folder / STORE_FILE).fingerprint()
+        store = RunStore(folder / STORE_FILE)
+        stored = store.fingerprint()
     except ValueError as error:
         return str(error).partition(";")[0]
     if stored is not None:
-        return None if stored == fingerprint else f"{folder} holds a sweep with other data or settings"
+        same = stored == plan.fingerprint() and _replays(plan, store)
+        return None if same else f"{folder} holds a sweep with other data or settings"
     taken = [name for name in _FILES if not name.startswith(STORE_FILE) and (folder / name).exists()]
     return f"{folder} already has a {taken[0]}" if taken else None
 
 
 def default_folder(plan: SweepPlan) -> Path:
     """The first of NAME, NAME-2, ... that is free, or that holds this very sweep."""
-    name, fingerprint = (
-        re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep",
-        plan.fingerprint(),
-    )
+    name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
     folders = (
         _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1)
     )
-    return next(
-        folder for folder in folders if not folder.is_file() and _obstacle(folder, fingerprint) is None
-    )
+    return next(folder for folder in folders if not folder.is_file() and _obstacle(folder, plan) is None)
 
 
 def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
     check_folder("out", folder)
-    fingerprint = plan.fingerprint()
-    obstacle = _obstacle(folder, fingerprint)
+    obstacle = _obstacle(folder, plan)
     # This very sweep, cut short, goes on: people repeat a command as they typed it.
     if overwrite and (obstacle or (folder / RESULTS_FILE).exists()):
         for name in _FILES:
@@ -72,7 +83,7 @@ def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
         )
     folder.mkdir(parents=True, exist_ok=True)
     store = RunStore(folder / STORE_FILE)
-    store.begin(fingerprint)
+    store.begin(plan.fingerprint())
     return store
 
 

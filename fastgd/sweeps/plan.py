@@ -11,8 +11,9 @@ import numpy as np
 from fastgd._core import checks
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem, Workload
-from fastgd.problems.trials import SEEDS_AT_ONCE, TEST, TUNE, Trial
-from fastgd.sweeps import entrants, rates
+from fastgd.problems.source import source
+from fastgd.problems.trials import SEEDS_AT_ONCE, TEST, TUNE, Setting, Trial
+from fastgd.sweeps import naming, rates
 
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
@@ -34,16 +35,21 @@ class SweepPlan:
         # The optimizers take turns, so a busy machine slows them all alike.
         groups = [self.seeds[i : i + SEEDS_AT_ONCE] for i in range(0, len(self.seeds), SEEDS_AT_ONCE)]
         turns = itertools.product(groups, grid, self.optimizers)
-        return [Trial(TUNE, name, lr, size, seed) for seeds, lr, name in turns for seed in seeds]
+        return [Trial(TUNE, name, Setting(lr), size, seed) for seeds, lr, name in turns for seed in seeds]
 
     def test_trials(self, size: int, tuned: Mapping[str, float]) -> list[Trial]:
-        return [Trial(TEST, name, lr, size, seed) for seed in self.fresh_seeds for name, lr in tuned.items()]
+        return [
+            Trial(TEST, name, Setting(lr), size, seed)
+            for seed in self.fresh_seeds
+            for name, lr in tuned.items()
+        ]
 
     def fingerprint(self) -> str:
         """The same for two sweeps only if they have the same data and settings."""
         settings = (_METHOD, self.grid, self.own_grid, tuple(self.workloads), self.seeds, self.fresh_seeds)
         digest = hashlib.sha256(repr(settings).encode())
-        for part in itertools.chain(self.problem.identity(), entrants.identity(self.optimizers)):
+        optimizers = (repr((name, source(value))).encode() for name, value in self.optimizers.items())
+        for part in itertools.chain(self.problem.identity(), optimizers):
             digest.update(hashlib.sha256(part).digest())
         return digest.hexdigest()
 
@@ -62,7 +68,7 @@ def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
 def make_plan(
     problem: Problem, optimizers: Any, learning_rates: Any, sizes: Any, seeds: int | None
 ) -> SweepPlan:
-    named, sizes = entrants.entrants(optimizers), _sizes(problem, sizes)
+    named, sizes = naming.named_optimizers(optimizers), _sizes(problem, sizes)
     grid = rates.DEFAULT_RATES if learning_rates is None else rates.given_rates(learning_rates)
     count = problem.seeds if seeds is None else checks.whole("seeds", seeds)
     if (runs := len(named) * (len(grid) + 1) * len(sizes) * count) > MAX_RUNS:

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -71,6 +70,13 @@ class SweepResult:
     find_details: Callable[[], Details] = field(repr=False)
     measure_speedups: Callable[[], pd.DataFrame] = field(repr=False)
 
+    @classmethod
+    def of(cls, found: "SweepResult") -> Self:
+        """The same findings, in a subclass."""
+        result = cls.__new__(cls)
+        vars(result).update(vars(found))
+        return result
+
     @cached_property
     def details(self) -> Details:
         return self.find_details()
@@ -101,17 +107,6 @@ class SweepResult:
     def verdict(self) -> list[str]:
         """In plain sentences, the most important first."""
         return verdict(self)
-
-    def report(self, path: str | Path = "report.html") -> Path:
-        """Write the report: one HTML file that needs no network."""
-        from fastgd import report
-
-        return report.write(self, Path(path))
-
-    def _repr_html_(self) -> str:
-        from fastgd import report
-
-        return report.notebook_view(self)
 
     def __repr__(self) -> str:
         shown = self.ranking[["optimizer", "lr", "test_score", "test_low", "test_high", "tied", "diverged"]]

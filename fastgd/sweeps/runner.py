@@ -51,8 +51,8 @@ def _run_batch(
 ) -> Batch:
     (target, first_fresh_seed), outcomes = job, []
     with expecting_divergence(), threads.watching(halt):
-        for (stage, name, lr), alike in groupby(trials, attrgetter("stage", "optimizer", "lr")):
-            optimizer, seeds = optimizers[name].with_lr(lr), [trial.seed for trial in alike]
+        for (stage, name, setting), alike in groupby(trials, attrgetter("stage", "optimizer", "setting")):
+            optimizer, seeds = setting.applied(optimizers[name]), [trial.seed for trial in alike]
             if stage == TUNE:
                 outcomes += workload.tune(optimizer, seeds)
                 continue

@@ -5,11 +5,12 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fastgd._core.archive import FORMAT
-from fastgd.problems.trials import Outcome, Trial
+from fastgd.problems.trials import Outcome, Setting, Trial
 
 
 class RunStore:
@@ -62,16 +63,23 @@ class RunStore:
 
     def add(self, runs: Iterable[tuple[Trial, Outcome]]) -> None:
         rows = [
-            (json.dumps(trial), json.dumps(outcome, default=np.ndarray.tolist)) for trial, outcome in runs
+            (
+                json.dumps(trial._asdict() | {"setting": trial.setting._asdict()}),
+                json.dumps(outcome._asdict(), default=np.ndarray.tolist),
+            )
+            for trial, outcome in runs
         ]
         with self._own_runs() as database:
             database.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?)", rows)
 
     def read(self) -> dict[Trial, Outcome]:
-        with self._own_runs() as database:
-            return {
-                Trial(*json.loads(trial)): Outcome._make(
-                    np.array(part) if isinstance(part, list) else part for part in json.loads(outcome)
-                )
-                for trial, outcome in database.execute("SELECT trial, outcome FROM runs")
-            }
+        with self._transaction() as database:
+            return dict(_run(*map(json.loads, row)) for row in database.execute("SELECT * FROM runs"))
+
+
+def _run(trial: Any, outcome: Any) -> tuple[Trial, Outcome]:
+    if isinstance(trial, list):  # format 1 stored them by position
+        trial = dict(zip(Trial._fields, trial, strict=True)) | {"setting": {"lr": trial[2]}}
+        outcome = dict(zip(Outcome._fields, outcome, strict=True))
+    arrays = {name: np.array(part) for name, part in outcome.items() if isinstance(part, list)}
+    return Trial(**trial | {"setting": Setting(**trial["setting"])}), Outcome(**outcome | arrays)

@@ -1,56 +1,19 @@
 """``sweep``: choose each optimizer's rate on validation rows, then score it afresh on test rows."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import joblib
 
-from fastgd import problems
-from fastgd._core import threads
 from fastgd._core.status import expecting_divergence
 from fastgd.problems.trials import TEST
-from fastgd.sweeps import findings, folder, rates
+from fastgd.sweeps import findings, rates
 from fastgd.sweeps.analysis import Testing, Tuning
 from fastgd.sweeps.machine import one_blas_thread
-from fastgd.sweeps.plan import MAX_RUNS, SweepPlan, make_plan
+from fastgd.sweeps.plan import MAX_RUNS, SweepPlan
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Runner, Watcher
 from fastgd.sweeps.store import RunStore
-
-
-def sweep(
-    problem: Any = "circles",
-    target: Any = None,
-    *,
-    optimizers: Any = None,
-    learning_rates: Any = None,
-    sizes: Any = None,
-    seeds: int | None = None,
-    n_jobs: int = -1,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> SweepResult:
-    """Train a problem over optimizers, learning rates, dataset sizes and seeds.
-
-    problem, target and the other options (epochs, batch_size, model, hidden, ...): as for ``fastgd.problem``.
-    optimizers: names or values, in a list or a dict that names them; or "all". The sweep sets their rates.
-    learning_rates: by default a logarithmic grid, which grows until no best rate lies at its edge.
-    sizes: numbers of rows, before the split.
-    seeds: how many choose each rate. Fresh ones then score it.
-    n_jobs: threads; the results do not depend on it.
-    out: a folder that keeps the runs as they finish, so that the same call goes on from there.
-        At the end it gets the command's files, all but the report.
-    overwrite: replace another sweep's results in ``out``.
-    """
-    threads.check_jobs(n_jobs)
-    plan = make_plan(problems.problem(problem, target, **options), optimizers, learning_rates, sizes, seeds)
-    if out is None:
-        return carry_out(plan, None, n_jobs, Watcher())
-    result = carry_out(plan, folder.open_store(Path(out), plan, overwrite), n_jobs, Watcher())
-    folder.write_results(result, Path(out))
-    return result
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:

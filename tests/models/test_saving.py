@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.sweeps import folder
 
 FORMAT_1 = Path(__file__).parents[1] / "format_1"
 X = np.random.default_rng(0).normal(size=(40, 3)).astype(np.float32)
@@ -58,8 +56,8 @@ def test_a_loaded_result_predicts_and_trains_on(model, y, tmp_path):
 
 
 def test_a_newer_format_is_named(saved):
-    rewrite(saved, "header.json", lambda text: json.dumps(json.loads(text) | {"format": 2}))
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+    rewrite(saved, "header.json", lambda text: json.dumps(json.loads(text) | {"format": 99}))
+    with pytest.raises(ValueError, match=r"format 99.*upgrade"):
         fastgd.load(saved)
 
 
@@ -106,16 +104,3 @@ def test_format_1_model_opens():
     with pytest.warns(UserWarning, match="imputed|did not see"):
         np.testing.assert_allclose(model.predict(rows), [111.8416, 340.2474, 305.8497], rtol=1e-5)
     assert len(model.result.history["loss"]) == 20
-
-
-def test_format_1_sweep_opens(tmp_path):
-    sweep = folder.read_results(FORMAT_1)
-    assert sweep.winner.optimizer == "adam" and len(sweep.runs) == 6
-    assert "price" in sweep.report(tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_format_1_runs_are_reused(tmp_path):
-    shutil.copytree(FORMAT_1, tmp_path, dirs_exist_ok=True)
-    options = {"optimizers": ["adam"], "learning_rates": [0.03], "seeds": 1, "hidden": [2], "epochs": 20}
-    resumed = fastgd.sweep(tmp_path / "homes.csv", "price", out=tmp_path, **options)
-    assert resumed.runs.seconds.tolist() == folder.read_results(FORMAT_1).runs.seconds.tolist()

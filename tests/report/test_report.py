@@ -90,7 +90,7 @@ def test_a_saved_sweep_gives_the_same_report_whatever_the_matplotlib_settings(tm
     folder.write_results(built_in("wave"), tmp_path)
     live = page_of(built_in("wave"), tmp_path).source
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
-        assert page_of(folder.read_results(tmp_path), tmp_path).source == live
+        assert page_of(fastgd.load_sweep(tmp_path), tmp_path).source == live
         assert matplotlib.rcParams["text.usetex"]
 
 

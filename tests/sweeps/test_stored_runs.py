@@ -179,7 +179,7 @@ def test_a_function_that_reads_another_value_is_another_function(tmp_path):
     def penalised(penalty):
         return lambda x: (x - 3) ** 2 + penalty * max(0.0, x - 2) ** 2
 
-    options = {"x0": 0.0, "optimizers": ["sgd"], "learning_rates": [0.001], "out": tmp_path}
+    options = {"x0": 0.0, "optimizers": ["sgd"], "learning_rates": [0.003], "out": tmp_path}
     for _ in range(2):
         fastgd.sweep(penalised(1.0), **options)
     with pytest.raises(ValueError, match="other data or settings"):

@@ -7,7 +7,7 @@ import pytest
 import fastgd
 from fastgd._core.metrics import ACCURACY, FUNCTION_VALUE
 from fastgd.problems.on_data import split_points
-from fastgd.problems.trials import Outcome, Trial, epochs_to_reach
+from fastgd.problems.trials import Outcome, Setting, Trial, epochs_to_reach
 from fastgd.sweeps import analysis, intervals, rates
 
 SMALL = {"sizes": [500], "seeds": 5, "epochs": 20}
@@ -177,7 +177,7 @@ def test_equal_optimizers_are_rarely_told_apart():
     rng, names, parted = np.random.default_rng(0), "abcdefgh", []
     for _ in range(600):
         outcomes = {
-            Trial(stage, name, 1.0, 1, seed): Outcome("completed", 1, 1, 1, 1, 1, rng.normal(), 1)
+            Trial(stage, name, Setting(1.0), 1, seed): Outcome("completed", 1, 1, 1, 1, 1, rng.normal(), 1)
             for stage, seeds in (("tune", [0]), ("test", range(1, 21)))
             for seed in seeds
             for name in names

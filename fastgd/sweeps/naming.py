@@ -1,14 +1,11 @@
 """The optimizers of a sweep, each under a name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from fastgd._core.records import RULE_CONSTANTS
 from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
-from fastgd.optimizers.base import step_constants
-from fastgd.problems.source import source
 
 DEFAULT_OPTIMIZERS = ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam")
 
@@ -31,7 +28,7 @@ def _name(optimizer: Optimizer) -> str:
     return type(optimizer).__name__.lower() + f"({', '.join(settings)})" * bool(settings)
 
 
-def entrants(optimizers: Any) -> dict[str, Optimizer]:
+def named_optimizers(optimizers: Any) -> dict[str, Optimizer]:
     """From names, classes or values, in a list or a mapping that names them. "all" is every built-in one."""
     entries = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
     if isinstance(entries, Mapping):
@@ -50,20 +47,3 @@ def entrants(optimizers: Any) -> dict[str, Optimizer]:
     if not named:
         raise ValueError("optimizers is empty")
     return named
-
-
-def identity(named: Mapping[str, Optimizer]) -> Iterator[bytes]:
-    """A user's own rule or schedule may be edited under the same name, so what it computes counts too."""
-    for name, optimizer in named.items():
-        yield repr((name, source(optimizer))).encode()
-        if type(optimizer) not in OPTIMIZERS.values() or callable(optimizer.lr):
-            table = np.vstack([step_constants(optimizer, 10**k - 1, 4, np.dtype(float)) for k in range(6)])
-            x, g, *state = np.random.default_rng(0).normal(size=(2 + optimizer.slots, 64)) * np.geomspace(
-                1e-6, 1e3, 64
-            )
-            with np.errstate(all="ignore"):
-                for values in (state, np.abs(state)):
-                    moved, next_state = optimizer.rule(
-                        x, g, 0.1, tuple(values), tuple(table[2, RULE_CONSTANTS:])
-                    )
-                    yield b"".join(np.asarray(part, float).tobytes() for part in (table, moved, *next_state))

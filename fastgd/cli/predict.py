@@ -1,0 +1,45 @@
+"""``fastgd predict``."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import fastgd
+from fastgd._core.text import printable
+
+
+def predict(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished sweep.")],
+    file: Annotated[Path, Argument(help="New rows, with the columns that the sweep had.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV file; by default, standard output.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")] = False,
+) -> None:
+    """Apply a sweep's winning model, and write the rows with their predictions."""
+    from fastgd._core.files import replacing
+    from fastgd.cli import terminal
+    from fastgd.tables import write_csv
+    from fastgd.tables.model import TableModel
+
+    if out and out.exists() and not overwrite:
+        raise ValueError(f"{out} exists; choose another name, or replace it with --overwrite")
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
+        raise ValueError(f"--out is written as CSV, so {out.name} would be misnamed; use {out.stem}.csv")
+    model = fastgd.load(folder)
+    if not isinstance(model, TableModel):
+        raise ValueError(f"the model in {folder} was not trained on a table; open it with fastgd.load")
+    rows, notes = model.annotate(file)
+    terminal.say(*notes, to_stderr=True)
+    if out is None and sys.stdout.isatty():  # a terminal would obey control codes in the cells
+        write_csv(rows, text := io.StringIO())
+        print(*map(printable, text.getvalue().splitlines()), sep="\n")
+    elif out is None:
+        write_csv(rows, sys.stdout)
+    else:
+        with replacing(out) as draft:
+            write_csv(rows, draft)
+        terminal.say(f"Wrote {len(rows):,} rows to {out}.")

@@ -1,0 +1,27 @@
+"""``fastgd speed``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def speed(
+    quick: Annotated[bool, Option("--quick", help="Fewer sizes and rounds.")] = False,
+    out: Annotated[Path, Option(metavar="DIR", help="For speed.png and speed.csv.")] = Path("fastgd-results"),
+) -> None:
+    """Measure the kernels beside their NumPy twins on this machine."""
+    from fastgd._core.files import check_folder
+    from fastgd.cli import terminal
+    from fastgd.plot.speed import save_speeds
+    from fastgd.speed import measure as speed
+    from fastgd.tables import write_csv
+
+    check_folder("--out", out)
+    out.mkdir(parents=True, exist_ok=True)
+    with terminal.Display() as display:
+        speeds = speed.measure(quick, on_step=display.stage)
+    save_speeds(speeds.table, out / "speed.png")
+    write_csv(speeds.table.merge(speeds.summary, on="case"), out / "speed.csv")
+    terminal.show_speeds(speeds)
+    terminal.say("", f"Wrote {out / 'speed.png'} and speed.csv.")

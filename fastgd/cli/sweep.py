@@ -1,0 +1,87 @@
+"""``fastgd sweep``."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import fastgd
+
+
+def _listed(flag: str, text: str | None, convert: Callable[[str], Any], example: str) -> list[Any] | None:
+    try:
+        return None if text is None else [convert(part.strip()) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{flag} takes a list such as {example}; got {text!r}") from None
+
+
+def sweep(
+    problem: Annotated[
+        str,
+        Argument(
+            metavar="[PROBLEM | FILE]", help="See `fastgd problems`; or a CSV, TSV, Excel or Parquet file."
+        ),
+    ] = "circles",
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The file's column to predict.")] = None,
+    task: Annotated[str | None, Option(help="classification or regression; inferred by default.")] = None,
+    drop: Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")] = None,
+    optimizers: Annotated[str | None, Option(metavar="sgd,adam", help="Or `all`.")] = None,
+    lr: Annotated[
+        str | None, Option(metavar="0.01,0.1", help="By default, a grid that grows as needed.")
+    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Seeds that choose each rate.")] = None,
+    sizes: Annotated[str | None, Option(metavar="N,N", help="Numbers of rows, before the split.")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Or steps, for a function.")] = None,
+    batch_size: Annotated[int | None, Option(metavar="N")] = None,
+    hidden: Annotated[
+        str | None, Option(metavar="32,16", help="Layer widths; `none` is a linear model.")
+    ] = None,
+    activation: Annotated[str | None, Option(help="tanh, relu, sigmoid or identity.")] = None,
+    features: Annotated[int | None, Option(metavar="N", help="For least-squares: columns.")] = None,
+    condition: Annotated[float | None, Option(help="For least-squares: the condition number.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in fastgd-results.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the sweep that is in --out.")] = False,
+    jobs: Annotated[int, Option(metavar="N", help="Threads; -1 is every core.")] = -1,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Find each optimizer's best rate, compare them, and write a report."""
+    from fastgd._core import threads
+    from fastgd.api import Sweep
+    from fastgd.cli import terminal
+    from fastgd.sweeps import cluster, folder
+    from fastgd.sweeps.plan import make_plan
+    from fastgd.sweeps.sweep import carry_out
+
+    threads.check_jobs(jobs)
+    if overwrite and out is None:
+        raise ValueError("--overwrite needs --out, to say which folder to replace")
+    if scheduler and jobs != -1:
+        raise ValueError("--jobs does not apply with --scheduler, which uses the whole cluster")
+    names, rates = (
+        _listed("--optimizers", optimizers, str, "sgd,adam"),
+        _listed("--lr", lr, float, "0.01,0.1"),
+    )
+    counts = _listed("--sizes", sizes, int, "500,2000")
+    widths = [] if hidden in ("none", "0", "") else _listed("--hidden", hidden, int, "32,16")
+    # A name in quotes may hold a comma, as in CSV.
+    dropped = drop and [name for text in drop for name in next(csv.reader([text], skipinitialspace=True))]
+    with terminal.Display() as display, cluster.connected(scheduler):
+        display.stage("Reading the data")
+        found = fastgd.problem(
+            problem, target, task=task, drop=dropped, epochs=epochs, batch_size=batch_size,
+            hidden=widths, activation=activation, features=features, condition=condition,
+        )  # fmt: skip
+        plan = make_plan(found, names, rates, counts, seeds)
+        out = out or folder.default_folder(plan)
+        store = folder.open_store(out, plan, overwrite)
+        display.say(f"{found.name}: {found.description}", *found.notes)
+        result = Sweep.of(carry_out(plan, store, jobs, display))
+        display.stage("Fitting the winner, and timing the NumPy twins")
+        folder.write_results(result, out)
+        display.stage("Drawing the report")
+        page = result.report(out / folder.REPORT_FILE)
+    terminal.show_sweep(result)
+    beside = "runs.csv, summary.csv and model.npz" if result.model else "runs.csv and summary.csv"
+    terminal.say("", f"Wrote {page}, with {beside} beside it.")
