@@ -6,7 +6,8 @@ from typing import Any
 
 import pytest
 
-from fastgd.speed.cases import CASES, Sides, one_blas_thread
+from fastgd._core.threads import one_blas_thread
+from fastgd.speed.cases import CASES, Sides
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -12,7 +12,7 @@ from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
 from fastgd.optimizers.schedules import CosineDecay, ExponentialDecay, Schedule, StepDecay, Warmup
-from fastgd.training.epochs import Epoch
+from fastgd.training.run import Epoch
 from fastgd.training.train import train
 
 if TYPE_CHECKING:
@@ -30,6 +30,11 @@ __all__ = [
     "Optimizer", "RAdam", "RMSprop", "Schedule", "Status", "StepDecay", "TrainResult", "Warmup", "kernels",
     "load", "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "sweep", "train",
 ]  # fmt: skip
+
+# A pickle names a class by its module, and only this one is public.
+for _name in __all__:
+    if isinstance(globals().get(_name), type):
+        globals()[_name].__module__ = __name__
 
 # These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.
 _SUBMODULES = ("kernels", "plot", "reference")

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fastgd import Momentum, Network, kernels, reference
-from fastgd._core import backends
-from fastgd._core.records import ACTIVATIONS, BINARY, ENDING, IN_ORDER, SOFTMAX, Data, Plan, Run
-from fastgd.models.networks import LOSSES
+from fastgd import Network, kernels, reference
+from fastgd._core.losses import LOSSES
+from fastgd._core.records import ACTIVATIONS, IN_ORDER, Data, Progress, Run, Stopping
 from fastgd.models.schema import Schema
+from fastgd.training.stepper import Stepper
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 both_packages = pytest.mark.parametrize("package", [kernels, reference], ids=["kernels", "reference"])
@@ -56,10 +56,10 @@ def random_params(rng, sizes, dtype):
 
 def random_data(rng, sizes, loss, rows, dtype, weighted=False):
     shape, kind = (rows, sizes[-1]), LOSSES[loss]
-    if kind == SOFTMAX:
+    if kind.one_of_many:
         Y = rng.integers(sizes[-1], size=(rows, 1))
     else:
-        Y = rng.integers(2, size=shape) if kind == BINARY else rng.normal(size=shape)
+        Y = rng.integers(2, size=shape) if kind.classifies else rng.normal(size=shape).clip(kind.least_target)
     arrays = rng.normal(size=(rows, sizes[0])), Y, rng.uniform(0, 2, rows * weighted)
     return Data(*(read_only(array, dtype) for array in arrays))
 
@@ -70,29 +70,17 @@ def objective_of(sizes, activation, loss, l2=0.0):
 
 
 def start_run(package, objective, data, validation, params, optimizer, batch, shuffled, steps):
-    """The arguments of ``train_steps`` but for the progress, with every option switched on."""
+    """The arguments of ``train_steps``, with every option switched on."""
     rows, params = len(data.X), params.copy()
-    plan = Plan(min(batch, rows), np.zeros(rows, np.intp) if shuffled else IN_ORDER, 7, 0.0, 100, 0.0, 2)
-    stepper = backends.Stepper(package, optimizer, params, 0, steps)
-    run = Run(objective, data, validation, plan, stepper.update, params, params.copy(), np.zeros(1, np.uint8))
-    history = np.zeros((steps // -(-rows // plan.batch), 4))
-    work = package.workspace(objective.sizes, plan.batch, params.dtype)
-    return run, work, stepper.constants(0, steps), history
-
-
-def start_runs(package, objective, data, held_out, starts):
-    """The arguments of ``train_runs``, for two epochs of up to two steps."""
-    batch, optimizer = len(data.X) // 2 + 1, Momentum(0.01, clip_norm=1)
-    steps = 2 * -(-len(data.X) // batch)
-    run, *room = start_run(package, objective, data, held_out, starts[0], optimizer, batch, True, steps)
-    return (
-        run,
-        held_out,
-        *room,
-        np.arange(len(starts)),
-        np.array(starts),
-        np.zeros((len(starts), len(ENDING))),
+    batch, order = min(batch, rows), np.zeros(rows, np.intp) if shuffled else IN_ORDER
+    stepper, checks = (
+        Stepper(package, optimizer, params, objective.sizes, 0, steps),
+        np.arange(1, steps + 1, 2),
     )
+    run = Run(objective, data, validation, batch, order, 7, Stopping(0.0, 100, 0.0, 2), params, params.copy())
+    work, history = package.workspace(objective.sizes, batch, params.dtype), np.zeros((len(checks) + 1, 4))
+    tables = stepper.constants(0, steps), checks, history
+    return run, stepper.update, work, tuple(Progress()), *tables, np.zeros(1, np.uint8)
 
 
 def blobs(rows=60, dtype=np.float64, seed=0):

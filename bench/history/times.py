@@ -1,6 +1,7 @@
 """Warm time of the kernel side of every case."""
 
-from fastgd.speed.cases import CASES, Case, one_blas_thread
+from fastgd._core.threads import one_blas_thread
+from fastgd.speed.cases import CASES, Case
 
 # At their smallest size these show the cost of a call, which other cases share with them.
 _ENTRY_POINTS = ("line_ssr_grad", "ssr_grad", "tanh", "dense_backward", "minimize_wave", "train_circles")

@@ -1,50 +1,30 @@
-"""Pick a backend, and hand it an optimizer."""
+"""The two backends: ``fastgd.kernels`` and ``fastgd.reference``."""
 
 import functools
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol, cast
 
 from fastgd._core import checks
-from fastgd._core.records import RULE_CONSTANTS, Array, Update
-from fastgd.optimizers import Optimizer
-from fastgd.optimizers.base import step_constants
+from fastgd._core.records import Array
 
 _PACKAGES = {"numba": "fastgd.kernels", "numpy": "fastgd.reference"}
 _import = functools.cache(import_module)
-MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
 
 
-def load(backend: str) -> Any:
-    """``fastgd.kernels`` or ``fastgd.reference``. Numba is imported only when it is asked for."""
-    return _import(_PACKAGES[checks.one_of("backend", backend, _PACKAGES)])
+class Backend(Protocol):
+    """What training asks of either package. The twins in ``fastgd.reference`` have the signatures."""
+
+    aligned: Callable[[int, Any], Array]
+    workspace: Callable[[Array, int, Any], Any]
+    dense_forward: Callable[..., Array]
+    batch_loss: Callable[..., tuple[float, float]]
+    compile_rule: Callable[..., Any]
+    apply_update: Callable[..., None]
+    train_steps: Callable[..., tuple]
+    descent_loop: Callable[..., Callable[..., tuple[int, int]]]
 
 
-def check_optimizer(optimizer: Any) -> None:
-    if not isinstance(optimizer, Optimizer):
-        raise ValueError(f"optimizer must be a value such as fastgd.Adam(0.01); got {optimizer!r}")
-
-
-class Stepper:
-    """An optimizer at work on one parameter vector: its update, and the constants of its coming steps."""
-
-    def __init__(self, engine: Any, optimizer: Optimizer, x: Array, taken: int, first_count: int) -> None:
-        self.optimizer, self.dtype = optimizer, x.dtype
-        rates = np.array(optimizer.lr if isinstance(optimizer.lr, tuple) else (), x.dtype)
-        if len(rates) not in (0, len(x)):
-            raise ValueError(f"lr has {len(rates)} rates but there are {len(x)} parameters")
-        self._first, self._table = taken, step_constants(optimizer, taken, first_count, x.dtype)
-        self._own = self._table.shape[1] - RULE_CONSTANTS
-        rule = engine.compile_rule(optimizer.rule, optimizer.slots, self._own, x.dtype)
-        state = engine.aligned(optimizer.slots * len(x), x.dtype).reshape(optimizer.slots, len(x))
-        state[:] = 0
-        self.update = Update(rule, state, rates)
-
-    def constants(self, taken: int, count: int) -> Array:
-        """A row for each of the ``count`` steps after the first ``taken``."""
-        if taken + count > self._first + len(self._table):
-            self._first, self._table = taken, step_constants(self.optimizer, taken, count, self.dtype)
-            if self._table.shape[1] != RULE_CONSTANTS + self._own:
-                raise ValueError("an optimizer's constants must be as many at every step")
-        return self._table[taken - self._first :][:count]
+def load(name: str) -> Backend:
+    """Numba is imported only when it is asked for."""
+    return cast(Backend, _import(_PACKAGES[checks.one_of("backend", name, _PACKAGES)]))

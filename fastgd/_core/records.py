@@ -10,15 +10,9 @@ Array = NDArray[Any]
 # Compiled code sees each name as its position.
 ACTIVATIONS = ("identity", "tanh", "relu", "sigmoid")
 IDENTITY, TANH, RELU, SIGMOID = range(4)
-SQUARED, BINARY, SOFTMAX = range(3)
 METRICS = ("loss", "accuracy", "val_loss", "val_accuracy")
 LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
 RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
-# What train_runs keeps of a run: from its Progress, from its history, and measured at its end.
-ENDING = ("status", "epoch", "row", "first_loss", "loss", "val_loss", "val_hits")
-
-# The columns of a step's constants; the rule's own follow these.
-RATE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS = range(4)
 
 # Relative steps for central differences: the cube roots of float64's and float32's precision.
 FINE_STEP, COARSE_STEP = 6e-6, 5e-3
@@ -32,7 +26,7 @@ class Objective(NamedTuple):
 
     sizes: Array  # (layers + 1,) widths, inputs first
     activation: int
-    loss: int
+    formula: int  # a position in FORMULAS
     factor: float
     mean: bool
     l2: float
@@ -42,28 +36,18 @@ class Data(NamedTuple):
     """Read-only, C-ordered arrays of one precision."""
 
     X: Array  # (rows, inputs)
-    Y: Array  # (rows, outputs), or (rows, 1) class numbers for SOFTMAX
+    Y: Array  # (rows, outputs), or (rows, 1) class numbers
     weights: Array  # (rows,), or empty
 
 
-class Update(NamedTuple):
-    """An update rule with its state."""
+class Stopping(NamedTuple):
+    """When a run ends early. The defaults never end it."""
 
-    rule: Any  # from the backend's compile_rule
-    state: Array  # (slots, parameters)
-    rates: Array  # (parameters,) factors on the step's rate, or empty
-
-
-class Plan(NamedTuple):
-    """How to go through the rows, and when to stop early."""
-
-    batch: int
-    order: Array  # (rows,) room for the shuffled order, or IN_ORDER
-    seed: int
-    tol: float  # negative: never test the gradient
-    patience: int  # zero: never stop for lack of progress
-    min_improvement: float
-    monitor: int  # a position in METRICS
+    tol: float = -1.0  # for the gradient's norm; negative: never test it
+    patience: int = 0  # checks without progress; zero: never stop for lack of it
+    min_improvement: float = 0.0
+    monitor: int = LOSS  # a position in METRICS
+    keep_best: bool = True  # with patience, the result has the best weights and not the last
 
 
 class Run(NamedTuple):
@@ -72,22 +56,24 @@ class Run(NamedTuple):
     objective: Objective
     data: Data
     validation: Data  # may have no rows
-    plan: Plan
-    update: Update
+    batch: int
+    order: Array  # (rows,) takes each epoch's shuffled order; or IN_ORDER
+    seed: int
+    stopping: Stopping
     params: Array
     best_params: Array  # kept up only with patience
-    halt: Array  # (1,) set by another thread to abandon the run
 
 
 class Progress(NamedTuple):
     """Where a training run stands between two calls of the loop."""
 
-    epoch: int = 0
-    row: int = 0  # rows of this epoch that are done
-    loss: float = 0.0  # this epoch's batch losses so far, times their rows
+    step: int = 0  # batches done, counted over all epochs
+    checked: int = 0  # rows of the history that the last call filled
+    rows: int = 0  # trained on since the last check
+    loss: float = 0.0  # the sum of their losses
     hits: float = 0.0
     best: float = np.inf  # the monitored metric, negated if higher is better
-    stale: int = 0  # epochs since it last improved
+    stale: int = 0  # checks since it last improved
     status: int = RUNNING
 
 
@@ -98,7 +84,7 @@ class Descent(NamedTuple):
     gradient: Array  # room, shaped like x
     value: Array  # float64; f at x, one entry for each start
     tol: float  # negative: never test the gradient
-    halt: Array = np.zeros(1, np.uint8)  # set by another thread to abandon the descent
+    halt: Array  # (1,) set by another thread to abandon the descent
     difference: float = FINE_STEP
 
 
@@ -126,8 +112,9 @@ def random_bits(seed: Any, stream: Any, number: Any) -> Any:
     return key ^ (key >> 33)
 
 
-def judge_epoch(plan: Plan, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:
-    """Early stopping: the best value so far, the epochs without progress, and whether this is the best."""
-    value = -metrics[plan.monitor] if plan.monitor in (ACCURACY, VAL_ACCURACY) else metrics[plan.monitor]
-    stale = 0 if value < best - plan.min_improvement else stale + 1
+def judge_check(stopping: Stopping, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:
+    """Early stopping: the best value so far, the checks without progress, and whether this is the best."""
+    monitor = stopping.monitor
+    value = -metrics[monitor] if monitor in (ACCURACY, VAL_ACCURACY) else metrics[monitor]
+    stale = 0 if value < best - stopping.min_improvement else stale + 1
     return (value, stale, True) if value < best else (best, stale, False)

@@ -1,8 +1,9 @@
-"""Stop compiled code from another thread: it polls a flag, since it cannot see Ctrl-C."""
+"""Threads, and the one way in which Ctrl-C stops compiled code: that polls a flag."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -21,12 +22,6 @@ class Halted(Exception):
     """The thread that started this work no longer wants it."""
 
 
-def halt_flag() -> Array:
-    """The flag that this thread watches, or a new one."""
-    flag = _watched.get()
-    return np.zeros(1, np.uint8) if flag is None else flag
-
-
 @contextmanager
 def watching(flag: Array) -> Iterator[None]:
     """Runs and descents in this block raise ``Halted`` soon after ``flag[0]`` is set."""
@@ -37,25 +32,47 @@ def watching(flag: Array) -> Iterator[None]:
         _watched.reset(token)
 
 
-def call(work: float, halt: Array, function: Callable[..., Any], *args: Any) -> Any:
-    """``function(*args)``. Long work runs on a second thread, while the main one listens for Ctrl-C."""
+def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
+    """``function(*args, halt)``. Long work runs on a second thread, while the main one listens for Ctrl-C."""
+    if (halt := _watched.get()) is None:
+        halt = np.zeros(1, np.uint8)
     if work <= BRIEF or threading.current_thread() is not threading.main_thread():
-        result = function(*args)
+        result = function(*args, halt)
     else:
-        pool = ThreadPoolExecutor(1)
+        future: Future[Any] = Future()
+        worker = threading.Thread(target=_fulfil, args=(future, function, args, halt))
         try:
-            future = pool.submit(function, *args)
-            while not wait([future], timeout=0.1).done:  # on Windows, an endless wait is deaf to Ctrl-C
-                pass
+            worker.start()
+            while worker.is_alive():
+                worker.join(0.1)  # on Windows, an endless wait is deaf to Ctrl-C
         except BaseException:  # a signal handler may raise anything, such as SystemExit
             halt[0] = 1
             raise
-        finally:
-            pool.shutdown(wait=False)
         result = future.result()
     if halt[0]:
         raise Halted
     return result
+
+
+def _fulfil(future: Future[Any], function: Callable[..., Any], args: tuple[Any, ...], halt: Array) -> None:
+    try:
+        with watching(halt):
+            future.set_result(function(*args, halt))
+    except BaseException as error:
+        future.set_exception(error)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (wide layers use its BLAS, which would escape the limit by loading later)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """A context in which BLAS uses one thread, so that neither results nor timings depend on its count."""
+    return _thread_pools().limit(limits=1)
 
 
 def count_jobs(n_jobs: Any) -> int:

@@ -1,9 +1,10 @@
 """The ``fastgd`` command: it parses, calls the library, and prints."""
 
+import math
 import os
 import sys
-import threading
 
+from fastgd._core import threads
 from fastgd._core.files import discard_drafts
 from fastgd._core.text import printable
 
@@ -31,22 +32,13 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # The work is on a second thread, so that Ctrl-C is heard at once, even inside the compiler or a
-    # file reader. Every file is written so as to survive a crash, so there is nothing to wait for.
-    status = [1]
-
-    def work() -> None:
-        status[0] = run(sys.argv[1:])
-
-    worker = threading.Thread(target=work, daemon=True)
+    # Ctrl-C is heard at once, even inside the compiler or a file reader. Every file is written so as to
+    # survive a crash, so there is nothing to wait for.
     try:
-        worker.start()
-        while worker.is_alive():
-            worker.join(0.2)
+        sys.exit(threads.call(math.inf, lambda halt: run(sys.argv[1:])))
     except KeyboardInterrupt:
         show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
         advice = " The same command goes on from the runs that are stored." * (sys.argv[1:2] == ["sweep"])
         os.write(2, f"{show_cursor}Interrupted.{advice}\n".encode())
         discard_drafts()
         os._exit(_INTERRUPTED)
-    sys.exit(status[0])

@@ -12,7 +12,6 @@ from fastgd.kernels.elementary import cos, exp, log, sigmoid, sin, tanh
 from fastgd.kernels.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.kernels.losses import batch_loss as batch_loss
 from fastgd.kernels.shuffling import shuffle as shuffle
-from fastgd.kernels.training import train_runs as train_runs
 from fastgd.kernels.training import train_steps as train_steps
 from fastgd.kernels.updates import apply_update as apply_update
 from fastgd.kernels.updates import compile_rule as compile_rule

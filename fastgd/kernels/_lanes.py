@@ -79,12 +79,6 @@ def copy(target: Pointer, source: Pointer) -> None:
 
 
 @routine()
-def clear(target: Pointer) -> None:
-    for i, mask in vectors(target.size, target.lanes):
-        (target + i).store(target.zeros(), mask)
-
-
-@routine()
 def accumulate(totals: Pointer, part: Pointer, keep: Value) -> None:
     """``totals += part`` in float64, or ``totals[:] = part`` unless ``keep``."""
     for keeping in (True, False):

@@ -5,10 +5,8 @@ tests/engine/test_numba_interfaces.py fails when one of them changes.
 
 import contextlib
 import hashlib
-import os
 import pickle
 import sys
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -23,6 +21,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler import CompileResult
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.runtime import rtsys
+
+from fastgd._core.files import replacing
 
 # Compiles without reference counts, and refuses any allocation.
 NO_RUNTIME = {"_nrt": False}
@@ -82,7 +82,7 @@ def _sources_digest() -> str:
     digest = hashlib.sha256(
         f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode()
     )
-    for source in (*sorted(folder.glob("*.py")), folder.parent / "_core" / "records.py"):
+    for source in (*sorted(folder.glob("*.py")), *sorted(folder.with_name("_core").glob("*.py"))):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
@@ -130,10 +130,6 @@ class DiskCache(NullCache):
         payload = serialize.dumps(cres._reduce())
         with contextlib.suppress(*_NO_FOLDER):  # without a cache, the next process compiles again
             file = self._file(sig, cres.codegen)
-            draft = file.with_suffix(f".{uuid.uuid4().hex}")
             file.parent.mkdir(parents=True, exist_ok=True)
-            try:
+            with replacing(file) as draft:
                 draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                os.replace(draft, file)
-            finally:
-                draft.unlink(missing_ok=True)

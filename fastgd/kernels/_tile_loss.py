@@ -1,6 +1,6 @@
 """The losses of one tile, with samples across the lanes."""
 
-from fastgd._core.records import BINARY, SOFTMAX, SQUARED
+from fastgd._core.losses import FORMULAS
 from fastgd.kernels._approximations import exp_of_negative, log1p, log1p_of_fraction
 from fastgd.kernels._lanes import total
 from fastgd.kernels._layers import padded
@@ -51,6 +51,9 @@ def _softmax(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) 
     return top.value - labelled.value + log1p(others.value), (guess.value == label).to(Z.element)
 
 
+_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax}
+
+
 @routine(results=2)
 def tile_loss(
     kind: Value, Z: Pointer, Y: Pointer, weights: Pointer, width: Value, count: Value, scale: Value
@@ -58,11 +61,11 @@ def tile_loss(
     """The weighted sums of the losses and of the right labels. Z becomes ``scale`` times the derivative."""
     stride = padded(count, Z.lanes)
     losses, hits = Variable(Z.zeros()), Variable(Z.zeros())
-    for code, function in {SQUARED: _squared, BINARY: _binary, SOFTMAX: _softmax}.items():
+    for code, name in enumerate(FORMULAS):
         with when(kind == code):
             for i in loop(stride, Z.lanes):
                 weight = where(first_lanes(count - i, Z.lanes), (weights + i).load(), 0)
-                loss, right = function(Z + i, Y + i, width, stride, weight * scale.to(Z.element))
+                loss, right = _FORMULAS[name](Z + i, Y + i, width, stride, weight * scale.to(Z.element))
                 losses.add_product(weight, loss)
                 hits.add_product(weight, right)
     return total(losses.value), total(hits.value)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
+from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent
+from fastgd._core.updates import Update
 from fastgd.kernels import _functions, _jit, _numba
 from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
@@ -15,10 +16,13 @@ from fastgd.kernels.updates import take_step
 Function = Callable[..., Any]
 
 
+_BLOCK = 64  # starts between two looks at the halt flag, which would keep their loop from vectorising
+
+
 def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]:
     """Each entry of x is a start of its own. These loops vectorise when the functions do."""
 
-    def values(x: Array, out: Array, args: tuple) -> None:
+    def values(x: Array, out: Array, args: tuple, run: Descent) -> None:
         for i in range(len(x)):
             out[i] = f(np.float64(x[i]), *args)
 
@@ -32,13 +36,22 @@ def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]
             h = run.difference * max(1.0, abs(point))
             out[i] = (f(point + h, *args) - f(point - h, *args)) / ((point + h) - (point - h))
 
-    return values, differences if grad is None else given
+    return _in_blocks(_jit.inlined(values)), _in_blocks(_jit.inlined(differences if grad is None else given))
+
+
+def _in_blocks(fill: Function) -> Function:
+    def in_blocks(x: Array, out: Array, args: tuple, run: Descent) -> None:
+        for first in range(0, len(x), _BLOCK):
+            if not run.halt[0]:
+                fill(x[first : first + _BLOCK], out[first : first + _BLOCK], args, run)
+
+    return in_blocks
 
 
 def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
     """The functions get copies, which they may change."""
 
-    def values(x: Array, out: Array, args: tuple) -> None:
+    def values(x: Array, out: Array, args: tuple, run: Descent) -> None:
         out[0] = f(x.astype(np.float64), *args)
 
     def given(x: Array, out: Array, args: tuple, run: Descent) -> None:
@@ -68,16 +81,16 @@ def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None)
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol, _, _ = run
+        x, gradient, value, tol, halt, _ = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
-                values_at(x, value, args)
+                values_at(update.scored, value, args, run)
             if len(path):
-                copy(path[step], x)
+                copy(path[step], update.scored)
                 values[step] = value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
-            if step == len(constants) and tol < 0:
+            if halt[0] or (step == len(constants) and tol < 0):
                 break
             gradient_at(x, gradient, args, run)
             if tol >= 0 and norm_squared(gradient) <= tol * tol:
@@ -95,7 +108,7 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``.
 
     It takes one step for each row of ``constants``. Unless ``path`` is empty, it and ``values`` get
-    the point before the first step and after each one. ``run.value`` ends as f at ``run.x``.
+    the point before the first step and after each one. ``run.value`` ends as f at ``update.scored``.
     """
     loop = _functions.specialise(_build, f, grad, of_vector)
 

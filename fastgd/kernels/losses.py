@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from fastgd._core.records import SQUARED, Array, Data, Objective
+from fastgd._core.losses import SQUARED
+from fastgd._core.records import Array, Data, Objective
 from fastgd.kernels import _jit
 from fastgd.kernels._lanes import accumulate, copy, squared_norm, vectors
 from fastgd.kernels._layers import backward, forward, outputs, padded
@@ -29,7 +30,7 @@ def _network_tile(
     ones = work.units + sizes[0] * stride
     Z, width = outputs(work.units, sizes, stride), sizes[sizes.size - 1]
     sums = tile_loss.emit(
-        objective.loss, Z, work.scratch, either(weighted, row_weights, ones), width, count, scale
+        objective.formula, Z, work.scratch, either(weighted, row_weights, ones), width, count, scale
     )
     with when(with_gradient):
         backward.emit(params, sizes, objective.activation, count, work)
@@ -80,7 +81,7 @@ def batch_sums(
     """The body of ``batch_loss``, where ``job`` is (first, count, scale, with_gradient)."""
     first, count, scale, with_gradient = job
     sizes, shuffled = objective.sizes, order.size > 0
-    least_squares = (sizes.size == 2) & (sizes[1] == 1) & (objective.loss == SQUARED)
+    least_squares = (sizes.size == 2) & (sizes[1] == 1) & (objective.formula == SQUARED)
     tile = Variable(work.tile)
     with when(least_squares & (count > 8)):
         tile.value = at_most(rows_in_tile(sizes[0], params.lanes), work.tile)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from fastgd._core.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array, Update
+from fastgd._core.records import Array
+from fastgd._core.updates import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Update
 from fastgd.kernels import _jit, _numba, _tracing
 from fastgd.kernels._lanes import squared_norm, vectors
 from fastgd.kernels._simd import (

@@ -8,12 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastgd._core import arguments, backends, checks, threads
+from fastgd._core.backends import Backend
+from fastgd._core.losses import FORMULAS, LOSSES
 from fastgd._core.records import (
     ACTIVATIONS,
-    BINARY,
     IN_ORDER,
-    SOFTMAX,
-    SQUARED,
     WEIGHT_STREAM,
     Array,
     Data,
@@ -24,28 +23,27 @@ from fastgd._core.records import (
 )
 from fastgd.models.schema import Schema
 
-LOSSES = {
-    "ssr": SQUARED,
-    "mse": SQUARED,
-    "half_mse": SQUARED,
-    "binary_cross_entropy": BINARY,
-    "cross_entropy": SOFTMAX,
-}
-
 
 def full_loss(
-    engine: Any, objective: Objective, params: Array, data: Data, work: Any, with_gradient: bool = False
+    backend: Backend,
+    objective: Objective,
+    params: Array,
+    data: Data,
+    work: Any = None,
+    gradient: bool = False,
 ) -> tuple[float, float]:
-    """The loss over all the rows, and the share of them that get their label right."""
-    rows, halt = len(data.X), threads.halt_flag()
-    job = (0, rows, loss_scale(objective, rows), with_gradient)
-    arguments = (objective, params, data, IN_ORDER, job, work, halt)
-    loss, hits = threads.call(rows * (len(params) + 50), halt, engine.batch_loss, *arguments)
+    """The loss over all the rows, and the share that get their label right. ``work`` takes the gradient."""
+    rows = len(data.X)
+    work = work or backend.workspace(objective.sizes, rows, params.dtype)
+    batch = (0, rows, loss_scale(objective, rows), gradient)
+    loss, hits = threads.call(
+        rows * (len(params) + 50), backend.batch_loss, objective, params, data, IN_ORDER, batch, work
+    )
     return loss, hits / rows
 
 
 def outputs(backend: str, params: Array, sizes: Any, X: Array, activation: str) -> Array:
-    """``dense_forward`` in blocks of rows, between which Ctrl-C works."""
+    """``dense_forward`` on brief blocks of rows, since a twin holds every layer's values for all it gets."""
     forward, step = backends.load(backend).dense_forward, max(256, threads.BRIEF // (len(params) + 1000))
     return np.concatenate(
         [forward(params, sizes, X[i : i + step], activation) for i in range(0, len(X), step)]
@@ -68,12 +66,9 @@ class Model:
         sizes = (schema.inputs, *self.hidden, schema.outputs)
         if (count := count_parameters(sizes)) > checks.MAX_PARAMETERS:
             raise ValueError(f"hidden gives {count:,} parameters; the limit is {checks.MAX_PARAMETERS:,}")
-        per_row = {"ssr": 1.0, "cross_entropy": 1.0, "half_mse": 0.5 / sizes[-1]}.get(
-            self.loss, 1 / sizes[-1]
-        )
-        activation = ACTIVATIONS.index(self.activation)
-        mean, l2 = self.loss != "ssr", checks.real("l2", l2, least=0)
-        return Objective(np.array(sizes, np.intp), activation, schema.loss, per_row, mean, l2)
+        loss, l2 = schema.loss, checks.real("l2", l2, least=0)
+        codes = ACTIVATIONS.index(self.activation), FORMULAS.index(loss.formula)
+        return Objective(np.array(sizes, np.intp), *codes, loss.per_row(schema.outputs), loss.mean, l2)
 
     def initial_params(self, sizes: Any, seed: int) -> Array:
         """The float64 weights and biases that ``train`` starts from."""
@@ -81,11 +76,11 @@ class Model:
 
     def _classes_for(self, params: Any, X: Any, y: Any) -> Any:
         """A batch may lack some classes. Labels 0, 1, 2... then stand for the outputs that params has."""
-        labels, kind = checks.plain("y", y), LOSSES[self.loss]
-        if kind == SQUARED or labels.dtype.kind not in "fiub" or not labels.size:
+        labels, loss = checks.plain("y", y), LOSSES[self.loss]
+        if not loss.classifies or labels.dtype.kind not in "fiub" or not labels.size:
             return None
         before = (checks.matrix("X", X).shape[1], *self.hidden)
-        count = 2 if kind == BINARY else (np.size(params) - count_parameters(before)) // (before[-1] + 1)
+        count = (np.size(params) - count_parameters(before)) // (before[-1] + 1) if loss.one_of_many else 2
         return np.arange(count) if count > 1 and np.isin(labels, np.arange(count)).all() else None
 
     def loss_and_grad(
@@ -105,10 +100,10 @@ class Model:
             LOSSES[self.loss], X, y, self._classes_for(params, X, y) if classes is None else classes
         )
         objective = self.objective(schema, l2)
-        data = schema.data(X, y, sample_weight, mean=objective.mean)
+        data = schema.data(X, y, sample_weight)
         params = arguments.parameters("params", params, objective.sizes, schema.dtype).copy()
         work = engine.workspace(objective.sizes, len(data.X), schema.dtype)
-        return full_loss(engine, objective, params, data, work, with_gradient=True)[0], work.gradient.copy()
+        return full_loss(engine, objective, params, data, work, gradient=True)[0], work.gradient.copy()
 
 
 @dataclass(frozen=True)

@@ -1,83 +1,100 @@
-"""A result of ``train`` as a file, with all that it takes to predict and to train on."""
+"""All that a run leaves behind to predict and to train on, and the file that holds it."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastgd._core import archive
-from fastgd._core.records import BINARY, METRICS, SQUARED, Array, count_parameters
+from fastgd._core.losses import LOSSES
+from fastgd._core.records import METRICS, Array, count_parameters
 from fastgd._core.status import Status
-from fastgd.models.networks import LOSSES, Linear, Network
-from fastgd.models.results import Checkpoint, TrainResult
+from fastgd.models.networks import Linear, Model, Network
 from fastgd.models.schema import Schema
 
 KIND = "model"
 # Spelled out, so that a change to Checkpoint cannot change the format unnoticed.
 _CHECKPOINT = {
-    "optimizer": str,
-    "steps": int,
-    "seed": int,
-    "monitor": str,
-    "best": float,
-    "stale": int,
-    "check": float,
+    "optimizer": str, "steps": int, "seed": int, "monitor": str, "best": float, "stale": int, "check": float,
     "start_loss": float,
-}
+}  # fmt: skip
 
 
-def write(path: str | Path, result: TrainResult, table: dict[str, Any] | None = None) -> None:
-    """``table`` is the preprocessing of a model that takes a table's rows."""
-    model, schema, checkpoint = result.model, result.schema, result.checkpoint
-    header = {
-        "model": "linear" if isinstance(model, Linear) else "network",
-        "sizes": [int(size) for size in result.sizes],
-        "activation": model.activation,
-        "loss": model.loss,
-        "columns": schema.columns,
-        "status": str(result.status),
-        "final_loss": float(result.loss),
-        "checkpoint": {name: kind(getattr(checkpoint, name)) for name, kind in _CHECKPOINT.items()},
-        "table": table,
-    }
-    arrays = {"params": result.params, "state": checkpoint.state, "last_params": checkpoint.params}
-    arrays |= {f"history/{name}": values for name, values in result.history.items()}
-    archive.write(
-        path, KIND, header, arrays if schema.classes is None else {**arrays, "classes": schema.classes}
-    )
+class Checkpoint(NamedTuple):
+    """What a run needs, besides its result, to go on as if it had never stopped."""
+
+    optimizer: str  # the class whose state this is
+    state: Array
+    params: Array  # where training stands, which need not be the best or the averaged weights
+    steps: int
+    seed: int
+    monitor: str  # the metric behind `best` and `stale`; empty without patience
+    best: float
+    stale: int
+    check: float  # the monitored rows' loss at the result's params: tells whether the data is still the same
+    start_loss: float  # NaN unless the divergence test has needed it
 
 
-def build(header: dict[str, Any], arrays: dict[str, Array]) -> TrainResult:
-    """From what ``archive.reading`` gives. Kernels trust these shapes, so all are checked."""
-    (inputs, *hidden, outputs), loss = header["sizes"], header["loss"]
-    model = (
-        Linear(loss) if header["model"] == "linear" else Network(tuple(hidden), header["activation"], loss)
-    )
-    params, state, last, classes = (
-        arrays["params"],
-        arrays["state"],
-        arrays["last_params"],
-        arrays.get("classes"),
-    )
-    columns = None if header["columns"] is None else tuple(map(str, header["columns"]))
-    size = (count_parameters((inputs, *model.hidden, outputs)),)
-    labels = (2 if LOSSES[loss] == BINARY else outputs,)
-    if not (
-        all(type(width) is int and width > 0 for width in (inputs, outputs))
-        and params.shape == last.shape == state.shape[1:] == size
-        and params.dtype == last.dtype == state.dtype
-        and params.dtype in (np.float32, np.float64)
-        and (columns is None or len(columns) == inputs)
-        and (
-            LOSSES[loss] <= BINARY if classes is None else LOSSES[loss] != SQUARED and classes.shape == labels
-        )
-    ):
-        raise ValueError("its arrays do not fit its layers")
-    history = {"loss": arrays["history/loss"]}
-    history |= {name: arrays[f"history/{name}"] for name in METRICS if f"history/{name}" in arrays}
-    settings: dict[str, Any] = {name: kind(header["checkpoint"][name]) for name, kind in _CHECKPOINT.items()}
-    schema = Schema(LOSSES[loss], params.dtype, inputs, outputs, classes, columns)
-    checkpoint = Checkpoint(state=state, params=last, **settings)
-    return TrainResult(
-        model, Status(header["status"]), header["final_loss"], params, history, schema, checkpoint
-    )
+@dataclass(frozen=True, eq=False)
+class SavedRun:
+    model: Model
+    status: Status
+    loss: float  # of `params` on the training rows, with any penalty
+    params: Array = field(repr=False)  # for each layer, W (inputs by outputs, row-major), then b
+    history: dict[str, Array] = field(repr=False)  # one value for each epoch
+    schema: Schema = field(repr=False)
+    checkpoint: Checkpoint = field(repr=False)
+    backend: str = field(default="numba", repr=False)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.schema.inputs, *self.model.hidden, self.schema.outputs)
+
+    def save(self, path: str | Path) -> None:
+        """Write a file that ``fastgd.load`` opens. It holds no pickle."""
+        archive.write(path, KIND, *self.parts())
+
+    def parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Plain data: a header for JSON, and arrays."""
+        model, schema, checkpoint = self.model, self.schema, self.checkpoint
+        header = {
+            "model": "linear" if isinstance(model, Linear) else "network",
+            "sizes": [int(size) for size in self.sizes],
+            "activation": model.activation,
+            "loss": model.loss,
+            "columns": schema.columns,
+            "status": str(self.status),
+            "final_loss": float(self.loss),
+            "checkpoint": {name: kind(getattr(checkpoint, name)) for name, kind in _CHECKPOINT.items()},
+            "table": None,  # the preprocessing of a model that takes a table's rows
+        }
+        arrays = {"params": self.params, "state": checkpoint.state, "last_params": checkpoint.params}
+        arrays |= {f"history/{name}": values for name, values in self.history.items()}
+        return header, arrays if schema.classes is None else {**arrays, "classes": schema.classes}
+
+    @classmethod
+    def from_parts(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        """Kernels trust these shapes, so all are checked."""
+        (inputs, *hidden, outputs), loss = header["sizes"], LOSSES[header["loss"]]
+        linear = header["model"] == "linear"
+        model = Linear(loss.name) if linear else Network(tuple(hidden), header["activation"], loss.name)
+        params, state, last = (arrays[name] for name in ("params", "state", "last_params"))
+        columns = None if header["columns"] is None else tuple(map(str, header["columns"]))
+        classes, labels = arrays.get("classes"), (outputs if loss.one_of_many else 2,)
+        if not (
+            all(type(width) is int and width > 0 for width in (inputs, outputs))
+            and params.shape == last.shape == (count_parameters((inputs, *model.hidden, outputs)),)
+            and state.shape[1:] == params.shape
+            and params.dtype == last.dtype == state.dtype
+            and params.dtype in (np.float32, np.float64)
+            and (columns is None or len(columns) == inputs)
+            and (not loss.one_of_many if classes is None else loss.classifies and classes.shape == labels)
+        ):
+            raise ValueError("its arrays do not fit its layers")
+        history = {"loss": arrays["history/loss"]}
+        history |= {name: arrays[f"history/{name}"] for name in METRICS if f"history/{name}" in arrays}
+        facts: dict[str, Any] = {name: kind(header["checkpoint"][name]) for name, kind in _CHECKPOINT.items()}
+        schema = Schema(loss, params.dtype, inputs, outputs, classes, columns)
+        checkpoint = Checkpoint(state=state, params=last, **facts)
+        return cls(model, Status(header["status"]), header["final_loss"], params, history, schema, checkpoint)

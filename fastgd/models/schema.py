@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastgd._core import checks
-from fastgd._core.records import BINARY, SOFTMAX, SQUARED, Array, Data
+from fastgd._core.losses import Loss
+from fastgd._core.records import Array, Data
 
 _LABELS_AT_ONCE = 1 << 16  # so that looking them up takes no memory by the row
 
@@ -46,13 +47,13 @@ def _distinct(labels: Array) -> Array:
     return np.unique(labels)
 
 
-def _find_classes(loss: int, labels: Array, name: str) -> Array:
+def _find_classes(loss: Loss, labels: Array, name: str) -> Array:
     classes = _distinct(labels)
     if len(classes) < 2:
         raise ValueError(f"{name} has one class only ({classes[0]}); classification needs at least two")
     if name != "classes" and classes.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
         raise ValueError(f'{name} holds continuous values, not labels; for regression use loss="mse"')
-    if loss == BINARY and len(classes) > 2:
+    if not loss.one_of_many and len(classes) > 2:
         raise ValueError(f'{name} has {len(classes)} classes; use loss="cross_entropy" for more than two')
     return classes
 
@@ -63,7 +64,7 @@ def _unseen_label(name: str, labels: Array, row: int) -> ValueError:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    loss: int
+    loss: Loss
     dtype: np.dtype
     inputs: int
     outputs: int
@@ -71,13 +72,13 @@ class Schema:
     columns: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, loss: int, X: Any, y: Any, classes: Any = None) -> "Schema":
+    def of(cls, loss: Loss, X: Any, y: Any, classes: Any = None) -> "Schema":
         """From training data. ``classes`` lists the labels when ``y`` may lack some."""
         rows, found = checks.matrix("X", X), None
-        if loss == SQUARED:
+        if not loss.classifies:
             outputs = checks.matrix("y", y).shape[1]
         elif (labels := clean_labels("y", y)).ndim == 2:
-            if loss == SOFTMAX:
+            if loss.one_of_many:
                 raise ValueError(
                     f'y must be one label for each row with loss="cross_entropy", not {labels.shape}'
                 )
@@ -86,7 +87,7 @@ class Schema:
             checks.same_rows("y", labels, "X", rows)
             name, listed = ("y", labels) if classes is None else ("classes", clean_labels("classes", classes))
             found = _find_classes(loss, listed, name)
-            outputs = 1 if loss == BINARY else len(found)
+            outputs = len(found) if loss.one_of_many else 1
         return cls(loss, checks.precision(rows), rows.shape[1], outputs, found, _column_names(X))
 
     def features(self, X: Any, name: str = "X") -> Array:
@@ -127,13 +128,32 @@ class Schema:
         Y = checks.finite(name, checks.frozen(checks.matrix(name, y), self.dtype))
         if Y.shape[1] != self.outputs:
             raise ValueError(f"{name} has {Y.shape[1]} columns but the model has {self.outputs} outputs")
-        if self.loss == BINARY and (other := (Y != 0) & (Y != 1)).any():
+        if self.loss.classifies and (other := (Y != 0) & (Y != 1)).any():
             row, column = np.argwhere(other)[0]
             raise ValueError(f"{name} must hold 0 or 1 in each column, but has {Y[row, column]} in row {row}")
+        if (least := self.loss.least_target) > -np.inf and (low := (least > Y).any(axis=1)).any():
+            raise ValueError(
+                f"{name} is below {least:g} in row {low.argmax()}, which {self.loss.name} loss forbids"
+            )
         return Y
 
-    def data(self, X: Any, y: Any, weights: Any = None, *, mean: bool = True, prefix: str = "") -> Data:
-        """Clean data. For a loss that is a ``mean``, the weights are scaled to average 1."""
+    def predict(self, outputs: Array) -> Array:
+        """Values for regression, labels for classification."""
+        if not self.loss.classifies:
+            return self.loss.predict(outputs[:, 0] if self.outputs == 1 else outputs)
+        if self.classes is None:
+            return (outputs > 0).astype(np.intp)
+        return self.classes[outputs.argmax(axis=1) if self.loss.one_of_many else (outputs[:, 0] > 0) * 1]
+
+    def probabilities(self, outputs: Array) -> Array:
+        """One column for each of ``classes``, or for each binary output where there are several."""
+        if not self.loss.classifies:
+            raise ValueError(f"predict_proba needs a cross-entropy loss, not {self.loss.name!r}")
+        two_classes = self.classes is not None and not self.loss.one_of_many
+        return self.loss.predict(np.hstack([-outputs, outputs]) if two_classes else outputs)
+
+    def data(self, X: Any, y: Any, weights: Any = None, *, prefix: str = "") -> Data:
+        """Clean data. For a loss that is a mean, the weights are scaled to average 1."""
         rows, Y = self.features(X, f"{prefix}X"), self.targets(y, f"{prefix}y")
         checks.same_rows(f"{prefix}y", Y, f"{prefix}X", rows)
         if weights is None:
@@ -145,4 +165,6 @@ class Schema:
             raise ValueError(f"{name} is negative in row {(weights < 0).argmax()}")
         if not weights.any():
             raise ValueError(f"{name} is zero in every row")
-        return Data(rows, Y, checks.frozen(weights / weights.mean() if mean else weights, self.dtype))
+        return Data(
+            rows, Y, checks.frozen(weights / weights.mean() if self.loss.mean else weights, self.dtype)
+        )

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastgd._core import checks
-from fastgd._core.records import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Array
+from fastgd._core.records import Array
+from fastgd._core.updates import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS
 from fastgd.optimizers.schedules import Schedule
 
 Values = tuple[Any, ...]

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core import checks
-from fastgd._core.records import BINARY, SQUARED
 from fastgd.models.networks import LOSSES, Linear, Model, Network, check_model
 from fastgd.problems.base import Problem
 from fastgd.problems.built_in import BUILDERS, DESCRIPTIONS
@@ -62,7 +61,7 @@ def _with_model(found: DataProblem, model: Any, hidden: Any, activation: str | N
         raise ValueError("give either model, or hidden and activation")
     check_model(model)
     kind, needed = LOSSES[model.loss], LOSSES[found.model.loss]
-    if (kind == SQUARED) != (needed == SQUARED) or (kind == BINARY and needed != BINARY):
+    if kind.classifies != needed.classifies or (needed.one_of_many and not kind.one_of_many):
         raise ValueError(f"model has loss={model.loss!r}, but this target needs {found.model.loss!r}")
     return replace(found, model=model)
 

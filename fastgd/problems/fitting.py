@@ -2,27 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd import kernels
-from fastgd._core.records import BINARY, SQUARED, Array, loss_scale
+from fastgd._core.losses import LOSSES
+from fastgd._core.records import Array, loss_scale
 from fastgd._core.status import Status
-from fastgd.models.networks import LOSSES, Model, full_loss
+from fastgd.models.networks import Model
 from fastgd.models.results import TrainResult
-from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
-from fastgd.problems.trials import SEEDS_AT_ONCE, Outcome, epochs_to_reach, thinned
+from fastgd.problems.trials import Outcome, epochs_to_reach, thinned
 from fastgd.tables.model import Preprocessing
-from fastgd.training.epochs import Callback
-from fastgd.training.many import Ending, are_short, fit_short_runs
-from fastgd.training.run import Task, fit, no_rows
-from fastgd.training.train import batch_plan
+from fastgd.training.many import Ending, run_many
+from fastgd.training.run import Callback, run
+from fastgd.training.trainer import Trainer
 
 Rows = tuple[Any, Any]
 _ROW_GROUPS = 256  # test rows are pooled into this many groups, so a stored run stays small
@@ -69,19 +67,14 @@ class Fitting(Workload):
 
     @property
     def regression(self) -> bool:
-        return LOSSES[self.model.loss] == SQUARED
+        return not LOSSES[self.model.loss].classifies
 
     @cached_property
-    def task(self) -> Task:
-        schema = Schema.of(LOSSES[self.model.loss], *self.split.train, self.classes)
-        data, held_out = schema.data(*self.split.train), schema.data(*self.split.validation)
-        return Task(self.model, schema, self.model.objective(schema), data, held_out, "numba")
-
-    @cached_property
-    def _start(self) -> Callable[[int], Array]:
-        """A seed's initial weights. Runs come a few seeds at a time, so the latest are enough."""
-        model, sizes, dtype = self.model, self.task.objective.sizes, self.task.schema.dtype
-        return lru_cache(SEEDS_AT_ONCE)(lambda seed: model.initial_params(sizes, seed).astype(dtype))
+    def trainer(self) -> Trainer:
+        return Trainer.of(
+            self.model, *self.split.train, batch_size=self.batch_size, validation=self.split.validation,
+            classes=self.classes,
+        )  # fmt: skip
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, which would send the rows to a cluster twice."""
@@ -89,13 +82,13 @@ class Fitting(Workload):
 
     def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after the work has begun."""
-        y = self.task.schema.targets(self.split.test[1])
+        y = self.trainer.schema.targets(self.split.test[1])
         if self.regression and (y == y[0]).all():
             raise ValueError(f"the target is the same in all {len(y)} test rows, so R² has no meaning")
 
     def scale(self, rows: int) -> float:
         """What turns a sum over this many rows into the loss."""
-        return loss_scale(self.task.objective, rows)
+        return loss_scale(self.trainer.objective, rows)
 
     def run(
         self,
@@ -108,13 +101,10 @@ class Fitting(Workload):
         callbacks: Sequence[Callback] = (),
     ) -> TrainResult:
         """What ``train`` gives, without checking the data again: that would hold the GIL."""
-        task = self.task
-        task = task._replace(
-            backend=backend or self.backend, held_out=task.held_out if validate else no_rows(task.data)
-        )
-        start = self._start(seed)
-        plan = batch_plan(self.rows, self.batch_size, True, seed)
-        return fit(task, plan, optimizer, epochs or self.epochs, start, callbacks=callbacks)
+        trainer = self.trainer
+        held_out = trainer.validation._make(part[: None if validate else 0] for part in trainer.validation)
+        trainer = replace(trainer, backend_name=backend or self.backend, validation=held_out)
+        return run(trainer, optimizer, epochs or self.epochs, seed, callbacks=callbacks)
 
     @cached_property
     def _loss_of_own_mean(self) -> float:
@@ -131,17 +121,15 @@ class Fitting(Workload):
         began = time.perf_counter()
         result = self.run(optimizer, seed, **options)
         seconds = time.perf_counter() - began
-        work = kernels.workspace(self.task.objective.sizes, self.rows, result.params.dtype)
-        scores = full_loss(kernels, self.task.objective, result.params, self.task.held_out, work)
-        ending = Ending(result.status, result.checkpoint.steps, result.loss, *scores)
+        scores = self.trainer.score(result.params, self.trainer.validation)
+        ending = Ending(
+            result.status, result.checkpoint.steps, result.loss, *scores, result.params, np.empty(0)
+        )
         return result, self._outcome(ending, seconds)
 
     def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
-        plan, epochs = batch_plan(self.rows, self.batch_size, True, 0), epochs or self.epochs
-        if not are_short(self.task, plan, epochs):
-            return [self._timed(optimizer, seed, epochs=epochs)[1] for seed in seeds]
-        starts, began = list(map(self._start, seeds)), time.perf_counter()
-        endings = fit_short_runs(self.task, plan, optimizer, epochs, seeds, starts)
+        began = time.perf_counter()
+        endings = run_many(self.trainer, [(optimizer, seed) for seed in seeds], epochs or self.epochs)
         pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
         return [self._outcome(ending, pace * ending.steps) for ending in endings]
 
@@ -175,17 +163,8 @@ class Fitting(Workload):
         return float(score), np.bincount(np.arange(len(y)) % _ROW_GROUPS, pulls) / len(y)
 
     def loss_range(self) -> tuple[float, float | None]:
-        seen, held_out = self.task.data.Y, self.task.held_out.Y
-        if self.regression:
-            constant = float(np.square(held_out - seen.mean(axis=0, dtype=np.float64)).sum())
-            return constant * self.scale(len(held_out)), None if self.hold_out else self.exact.get(
-                "exact_loss"
-            )
-        if self.task.schema.loss == BINARY:
-            chance = (seen.sum(axis=0, dtype=np.float64) + 1) / (len(seen) + 2)
-            return float(-np.log(np.where(held_out > 0, chance, 1 - chance)).mean()), None
-        counts = np.bincount(seen[:, 0].astype(np.intp), minlength=self.task.schema.outputs) + 1
-        return float(-np.log(counts / counts.sum())[held_out[:, 0].astype(np.intp)].mean()), None
+        least = None if self.hold_out else self.exact.get("exact_loss")
+        return self.trainer.constant_loss(self.trainer.validation), least
 
     @cached_property
     def exact(self) -> dict[str, float]:
@@ -236,6 +215,6 @@ class Fitting(Workload):
 
     def _path(self, optimizer: Optimizer, seed: int) -> Array:
         """The parameters at the start and after each of the first epochs."""
-        path = [self.model.initial_params(self.task.objective.sizes, seed)]
+        path = [self.model.initial_params(self.trainer.objective.sizes, seed)]
         self.run(optimizer, seed, min(self.epochs, 5000), callbacks=[lambda epoch: path.append(epoch.params)])
         return np.array(path)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fastgd._core import checks
 from fastgd._core.metrics import ACCURACY, R_SQUARED, Metric
-from fastgd._core.records import SQUARED, Array
+from fastgd._core.records import Array
 from fastgd.models.networks import LOSSES, Model
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem
@@ -43,7 +43,7 @@ class DataProblem(Problem):
 
     @property
     def metric(self) -> Metric:
-        return R_SQUARED if LOSSES[self.model.loss] == SQUARED else ACCURACY
+        return ACCURACY if LOSSES[self.model.loss].classifies else R_SQUARED
 
     def check_size(self, size: int) -> None:
         if not self.hold_out and size != len(self.X):
@@ -101,7 +101,7 @@ class DataProblem(Problem):
         classes = " classes=problem.classes," * lacks_some
         imports, score = "", 'print(result.evaluate(*data.test)["accuracy"])'
         if self.metric == R_SQUARED:
-            pooled = ', multioutput="variance_weighted"' * (workload.task.schema.outputs > 1)
+            pooled = ', multioutput="variance_weighted"' * (workload.trainer.schema.outputs > 1)
             imports = "from sklearn.metrics import r2_score\n"
             score = f"print(r2_score(data.test[1], result.predict(data.test[0]){pooled}))"
         return (

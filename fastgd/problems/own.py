@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core import checks
-from fastgd._core.records import SOFTMAX, SQUARED, Array
+from fastgd._core.records import Array
 from fastgd.models.networks import LOSSES, Model, Network
 from fastgd.models.schema import Schema, clean_labels
 from fastgd.problems.on_data import FEWEST_ROWS, DataProblem
@@ -28,7 +28,9 @@ def on_rows(
     if task == "classification":
         # A table has already checked that its labels repeat.
         known = y if "target" in named else None
-        classes = Schema.of(SOFTMAX, np.zeros(rows), y, known).classes if y.ndim == 1 else None
+        classes = (
+            Schema.of(LOSSES["cross_entropy"], np.zeros(rows), y, known).classes if y.ndim == 1 else None
+        )
         loss = "binary_cross_entropy" if classes is None or len(classes) == 2 else "cross_entropy"
     if standardize:
         notes = (*notes, _STANDARDIZED.format(" and the target" * (task == "regression")))
@@ -64,7 +66,7 @@ def from_arrays(
     y = clean_labels("y", y)
     notes, recipe = [], "X, y" + ", standardize=False" * (not standardize)
     if task is None and isinstance(model, Model):
-        task = _TASKS[LOSSES[model.loss] == SQUARED]
+        task = _TASKS[not LOSSES[model.loss].classifies]
     elif task is None:
         task = _task_of(y)
         notes.append(f"The task is {task}, judging by y; task= overrides that.")

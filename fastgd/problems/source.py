@@ -18,4 +18,4 @@ def source(value: Any) -> str:
         or isinstance(value, Model)
     ]
     kind = type(value)
-    return f"{'fastgd.' * kind.__module__.startswith('fastgd.')}{kind.__name__}({', '.join(arguments)})"
+    return f"{'fastgd.' * (kind.__module__ == 'fastgd')}{kind.__name__}({', '.join(arguments)})"

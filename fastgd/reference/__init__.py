@@ -8,7 +8,6 @@ from fastgd.reference.elementary import cos, exp, log, sigmoid, sin, tanh
 from fastgd.reference.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.reference.losses import batch_loss as batch_loss
 from fastgd.reference.shuffling import shuffle as shuffle
-from fastgd.reference.training import train_runs as train_runs
 from fastgd.reference.training import train_steps as train_steps
 from fastgd.reference.updates import apply_update as apply_update
 from fastgd.reference.updates import compile_rule as compile_rule

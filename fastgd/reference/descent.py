@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent, Update
+from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent
+from fastgd._core.updates import Update
 from fastgd.reference.sums import sum_of_squares
 from fastgd.reference.updates import apply_update
 
@@ -73,15 +74,15 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol, _, difference = run
+        x, gradient, value, tol, halt, difference = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
-                value[:] = f_at(x.astype(np.float64), args)
+                value[:] = f_at(update.scored.astype(np.float64), args)
             if len(path):
-                path[step], values[step] = x, value[0]
+                path[step], values[step] = update.scored, value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
-            if step == len(constants) and tol < 0:
+            if halt[0] or (step == len(constants) and tol < 0):
                 break
             gradient[:] = gradient_at(x.astype(np.float64), args, difference)
             if tol >= 0 and sum_of_squares(gradient) <= tol**2:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastgd._core.records import BINARY, SOFTMAX, SQUARED, Array, Data, Objective
+from fastgd._core.losses import FORMULAS
+from fastgd._core.records import Array, Data, Objective
 from fastgd.reference.buffers import Workspace
 from fastgd.reference.dense import activations, backpropagate, layers
 from fastgd.reference.sums import sum_of_squares
@@ -33,7 +34,7 @@ def _softmax(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
     return np.log(total) - shifted[rows, labels, None], derivative, guesses == labels
 
 
-_LOSSES = {SQUARED: _squared, BINARY: _binary, SOFTMAX: _softmax}
+_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax}
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning
@@ -50,7 +51,7 @@ def batch_loss(
     first, count, scale, with_gradient = job
     rows = order[first : first + count] if order.size else slice(first, first + count)
     values = activations(params, objective.sizes, data.X[rows], objective.activation)
-    losses, delta, right = _LOSSES[objective.loss](values[-1], data.Y[rows])
+    losses, delta, right = _FORMULAS[FORMULAS[objective.formula]](values[-1], data.Y[rows])
     if data.weights.size:
         weights = data.weights[rows]
         losses, delta = losses * weights[:, None], delta * weights[:, None]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastgd._core import checks
-from fastgd._core.records import RULE_CONSTANTS, Array, Update
+from fastgd._core.records import Array
+from fastgd._core.updates import RULE_CONSTANTS, Update
 from fastgd.reference.sums import sum_of_squares
 
 _FLUSH_EVERY = 32

@@ -12,7 +12,8 @@ import pandas as pd
 
 from fastgd._core import checks, timing
 from fastgd._core.files import scratch_folder
-from fastgd.speed.cases import CASES, Case, one_blas_thread
+from fastgd._core.threads import one_blas_thread
+from fastgd.speed.cases import CASES, Case
 
 # One case of each kind: every one costs a compile from nothing, so the whole table would take minutes.
 DEFAULT_CASES = (

@@ -52,7 +52,8 @@ def linear_row(fitting: Fitting, testing: Testing) -> dict[str, Any] | None:
         return None
     # Class numbers, since estimators refuse labels such as 0.5.
     y, y_val = (
-        rows.Y if fitting.regression else rows.Y[:, 0] for rows in (fitting.task.data, fitting.task.held_out)
+        rows.Y if fitting.regression else rows.Y[:, 0]
+        for rows in (fitting.trainer.data, fitting.trainer.validation)
     )
     with warnings.catch_warnings():
         # A fit that is slow to converge or ill-conditioned shows in its validation loss.

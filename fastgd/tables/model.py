@@ -90,7 +90,8 @@ class TableModel:
         steps = self.preprocessing
         mean, scale = (None if part is None else part.tolist() for part in (steps.mean, steps.scale))
         table = {"encoder": steps.encoder.to_dict(), "target": steps.target, "mean": mean, "scale": scale}
-        model_file.write(path, self.result, table)
+        header, arrays = self.result.parts()
+        archive.write(path, model_file.KIND, header | {"table": table}, arrays)
 
 
 def load(path: str | Path) -> TrainResult | TableModel:
@@ -102,7 +103,7 @@ def load(path: str | Path) -> TrainResult | TableModel:
             )
         path = Path(path, MODEL_FILE)
     with archive.reading(path, model_file.KIND) as (header, arrays):
-        result, table = model_file.build(header, arrays), header["table"]
+        result, table = TrainResult.from_parts(header, arrays), header["table"]
         if table is None:
             return result
         mean, scale = (

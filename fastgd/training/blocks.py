@@ -12,46 +12,48 @@ from typing import Any
 import numpy as np
 
 from fastgd._core import threads
-from fastgd._core.records import SQUARED, Array, Data, Objective, Plan, Run
+from fastgd._core.losses import SQUARED
+from fastgd._core.records import Array, Data, Objective
 from fastgd.reference.training import train_steps_with
+from fastgd.training.trainer import Trainer
 
 _BLOCK_CELLS = 1 << 19
 _LEAST_BLOCKS = 4  # with fewer, waking the threads costs more than it saves
 
 
-def suits(objective: Objective, data: Data, plan: Plan) -> bool:
-    least_squares = len(objective.sizes) == 2 and objective.loss == SQUARED
-    return least_squares and plan.batch == len(data.X) and data.X.size >= _LEAST_BLOCKS * _BLOCK_CELLS
+def suits(trainer: Trainer) -> bool:
+    least_squares = not trainer.model.hidden and trainer.objective.formula == SQUARED
+    large = trainer.data.X.size >= _LEAST_BLOCKS * _BLOCK_CELLS
+    return large and least_squares and trainer.steps_per_epoch == 1 and trainer.backend_name == "numba"
 
 
 @contextmanager
-def training_loop(engine: Any, run: Run, n_jobs: int) -> Iterator[Callable[..., tuple]]:
-    """A stand-in for ``engine.train_steps`` that spreads each batch over threads."""
-    block = max(512, _BLOCK_CELLS // run.data.X.shape[1])
-    jobs = min(threads.count_jobs(n_jobs), -(-len(run.data.X) // block))
-    rooms = [engine.workspace(run.objective.sizes, block, run.params.dtype) for _ in range(jobs)]
+def training_loop(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
+    """A stand-in for the backend's ``train_steps`` that spreads each batch over threads."""
+    backend, block = trainer.backend, max(512, _BLOCK_CELLS // trainer.schema.inputs)
+    jobs = min(threads.count_jobs(trainer.n_jobs), -(-len(trainer.data.X) // block))
+    workspaces = [
+        backend.workspace(trainer.objective.sizes, block, trainer.schema.dtype) for _ in range(jobs)
+    ]
 
     def batch_loss(
-        objective: Objective, params: Array, data: Data, order: Array, job: tuple, work: Any, halt: Array
+        objective: Objective, params: Array, data: Data, order: Array, batch: tuple, work: Any, halt: Array
     ) -> tuple[float, float]:
-        _, rows, scale, with_gradient = job
+        _, rows, scale, with_gradient = batch
         starts, unpenalised = range(0, rows, block), objective._replace(l2=0.0)
         losses, gradients = np.empty(len(starts)), np.empty((len(starts), len(params)), params.dtype)
         waiting = iter(enumerate(starts))
 
-        def work_through(room: Any) -> None:
+        def work_through(own: Any) -> None:
             for i, first in waiting:
                 part = (first, min(block, rows - first), scale, with_gradient)
-                losses[i], _ = engine.batch_loss(
-                    unpenalised if i else objective, params, data, order, part, room, halt
+                losses[i], _ = backend.batch_loss(
+                    unpenalised if i else objective, params, data, order, part, own, halt
                 )
-                gradients[i] = room.gradient
-                if halt[0]:
-                    return
+                gradients[i] = own.gradient
 
-        helpers = [pool.submit(work_through, room) for room in rooms[1:]]
-        # With many outputs, even one block is too long to go without listening for Ctrl-C.
-        threads.call(block * len(params), halt, work_through, rooms[0])
+        helpers = [pool.submit(work_through, own) for own in workspaces[1:]]
+        work_through(workspaces[0])
         for helper in helpers:
             helper.result()
         with np.errstate(all="ignore"):
@@ -60,8 +62,4 @@ def training_loop(engine: Any, run: Run, n_jobs: int) -> Iterator[Callable[..., 
             return float(losses.sum()), 0.0
 
     with ThreadPoolExecutor(jobs) as pool:
-        try:
-            yield functools.partial(train_steps_with, batch_loss, engine.apply_update)
-        except KeyboardInterrupt:
-            run.halt[0] = 1  # or the pool would wait for the helpers to finish the batch
-            raise
+        yield functools.partial(train_steps_with, batch_loss, backend.apply_update)

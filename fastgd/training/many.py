@@ -1,61 +1,42 @@
-"""Short runs from several seeds in one compiled call, which leaves the GIL to other threads."""
+"""Many runs on the same data, as a sweep needs them."""
 
-import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._core import backends, threads
-from fastgd._core.records import DIVERGED, ENDING, METRICS, Array, Plan, Run
+from fastgd._core.records import METRICS, VAL_ACCURACY, VAL_LOSS, Array
 from fastgd._core.status import Status
-from fastgd.models.networks import full_loss
 from fastgd.optimizers import Optimizer
-from fastgd.training import blocks
-from fastgd.training.divergence import constant_loss, has_diverged
-from fastgd.training.run import Task, no_rows
+from fastgd.training.run import run
+from fastgd.training.trainer import Trainer
 
 
 class Ending(NamedTuple):
     status: Status
     steps: int
-    loss: float
+    loss: float  # on the training rows
     val_loss: float
     val_accuracy: float
+    params: Array
+    # (checks, METRICS), NaN once the loss is not finite. Training figures are means since the check before.
+    curve: Array
 
 
-def are_short(task: Task, plan: Plan, epochs: int) -> bool:
-    steps = epochs * -(-len(task.data.X) // plan.batch)
-    return steps <= backends.MOST_STEPS_AT_ONCE and not blocks.suits(task.objective, task.data, plan)
+def _alone(
+    trainer: Trainer, optimizer: Optimizer, seed: int, epochs: int, checks: Array, shown: int
+) -> Ending:
+    result, curve = run(trainer, optimizer, epochs, seed, checks=checks), np.full((len(checks), 4), np.nan)
+    for name, values in result.history.items():
+        curve[: len(values), METRICS.index(name)] = values
+    curve[~np.isfinite(curve[:, 0])] = np.nan
+    scores = curve[-1, [VAL_LOSS, VAL_ACCURACY]].tolist()
+    return Ending(result.status, result.checkpoint.steps, result.loss, *scores, result.params, curve[:shown])
 
 
-def fit_short_runs(
-    task: Task, plan: Plan, optimizer: Optimizer, epochs: int, seeds: Sequence[int], starts: Sequence[Array]
+def run_many(
+    trainer: Trainer, runs: Sequence[tuple[Optimizer, int]], epochs: int, checks: Sequence[int] | Array = ()
 ) -> list[Ending]:
-    """How ``fit`` would end for each seed and its start. The held-out rows are scored once, at the end."""
-    _, schema, objective, data, held_out, backend = task
-    engine, per_epoch = backends.load(backend), -(-len(data.X) // plan.batch)
-    params = engine.aligned(len(starts[0]), schema.dtype)
-    stepper = backends.Stepper(engine, optimizer, params, 0, epochs * per_epoch)
-    run = Run(objective, data, no_rows(data), plan, stepper.update, params, params, threads.halt_flag())
-    work = engine.workspace(objective.sizes, len(data.X), schema.dtype)
-    finals, endings = np.array(starts), np.empty((len(seeds), len(ENDING)))
-    tables = stepper.constants(0, epochs * per_epoch), np.empty((epochs, len(METRICS)))
-    rows = len(seeds) * ((epochs + 1) * per_epoch * (plan.batch + 16) + len(held_out.X))
-    job = (run, held_out, work, *tables, np.array(seeds, np.int64), finals, endings)
-    threads.call(rows * (len(params) + 50), run.halt, engine.train_runs, *job)
-
-    constant = functools.cache(lambda: constant_loss(objective, data))
-
-    def judged(start: Array, final: Array, ending: list[float]) -> Ending:
-        code, epoch, row, first_loss, loss, val_loss, val_hits = ending
-        start_loss = first_loss if per_epoch == 1 else math.nan
-        diverged, _ = has_diverged(
-            final, loss, start_loss, constant, lambda: full_loss(engine, objective, start, data, work)[0]
-        )
-        status = Status.DIVERGED if diverged or code == DIVERGED else Status.COMPLETED
-        steps = int(epoch - (code == DIVERGED)) * per_epoch + int(row) // plan.batch
-        return Ending(status, steps, loss, val_loss, val_hits / len(held_out.X))
-
-    return list(map(judged, starts, finals, endings.tolist()))
+    """Train each optimizer from its seed. The validation rows are scored after each of ``checks`` steps."""
+    with_last = np.union1d(checks, [epochs * trainer.steps_per_epoch]).astype(np.intp)
+    return [_alone(trainer, optimizer, seed, epochs, with_last, len(checks)) for optimizer, seed in runs]

@@ -1,90 +1,199 @@
-"""One training run on checked data: set it up, and judge how it ended."""
+"""One training run: set it up, feed the loop, and judge how it ended. It neither checks nor warns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._core import backends, threads
-from fastgd._core.records import METRICS, Array, Data, Objective, Plan, Progress, Run
+from fastgd._core import threads
+from fastgd._core.records import DIVERGED, IN_ORDER, METRICS, RUNNING, STOPPED, Array, Progress, Run, Stopping
 from fastgd._core.status import STATUSES, Status
-from fastgd.models.networks import Model, full_loss
-from fastgd.models.results import Checkpoint, TrainResult
-from fastgd.models.schema import Schema
+from fastgd.models.results import TrainResult
+from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
-from fastgd.training.divergence import constant_loss, has_diverged
-from fastgd.training.epochs import Callback, run_epochs
+from fastgd.training import blocks
+from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
+from fastgd.training.trainer import Trainer
+
+NEVER = Stopping()
 
 
-class Task(NamedTuple):
-    """A model with its data, checked once for any number of runs."""
+class Epoch(NamedTuple):
+    """What a callback gets."""
 
-    model: Model
-    schema: Schema
-    objective: Objective
-    data: Data
-    held_out: Data
-    backend: str
+    number: int  # counted from 1
+    metrics: dict[str, float]  # this epoch's entries of the history
+    params: Array  # a copy
 
 
-def no_rows(like: Data) -> Data:
-    return Data(like.X[:0], like.Y[:0], like.weights[:0])
+Callback = Callable[[Epoch], bool | None]
 
 
-def fit(
-    task: Task,
-    plan: Plan,
+class _Training:
+    """A run while it lasts."""
+
+    def __init__(
+        self, trainer: Trainer, optimizer: Optimizer, epochs: int, seed: int, start: Array,
+        stopping: Stopping, taken: int = 0,
+    ) -> None:  # fmt: skip
+        backend, sizes, rows = trainer.backend, trainer.objective.sizes, len(trainer.data.X)
+        self.trainer, self.start, self.start_loss, self.progress = trainer, start, math.nan, Progress()
+        self.taken, self.steps = taken, epochs * trainer.steps_per_epoch
+        params = backend.aligned(len(start), start.dtype)
+        params[:] = start
+        self.stepper = Stepper(backend, optimizer, params, sizes, taken, min(self.steps, MOST_STEPS_AT_ONCE))
+        self.work = backend.workspace(sizes, rows, start.dtype)
+        order = np.empty(rows, np.intp) if trainer.shuffle else IN_ORDER
+        self.run = Run(
+            trainer.objective, trainer.data, trainer.validation, trainer.batch, order, seed, stopping,
+            params, start.copy(),
+        )  # fmt: skip
+
+    def monitored_loss(self, params: Array) -> float:
+        rows = self.run.validation if len(self.run.validation.X) else self.run.data
+        return self.trainer.score(params, rows, self.work)[0]
+
+    def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array) -> Array:
+        """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""
+        run, before, history = self.run, self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
+        rows = count * (run.batch + 16) + len(checks) * (len(run.validation.X) + len(run.data.X))
+        cost = rows * (len(run.params) + 50) if self.trainer.backend_name == "numba" else 0
+        tables = self.stepper.constants(self.taken, count), checks, history
+        self.progress = Progress(
+            *threads.call(cost, loop, run, self.stepper.update, self.work, tuple(self.progress), *tables)
+        )
+        self.taken += self.progress.step - before
+        return history[: self.progress.checked]
+
+    def _call_back(self, callbacks: Sequence[Callback], row: Array) -> None:
+        metrics = {name: float(row[METRICS.index(name)]) for name in self.trainer.metrics}
+        number, scored = self.progress.step // self.trainer.steps_per_epoch, self.stepper.update.scored
+        answers = [callback(Epoch(number, metrics, scored.copy())) for callback in callbacks]
+        if self.progress.status == RUNNING and any(
+            answer is True or answer is np.True_ for answer in answers
+        ):
+            self.progress = self.progress._replace(status=STOPPED)
+
+    def _history(self, callbacks: Sequence[Callback], checks: Array | None) -> dict[str, Array]:
+        """Train to the end."""
+        trainer, per_epoch, done, stretches = self.trainer, self.trainer.steps_per_epoch, 0, []
+        in_blocks = blocks.suits(trainer)
+        with blocks.training_loop(trainer) if in_blocks else nullcontext(trainer.backend.train_steps) as loop:
+            while done < self.steps and self.progress.status == RUNNING:
+                to_epoch = per_epoch - done % per_epoch
+                count = min(to_epoch if callbacks else self.steps - done, MOST_STEPS_AT_ONCE)
+                due = (
+                    np.arange(to_epoch, count + 1, per_epoch)
+                    if checks is None
+                    else checks_in(checks, done, count)
+                )
+                rows, done = self._stretch(loop, count, due), done + count
+                if len(rows):
+                    stretches.append(rows)
+                    if callbacks and self.progress.status != DIVERGED:
+                        self._call_back(callbacks, rows[0])
+        columns = np.concatenate(stretches).T
+        return {name: columns[METRICS.index(name)].copy() for name in trainer.metrics}
+
+    def finish(self, callbacks: Sequence[Callback], checks: Array | None = None) -> TrainResult:
+        history = self._history(callbacks, checks)
+        trainer, run, update, progress = self.trainer, self.run, self.stepper.update, self.progress
+        stopping, last = run.stopping, update.scored
+        best_is_kept = stopping.patience and stopping.keep_best and progress.best < math.inf
+        final = run.best_params if best_is_kept else last.copy()
+        loss = trainer.score(final, run.data, self.work)[0]
+        last_loss = trainer.score(last, run.data, self.work)[0] if best_is_kept else loss
+        if (
+            math.isnan(self.start_loss)
+            and trainer.steps_per_epoch == 1
+            and (checks is None or checks[0] == 1)
+        ):
+            self.start_loss = history["loss"][0]  # a full batch has measured it already
+        diverged, start_loss = trainer.judge(last, last_loss, self.start, self.start_loss)
+        checkpoint = Checkpoint(
+            type(self.stepper.optimizer).__qualname__, update.state, run.params, self.taken, run.seed,
+            METRICS[stopping.monitor] if stopping.patience else "", progress.best, progress.stale,
+            self.monitored_loss(final) if stopping.patience else math.nan, start_loss,
+        )  # fmt: skip
+        status = Status.DIVERGED if diverged else STATUSES[progress.status]
+        return TrainResult(
+            trainer.model, status, loss, final, history, trainer.schema, checkpoint, trainer.backend_name
+        )
+
+
+def checks_in(checks: Array, done: int, count: int) -> Array:
+    """Those among the next ``count`` steps, counted from there."""
+    return checks[(checks > done) & (checks <= done + count)] - done
+
+
+def run(
+    trainer: Trainer,
     optimizer: Optimizer,
     epochs: int,
-    start: Array,
-    earlier: TrainResult | None = None,
+    seed: int,
+    params: Array | None = None,
+    stopping: Stopping = NEVER,
     callbacks: Sequence[Callback] = (),
-    n_jobs: int = 1,
+    *,
+    checks: Array | None = None,
 ) -> TrainResult:
-    """Train from the parameters ``start``, which it leaves as they are. It neither checks nor warns."""
-    model, schema, objective, data, held_out, backend = task
-    engine, steps = backends.load(backend), epochs * -(-len(data.X) // plan.batch)
-    kind, monitor = type(optimizer).__qualname__, METRICS[plan.monitor] if plan.patience else ""
-    resumed = earlier.checkpoint if earlier and earlier.checkpoint.optimizer == kind else None
-    taken = resumed.steps if resumed else 0
-    params = engine.aligned(len(start), schema.dtype)
-    params[:] = start
-    stepper = backends.Stepper(engine, optimizer, params, taken, min(steps, backends.MOST_STEPS_AT_ONCE))
-    run = Run(objective, data, held_out, plan, stepper.update, params, start.copy(), threads.halt_flag())
-    work = engine.workspace(objective.sizes, len(data.X), schema.dtype)
+    """Train from the seed's initial weights, or from ``params``.
 
-    def loss_at(params: Array, rows: Data = data) -> float:
-        return full_loss(engine, objective, params, rows, work)[0]
+    The history has an entry for each epoch, or else for each of ``checks``: rising step numbers, from 1.
+    """
+    start = trainer.initial_params(seed) if params is None else np.asarray(params, trainer.schema.dtype)
+    return _Training(trainer, optimizer, epochs, seed, start, stopping).finish(callbacks, checks)
 
-    watched = held_out if len(held_out.X) else data
-    progress = Progress(epoch=len(earlier.history["loss"]) if earlier else 0)
-    if earlier and resumed:
-        stepper.update.state[:] = resumed.state
+
+def resume(
+    trainer: Trainer,
+    optimizer: Optimizer,
+    epochs: int,
+    earlier: TrainResult,
+    params: Array | None = None,
+    stopping: Stopping = NEVER,
+    callbacks: Sequence[Callback] = (),
+    *,
+    renew_patience: bool = False,
+    start_loss: float | None = None,
+) -> TrainResult:
+    """Go on with ``earlier``'s seed, batch order and history, and for the same kind of optimizer its state.
+
+    params: weights to go on from, in place of its own.
+    renew_patience: a run that stopped goes on from its last weights, and remembers its best.
+    start_loss: what divergence is judged against, in place of the loss where it began; NaN measures it here.
+    """
+    saved, start = (
+        earlier.checkpoint,
+        np.asarray(earlier.params if params is None else params, trainer.schema.dtype),
+    )
+    same_kind = saved.optimizer == type(optimizer).__qualname__
+    training = _Training(trainer, optimizer, epochs, saved.seed, start, stopping, saved.steps * same_kind)
+    if same_kind and training.stepper.update.state.shape != saved.state.shape:  # it now keeps other state
+        training, same_kind = _Training(trainer, optimizer, epochs, saved.seed, start, stopping), False
+    training.start_loss = saved.start_loss if start_loss is None else start_loss
+    training.progress = Progress(step=len(earlier.history["loss"]) * trainer.steps_per_epoch)
+    if same_kind:
+        training.stepper.update.state[:] = saved.state
         # A search for the best weights goes on only if it was cut short, and on the same rows.
-        unfinished = monitor and resumed.monitor == monitor and earlier.status == Status.COMPLETED
-        if unfinished and math.isclose(loss_at(params, watched), resumed.check, rel_tol=1e-6):
-            params[:] = resumed.params
-            progress = progress._replace(best=resumed.best, stale=resumed.stale)
-
-    progress, taken, history = run_epochs(
-        engine, run, work, stepper, progress, taken, steps, callbacks, n_jobs
-    )
-
-    final = run.best_params if plan.patience and progress.best < math.inf else params.copy()
-    loss = loss_at(final)
-    last_loss, check = (loss_at(params), loss_at(final, watched)) if plan.patience else (loss, math.nan)
-    # A full batch has already measured the loss at the start.
-    start_loss = history["loss"][0] if plan.batch == len(data.X) else math.nan
-    start_loss = earlier.checkpoint.start_loss if earlier else start_loss
-    diverged, start_loss = has_diverged(
-        params, last_loss, start_loss, lambda: constant_loss(objective, data), lambda: loss_at(start.copy())
-    )
-    status = Status.DIVERGED if diverged else STATUSES[progress.status]
-    search = (monitor, progress.best, progress.stale, check)
-    checkpoint = Checkpoint(kind, stepper.update.state, params, taken, plan.seed, *search, start_loss)
-    history = _joined(earlier.history, history) if earlier else history
-    return TrainResult(model, status, loss, final, history, schema, checkpoint, backend)
+        renewed = renew_patience and earlier.status == Status.STOPPED
+        searching = (
+            stopping.patience
+            and saved.monitor == METRICS[stopping.monitor]
+            and (renewed or earlier.status == Status.COMPLETED)
+            and math.isclose(training.monitored_loss(training.run.params), saved.check, rel_tol=1e-6)
+        )
+        if searching:
+            training.progress = training.progress._replace(
+                best=saved.best, stale=0 if renewed else saved.stale
+            )
+        if searching or (not saved.monitor and np.array_equal(start, earlier.params)):
+            training.run.params[:] = saved.params
+    result = training.finish(callbacks)
+    return replace(result, history=_joined(earlier.history, result.history))
 
 
 def _joined(before: dict[str, Array], after: dict[str, Array]) -> dict[str, Array]:

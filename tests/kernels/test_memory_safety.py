@@ -9,6 +9,7 @@ import mmap
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -24,7 +25,6 @@ from helpers import (
     row_counts,
     seeds,
     start_run,
-    start_runs,
     widths,
 )
 from hypothesis import given, settings
@@ -32,11 +32,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fastgd import Adam, AMSGrad, kernels, reference
-from fastgd._core import backends
-from fastgd._core.records import ACTIVATIONS, Descent, Progress
+from fastgd._core.records import ACTIVATIONS, Descent
 from fastgd.functions import wave, wave_slope
 from fastgd.kernels import dense, least_squares
 from fastgd.kernels._residuals import MOST_ROWS
+from fastgd.training.stepper import Stepper
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 
@@ -49,13 +49,15 @@ class Fences:
     """Copies arrays, also those inside tuples, into fenced memory."""
 
     def __init__(self, page_after):
-        self.page_after, self.margins, self.inputs = page_after, [], []
+        self.page_after, self.margins, self.inputs, self.copies = page_after, [], [], {}
 
     def __call__(self, value):
         if isinstance(value, tuple):
             return getattr(value, "_make", tuple)(map(self, value))
         if not isinstance(value, np.ndarray):
             return value
+        if id(value) in self.copies:  # an array that is passed twice stays one array
+            return self.copies[id(value)][0]
         memory = np.frombuffer(mmap.mmap(-1, (value.nbytes // PAGE + 4) * PAGE), np.uint8)
         memory[:] = GUARD
         inside = memory[PAGE:-PAGE]
@@ -67,7 +69,7 @@ class Fences:
             else:
                 self.margins.append(page)
         copy = np.ndarray(value.shape, value.dtype, inside, first)
-        copy[...] = value
+        copy[...], self.copies[id(value)] = value, (copy, value)
         if not value.flags.writeable:
             copy.flags.writeable = False
             self.inputs.append((copy, value))
@@ -97,7 +99,7 @@ def test_the_fences_catch_strays(tmp_path):
     with pytest.raises(AssertionError):
         fences.assert_intact()
     code = f"""
-import resource, sys; sys.path[:0] = {sys.path}; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+import resource, sys; sys.path[:0] = {[str(Path(__file__).parent), *sys.path]}; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 from test_memory_safety import *
 x = Fences(page_after=True)(np.zeros(3)); ctypes.string_at(x.ctypes.data + 24, 2)"""
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGSEGV
@@ -113,30 +115,12 @@ def test_training(dtype, sizes, rows, batch, activation, loss, shuffled, weighte
     batch = max(batch, rows // 6)
     optimizer, steps = Adam(0.001, clip_norm=1), -(-rows // batch) + 1
     plain = start_run(kernels, objective, data, held_out, params, optimizer, batch, shuffled, steps)
-    fenced, ends = (fences(plain[0]), fences.workspace(plain[1]), *fences(plain[2:])), []
-    for run, work, constants, history in (fenced, plain):
-        progress = kernels.train_steps(run, work, tuple(Progress()), constants, history)
-        ends.append(np.r_[progress, run.params, run.best_params, run.update.state.ravel(), history.ravel()])
+    fenced, ends = (*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:])), []
+    for run, update, *rest, history, halt in (fenced, plain):
+        progress = kernels.train_steps(run, update, *rest, history, halt)
+        ends.append(np.r_[progress, run.params, run.best_params, update.state.ravel(), history.ravel()])
     fences.assert_intact()
     assert_same(*ends)
-
-
-@both_precisions
-@settings(max_examples=50)
-@given(networks, row_counts, row_counts, activations, losses, sides, seeds)
-def test_several_runs_in_one_call(dtype, sizes, rows, scored, activation, loss, side, seed):
-    rng, fences = np.random.default_rng(seed), Fences(side)
-    objective, starts = (
-        objective_of(sizes, activation, loss),
-        [random_params(rng, sizes, dtype) for _ in "ab"],
-    )
-    data, held_out = (random_data(rng, sizes, loss, count, dtype) for count in (rows, scored))
-    plain = start_runs(kernels, objective, data, held_out, starts)
-    fenced = (*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:]))
-    for arguments in (fenced, plain):
-        kernels.train_runs(*arguments)
-    fences.assert_intact()
-    assert_same(np.hstack(fenced[-2:]), np.hstack(plain[-2:]))
 
 
 @both_precisions
@@ -219,8 +203,11 @@ def test_shuffling(rows, side, seed):
 def test_descent_and_updates(dtype, size, side, seed):
     rng, fences, ends = np.random.default_rng(seed), Fences(side), []
     x = rng.normal(size=size).astype(dtype)
-    stepper = backends.Stepper(kernels, AMSGrad(rng.uniform(0, 0.1, size), clip_value=1), x, 0, 3)
-    run, path = Descent(x, np.full_like(x, np.nan), np.zeros(size), 0.0), np.zeros((4, size), dtype)
+    stepper = Stepper(kernels, AMSGrad(rng.uniform(0, 0.1, size), clip_value=1), x, None, 0, 3)
+    run, path = (
+        Descent(x, np.full_like(x, np.nan), np.zeros(size), 0.0, np.zeros(1, np.uint8)),
+        np.zeros((4, size), dtype),
+    )
     plain = (run, stepper.update, stepper.constants(0, 3), path, np.zeros(4))
     for run, update, constants, path, values in (fences(plain), plain):
         kernels.descent_loop(wave, wave_slope, False)(run, update, constants, path, values, ())

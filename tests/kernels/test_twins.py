@@ -16,17 +16,16 @@ from helpers import (
     row_counts,
     seeds,
     start_run,
-    start_runs,
     widths,
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastgd import SGD, Momentum, kernels, reference
-from fastgd._core import backends
 from fastgd._core.records import IN_ORDER, Descent, Progress
 from fastgd.functions import rosenbrock, rosenbrock_gradient, wave, wave_slope
 from fastgd.optimizers import OPTIMIZERS
+from fastgd.training.stepper import Stepper
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
 
@@ -44,7 +43,7 @@ def signatures(package):
 def test_names_and_signatures():
     assert kernels.__all__ == reference.__all__
     assert signatures(kernels) == signatures(reference)
-    unchecked = {"batch_loss", "shuffle", "train_steps", "train_runs", "apply_update", "descent_loop"}
+    unchecked = {"batch_loss", "shuffle", "train_steps", "apply_update", "descent_loop"}
     assert {*kernels.__all__, *unchecked} <= set(signatures(kernels))
     for package in PACKAGES:
         assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
@@ -120,7 +119,7 @@ def test_apply_update(dtype, name, size, own_rates, clip_norm, clip_value, seed)
     start, *gradients = rng.normal(size=(9, size)).astype(dtype)
     for package in PACKAGES:
         x = start.copy()
-        stepper = backends.Stepper(package, optimizer, x, 0, 8)
+        stepper = Stepper(package, optimizer, x, None, 0, 8)
         for step, gradient in enumerate(gradients):
             package.apply_update(stepper.update, x, gradient.copy(), stepper.constants(0, 8), step)
         ends.append(np.vstack([x, stepper.update.state]))
@@ -130,7 +129,7 @@ def test_apply_update(dtype, name, size, own_rates, clip_norm, clip_value, seed)
 @pytest.mark.parametrize("package", PACKAGES)
 def test_clipping_by_value_tames_an_infinite_gradient(package):
     x = np.zeros(3)
-    stepper = backends.Stepper(package, SGD(1, clip_value=2), x, 0, 1)
+    stepper = Stepper(package, SGD(1, clip_value=2), x, None, 0, 1)
     package.apply_update(stepper.update, x, np.array([np.inf, -1e200, 1]), stepper.constants(0, 1), 0)
     assert x.tolist() == [-2, 2, -1]
 
@@ -143,30 +142,12 @@ def test_train_steps(dtype, sizes, rows, batch, activation, loss, shuffled, seed
     objective, params = objective_of(sizes, activation, loss, 0.01), random_params(rng, sizes, dtype)
     data, validation = (random_data(rng, sizes, loss, count, dtype, shuffled) for count in (rows, 19))
     for package in PACKAGES:
-        run, work, constants, history = start_run(
-            package, objective, data, validation, params, Momentum(0.01, clip_norm=1), batch, shuffled, 5
+        run, update, *rest, history, halt = start_run(
+            package, objective, data, validation, params, Momentum(0.01, clip_norm=1), batch, shuffled, 6
         )
-        progress = Progress(*package.train_steps(run, work, tuple(Progress()), constants, history))
-        counts = progress.epoch, progress.row, progress.status
-        ends.append((counts, progress.loss, run.params, run.update.state, history, run.plan.order))
-    for found, expected in zip(*ends, strict=True):
-        assert_close(found, expected, dtype)
-
-
-@both_precisions
-@settings(max_examples=30)
-@given(networks, row_counts, activations, losses, seeds)
-def test_train_runs(dtype, sizes, rows, activation, loss, seed):
-    rng, ends = np.random.default_rng(seed), []
-    objective, starts = (
-        objective_of(sizes, activation, loss),
-        [random_params(rng, sizes, dtype) for _ in "ab"],
-    )
-    data, held_out = (random_data(rng, sizes, loss, count, dtype) for count in (rows, 19))
-    for package in PACKAGES:
-        *arguments, weights, endings = start_runs(package, objective, data, held_out, starts)
-        package.train_runs(*arguments, weights, endings)
-        ends.append((weights, *endings.T))
+        progress = Progress(*package.train_steps(run, update, *rest, history, halt))
+        counts = progress.step, progress.checked, progress.rows, progress.status
+        ends.append((counts, progress.loss, run.params, update.state, history, run.order))
     for found, expected in zip(*ends, strict=True):
         assert_close(found, expected, dtype)
 
@@ -181,8 +162,10 @@ def test_descent_loop(dtype, f, grad, starts, steps, seed):
     of_vector, ends = f is rosenbrock, []
     start = np.random.default_rng(seed).uniform(-1, 1, 2 if of_vector else starts).astype(dtype)
     for package in PACKAGES:
-        run = Descent(start.copy(), start.copy(), np.zeros(1 if of_vector else starts), -1.0)
-        stepper = backends.Stepper(package, Momentum(1e-4), run.x, 0, steps)
+        run = Descent(
+            start.copy(), start.copy(), np.zeros(1 if of_vector else starts), -1.0, np.zeros(1, np.uint8)
+        )
+        stepper = Stepper(package, Momentum(1e-4), run.x, None, 0, steps)
         path, values = np.zeros((steps + 1, len(start)), dtype), np.zeros(steps + 1)
         loop = package.descent_loop(f, grad, of_vector)
         outcome = loop(run, stepper.update, stepper.constants(0, steps), path, values, ())

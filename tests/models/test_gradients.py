@@ -6,8 +6,8 @@ from helpers import both_packages, random_params
 from numpy.testing import assert_allclose
 
 from fastgd import Linear, Network
+from fastgd._core.losses import LOSSES
 from fastgd._core.records import ACTIVATIONS
-from fastgd.models.networks import LOSSES
 
 ROWS = 21
 

@@ -9,8 +9,8 @@ from helpers import assert_close, blobs, both_precisions
 
 import fastgd
 from fastgd import kernels, reference
-from fastgd._core import backends
 from fastgd.functions import wave
+from fastgd.training.stepper import Stepper
 
 BOOST = 1.0
 
@@ -64,7 +64,7 @@ def test_every_operation_agrees_with_numpy(dtype):
     g[0] = 0
     for package in (kernels, reference):
         x = start.copy()
-        stepper = backends.Stepper(package, optimizer_with(every_operation, 26), x, 0, 2)
+        stepper = Stepper(package, optimizer_with(every_operation, 26), x, None, 0, 2)
         for step in range(2):
             package.apply_update(stepper.update, x, g, stepper.constants(0, 2), step)
         ends.append([x, *stepper.update.state])

@@ -20,6 +20,7 @@ import fastgd
 from fastgd import CosineDecay, ExponentialDecay, StepDecay, Warmup
 from fastgd._core import backends
 from fastgd.optimizers import OPTIMIZERS
+from fastgd.training.stepper import Stepper
 
 # Gradients of many sizes, so that the place of ε matters, with one that is always zero. They fade, so that
 # the maxima in AMSGrad and Adamax matter. 19 entries leave a part-filled vector. float32 holds them exactly.
@@ -159,7 +160,7 @@ def peer_paths(peer):
 
 def our_path(optimizer, backend, dtype):
     engine, x = backends.load(backend), START.astype(dtype)
-    stepper, path = backends.Stepper(engine, optimizer, x, 0, STEPS), []
+    stepper, path = Stepper(engine, optimizer, x, None, 0, STEPS), []
     for step, g in enumerate(GRADIENTS.astype(dtype)):
         engine.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
         path.append(x.copy())

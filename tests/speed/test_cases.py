@@ -5,8 +5,9 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from fastgd import Adam, functions, kernels
+from fastgd._core.threads import one_blas_thread
 from fastgd.optimizers import OPTIMIZERS
-from fastgd.speed.cases import CASES, Disagreement, check_agreement, one_blas_thread
+from fastgd.speed.cases import CASES, Disagreement, check_agreement
 from fastgd.speed.cases.runs import CIRCLES
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)

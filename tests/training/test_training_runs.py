@@ -11,7 +11,7 @@ from pytest import approx
 
 import fastgd
 from fastgd import SGD, Adam, Linear, Momentum, Network, kernels, train
-from fastgd._core import backends, threads
+from fastgd._core import threads
 from fastgd._core.status import expecting_divergence
 
 X, y = blobs()
@@ -115,8 +115,7 @@ def test_returning_to_python_changes_nothing(backend, monkeypatch, steps_at_once
         return train(NET, X, y, optimizer, 6, 13, validation=HELD_OUT, callbacks=callbacks, backend=backend)
 
     expected = run()
-    monkeypatch.setattr(backends, "MOST_STEPS_AT_ONCE", steps_at_once)
-    monkeypatch.setattr("fastgd.training.epochs.MOST_STEPS_AT_ONCE", steps_at_once)
+    monkeypatch.setattr("fastgd.training.run.MOST_STEPS_AT_ONCE", steps_at_once)
     monkeypatch.setattr(threads, "BRIEF", 0)  # and on a second thread
     assert_same_run(run(), expected)
 

@@ -1,0 +1,69 @@
+"""The table of losses. Each formula also has a kernel in ``kernels/_tile_loss.py``, and a twin."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastgd._core.records import Array
+
+
+def _sigmoid(Z: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-Z))
+
+
+def _softmax(Z: Array) -> Array:
+    shares = np.exp(Z - Z.max(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _logit(share: Array) -> Array:
+    return np.log(share / (1 - share))
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: str
+    formula: str  # of one row's loss, summed over its outputs
+    factor: float = 1.0
+    mean: bool = True  # over the rows, and over the columns of y; or else a sum
+    classifies: bool = False
+    one_of_many: bool = False  # y is one class number, and each class has an output
+    scalable: bool = True  # y may be standardised
+    least_target: float = -math.inf
+    predict: Callable[[Array], Array] = np.asarray  # from outputs to values or probabilities
+    link: Callable[[Array], Array] = np.asarray  # the reverse
+
+    def per_row(self, outputs: int) -> float:
+        """What multiplies the formula."""
+        return self.factor / outputs if self.mean and not self.one_of_many else self.factor
+
+    def constant(self, Y: Array, weights: Array, outputs: int) -> Array:
+        """The outputs of a model that ignores X: they predict the mean of Y, or each label's share."""
+        by_row = weights if weights.size else None
+        rows = weights.sum(dtype=np.float64) if weights.size else len(Y)
+        if self.one_of_many:
+            totals = np.bincount(Y[:, 0].astype(np.intp), by_row, outputs)
+        else:
+            totals = Y.sum(axis=0, dtype=np.float64) if by_row is None else by_row.astype(np.float64) @ Y
+        if self.classifies:  # one more row of each label, so that none is called impossible
+            totals, rows = totals + 1, rows + (outputs if self.one_of_many else 2)
+        return self.link(totals / rows)
+
+
+_TABLE = (
+    Loss("ssr", "squared", mean=False),
+    Loss("mse", "squared"),
+    Loss("half_mse", "squared", factor=0.5),
+    Loss("binary_cross_entropy", "binary", classifies=True, scalable=False, predict=_sigmoid, link=_logit),
+    Loss(
+        "cross_entropy", "softmax", classifies=True, one_of_many=True, scalable=False,
+        predict=_softmax, link=np.log,
+    ),
+)  # fmt: skip
+LOSSES = {loss.name: loss for loss in _TABLE}
+# Compiled code sees each formula as its position.
+FORMULAS = tuple(dict.fromkeys(loss.formula for loss in _TABLE))
+SQUARED = FORMULAS.index("squared")

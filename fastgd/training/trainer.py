@@ -1,0 +1,119 @@
+"""A model with its data and its batches, checked once for any number of runs."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastgd._core import backends, checks
+from fastgd._core.losses import LOSSES
+from fastgd._core.records import METRICS, Array, Data, Objective, loss_scale
+from fastgd._core.status import DIVERGENCE_FACTOR
+from fastgd.models.networks import Model, full_loss
+from fastgd.models.schema import Schema
+
+_MOST_SHUFFLED_ROWS = 2**32 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    model: Model
+    schema: Schema
+    objective: Objective
+    data: Data
+    validation: Data  # may have no rows
+    batch: int
+    shuffle: bool
+    backend_name: str = "numba"
+    n_jobs: int = 1  # for a large full-batch least-squares fit
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        X: Any,
+        y: Any,
+        *,
+        batch_size: Any = None,
+        shuffle: bool = True,
+        validation: Any = None,
+        sample_weight: Any = None,
+        l2: float = 0.0,
+        classes: Any = None,
+        backend: str = "numba",
+        n_jobs: int = 1,
+        schema: Schema | None = None,
+    ) -> Self:
+        """The arguments are as for ``train``. The data must fit ``schema``, if an earlier run gave one."""
+        schema = schema or Schema.of(LOSSES[model.loss], X, y, classes)
+        objective, data = model.objective(schema, l2), schema.data(X, y, sample_weight)
+        if validation is None:
+            held_out = Data(data.X[:0], data.Y[:0], data.weights[:0])
+        elif isinstance(validation, tuple | list) and len(validation) in (2, 3):
+            held_out = schema.data(*validation, prefix="validation ")
+        else:
+            raise ValueError("validation must be (X, y) or (X, y, sample_weight)")
+        rows = len(data.X)
+        batch = rows if batch_size is None else min(rows, checks.whole("batch_size", batch_size))
+        if shuffle := bool(shuffle) and batch < rows:
+            checks.whole("the number of rows", rows, most=_MOST_SHUFFLED_ROWS)
+        return cls(model, schema, objective, data, held_out, batch, shuffle, backend, n_jobs)
+
+    @property
+    def backend(self) -> backends.Backend:
+        return backends.load(self.backend_name)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-len(self.data.X) // self.batch)
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names in a run's history."""
+        names = METRICS if len(self.validation.X) else METRICS[:2]
+        return list(names if self.schema.loss.classifies else names[::2])
+
+    def initial_params(self, seed: int) -> Array:
+        return self.model.initial_params(self.objective.sizes, seed).astype(self.schema.dtype)
+
+    def score(self, params: Array, data: Data, work: Any = None) -> tuple[float, float]:
+        """The loss on these rows with any penalty, and the accuracy."""
+        return full_loss(self.backend, self.objective, params, data, work)
+
+    def _loss_of_outputs(self, outputs: Array, data: Data) -> float:
+        """As a linear model that gives its one input no weight."""
+        dtype, sizes = self.schema.dtype, np.array([1, len(outputs)], np.intp)
+        blind = data._replace(X=data.Y.ravel()[: len(data.Y), None])
+        params = np.concatenate([np.zeros_like(outputs), outputs]).astype(dtype)
+        return full_loss(self.backend, self.objective._replace(sizes=sizes, l2=0.0), params, blind)[0]
+
+    def constant_loss(self, data: Data) -> float:
+        """The loss on ``data`` of the prediction that the training rows give when X is ignored."""
+        constant = self.schema.loss.constant(self.data.Y, self.data.weights, self.schema.outputs)
+        return self._loss_of_outputs(constant, data)
+
+    @cached_property
+    def _harmless_loss(self) -> float:
+        # A target that never varies would leave no margin for rounding errors, so its size stands in.
+        constant, rows = self.constant_loss(self.data), len(self.data.X)
+        size = self._loss_of_outputs(np.zeros(self.schema.outputs), self.data)
+        if (
+            self.schema.loss.classifies
+        ):  # where nearly all rows have one label, even chance would be far worse
+            return size
+        return constant if constant > 1e-28 * size else size or rows * loss_scale(self.objective, rows)
+
+    def judge(self, params: Array, loss: float, start: Array, start_loss: float) -> tuple[bool, float]:
+        """Has a run diverged: is ``loss`` far above both that of ``start`` and a constant prediction's?
+
+        Also returns ``start_loss``, which may be NaN until it is needed: the cheapest tests come first.
+        """
+        if not (math.isfinite(loss) and np.isfinite(params).all()):
+            return True, start_loss
+        level = loss / DIVERGENCE_FACTOR
+        if level <= start_loss or level <= self._harmless_loss:
+            return False, start_loss
+        start_loss = self.score(start.copy(), self.data)[0] if math.isnan(start_loss) else start_loss
+        return not level <= start_loss, start_loss
