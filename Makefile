@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test test-all lint
 
 run: .venv/installed
 	$(BIN)/fastgd sweep $(ARGS)
 
 test: .venv/installed-dev
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-all: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/installed-dev

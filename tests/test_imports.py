@@ -1,58 +1,75 @@
-"""Imports point one way."""
+"""Imports point one way. Relative, lazy and type-only ones count too."""
 
 import ast
+import graphlib
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "fastgd"
-# A module may import its own package and lower layers. What is not named here is the API, layer 2.
-LAYERS = {
-    **dict.fromkeys(["records", "checks", "arguments"], 0),
-    **dict.fromkeys(["kernels", "reference"], 1),
-    **dict.fromkeys(["estimators", "plot"], 3),
-    "harness": 4,
-    **dict.fromkeys(["cli", "__main__"], 5),
+# From the bottom. A module may import its own folder and those of lower layers.
+LAYERS = [
+    "_core", "reference", "kernels", "optimizers", "functions", "models", "training", "descent", "estimators",
+    "tables", "problems", "sweeps", "plot", "report", "speed", "api", "cli", "__main__",
+]  # fmt: skip
+FILES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
 }
 
 
-def imports(node):
-    """Dotted names, without those that only a type checker imports."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom) and not node.level:
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports(child)
+def imported(source, package):
+    """The modules that this source names."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            for name in (f"{base}.{alias.name}" for alias in node.names):
+                yield name if name in FILES or not base.startswith("fastgd") else base
+
+
+IMPORTS = {
+    name: set(
+        imported(path.read_text(encoding="utf-8"), ".".join(path.relative_to(PACKAGE.parent).parts[:-1]))
+    )
+    for name, path in FILES.items()
+    if name != "fastgd"
+}
 
 
 def importers(*prefixes):
-    return {
-        path.relative_to(PACKAGE).as_posix()
-        for path in PACKAGE.rglob("*.py")
-        if any(name.startswith(prefixes) for name in imports(ast.parse(path.read_text(encoding="utf-8"))))
-    }
+    return {name for name, names in IMPORTS.items() if any(other.startswith(prefixes) for other in names)}
 
 
-def layer(part):
-    return LAYERS.get(part.removesuffix(".py"), 2)
+def test_every_form_of_import_is_seen():
+    source = "from ..cli import terminal\nif TYPE_CHECKING:\n from . import run\ndef f():\n import numba"
+    assert set(imported(source, "fastgd.training")) == {"fastgd.cli.terminal", "fastgd.training.run", "numba"}
 
 
-@pytest.mark.parametrize(
-    "part", sorted(path.stem for path in PACKAGE.iterdir() if not path.name.startswith("_"))
-)
-def test_no_lower_layer_imports_it(part):
-    assert [path for path in importers(f"fastgd.{part}") if layer(path.split("/")[0]) < layer(part)] == []
+@pytest.mark.parametrize("layer", LAYERS)
+def test_no_lower_layer_imports_it(layer):
+    below = LAYERS[: LAYERS.index(layer)]
+    assert [name for name in importers(f"fastgd.{layer}") if name.split(".")[1] in below] == []
 
 
-def test_the_twins_and_the_api_need_no_numba():
-    assert {path.split("/")[0] for path in importers("numba", "fastgd.kernels")} <= {
-        "kernels",
-        "harness",
-        "cli",
-    }
+def test_every_folder_has_a_layer():
+    assert {name.split(".")[1] for name in IMPORTS} == set(LAYERS)
+
+
+def test_no_circle():
+    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) >= set(IMPORTS)
+
+
+def test_only_the_top_imports_the_public_names():
+    assert {name.split(".")[1] for name, names in IMPORTS.items() if "fastgd" in names} <= {"cli", "speed"}
+
+
+def test_the_twins_and_training_need_no_numba():
+    users = {name.split(".")[1] for name in importers("numba", "fastgd.kernels")}
+    assert not users & {"_core", "reference", "optimizers", "models", "training", "descent", "tables"}
 
 
 def test_one_file_emits_ir():
-    assert importers("llvmlite.ir") == {"kernels/_simd.py"}
+    assert importers("llvmlite.ir") == {"fastgd.kernels._simd"}

@@ -11,19 +11,14 @@ from helpers import run_code
 
 import fastgd
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import contextlib, json, os, sys
 import numpy as np
 from numba.core import event
 import fastgd
-from fastgd import SGD
-from fastgd import Adam
-from fastgd import Linear
-from fastgd import Network
-from fastgd import kernels
-from fastgd import minimize
-from fastgd import multistart
-from fastgd import train
+from fastgd import SGD, Adam, Linear, Network, kernels, minimize, multistart, train
 from fastgd.functions import wave, wave_slope
 
 X = np.random.default_rng(0).normal(size=(200, 3))

@@ -99,7 +99,8 @@ def test_the_fences_catch_strays(tmp_path):
     with pytest.raises(AssertionError):
         fences.assert_intact()
     code = f"""
-import resource, sys; sys.path[:0] = {[str(Path(__file__).parent), *sys.path]}; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+import resource, sys; sys.path[:0] = {[str(Path(__file__).parent), *sys.path]}
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 from test_memory_safety import *
 x = Fences(page_after=True)(np.zeros(3)); ctypes.string_at(x.ctypes.data + 24, 2)"""
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGSEGV

@@ -13,6 +13,7 @@ FILES = ("test_twins.py", "test_memory_safety.py", "test_elementary.py")
 CHOICE = "not (test_descent_loop and not wave_slope) and not (test_apply_update and not radam)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "features"), [("haswell", AVX2), ("generic", "")], ids=["avx2", "generic"])
 def test_results_and_bounds(name, features):
     if features and "+avx2" not in _numba.cpu_features():
