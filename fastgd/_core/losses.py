@@ -45,7 +45,7 @@ class Loss:
         by_row = weights if weights.size else None
         rows = weights.sum(dtype=np.float64) if weights.size else len(Y)
         if self.one_of_many:
-            totals = np.bincount(Y[:, 0].astype(np.intp), by_row, outputs)
+            totals: Array = np.bincount(Y[:, 0].astype(np.intp), by_row, outputs)
         else:
             totals = Y.sum(axis=0, dtype=np.float64) if by_row is None else by_row.astype(np.float64) @ Y
         if self.classifies:  # one more row of each label, so that none is called impossible

@@ -30,8 +30,10 @@ def _alone(
     for name, values in result.history.items():
         curve[: len(values), METRICS.index(name)] = values
     curve[~np.isfinite(curve[:, 0])] = np.nan
-    scores = curve[-1, [VAL_LOSS, VAL_ACCURACY]].tolist()
-    return Ending(result.status, result.checkpoint.steps, result.loss, *scores, result.params, curve[:shown])
+    loss, accuracy = curve[-1, [VAL_LOSS, VAL_ACCURACY]].tolist()
+    return Ending(
+        result.status, result.checkpoint.steps, result.loss, loss, accuracy, result.params, curve[:shown]
+    )
 
 
 def run_many(
