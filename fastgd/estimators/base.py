@@ -3,7 +3,8 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,30 +17,29 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastgd._core import checks
 from fastgd._core.records import Array
 from fastgd._core.status import Status, warn_of_divergence
-from fastgd.estimators import lbfgs, settings, stochastic
-from fastgd.estimators.network import Assignment, Perceptron, Samples, initial_params, packed
+from fastgd.estimators import format_1, lbfgs, settings, stochastic
+from fastgd.estimators.weights import initial_params, packed
 from fastgd.models.networks import outputs
 from fastgd.models.results import TrainResult
+from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
 from fastgd.reference.dense import layers
+from fastgd.training.trainer import Trainer
+
+
+class Rows(NamedTuple):
+    X: Array
+    y: Array
+    weights: Array | None
+
+    def take(self, index: Array) -> "Rows":
+        return Rows(self.X[index], self.y[index], None if self.weights is None else self.weights[index])
 
 
 def takes_steps(estimator: "BaseMLP") -> bool:
     if estimator.solver == "lbfgs":
         raise AttributeError('partial_fit needs a stochastic solver, not solver="lbfgs"')
     return True
-
-
-def _weights(weights: Any, X: Array, suffix: str) -> Array:
-    name = f"sample_weight{suffix}"
-    weights = checks.numbers(name, weights).astype(np.float64)
-    weights = checks.finite(name, checks.vector(name, weights if weights.ndim else np.full(len(X), weights)))
-    checks.same_rows(name, weights, f"X{suffix}", X)
-    if (weights < 0).any():
-        raise ValueError(f"{name} is negative in row {(weights < 0).argmax()}")
-    if not weights.any():
-        raise ValueError(f"{name} is zero in every row; some weights must be above zero")
-    return weights
 
 
 class BaseMLP(settings.Settings, BaseEstimator, ABC):
@@ -49,19 +49,19 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     _result: TrainResult | None  # the last run of an optimizer
     _params: Array  # the weights as training left them, to tell whether coefs_ was edited
     _slowdown: int  # what learning_rate="adaptive" has divided the rate of partial_fit by
-    _stale: int  # calls of partial_fit since the loss last improved
+    _no_improvement_count: int  # epochs
 
     @abstractmethod
-    def _learn_targets(self, X: Array, y: Array, classes: Any) -> None:
+    def _learn_targets(self, y: Array, classes: Any) -> None:
         """Set ``n_outputs_``, ``out_activation_`` and any ``classes_``."""
 
     @abstractmethod
-    def _encode(self, y: Array, name: str) -> Array:
-        """y as ``train`` takes it."""
+    def _schema(self, dtype: np.dtype) -> Schema:
+        """What the fitted attributes say of the data."""
 
-    @abstractmethod
-    def _assignment(self, rows: Samples, validation: Samples | None) -> Assignment:
-        """The model for these rows, and the rows with their final weights."""
+    def _prepared(self, rows: Rows, validation: Rows | None, schema: Schema) -> tuple[Rows, Rows | None]:
+        """The rows with their final targets and weights."""
+        return rows, validation
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -70,6 +70,16 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain data, so that a pickle names no class that may move."""
+        result = vars(self).get("_result")
+        return vars(self) | ({"_result": result.parts()} if result else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(format_1.upgraded(state))
+        if parts := vars(self).get("_result"):
+            self._result = TrainResult.from_parts(*parts)
 
     def fit(
         self,
@@ -94,8 +104,13 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             raise ValueError(f'{asked} needs a stochastic solver, not solver="lbfgs"')
         before = dict(vars(self))
         try:
+            if not (self.warm_start and self.__sklearn_is_fitted__()):
+                self.__dict__ = {
+                    name: v for name, v in before.items() if not name.endswith("_") or name[0] == "_"
+                }
+            rows = self._rows(X, y, sample_weight)
             finished = self._fit(
-                (X, y, sample_weight), None if X_val is None else (X_val, y_val, sample_weight_val)
+                rows, None if X_val is None else self._rows(X_val, y_val, sample_weight_val, "_val")
             )
         except (ValueError, KeyboardInterrupt):  # the last fit is not lost
             self.__dict__ = before
@@ -105,102 +120,84 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def _fit(self, given: tuple[Any, Any, Any], held_out: tuple[Any, Any, Any] | None) -> bool:
+    def _fit(self, rows: Rows, validation: Rows | None) -> bool:
         """False if a stochastic solver ran out of epochs."""
-        optimizer = None if self.solver == "lbfgs" else settings.optimizer(self)
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
-            self._forget()
-        rows = self._rows(*given)
-        validation = None if held_out is None else self._rows(*held_out, "_val")
-        assignment = self._assignment(rows, validation)
-        start = self._start(assignment)
-        if optimizer is None:
-            self._fit_lbfgs(assignment, start)
+        schema = self._schema(checks.precision(rows.X))
+        start, trainer = self._start(schema), self._trainer(schema, rows, validation)
+        if self.solver == "lbfgs":
+            self._fit_lbfgs(trainer, start)
             return True
-        if self.early_stopping and validation is None:
-            assignment = self._split(assignment)
-        earlier = self._earlier(assignment, optimizer, start)
+        optimizer = settings.optimizer(self)
+        earlier = self._earlier(trainer, optimizer)
         if earlier and (earlier.status == Status.DIVERGED or not np.array_equal(start, self._params)):
             earlier = None  # its optimizer state belongs to other weights
-        solver = stochastic.Solver(self, assignment, self._seed, self.t_)
-        result = solver.converge(optimizer, earlier or start)
-        self._record(solver, result, earlier)
-        return result.status != Status.COMPLETED
+        solver = stochastic.Solver(self, trainer, start, earlier, self._seed, self.t_)
+        finished = solver.converge(optimizer)
+        self._record(solver)
+        return finished
 
-    def _partial_fit(self, rows: Samples) -> None:
+    def _partial_fit(self, rows: Rows) -> None:
         if self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        optimizer, assignment = settings.optimizer(self), self._assignment(rows, None)
-        start, adaptive = self._start(assignment), self.learning_rate == "adaptive"
-        if adaptive:
+        optimizer, schema = settings.optimizer(self), self._schema(checks.precision(rows.X))
+        start, trainer = self._start(schema), self._trainer(schema, rows, None)
+        if adaptive := self.learning_rate == "adaptive":
             optimizer = optimizer.with_lr(optimizer.lr / self._slowdown)
-        earlier, best = self._earlier(assignment, optimizer, start), self.best_loss_
-        solver = stochastic.Solver(self, assignment, self._seed, self.t_)
-        self._record(solver, solver.run(optimizer, earlier or start, 1), earlier)
-        self._stale = 0 if best is None or self.loss_ < best - self.tol else self._stale + 1
-        if adaptive and self._stale > self.n_iter_no_change and optimizer.lr > stochastic.LEAST_RATE:
-            self._slowdown, self._stale = self._slowdown * stochastic.SLOWDOWN, 0
+        solver = stochastic.Solver(
+            self, trainer, start, self._earlier(trainer, optimizer), self._seed, self.t_
+        )
+        solver.train(optimizer, 1)
+        best = self.best_loss_
+        self._record(solver)
+        stale = 0 if best is None or self.loss_ < best - self.tol else self._no_improvement_count + 1
+        if adaptive and stale > self.n_iter_no_change and optimizer.lr > stochastic.LEAST_RATE:
+            self._slowdown, stale = self._slowdown * stochastic.SLOWDOWN, 0
+        self._no_improvement_count = stale
 
     def _check_settings(self) -> None:
         settings.check(self)
 
-    def _forget(self) -> None:
-        """Drop the last fit."""
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
-            delattr(self, name)
-
     def _features(self, X: Any, name: str = "X", reset: bool = False) -> Array:
+        """scikit-learn's own rules for X. The schema checks the values, and names the row."""
         clean = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
         if clean and not hasattr(self, "feature_names_in_"):  # validate_data is slow beside a small fit
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == getattr(self, "n_features_in_", None):
-                return checks.finite(name, X)
-        if np.ma.isMaskedArray(X):
-            X = checks.plain(name, X)
+                return X
+        X = checks.plain(name, X) if np.ma.isMaskedArray(X) else X
+        rules = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
         try:
-            X = validate_data(
-                self,
-                X,
-                reset=reset,
-                accept_sparse=["csr", "csc"],
-                dtype=[np.float64, np.float32],
-                ensure_all_finite=False,  # our own checks name the row
-                ensure_min_samples=0,
-            )
+            X = validate_data(self, X, reset=reset, ensure_min_samples=0, **rules)
         except ValueError as error:
-            if name == "X":
-                raise
-            raise ValueError(f"in {name}: {error}") from None
-        return checks.finite(name, checks.matrix(name, X.toarray() if sparse.issparse(X) else X))
+            raise error if name == "X" else ValueError(f"in {name}: {error}") from None
+        return checks.matrix(name, X.toarray() if sparse.issparse(X) else X)
 
-    def _rows(self, X: Any, y: Any, weights: Any, suffix: str = "", classes: Any = None) -> Samples:
+    def _rows(self, X: Any, y: Any, weights: Any, suffix: str = "", classes: Any = None) -> Rows:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         first = not suffix and not self.__sklearn_is_fitted__()
         X = self._features(X, f"X{suffix}", reset=first)
         y = checks.plain(f"y{suffix}", y.toarray() if sparse.issparse(y) else y)
-        checks.same_rows(f"y{suffix}", np.atleast_1d(y), f"X{suffix}", X)
         if first:
-            self._learn_targets(X, y, classes)
-        weights = None if weights is None else _weights(weights, X, suffix)
-        return Samples(X, self._encode(y, f"y{suffix}"), weights)
+            self._learn_targets(y, classes)
+        if weights is not None:
+            weights = checks.numbers(f"sample_weight{suffix}", weights).astype(np.float64)
+            weights = checks.vector(
+                f"sample_weight{suffix}", weights if weights.ndim else np.full(len(X), weights)
+            )
+        return Rows(X, y, weights)
 
-    def _model(self, loss: str) -> Perceptron:
-        return Perceptron(settings.hidden_widths(self), settings.ACTIVATIONS[self.activation], loss)
-
-    def _sizes(self, model: Perceptron) -> tuple[int, ...]:
-        return (self.n_features_in_, *model.hidden, self.n_outputs_)
-
-    def _start(self, assignment: Assignment) -> Array:
+    def _start(self, schema: Schema) -> Array:
         """The weights to start from. A first fit draws them, and clears the counters."""
-        sizes = self._sizes(assignment.model)
+        model = settings.network(self, schema.loss.name)
+        sizes = model.objective(schema).sizes.tolist()
         if self.__sklearn_is_fitted__():
             return packed(self.coefs_, self.intercepts_, sizes)
         random = check_random_state(self.random_state)
-        self._params = initial_params(sizes, assignment.model.activation, random)
+        self._params = initial_params(sizes, model.activation, random)
         self._seed = int(random.randint(2**31 - 1))
-        self._result, self._slowdown, self._stale = None, 1, 0
+        self._result, self._slowdown, self._no_improvement_count = None, 1, 0
         self.t_, self.n_layers_ = 0, len(sizes)
         self.loss_curve_: list[float] = []
         self.validation_loss_curve_: list[float] | None = None
@@ -209,76 +206,93 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         self.best_validation_score_: float | None = None
         return self._params
 
-    def _split(self, assignment: Assignment) -> Assignment:
+    def _split(self, rows: Rows, schema: Schema) -> tuple[Rows, Rows]:
         """Hold back ``validation_fraction`` of the rows: the same ones again after a warm start."""
-        rows = assignment.rows
-        if math.ceil(self.validation_fraction * len(rows.X)) < 2:
+        Y = schema.data(*rows).Y  # checked here, where an error can name the user's row
+        if math.ceil(self.validation_fraction * len(Y)) < 2:
             raise ValueError(
-                f"validation_fraction={self.validation_fraction} of {len(rows.X)} samples is too small "
+                f"validation_fraction={self.validation_fraction} of {len(Y)} samples is too small "
                 "a validation set; it needs at least 2 rows"
             )
-        two_classes = assignment.classes is not None and len(assignment.classes) == 2
+        strata = Y[:, 0] > 0 if schema.loss.classifies and schema.outputs == 1 else None
         kept, held = train_test_split(
-            np.arange(len(rows.X)),
-            test_size=self.validation_fraction,
-            random_state=self._seed,
-            stratify=rows.y if two_classes else None,
+            np.arange(len(Y)), test_size=self.validation_fraction, random_state=self._seed, stratify=strata
         )
-        return assignment._replace(rows=rows.take(kept), validation=rows.take(held))
+        return rows.take(kept), rows.take(held)
 
-    def _earlier(self, assignment: Assignment, optimizer: Optimizer, params: Array) -> TrainResult | None:
+    def _trainer(self, schema: Schema, rows: Rows, validation: Rows | None) -> Trainer:
+        rows, validation = self._prepared(rows, validation, schema)
+        if self.early_stopping and validation is None:
+            rows, validation = self._split(rows, schema)
+        trainer = Trainer.of(
+            settings.network(self, schema.loss.name), rows.X, rows.y, batch_size=settings.batch_size(self),
+            shuffle=self.shuffle, validation=validation, sample_weight=rows.weights, schema=schema, n_jobs=-1,
+        )  # fmt: skip
+        # As in scikit-learn, the loss is summed over the outputs, and alpha is divided by a batch's weight.
+        l2 = (
+            self.alpha
+            * trainer.steps_per_epoch
+            / (len(rows.y) if rows.weights is None else rows.weights.sum())
+        )
+        return replace(trainer, objective=trainer.objective._replace(factor=schema.loss.factor, l2=float(l2)))
+
+    def _earlier(self, trainer: Trainer, optimizer: Optimizer) -> TrainResult | None:
         """The last run, if this one can take up its optimizer state and batch order."""
-        last, now = self._result, (assignment.model, assignment.rows.X.dtype, type(optimizer).__qualname__)
-        if last is None or (last.model, last.schema.dtype, last.checkpoint.optimizer) != now:
-            return None
-        return stochastic.resumed(last, params)
+        last, now = self._result, (trainer.model, trainer.schema.dtype, type(optimizer).__qualname__)
+        return last if last and (last.model, last.schema.dtype, last.checkpoint.optimizer) == now else None
 
-    def _keep(self, assignment: Assignment, params: Array, loss: float) -> None:
+    def _keep(self, trainer: Trainer, params: Array, loss: float) -> None:
         if not (math.isfinite(loss) and np.isfinite(params).all()):
             raise ValueError(
                 "training diverged to non-finite values; scale the data, or lower the learning rate"
             )
-        self._params = params.astype(assignment.rows.X.dtype)
-        weights, biases = zip(*layers(self._params.copy(), self._sizes(assignment.model)), strict=True)
+        self._params = params.astype(trainer.schema.dtype, copy=False)
+        weights, biases = zip(*layers(self._params.copy(), trainer.objective.sizes), strict=True)
         self.coefs_: list[Array] = list(weights)
         self.intercepts_: list[Array] = list(biases)
 
-    def _fit_lbfgs(self, assignment: Assignment, start: Array) -> None:
-        found, curve = lbfgs.solve(self, assignment, start)
-        self._keep(assignment, found.x, found.fun)
-        self._result, self.n_iter_, self.loss_ = None, len(curve), float(found.fun) / assignment.divisor
-        self.loss_curve_ += curve
+    def _fit_lbfgs(self, trainer: Trainer, start: Array) -> None:
+        found, curve = lbfgs.solve(self, trainer, start)
+        self._keep(trainer, found.x, found.fun)
+        self._result, self.n_iter_ = None, len(curve)
+        self.loss_ = float(found.fun) / settings.loss_divisor(trainer.schema)
+        self.loss_curve_ = self.loss_curve_ + curve
         self.best_loss_ = min(self.loss_curve_, default=self.loss_)
         if not found.success:
             message = f"lbfgs stopped after {len(curve)} iterations, before it converged: {found.message}"
             warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=4)
 
-    def _record(self, solver: stochastic.Solver, result: TrainResult, earlier: TrainResult | None) -> None:
-        assignment, before = solver.assignment, len(earlier.history["loss"]) if earlier else 0
-        history = {name: values[before:] for name, values in result.history.items()}
-        losses = (history["loss"] / assignment.divisor).tolist()
-        if self.early_stopping:
-            self._keep(assignment, result.params, result.loss)
-        else:
-            self._keep(assignment, result.checkpoint.params, result.loss + losses[-1])  # both must be finite
+    def _record(self, solver: stochastic.Solver) -> None:
+        trainer, result, divisor = solver.trainer, solver.last, settings.loss_divisor(solver.trainer.schema)
+        assert result is not None
+        history = {name: values[solver.first_epoch :] for name, values in result.history.items()}
+        losses = (history["loss"] / divisor).tolist()
+        self._keep(trainer, solver.params, result.loss + (0 if self.early_stopping else losses[-1]))
         self._result, self.n_iter_, self.loss_ = result, len(losses), losses[-1]
-        self.t_ += len(losses) * len(assignment.rows.X)
+        self.t_ += len(losses) * len(trainer.data.X)
         self.loss_curve_ += losses
         best = math.inf if self.best_loss_ is None else self.best_loss_
         self.best_loss_ = None if self.early_stopping else min(best, *losses)
-        if assignment.validation:
-            curve = (history["val_loss"] / assignment.divisor).tolist()
+        if len(trainer.validation.X):
+            curve = (history["val_loss"] / divisor).tolist()
             self.validation_loss_curve_ = (self.validation_loss_curve_ or []) + curve
             self.validation_scores_ = (self.validation_scores_ or []) + solver.score(history).tolist()
             self.best_validation_score_ = max(self.validation_scores_)
         if result.status == Status.DIVERGED:
             warn_of_divergence(f"training diverged: the loss ended at {self.loss_:.3g}")
 
-    def _outputs(self, X: Any) -> Array:
+    def _outputs(self, X: Any) -> tuple[Schema, Array]:
         """The last layer's values, from ``coefs_`` and ``intercepts_`` as they are now."""
         check_is_fitted(self)
         X = self._features(X)
         sizes = (X.shape[1], *map(len, self.intercepts_))
         params = packed(self.coefs_, self.intercepts_, sizes)
-        X = X.astype(checks.precision(X, params), copy=False)
-        return outputs("numba", params, sizes, X, settings.ACTIVATIONS[self.activation])
+        schema = self._schema(checks.precision(X, params))
+        return schema, outputs(
+            "numba", params, sizes, schema.features(X), settings.ACTIVATIONS[self.activation]
+        )
+
+    def predict(self, X: Any) -> Array:
+        """A value or a label for each row; a column for each output, where there are several."""
+        schema, values = self._outputs(X)
+        return schema.predict(values)

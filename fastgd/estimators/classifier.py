@@ -4,16 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
 from fastgd._core import checks
-from fastgd._core.records import BINARY, SOFTMAX, Array
-from fastgd.estimators.base import BaseMLP, takes_steps
-from fastgd.estimators.network import Assignment, Samples
-from fastgd.models.schema import Schema
+from fastgd._core.losses import LOSSES
+from fastgd._core.records import Array
+from fastgd.estimators.base import BaseMLP, Rows, takes_steps
+from fastgd.models.schema import Schema, clean_labels
 
 
 @dataclass(eq=False, repr=False)
@@ -47,25 +46,16 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         self._partial_fit(self._rows(X, y, sample_weight, classes=classes))
         return self
 
-    def predict(self, X: Any) -> Array:
-        """One label for each row; for multi-label data, a 0 or 1 in each column."""
-        logits = self._logits(X)
-        return (logits > 0).astype(int) if self._multi_label else self.classes_[logits.argmax(axis=1)]
-
     def predict_proba(self, X: Any) -> Array:
         """One column for each of ``classes_``. Never exactly 0 or 1, so logarithms of it are finite."""
-        logits = self._logits(X)
-        shares = softmax(logits, axis=1) if self.out_activation_ == "softmax" else expit(logits)
+        schema, outputs = self._outputs(X)
+        shares = schema.probabilities(outputs)
         limits = np.finfo(shares.dtype)
         return shares.clip(limits.tiny, 1 - limits.epsneg)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of ``predict_proba``."""
         return np.log(self.predict_proba(X))
-
-    def _logits(self, X: Any) -> Array:
-        outputs = self._outputs(X)
-        return np.hstack([-outputs, outputs]) if outputs.shape[1] == 1 else outputs
 
     @property
     def _multi_label(self) -> bool:
@@ -79,25 +69,28 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         elif self.class_weight is not None:
             checks.one_of("class_weight, unless a dict or None,", self.class_weight, ["balanced"])
 
-    def _learn_targets(self, X: Array, y: Array, classes: Any) -> None:
+    def _learn_targets(self, y: Array, classes: Any) -> None:
         if y.dtype.kind == "f" and (checks.finite("y", y) % 1).any():
             raise ValueError("y holds continuous values, not labels; for regression use MLPRegressor")
-        self._schema = Schema.of(BINARY if y.ndim == 2 and y.shape[1] > 1 else SOFTMAX, X, y, classes)
-        labels, outputs = self._schema.classes, self._schema.outputs
-        self.classes_ = np.arange(outputs) if labels is None else labels
-        self.n_outputs_ = 1 if labels is not None and outputs == 2 else outputs
-        self.out_activation_ = "softmax" if labels is not None and outputs > 2 else "logistic"
+        if (labels := clean_labels("y", y)).ndim == 2:
+            self.classes_, self.n_outputs_ = np.arange(y.shape[1]), y.shape[1]
+        else:
+            self.classes_ = np.asarray(
+                Schema.of(LOSSES["cross_entropy"], np.empty(len(y)), y, classes).classes
+            )
+            self.n_outputs_ = 1 if len(self.classes_) == 2 else len(self.classes_)
+        self.out_activation_ = "softmax" if labels.ndim == 1 and self.n_outputs_ > 1 else "logistic"
 
-    def _encode(self, y: Array, name: str) -> Array:
-        if y.ndim == 2 and y.shape[1] == 1:
-            y = column_or_1d(y, warn=True)
-        targets = self._schema.targets(y, name)
-        return targets if self._multi_label else targets[:, 0].astype(np.intp)
+    def _schema(self, dtype: np.dtype) -> Schema:
+        loss = LOSSES["cross_entropy" if self.out_activation_ == "softmax" else "binary_cross_entropy"]
+        return Schema(
+            loss, dtype, self.n_features_in_, self.n_outputs_, None if self._multi_label else self.classes_
+        )
 
-    def _class_weights(self, rows: Samples) -> Array:
+    def _class_weights(self, rows: Rows, schema: Schema) -> Array:
         labels = self.classes_.tolist()
         if self.class_weight == "balanced":
-            totals = np.bincount(rows.y, rows.weights, len(labels))
+            totals = np.bincount(_class_numbers(rows, schema), rows.weights, len(labels))
             # A class with no weight in these rows counts for nothing.
             return totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
         unknown = [label for label in self.class_weight if label not in labels]
@@ -106,20 +99,25 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not one of {labels}")
         return np.array([self.class_weight.get(label, 1) for label in labels], np.float64)
 
-    def _assignment(self, rows: Samples, validation: Samples | None) -> Assignment:
-        if self.class_weight is not None:
-            if self._multi_label:
-                raise ValueError("class_weight is not supported for multi-label y; use sample_weight")
-            by_class = self._class_weights(rows)
-            rows = _weighted(rows, by_class)
-            validation = _weighted(validation, by_class) if validation else None
-        loss = "cross_entropy" if self.out_activation_ == "softmax" else "binary_cross_entropy"
-        classes = None if self._multi_label else np.arange(len(self.classes_))
-        return Assignment(self._model(loss), classes, rows, validation)
+    def _prepared(self, rows: Rows, validation: Rows | None, schema: Schema) -> tuple[Rows, Rows | None]:
+        if rows.y.shape[1:] == (1,):
+            column_or_1d(rows.y, warn=True)
+        if self.class_weight is None:
+            return rows, validation
+        if self._multi_label:
+            raise ValueError("class_weight is not supported for multi-label y; use sample_weight")
+        by_class = self._class_weights(rows, schema)
+
+        def weighted(rows: Rows, prefix: str = "") -> Rows:
+            weights = by_class[_class_numbers(rows, schema, prefix)] * (
+                1 if rows.weights is None else rows.weights
+            )
+            if not weights.any():
+                raise ValueError("class_weight leaves every row with a weight of zero")
+            return rows._replace(weights=weights)
+
+        return weighted(rows), weighted(validation, "validation ") if validation else None
 
 
-def _weighted(rows: Samples, by_class: Array) -> Samples:
-    weights = by_class[rows.y] * (1 if rows.weights is None else rows.weights)
-    if not weights.any():
-        raise ValueError("class_weight leaves every row with a weight of zero")
-    return rows._replace(weights=weights)
+def _class_numbers(rows: Rows, schema: Schema, prefix: str = "") -> Array:
+    return schema.data(*rows, prefix=prefix).Y[:, 0].astype(np.intp)

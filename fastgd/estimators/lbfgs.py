@@ -3,30 +3,28 @@
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
-from fastgd._core import backends
 from fastgd._core.records import Array
-from fastgd.estimators.network import Assignment
-from fastgd.estimators.settings import Settings
-from fastgd.models.networks import LOSSES, full_loss
-from fastgd.models.schema import Schema
+from fastgd.estimators.settings import Settings, loss_divisor
+from fastgd.models.networks import full_loss
+from fastgd.training.trainer import Trainer
 
 
-def solve(settings: Settings, assignment: Assignment, start: Array) -> tuple[OptimizeResult, list[float]]:
+def solve(settings: Settings, trainer: Trainer, start: Array) -> tuple[OptimizeResult, list[float]]:
     """SciPy's result, and the loss to report after each iteration."""
-    model, rows, engine = assignment.model, assignment.rows, backends.load("numba")
-    schema = Schema.of(LOSSES[model.loss], rows.X, rows.y, assignment.classes)
-    objective, data = model.objective(schema, settings.alpha / rows.total_weight()), schema.data(*rows)
-    params = engine.aligned(len(start), schema.dtype)
-    work = engine.workspace(objective.sizes, len(rows.X), schema.dtype)
+    backend, objective, dtype = trainer.backend, trainer.objective, trainer.schema.dtype
+    params, work = (
+        backend.aligned(len(start), dtype),
+        backend.workspace(objective.sizes, trainer.batch, dtype),
+    )
     curve: list[float] = []
 
     def loss_and_grad(x: Array) -> tuple[float, Array]:
         params[:] = x
-        loss, _ = full_loss(engine, objective, params, data, work, with_gradient=True)
+        loss, _ = full_loss(backend, objective, params, trainer.data, work, gradient=True)
         return loss, work.gradient.astype(np.float64)
 
     def record(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the argument's name
-        curve.append(float(intermediate_result.fun) / assignment.divisor)
+        curve.append(float(intermediate_result.fun) / loss_divisor(trainer.schema))
         if settings.verbose:
             print(f"Iteration {len(curve)}, loss = {curve[-1]:.8f}")
 

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from fastgd._core import checks
+from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
 from fastgd.estimators.base import BaseMLP, takes_steps
-from fastgd.estimators.network import Assignment, Samples
+from fastgd.models.schema import Schema
 
 
 @dataclass(eq=False, repr=False)
@@ -40,24 +42,13 @@ class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
         self._partial_fit(self._rows(X, y, sample_weight))
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Shape (rows,), or (rows, outputs) where there are several."""
-        outputs = self._outputs(X)
-        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
     def _check_settings(self) -> None:
         if self.loss != "squared_error":
             raise ValueError(f'loss={self.loss!r} is not supported; the only loss is "squared_error"')
         super()._check_settings()
 
-    def _learn_targets(self, X: Array, y: Array, classes: Any) -> None:
+    def _learn_targets(self, y: Array, classes: Any) -> None:
         self.n_outputs_, self.out_activation_ = checks.matrix("y", y).shape[1], "identity"
 
-    def _encode(self, y: Array, name: str) -> Array:
-        Y = checks.finite(name, checks.matrix(name, y))
-        if Y.shape[1] != self.n_outputs_:
-            raise ValueError(f"{name} has {Y.shape[1]} columns but the model has {self.n_outputs_} outputs")
-        return Y
-
-    def _assignment(self, rows: Samples, validation: Samples | None) -> Assignment:
-        return Assignment(self._model("half_mse"), None, rows, validation)
+    def _schema(self, dtype: np.dtype) -> Schema:
+        return Schema(LOSSES["half_mse"], dtype, self.n_features_in_, self.n_outputs_)

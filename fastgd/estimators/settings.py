@@ -1,4 +1,4 @@
-"""The constructor arguments that both estimators share, and the optimizer that they describe."""
+"""The constructor arguments that both estimators share, and the network and optimizer that they describe."""
 
 import math
 from dataclasses import KW_ONLY, dataclass, fields
@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastgd._core import checks
+from fastgd.models.networks import Network
+from fastgd.models.schema import Schema
 from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
 from fastgd.optimizers.momentum import Momentum, Nesterov
 
@@ -67,10 +69,23 @@ def check(settings: Settings) -> None:
         checks.whole("n_iter_no_change", settings.n_iter_no_change)
 
 
-def hidden_widths(settings: Settings) -> tuple[int, ...]:
+def network(settings: Settings, loss: str) -> Network:
     sizes = settings.hidden_layer_sizes
-    widths = sizes if np.iterable(sizes) else [sizes]
-    return tuple(checks.whole("each of hidden_layer_sizes", width) for width in widths)
+    widths = [
+        checks.whole("each of hidden_layer_sizes", n) for n in (sizes if np.iterable(sizes) else [sizes])
+    ]
+    return Network(tuple(widths), ACTIVATIONS[settings.activation], loss)
+
+
+def batch_size(settings: Settings) -> Any:
+    return (
+        None if settings.solver == "lbfgs" else 200 if settings.batch_size == "auto" else settings.batch_size
+    )
+
+
+def loss_divisor(schema: Schema) -> int:
+    """scikit-learn descends the sum of the outputs' squared errors, but reports their mean."""
+    return schema.outputs if schema.loss.name == "half_mse" else 1
 
 
 def _changed(settings: Settings, *names: str) -> list[str]:

@@ -45,16 +45,11 @@ def spoiled(array, value=np.nan):
 
 
 @pytest.mark.parametrize("early_stopping", [False, True])
-def test_a_fit_is_one_call_of_train_without_callbacks(monkeypatch, early_stopping):
-    calls = []
-
-    def train(*args, **options):
-        calls.append(options)
-        return fastgd.train(*args, **options)
-
-    monkeypatch.setattr(stochastic, "train", train)
+def test_a_fit_is_one_run_without_callbacks(monkeypatch, early_stopping):
+    calls, run = [], stochastic.run
+    monkeypatch.setattr(stochastic, "run", lambda *args: calls.append(args[-2:]) or run(*args))
     MLPClassifier(early_stopping=early_stopping).fit(X, LABELS)
-    assert [(call["patience"], call["callbacks"]) for call in calls] == [(11, [])]
+    assert [(stopping.patience, callbacks) for stopping, callbacks in calls] == [(11, [])]
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
@@ -371,14 +366,18 @@ def test_bad_settings_are_refused_by_name(settings, message):
         (MLPRegressor, {"y": LABELS}, "y must hold real numbers"),
         (MLPRegressor, {"sample_weight": spoiled(np.ones(120), -1)}, "sample_weight is negative in row 7"),
         (MLPRegressor, {"X_val": X_VAL}, "needs both X_val and y_val"),
-        (MLPRegressor, {"X_val": spoiled(X_VAL), "y_val": Y_VAL}, "X_val has NaN in row 7"),
+        (MLPRegressor, {"X_val": spoiled(X_VAL), "y_val": Y_VAL}, "validation X has NaN in row 7"),
         (MLPRegressor, {"X_val": X_VAL[:, :3], "y_val": Y_VAL}, "X_val.* 3 features"),
-        (MLPRegressor, {"X_val": X_VAL, "y_val": X_VAL}, "y_val has 4 columns"),
+        (MLPRegressor, {"X_val": X_VAL, "y_val": X_VAL}, "validation y has 4 columns"),
         (MLPClassifier, {"y": np.ones(120)}, "y has one class only"),
         (MLPClassifier, {"y": Y}, "continuous values.* MLPRegressor"),
         (MLPClassifier, {"y": spoiled(LABELS.astype(object), None)}, "y has None in row 7"),
         (MLPClassifier, {"y": np.digitize(X, [0, 1])}, "y must hold 0 or 1"),
-        (MLPClassifier, {"X_val": X_VAL, "y_val": spoiled(LABELS_VAL, "new")}, "y_val has the label 'new'"),
+        (
+            MLPClassifier,
+            {"X_val": X_VAL, "y_val": spoiled(LABELS_VAL, "new")},
+            "validation y has the label 'new'",
+        ),
     ],
 )
 def test_bad_data_is_refused_by_name(kind, data, message):
@@ -402,3 +401,11 @@ def test_what_does_not_combine_is_refused():
         small(MLPClassifier, class_weight="balanced").fit(X, X > 0)
     with pytest.raises(ValueError, match="hidden_layer_sizes"):
         small(warm_start=True).fit(X, Y).set_params(hidden_layer_sizes=9).fit(X, Y)
+
+
+def test_a_refused_fit_keeps_the_last_one():
+    model = small(solver="lbfgs").fit(X, Y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(np.full((120, 3), np.nan), Y)
+    assert_array_equal(model.predict(X), before)
