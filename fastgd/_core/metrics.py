@@ -18,6 +18,8 @@ def _r_squared(actual: Array, predicted: Array) -> tuple[float, Array]:
     actual, predicted = (np.asarray(y, np.float64).reshape(len(y), -1) for y in (actual, predicted))
     errors = np.square(actual - predicted).sum(axis=1)
     spreads = np.square(actual - actual.mean(axis=0)).sum(axis=1)
+    if not spreads.any():
+        return math.nan, spreads
     score = 1 - errors.mean() / spreads.mean()
     return float(score), ((1 - score) * spreads - errors) / spreads.mean()  # a ratio's linear part
 
@@ -30,7 +32,7 @@ class Metric:
     higher_is_better: bool = True
     low: float = -math.inf
     high: float = math.inf
-    # From (actual, predicted): the score, and each row's influence on it. None for a function's own value.
+    # Of (actual, predicted). None for a function's own value.
     score: Callable[[Array, Array], tuple[float, Array]] | None = field(default=None, repr=False)
     is_proportion: bool = False  # of rows that are right
     constant_answer: str = ""  # the best answer that ignores the inputs, in words
@@ -42,6 +44,11 @@ class Metric:
     def of_function(self) -> bool:
         """Whether it is the value of a function, which has no model and no rows."""
         return self.score is None
+
+    def scored(self, actual: Array, predicted: Array) -> tuple[float, Array]:
+        """The score of predictions, and each row's influence on it."""
+        assert self.score is not None
+        return self.score(actual, predicted)
 
     def text(self, score: float) -> str:
         if not math.isfinite(score):

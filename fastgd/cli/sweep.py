@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fastgd
+from fastgd._core.losses import LOSSES
 
 
 def _listed(flag: str, text: str | None, convert: Callable[[str], Any], example: str) -> list[Any] | None:
@@ -39,6 +40,7 @@ def sweep(
         str | None, Option(metavar="32,16", help="Layer widths; `none` is a linear model.")
     ] = None,
     activation: Annotated[str | None, Option(help="tanh, relu, sigmoid or identity.")] = None,
+    loss: Annotated[str | None, Option(help=f"One of {', '.join(LOSSES)}.")] = None,
     features: Annotated[int | None, Option(metavar="N", help="For least-squares: columns.")] = None,
     condition: Annotated[float | None, Option(help="For least-squares: the condition number.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in fastgd-results.")] = None,
@@ -71,7 +73,7 @@ def sweep(
         display.stage("Reading the data")
         found = fastgd.problem(
             problem, target, task=task, drop=dropped, epochs=epochs, batch_size=batch_size,
-            hidden=widths, activation=activation, features=features, condition=condition,
+            hidden=widths, activation=activation, loss=loss, features=features, condition=condition,
         )  # fmt: skip
         plan = make_plan(found, names, rates, counts, seeds)
         out = out or folder.default_folder(plan)

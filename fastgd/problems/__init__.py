@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core import checks
-from fastgd.models.networks import LOSSES, Linear, Model, Network, check_model
+from fastgd._core.losses import LOSSES
+from fastgd.models.networks import Linear, Model, Network, check_model
 from fastgd.problems.base import Problem
 from fastgd.problems.built_in import BUILDERS, DESCRIPTIONS
 from fastgd.problems.from_table import from_table
@@ -50,20 +51,11 @@ def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
     return "arrays", functools.partial(from_arrays, *(source if target is None else (source, target)))
 
 
-def _with_model(found: DataProblem, model: Any, hidden: Any, activation: str | None) -> DataProblem:
-    if model is None:
-        hidden = found.model.hidden if hidden is None else hidden
-        model = Network(hidden, activation or "tanh", found.model.loss)
-        if activation and not model.hidden:
-            raise ValueError("activation does not apply to a model with no hidden layer")
-        model = model if model.hidden else Linear(model.loss)
-    elif hidden is not None or activation:
-        raise ValueError("give either model, or hidden and activation")
-    check_model(model)
-    kind, needed = LOSSES[model.loss], LOSSES[found.model.loss]
-    if kind.classifies != needed.classifies or (needed.one_of_many and not kind.one_of_many):
-        raise ValueError(f"model has loss={model.loss!r}, but this target needs {found.model.loss!r}")
-    return replace(found, model=model)
+def _model(usual: Model, hidden: Any, activation: str | None, loss: str | None) -> Model:
+    network = Network(usual.hidden if hidden is None else hidden, activation or "tanh", loss or usual.loss)
+    if activation and not network.hidden:
+        raise ValueError("activation does not apply to a model with no hidden layer")
+    return network if network.hidden else Linear(network.loss)
 
 
 def problem(
@@ -75,6 +67,7 @@ def problem(
     model: Model | None = None,
     hidden: Any = None,
     activation: str | None = None,
+    loss: str | None = None,
     **options: Any,
 ) -> Any:
     """A problem, as ``sweep`` sees it. Its ``split(size)`` gives the rows that the sweep uses.
@@ -85,6 +78,7 @@ def problem(
         X and y; ``task`` and ``standardize``
         a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
     hidden: the widths of the hidden layers; () is a linear model.
+    loss: any that ``train`` takes, and that suits the target. It settles the task too.
     """
     kind, build = _builder(source, target)
     options = {name: value for name, value in options.items() if value is not None}
@@ -92,10 +86,23 @@ def problem(
     if unknown := [name for name in options if name not in allowed]:
         hint = "; the rates of a sweep are learning_rates" * (unknown[0] in ("lr", "lrs", "learning_rate"))
         raise ValueError(f"{unknown[0]} does not apply to {kind}{hint}")
-    found = build(**options, **({"model": model} if "model" in allowed else {}))
+    if model is not None:
+        check_model(model)
+        if hidden is not None or activation or loss:
+            raise ValueError("give either model, or hidden, activation and loss")
+    if (named := loss if model is None else model.loss) is not None and "task" in allowed:
+        classifies = LOSSES[checks.one_of("loss", named, LOSSES)].classifies
+        options.setdefault("task", "classification" if classifies else "regression")
+    found = build(**options)
     if epochs is not None:
         found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS))
-    for_models = {"model": model, "hidden": hidden, "activation": activation, "batch_size": batch_size}
+    for_models = {
+        "model": model,
+        "hidden": hidden,
+        "activation": activation,
+        "loss": loss,
+        "batch_size": batch_size,
+    }
     given = [name for name, value in for_models.items() if value is not None]
     if given and not isinstance(found, DataProblem):
         raise ValueError(f"{given[0]} does not apply to {kind}, which has no model and no rows")
@@ -103,4 +110,8 @@ def problem(
         return found
     if batch_size is not None:
         found = replace(found, batch_size=checks.whole("batch_size", batch_size))
-    return _with_model(found, model, hidden, activation) if set(given) - {"batch_size"} else found
+    return (
+        found.with_model(model or _model(found.model, hidden, activation, loss))
+        if set(given) - {"batch_size"}
+        else found
+    )

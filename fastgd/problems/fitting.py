@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.losses import LOSSES
+from fastgd._core.losses import LOSSES, SQUARED
+from fastgd._core.metrics import Metric
 from fastgd._core.records import Array, loss_scale
 from fastgd._core.status import Status
-from fastgd.models.networks import Model
+from fastgd.models.networks import Model, outputs
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
@@ -44,6 +45,7 @@ def _by_row(y: Array) -> Array:
 class Fitting(Workload):
     split: Split
     model: Model
+    metric: Metric
     epochs: int
     batch_size: int | None
     classes: Array | None
@@ -106,14 +108,15 @@ class Fitting(Workload):
         trainer = replace(trainer, backend_name=backend or self.backend, validation=held_out)
         return run(trainer, optimizer, epochs or self.epochs, seed, callbacks=callbacks)
 
-    @cached_property
-    def _loss_of_own_mean(self) -> float:
-        y = _by_row(self.split.validation[1])
-        return float(np.square(y - y.mean(axis=0)).sum()) * self.scale(len(y)) or math.nan
-
     def _outcome(self, ending: Ending, seconds: float) -> Outcome:
         status = ending.status if math.isfinite(ending.val_loss) else Status.DIVERGED
-        score = 1 - ending.val_loss / self._loss_of_own_mean if self.regression else ending.val_accuracy
+        score = ending.val_accuracy
+        if self.regression and status != Status.DIVERGED:
+            trainer, model = self.trainer, self.model
+            Z = outputs(
+                self.backend, ending.params, trainer.objective.sizes, trainer.validation.X, model.activation
+            )
+            score, _ = self.metric.scored(self.split.validation[1], trainer.schema.predict(Z))
         score = math.nan if status == Status.DIVERGED else score
         return Outcome(str(status), ending.loss, ending.val_loss, score, ending.steps, seconds)
 
@@ -149,18 +152,8 @@ class Fitting(Workload):
     def score(self, predicted: Array) -> tuple[float, Array]:
         """Accuracy or R² on the test rows, and how far each group of them pulls it."""
         y = self.split.test[1]
-        if self.regression:
-            errors = np.square(_by_row(y) - _by_row(predicted)).sum(axis=1)
-            spreads = np.square(_by_row(y) - _by_row(y).mean(axis=0)).sum(axis=1)
-            score = 1 - errors.mean() / spreads.mean()
-            pulls = (
-                (1 - score) * spreads - errors
-            ) / spreads.mean()  # R² is a ratio: this is its linear part
-        else:
-            right = (predicted == y).reshape(len(y), -1).all(axis=1)
-            score = right.mean()
-            pulls = right - score
-        return float(score), np.bincount(np.arange(len(y)) % _ROW_GROUPS, pulls) / len(y)
+        score, pulls = self.metric.scored(y, predicted)
+        return score, np.bincount(np.arange(len(y)) % _ROW_GROUPS, pulls) / len(y)
 
     def loss_range(self) -> tuple[float, float | None]:
         least = None if self.hold_out else self.exact.get("exact_loss")
@@ -171,7 +164,7 @@ class Fitting(Workload):
         """For least squares: the least training loss, the Hessian's condition number, and the
         rate above which full-batch SGD must diverge. Otherwise empty."""
         X, y = self.split.train
-        if self.model.hidden or not self.regression:
+        if self.model.hidden or self.trainer.objective.formula != SQUARED:
             return {}
         A = np.column_stack([X, np.ones(len(X))])
         solution, _, rank, singular = np.linalg.lstsq(A, _by_row(y))

@@ -1,16 +1,17 @@
 """Problems that are a model and rows: how the rows are split and prepared."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from fastgd._core import checks
+from fastgd._core.losses import LOSSES
 from fastgd._core.metrics import ACCURACY, R_SQUARED, Metric
 from fastgd._core.records import Array
-from fastgd.models.networks import LOSSES, Model
+from fastgd.models.networks import Model
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem
 from fastgd.problems.fitting import Fitting, Rows, Split
@@ -20,6 +21,10 @@ from fastgd.tables.encoder import MAX_CELLS
 from fastgd.tables.model import Preprocessing
 
 FEWEST_ROWS = 15
+STANDARDIZED = {  # by whether the loss lets the target be scaled
+    False: "Inputs are standardised, by the training rows only.",
+    True: "Inputs and the target are standardised, by the training rows only.",
+}
 
 
 def split_points(size: int) -> tuple[int, int]:
@@ -44,6 +49,15 @@ class DataProblem(Problem):
     @property
     def metric(self) -> Metric:
         return ACCURACY if LOSSES[self.model.loss].classifies else R_SQUARED
+
+    def with_model(self, model: Model) -> Self:
+        loss, usual = LOSSES[model.loss], LOSSES[self.model.loss]
+        if loss.classifies != usual.classifies or (usual.one_of_many and not loss.one_of_many):
+            raise ValueError(f"model has loss={loss.name!r}, but this target needs {usual.name!r}")
+        if loss.scalable == usual.scalable:
+            return replace(self, model=model)
+        notes = (STANDARDIZED[loss.scalable] if n in STANDARDIZED.values() else n for n in self.notes)
+        return replace(self, model=model, notes=tuple(notes), recipe=f"{self.recipe}, loss={loss.name!r}")
 
     def check_size(self, size: int) -> None:
         if not self.hold_out and size != len(self.X):
@@ -74,7 +88,7 @@ class DataProblem(Problem):
             return Split(parts[0], parts[1], parts[2])
         X, y = parts[0]
         steps = Preprocessing(Encoder.fit(X), self.target)
-        if self.metric == R_SQUARED:
+        if LOSSES[self.model.loss].scalable:
             mean, scale = np.atleast_1d(y.mean(axis=0), y.std(axis=0))
             steps = Preprocessing(steps.encoder, self.target, mean, np.where(scale > 0, scale, 1))
         train, validation, test = ((steps.encoder.transform(X), steps.scaled(y)) for X, y in parts)
@@ -82,7 +96,13 @@ class DataProblem(Problem):
 
     def workload(self, size: int) -> Fitting:
         return Fitting(
-            self.split(size), self.model, self.epochs, self.batch_size, self.classes, self.hold_out
+            self.split(size),
+            self.model,
+            self.metric,
+            self.epochs,
+            self.batch_size,
+            self.classes,
+            self.hold_out,
         )
 
     def identity(self) -> Iterator[bytes]:

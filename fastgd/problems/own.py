@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core import checks
+from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
-from fastgd.models.networks import LOSSES, Model, Network
+from fastgd.models.networks import Network
 from fastgd.models.schema import Schema, clean_labels
-from fastgd.problems.on_data import FEWEST_ROWS, DataProblem
+from fastgd.problems.on_data import FEWEST_ROWS, STANDARDIZED, DataProblem
 from fastgd.problems.on_function import FunctionProblem
 
 _TASKS = ("classification", "regression")
 _LARGE = 50_000  # rows; from here the defaults do less work, so that a sweep still takes minutes
-_STANDARDIZED = "Inputs{} are standardised, by the training rows only."
 
 
 def on_rows(
@@ -33,7 +33,7 @@ def on_rows(
         )
         loss = "binary_cross_entropy" if classes is None or len(classes) == 2 else "cross_entropy"
     if standardize:
-        notes = (*notes, _STANDARDIZED.format(" and the target" * (task == "regression")))
+        notes = (*notes, STANDARDIZED[LOSSES[loss].scalable])
     large = rows > _LARGE
     return DataProblem(
         **named,
@@ -60,14 +60,10 @@ def _task_of(y: Array) -> str:
     return "classification" if whole and few else "regression"
 
 
-def from_arrays(
-    X: Any, y: Any, task: str | None = None, model: Model | None = None, standardize: bool = True
-) -> DataProblem:
+def from_arrays(X: Any, y: Any, task: str | None = None, standardize: bool = True) -> DataProblem:
     y = clean_labels("y", y)
     notes, recipe = [], "X, y" + ", standardize=False" * (not standardize)
-    if task is None and isinstance(model, Model):
-        task = _TASKS[not LOSSES[model.loss].classifies]
-    elif task is None:
+    if task is None:
         task = _task_of(y)
         notes.append(f"The task is {task}, judging by y; task= overrides that.")
     names, rows = getattr(X, "columns", None), checks.finite("X", checks.matrix("X", X))

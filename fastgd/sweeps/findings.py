@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core.status import expecting_divergence
+from fastgd._core.threads import one_blas_thread
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
 from fastgd.problems.fitting import Fitting
@@ -16,7 +17,7 @@ from fastgd.problems.trials import CURVE_COLUMNS, TEST, Outcome, Setting, Trial
 from fastgd.sweeps import twins
 from fastgd.sweeps.analysis import Testing
 from fastgd.sweeps.baselines import constant_facts, linear_row
-from fastgd.sweeps.machine import environment, one_blas_thread
+from fastgd.sweeps.machine import environment
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import LINEAR_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS, Details, Setup, SweepResult
 from fastgd.tables.model import TableModel

@@ -6,10 +6,10 @@ from typing import Any
 import joblib
 
 from fastgd._core.status import expecting_divergence
+from fastgd._core.threads import one_blas_thread
 from fastgd.problems.trials import TEST
 from fastgd.sweeps import findings, rates
 from fastgd.sweeps.analysis import Testing, Tuning
-from fastgd.sweeps.machine import one_blas_thread
 from fastgd.sweeps.plan import MAX_RUNS, SweepPlan
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Runner, Watcher

@@ -10,9 +10,9 @@ import pandas as pd
 
 from fastgd._core import timing
 from fastgd._core.status import expecting_divergence
+from fastgd._core.threads import one_blas_thread
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
-from fastgd.sweeps.machine import one_blas_thread
 
 _COLUMNS = [
     "size",

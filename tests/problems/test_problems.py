@@ -50,7 +50,9 @@ def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(row
     s = fastgd.sweep(X, y, **QUICK)
     error = np.sqrt(np.mean((s.model.predict(X) - y) ** 2))
     assert error < 0.15 * y.std()
-    assert s.details.facts["test_rmse"] == pytest.approx(error, rel=1)
+    test_rows = np.random.default_rng(0).permutation(200)[140:]
+    test_error = np.sqrt(np.mean((s.model.predict(X) - y)[test_rows] ** 2))
+    assert s.details.facts["test_rmse"] == pytest.approx(test_error, rel=0.25)
 
 
 def test_a_linear_model_wins_where_the_truth_is_linear():
