@@ -1,20 +1,14 @@
 """Scores to set beside the winner's: a constant prediction's, and a plain linear model's."""
 
-import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
 
-from fastgd.estimators import MLPClassifier
 from fastgd.problems.fitting import Fitting
+from fastgd.problems.linear import fit_linear
 from fastgd.sweeps import intervals
 from fastgd.sweeps.analysis import Testing
 from fastgd.sweeps.intervals import Scores
-
-_PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.001)
 
 
 def constant_facts(fitting: Fitting, testing: Testing) -> dict[str, float]:
@@ -33,38 +27,18 @@ def constant_facts(fitting: Fitting, testing: Testing) -> dict[str, float]:
     return {"constant_score": score, "learnt": float(learnt)}
 
 
-def _validation_loss(model: Any, X: Any, y: Any) -> float:
-    if isinstance(model, Ridge):
-        return float(np.square(model.predict(X).reshape(y.shape) - y).mean())
-    return float(
-        -np.log((model.predict_proba(X) * (model.classes_ == y[:, None])).sum(axis=1) + 1e-12).mean()
-    )
-
-
 def linear_row(fitting: Fitting, testing: Testing) -> dict[str, Any] | None:
-    """Ridge or logistic regression, with its penalty chosen on the validation rows.
+    """A linear model, with its penalty chosen on the validation rows.
 
     ``standing`` is "better", "tied" or "worse" beside the winning network. None where no comparison fits.
     """
-    X, y = fitting.split.train
-    classifiable = fitting.classes is not None and len(np.unique(y)) > 1
-    if not (fitting.model.hidden and fitting.hold_out and (fitting.regression or classifiable)):
+    if not (fitting.model.hidden and fitting.hold_out):
         return None
-    # Class numbers, since estimators refuse labels such as 0.5.
-    y, y_val = (
-        rows.Y if fitting.regression else rows.Y[:, 0]
-        for rows in (fitting.trainer.data, fitting.trainer.validation)
+    schema = fitting.trainer.schema
+    layer = fit_linear(fitting.trainer).reshape(-1, schema.outputs)
+    score, shares = fitting.score(
+        schema.predict(schema.features(fitting.split.test[0]) @ layer[:-1] + layer[-1])
     )
-    with warnings.catch_warnings():
-        # A fit that is slow to converge or ill-conditioned shows in its validation loss.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", RuntimeWarning)
-        logistic = partial(MLPClassifier, (), solver="lbfgs", max_iter=300, tol=1e-6, random_state=0)
-        kind = Ridge if fitting.regression else logistic
-        models = [kind(alpha=penalty).fit(X, y) for penalty in _PENALTIES]
-    model = min(models, key=lambda model: _validation_loss(model, fitting.split.validation[0], y_val))
-    predicted, labels = model.predict(fitting.split.test[0]), fitting.classes
-    score, shares = fitting.score(predicted if labels is None else labels[predicted.astype(np.intp)])
     scores, standing = Scores(np.array([score]), shares), ""
     if testing.winner is not None:
         network = testing.scores(testing.winner)
