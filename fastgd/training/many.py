@@ -31,6 +31,8 @@ def _alone(
         curve[: len(values), METRICS.index(name)] = values
     curve[~np.isfinite(curve[:, 0])] = np.nan
     loss, accuracy = curve[-1, [VAL_LOSS, VAL_ACCURACY]].tolist()
+    if np.isnan(loss) and len(trainer.validation.X):  # the run never came to its last check
+        loss, accuracy = trainer.score(result.params, trainer.validation)
     return Ending(
         result.status, result.checkpoint.steps, result.loss, loss, accuracy, result.params, curve[:shown]
     )
