@@ -23,6 +23,10 @@ def _logit(share: Array) -> Array:
     return np.log(share / (1 - share))
 
 
+def _log_of_mean(mean: Array) -> Array:
+    return np.log(np.maximum(mean, 1e-12))  # the counts may all be zero
+
+
 @dataclass(frozen=True)
 class Loss:
     name: str
@@ -62,6 +66,7 @@ _TABLE = (
         "cross_entropy", "softmax", classifies=True, one_of_many=True, scalable=False,
         predict=_softmax, link=np.log,
     ),
+    Loss("poisson", "poisson", scalable=False, least_target=0.0, predict=np.exp, link=_log_of_mean),
 )  # fmt: skip
 LOSSES = {loss.name: loss for loss in _TABLE}
 # Compiled code sees each formula as its position.

@@ -1,7 +1,7 @@
 """The losses of one tile, with samples across the lanes."""
 
 from fastgd._core.losses import FORMULAS
-from fastgd.kernels._approximations import exp_of_negative, log1p, log1p_of_fraction
+from fastgd.kernels._approximations import exp, exp_of_negative, log, log1p, log1p_of_fraction
 from fastgd.kernels._lanes import total
 from fastgd.kernels._layers import padded
 from fastgd.kernels._simd import Pointer, Value, Variable, at_least, first_lanes, loop, routine, when, where
@@ -51,7 +51,17 @@ def _softmax(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) 
     return top.value - labelled.value + log1p(others.value), (guess.value == label).to(Z.element)
 
 
-_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax}
+def _poisson(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -> tuple[Value, Value]:
+    loss = Variable(Z.zeros())
+    for row in loop(width * stride, stride):
+        z, y = (Z + row).load(), (Y + row).load()
+        excess = exp(z) - y
+        loss.value += excess + y * (log(where(y > 0, y, 1)) - z)
+        (Z + row).store(excess * scale)
+    return loss.value, Z.zeros()
+
+
+_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax, "poisson": _poisson}
 
 
 @routine(results=2)

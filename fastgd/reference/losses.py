@@ -34,7 +34,12 @@ def _softmax(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
     return np.log(total) - shifted[rows, labels, None], derivative, guesses == labels
 
 
-_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax}
+def _poisson(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
+    excess = np.exp(Z) - Y
+    return excess + Y * (np.log(np.where(Y > 0, Y, 1)) - Z), excess, None
+
+
+_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax, "poisson": _poisson}
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning

@@ -4,12 +4,18 @@ import numpy as np
 import pytest
 from helpers import both_packages, random_params
 from numpy.testing import assert_allclose
+from scipy import special
 
 from fastgd import Linear, Network
 from fastgd._core.losses import LOSSES
 from fastgd._core.records import ACTIVATIONS
 
 ROWS = 21
+FORMULAS = {
+    "squared": lambda Z, y: (Z - y) ** 2,
+    "binary": lambda Z, y: np.logaddexp(0, Z) - y * Z,
+    "poisson": lambda Z, y: special.kl_div(y, np.exp(Z)),
+}
 
 
 def differences(f, x, h=1e-6):
@@ -23,7 +29,7 @@ def problem(loss, hidden, many):
     elif loss == "binary_cross_entropy":
         y = rng.integers(2, size=(ROWS, outputs))
     else:
-        y = rng.normal(size=(ROWS, outputs))
+        y = (2 * rng.normal(size=(ROWS, outputs))).clip(LOSSES[loss].least_target)
     return random_params(rng, (3, *hidden, outputs), float), rng.normal(size=(ROWS, 3)), y
 
 
@@ -49,7 +55,7 @@ def test_each_loss_is_its_formula(backend, loss, many):
     if loss == "cross_entropy":
         each = np.log(np.exp(Z).sum(axis=1)) - Z[np.arange(ROWS), y]
     else:
-        each = (np.logaddexp(0, Z) - y * Z if loss == "binary_cross_entropy" else (Z - y) ** 2).mean(axis=1)
+        each = FORMULAS[LOSSES[loss].formula](Z, y).mean(axis=1)
     total = weights @ each * Z.shape[1] if loss == "ssr" else np.average(each, weights=weights)
     expected = total / (2 if loss == "half_mse" else 1) + 0.3 / 2 * np.square(W).sum()
     found, _ = Linear(loss).loss_and_grad(params, X, y, backend, sample_weight=weights, l2=0.3)
