@@ -67,6 +67,7 @@ _TABLE = (
         predict=_softmax, link=np.log,
     ),
     Loss("poisson", "poisson", scalable=False, least_target=0.0, predict=np.exp, link=_log_of_mean),
+    Loss("huber", "huber"),
 )  # fmt: skip
 LOSSES = {loss.name: loss for loss in _TABLE}
 # Compiled code sees each formula as its position.

@@ -4,7 +4,18 @@ from fastgd._core.losses import FORMULAS
 from fastgd.kernels._approximations import exp, exp_of_negative, log, log1p, log1p_of_fraction
 from fastgd.kernels._lanes import total
 from fastgd.kernels._layers import padded
-from fastgd.kernels._simd import Pointer, Value, Variable, at_least, first_lanes, loop, routine, when, where
+from fastgd.kernels._simd import (
+    Pointer,
+    Value,
+    Variable,
+    at_least,
+    at_most,
+    first_lanes,
+    loop,
+    routine,
+    when,
+    where,
+)
 
 # Each takes one vector of samples: outputs Z and targets Y, with `stride` between their rows.
 # It overwrites Z with `scale` times the derivative, and returns the loss and 1 where the label is right.
@@ -61,7 +72,23 @@ def _poisson(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) 
     return loss.value, Z.zeros()
 
 
-_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax, "poisson": _poisson}
+def _huber(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -> tuple[Value, Value]:
+    loss = Variable(Z.zeros())
+    for row in loop(width * stride, stride):
+        residual = (Z + row).load() - (Y + row).load()
+        slope = at_least(at_most(residual, 1), -1)
+        loss.add_product(slope, residual - slope * 0.5)
+        (Z + row).store(slope * scale)
+    return loss.value, Z.zeros()
+
+
+_FORMULAS = {
+    "squared": _squared,
+    "binary": _binary,
+    "softmax": _softmax,
+    "poisson": _poisson,
+    "huber": _huber,
+}
 
 
 @routine(results=2)

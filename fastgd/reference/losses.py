@@ -39,7 +39,18 @@ def _poisson(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
     return excess + Y * (np.log(np.where(Y > 0, Y, 1)) - Z), excess, None
 
 
-_FORMULAS = {"squared": _squared, "binary": _binary, "softmax": _softmax, "poisson": _poisson}
+def _huber(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
+    slopes = np.clip(Z - Y, -1, 1)
+    return slopes * (Z - Y - slopes / 2), slopes, None
+
+
+_FORMULAS = {
+    "squared": _squared,
+    "binary": _binary,
+    "softmax": _softmax,
+    "poisson": _poisson,
+    "huber": _huber,
+}
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning

@@ -15,6 +15,7 @@ FORMULAS = {
     "squared": lambda Z, y: (Z - y) ** 2,
     "binary": lambda Z, y: np.logaddexp(0, Z) - y * Z,
     "poisson": lambda Z, y: special.kl_div(y, np.exp(Z)),
+    "huber": lambda Z, y: special.huber(1, Z - y),
 }
 
 

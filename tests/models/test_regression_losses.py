@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model, metrics
 
-from fastgd import Linear, Nesterov, Network, train
+from fastgd import SGD, Linear, Nesterov, Network, train
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3))
 COUNTS = RNG.poisson(np.exp(X @ [0.5, -0.3, 0] + 1)).astype(float)
-TORCH = {"poisson": "poisson_nll_loss"}
+TORCH = {"poisson": "poisson_nll_loss", "huber": "huber_loss"}
 
 
 @pytest.mark.parametrize("loss", TORCH)
@@ -34,6 +34,13 @@ def test_poisson_regression_is_scikit_learns(backend):
     assert result.loss == pytest.approx(
         metrics.mean_poisson_deviance(COUNTS, result.predict(X)) / 2, rel=1e-12
     )
+
+
+def test_huber_takes_the_steps_of_scikit_learn(backend):
+    settings = {"penalty": None, "learning_rate": "constant", "tol": None, "shuffle": False}
+    theirs = linear_model.SGDRegressor("huber", epsilon=1, eta0=0.01, max_iter=3, **settings).fit(X, COUNTS)
+    result = train(Linear("huber"), X, COUNTS, SGD(0.01), 3, 1, shuffle=False, backend=backend)
+    assert_allclose(result.params, np.r_[theirs.coef_, theirs.intercept_], rtol=1e-10)
 
 
 def test_a_negative_count_is_named():
