@@ -24,7 +24,7 @@ class Cases:
     def setup(self, key: str) -> None:
         if self._ready != key:  # asv sets up again before every sample
             name, size = key.split("-")
-            one_blas_thread()
+            one_blas_thread().__enter__()  # for the rest of this process
             self.call, self._ready = CASES[name].checked(int(size)).kernel, key
 
     def time_kernel(self, key: str) -> None:

@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
 
+import numpy as np
+
+from fastgd._core.records import Array
+
 # A run has diverged when it ends this many times above where it could have stayed.
 DIVERGENCE_FACTOR = 10
 
@@ -38,6 +42,15 @@ def expecting_divergence() -> Iterator[None]:
         _quiet.reset(token)
 
 
-def warn_of_divergence(what: str) -> None:
+def overflowed(state: Array) -> bool:
+    """An optimizer that divides by an infinite square takes no step, and its loss looks calm."""
+    return bool(np.isinf(state).any())
+
+
+def warn_of_divergence(what: str, state: Array | None = None) -> None:
+    """``state`` is the optimizer's."""
+    advice = "try a smaller learning rate"
+    if state is not None and overflowed(state):
+        advice = f"the optimizer's state overflowed {state.dtype}, so scale the data down or {advice}"
     if not _quiet.get():
-        warnings.warn(f"{what}; try a smaller learning rate", DivergenceWarning, stacklevel=3)
+        warnings.warn(f"{what}; {advice}", DivergenceWarning, stacklevel=3)

@@ -70,9 +70,31 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def one_blas_thread() -> Any:
+class _OneBlasThread:
+    """The limit holds for the whole process, so the first to enter sets it and the last to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _thread_pools().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
+def one_blas_thread() -> _OneBlasThread:
     """A context in which BLAS uses one thread, so that neither results nor timings depend on its count."""
-    return _thread_pools().limit(limits=1)
+    return _one_blas_thread
 
 
 def count_jobs(n_jobs: Any) -> int:

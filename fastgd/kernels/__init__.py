@@ -4,6 +4,9 @@ Those in ``__all__`` check their arguments, and work from Python and inside your
 functions. The others are the backend of ``train`` and ``minimize``, and check nothing.
 """
 
+import numba as _numba_package
+
+from fastgd import reference as _twins
 from fastgd.kernels.buffers import aligned as aligned
 from fastgd.kernels.buffers import workspace as workspace
 from fastgd.kernels.dense import dense_backward, dense_forward
@@ -31,3 +34,6 @@ __all__ = [
     "ssr_grad",
     "tanh",
 ]
+
+if _numba_package.config.DISABLE_JIT:  # vector code exists only compiled, so the twins stand in
+    globals().update({name: twin for name, twin in vars(_twins).items() if callable(twin) and name[0] != "_"})

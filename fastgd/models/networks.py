@@ -21,7 +21,7 @@ from fastgd._core.records import (
     loss_scale,
     random_bits,
 )
-from fastgd.models.schema import Schema
+from fastgd.models.schema import Schema, clean_labels
 
 
 def full_loss(
@@ -75,13 +75,18 @@ class Model:
         return np.zeros(count_parameters(sizes))
 
     def _classes_for(self, params: Any, X: Any, y: Any) -> Any:
-        """A batch may lack some classes. Labels 0, 1, 2... then stand for the outputs that params has."""
+        """Which output is a label's? A batch that lacks some classes can't show, unless they are 0 and 1."""
         labels, loss = checks.plain("y", y), LOSSES[self.loss]
-        if not loss.classifies or labels.dtype.kind not in "fiub" or not labels.size:
+        if not loss.classifies or not labels.size or labels.size != len(np.atleast_1d(labels)):
             return None
         before = (checks.matrix("X", X).shape[1], *self.hidden)
-        count = (np.size(params) - count_parameters(before)) // (before[-1] + 1) if loss.one_of_many else 2
-        return np.arange(count) if count > 1 and np.isin(labels, np.arange(count)).all() else None
+        count, spare = divmod(np.size(params) - count_parameters(before), before[-1] + 1)
+        count, seen = count if loss.one_of_many else 2, np.unique(clean_labels("y", y))
+        if count == 2 and set(seen.tolist()) <= {0, 1}:
+            return np.arange(2)
+        if len(seen) < count and not spare:
+            raise ValueError(f"y has {len(seen)} of the model's {count} classes; list them all in classes=")
+        return None
 
     def loss_and_grad(
         self,

@@ -16,7 +16,7 @@ from fastgd.reference.dense import layers
 @dataclass(frozen=True, eq=False)
 class DescentResult:
     x: Any  # a float or a vector, as x0 was
-    value: Any  # a float
+    value: float
     status: Status
     path: Array = field(repr=False)  # x0, then x after each step
     values: Array = field(repr=False)  # f along the path

@@ -62,6 +62,18 @@ def _unseen_label(name: str, labels: Array, row: int) -> ValueError:
     return ValueError(f"{name} has the label {labels[row].item()!r} in row {row}, which training never saw")
 
 
+def _check_rounding(name: str, given: Array, rounded: Array) -> None:
+    """float32 has seven digits, and a large offset can use them up."""
+    low, high = given.min(axis=0).astype(np.float64), given.max(axis=0).astype(np.float64)
+    size = np.maximum(-low, high)
+    for column in np.flatnonzero((high - low < 1e-5 * size) & (high - low > 1e-13 * size)):
+        if np.abs(given[:, column] - rounded[:, column]).max() > 1e-3 * (high - low)[column]:
+            raise ValueError(
+                f"{name} varies by only {(high - low)[column]:.3g} around {size[column]:.3g}, too fine "
+                f"for float32, the precision of X; subtract its mean from {name}, or train on float64 X"
+            )
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
     loss: Loss
@@ -125,7 +137,10 @@ class Schema:
     def targets(self, y: Any, name: str = "y") -> Array:
         if self.classes is not None:
             return checks.frozen(self._class_numbers(y, name), self.dtype)
-        Y = checks.finite(name, checks.frozen(checks.matrix(name, y), self.dtype))
+        given = checks.matrix(name, y)
+        Y = checks.finite(name, checks.frozen(given, self.dtype))
+        if given.itemsize > Y.itemsize:
+            _check_rounding(name, given, Y)
         if Y.shape[1] != self.outputs:
             raise ValueError(f"{name} has {Y.shape[1]} columns but the model has {self.outputs} outputs")
         if self.loss.classifies and (other := (Y != 0) & (Y != 1)).any():
@@ -165,6 +180,8 @@ class Schema:
             raise ValueError(f"{name} is negative in row {(weights < 0).argmax()}")
         if not weights.any():
             raise ValueError(f"{name} is zero in every row")
+        if not weights.all():  # a target that stands for "unknown" may overflow, and zero times that is NaN
+            Y = checks.frozen(np.where(weights[:, None] > 0, Y, Y[weights.argmax()]), self.dtype)
         return Data(
             rows, Y, checks.frozen(weights / weights.mean() if self.loss.mean else weights, self.dtype)
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd._core import threads
 from fastgd._core.records import DIVERGED, IN_ORDER, METRICS, RUNNING, STOPPED, Array, Progress, Run, Stopping
-from fastgd._core.status import STATUSES, Status
+from fastgd._core.status import STATUSES, Status, overflowed
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
@@ -118,7 +118,7 @@ class _Training:
             METRICS[stopping.monitor] if stopping.patience else "", progress.best, progress.stale,
             self.monitored_loss(final) if stopping.patience else math.nan, start_loss,
         )  # fmt: skip
-        status = Status.DIVERGED if diverged else STATUSES[progress.status]
+        status = Status.DIVERGED if diverged or overflowed(update.state) else STATUSES[progress.status]
         return TrainResult(
             trainer.model, status, loss, final, history, trainer.schema, checkpoint, trainer.backend_name
         )

@@ -81,5 +81,7 @@ def train(
         seed = checks.whole("seed", seed, least=0)
         result = run(trainer, optimizer, epochs, seed, given, stopping, callbacks)
     if result.status == Status.DIVERGED:
-        warn_of_divergence(f"training diverged in {len(result.history['loss'])} epochs")
+        warn_of_divergence(
+            f"training diverged in {len(result.history['loss'])} epochs", result.checkpoint.state
+        )
     return result

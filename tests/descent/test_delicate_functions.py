@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fastgd import SGD, kernels, minimize, multistart
+from fastgd import SGD, Adam, DivergenceWarning, kernels, minimize, multistart
 
 X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
 Y = X @ np.float32([1, 2, 3]) + 1000
@@ -32,3 +32,35 @@ def test_starts_stay_apart_in_a_function_that_sums(backend):
     for count in (3, 300):
         result = multistart(spread, np.linspace(-1, 5, count), SGD(0.1), backend=backend, args=([1.0, 2, 6],))
         np.testing.assert_allclose(result.x, 3, rtol=1e-8)
+
+
+def well(x, centre, width):
+    return -np.exp(-(((x - centre) / width) ** 2))
+
+
+@pytest.mark.parametrize(("centre", "width"), [(1e6, 1.0), (-1e9, 1.0), (0.0, 1e-7), (1e6, 1e6)])
+def test_differences_fit_the_width_of_f_and_not_the_size_of_x(backend, centre, width):
+    options = {"backend": backend, "args": (centre, width)}
+    start, optimizer = centre + width / 2, SGD(0.3 * width**2)
+    result = minimize(well, start, optimizer, tol=1e-6 / width, **options)
+    assert result.status == "converged"
+    ends = [result.x, *multistart(well, [start], optimizer, **options).x]
+    np.testing.assert_allclose(ends, centre, rtol=0, atol=1e-5 * width)
+
+
+def test_a_fine_minimum_far_from_a_smooth_start(backend):
+    def lopsided(x):
+        return (x - 1e6) ** 2 + np.log1p(np.exp(-abs(x - 1e6))) + max(x - 1e6, 0.0)
+
+    result = minimize(lopsided, 0.0, SGD(0.4), tol=1e-6, backend=backend)
+    assert 2 * (result.x - 1e6) + 1 / (1 + np.exp(1e6 - result.x)) == pytest.approx(0, abs=1e-3)
+
+
+def test_an_overflowing_state_is_divergence(backend):
+    def steep(x):
+        return 1e200 * x
+
+    with pytest.warns(DivergenceWarning, match="state overflowed float64"):
+        assert minimize(steep, 1.0, Adam(0.1), backend=backend).status == "diverged"
+    with pytest.warns(DivergenceWarning):
+        assert multistart(steep, [1.0], Adam(0.1), backend=backend).diverged.all()

@@ -1,0 +1,106 @@
+"""``minimize`` and ``multistart``: descent on a function."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastgd._core import checks, threads
+from fastgd._core.records import Array
+from fastgd._core.status import Status, overflowed, warn_of_divergence
+from fastgd.descent.differences import with_fitting_differences
+from fastgd.descent.landscape import End, Landscape
+from fastgd.models.results import DescentResult, MultistartResult
+from fastgd.optimizers import Optimizer
+from fastgd.training.stepper import check_optimizer
+
+Function = Callable[..., Any]
+_STARTS_AT_ONCE = 1 << 14  # so that their state stays in the cache
+
+
+def _call(backend: str, function: Callable[[Array], Any]) -> Any:
+    """Nothing tells how long a compiled f takes, while Python hears Ctrl-C for itself."""
+    return threads.call(math.inf if backend == "numba" else 0, function)
+
+
+def _start(name: str, x0: Any) -> Array:
+    x = checks.vector(name, np.atleast_1d(checks.numbers(name, x0)))
+    return checks.finite(name, x.astype(checks.precision(x)))
+
+
+def minimize(
+    f: Function,
+    x0: Any,
+    optimizer: Optimizer,
+    steps: int = 100,
+    grad: Function | None = None,
+    tol: float | None = None,
+    backend: str = "numba",
+    *,
+    args: tuple[Any, ...] = (),
+) -> DescentResult:
+    """Descend ``f(x, *args)`` from ``x0``, a number or a vector.
+
+    Without ``grad``, the gradient comes from central differences. With ``tol``, the descent stops as
+    "converged" once the gradient's norm is at most that. Data in ``args`` can change with no new compile.
+    """
+    check_optimizer(optimizer)
+    start, steps = _start("x0", x0), checks.whole("steps", steps, least=0)
+    limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
+
+    def descend(halt: Array) -> End:
+        landscape = Landscape(f, grad, args, np.ndim(x0) > 0, backend, halt)
+        first = landscape.values(start)
+        if not math.isfinite(first[0]):
+            raise ValueError(f"f is {first[0]} at x0; start where it is finite")
+        go = partial(landscape.descend, start, optimizer, steps, limit, with_path=True)
+        end = go() if grad else with_fitting_differences(landscape, start, first, go)
+        lost = end.status == Status.COMPLETED and landscape.diverged(start, first, end.x, end.values[-1:])[0]
+        return end._replace(status=Status.DIVERGED) if lost or overflowed(end.state) else end
+
+    x, _, status, path, values, state = _call(backend, descend)
+    if status == Status.DIVERGED:
+        warn_of_divergence(f"the descent diverged: f went from {values[0]:.3g} to {values[-1]:.3g}", state)
+    x, path = (x, path) if np.ndim(x0) else (float(x[0]), path[:, 0])
+    return DescentResult(x, float(values[-1]), status, path, values)
+
+
+def multistart(
+    f: Function,
+    starts: Any,
+    optimizer: Optimizer,
+    steps: int = 200,
+    grad: Function | None = None,
+    backend: str = "numba",
+    *,
+    args: tuple[Any, ...] = (),
+) -> MultistartResult:
+    """Descend a function of one variable from many starts at once, each on its own."""
+    check_optimizer(optimizer)
+    start, steps = _start("starts", starts), checks.whole("steps", steps, least=0)
+    if optimizer.clip_norm:  # each start's gradient is one number
+        limit = min(optimizer.clip_norm, optimizer.clip_value or math.inf)
+        optimizer = replace(optimizer, clip_norm=None, clip_value=limit)
+    rates = optimizer.lr if isinstance(optimizer.lr, tuple) else ()
+    if len(rates) not in (0, len(start)):
+        raise ValueError(f"lr has {len(rates)} rates but there are {len(start)} starts")
+
+    def descend(halt: Array) -> MultistartResult:
+        landscape, ends = Landscape(f, grad, args, False, backend, halt), []
+        for offset in range(0, len(start), _STARTS_AT_ONCE):
+            group = slice(offset, offset + _STARTS_AT_ONCE)
+            own = replace(optimizer, lr=rates[group]) if rates else optimizer
+            first = landscape.values(start[group])
+            go = partial(landscape.descend, start[group], own, steps, -1.0, with_path=False)
+            end = go() if grad else with_fitting_differences(landscape, start[group], first, go)
+            stuck = np.isinf(end.state.reshape(-1, len(first))).any(axis=0)
+            ends.append((end.x, end.value, stuck | landscape.diverged(start[group], first, end.x, end.value)))
+        return MultistartResult(*map(np.concatenate, zip(*ends, strict=True)))
+
+    result = _call(backend, descend)
+    if result.diverged.any():
+        warn_of_divergence(f"{result.diverged.sum()} of {len(start)} starts diverged")
+    return result
