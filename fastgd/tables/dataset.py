@@ -1,69 +1,234 @@
 """From a table and the name of its target to features and labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from fastgd.tables import keys, leaks
+from fastgd.tables.columns import Columns
+from fastgd.tables.conventions import Conventions
 from fastgd.tables.encoder import check_cells
-from fastgd.tables.kinds import is_row_number, kind_of, mostly_distinct
-from fastgd.tables.labels import read_labels
+from fastgd.tables.formats import LIBSVM_TARGET
+from fastgd.tables.kinds import DATE, DECLARED, LEFT_OUT, NUMBER, Reading
+from fastgd.tables.layout import numbered
 from fastgd.tables.names import find_column, listing, quote, quoted
-from fastgd.tables.numbers import read_numbers
-from fastgd.tables.sources import read_table
-from fastgd.tables.table import Table, release_memory
-from fastgd.tables.target import read_target
+from fastgd.tables.sources import NO_TARGET, Source, read_table
+from fastgd.tables.table import Table, column_flag, release_memory
+from fastgd.tables.target import Target, choose_task, read_target_cells
 from fastgd.tables.totals import check_labelled_totals, refuse_unlabelled_total
+from fastgd.tables.wild import are_wild, wild_limits
+
+KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A cleaned table. ``notes`` tells the user what was inferred, left out or read differently."""
+    """A cleaned table, with its rows in the file's order."""
 
-    features: pd.DataFrame
+    features: pd.DataFrame  # of floats, categories and dates
     y: np.ndarray
     task: str
     target: str
-    notes: tuple[str, ...]
+    readings: tuple[Reading, ...]  # of every column
+    notes: tuple[str, ...]  # what was inferred, left out or read differently
+    cautions: tuple[str, ...]  # what may make a score mislead, for a verdict's first lines
+    conventions: Conventions  # for Preprocessing.fit
+    subjects: keys.Key | None  # rows of one subject belong on one side of a split
+    times: keys.Key | None  # rows should be tested on their future
 
 
 def load_dataset(
-    source: str | Path | pd.DataFrame, target: str, task: str | None = None, drop: Sequence[str] = ()
+    source: Source,
+    target: str | None,
+    task: str | None = None,
+    drop: Sequence[str] = (),
+    *,
+    columns: Mapping[str, str] | None = None,
+    missing: Sequence[object] = (),
+    header: bool = True,
+    group: KeyName = None,
+    time: KeyName = None,
 ) -> Dataset:
-    """Read a CSV, TSV, Excel or Parquet file, or a DataFrame, to predict its column ``target``.
+    """Read a file or a DataFrame, to predict its column ``target``. docs/tables.md has the rules.
 
     Raises ValueError, naming the line and the column, where the table is broken or ambiguous.
+
+    >>> frame = pd.DataFrame({"floor": [1, 2, 1, -9], "sold": ["no", "yes", "yes", "no"]})
+    >>> data = load_dataset(frame, "sold", columns={"floor": "category"}, missing=[-9])
+    >>> data.features["floor"].tolist(), data.readings[0].kind
+    (['1', '2', '1', nan], 'category')
     """
     if task not in (None, "classification", "regression"):
         raise ValueError(f'task must be "classification" or "regression", not {quote(task)}')
-    table = read_table(source, [str(target)])
-    columns = list(table.cells.columns)
-    target = find_column(str(target), columns)
-    dropped = [find_column(str(name), columns) for name in ([drop] if isinstance(drop, str) else drop)]
-    if target in dropped:
+    if target is None and isinstance(source, pd.DataFrame):
+        raise ValueError(NO_TARGET)
+    table = read_table(source, None if target is None else [str(target)], header)
+    table.missing = [str(value).strip().removesuffix(".0") for value in _several(missing)]
+    names = list(table.cells.columns)
+    target = find_column(LIBSVM_TARGET if target is None else str(target), names)
+    declared = _declared(names, columns or {}, _several(drop))
+    if declared.get(target) == "drop":
         raise ValueError(f"the target {quote(target)} cannot be dropped")
-    if dropped:
-        table.notes.append(f"Left out {quoted(dropped)}, as requested.")
 
-    check_labelled_totals(table)  # first, as a total also counts the rows without a target
-    y, task = read_target(table, target, task)
-    if task == "classification" and isinstance(source, pd.DataFrame):
+    # First, as a total also counts the rows without a target.
+    check_labelled_totals(table, [name for name in names if declared.get(name) != "category"])
+    cells = read_target_cells(table, target, task, declared.get(target))
+    inputs, others = Columns(table, declared), [name for name in names if name != target]
+    subjects = _subjects(inputs, others, group)
+    for name in others:
+        if subjects and name == subjects.name and name not in declared:
+            inputs.leave_out([name], "says which rows are of one subject")
+        else:
+            inputs.read(name)
+    _check_last_rows(table, [*inputs.values.values(), cells])
+    times = _times(inputs, others, time)
+    inputs.leave_out_counters()
+    goal = choose_task(table, target, cells, task, declared.get(target))
+    cautions = _check_leaks(inputs, goal, subjects)
+    if goal.log:
+        cautions.append(
+            f"The target {quote(target)} is skewed, so squared errors and R² are those of its logarithm. "
+            f"{column_flag(target, NUMBER)} keeps its own scale."
+        )
+    _note_inputs(inputs)
+    limits = _empty_wild_cells(inputs, goal, cautions)
+
+    y = goal.y
+    if goal.task == "classification" and isinstance(source, pd.DataFrame):
         y = _as_given(y, table.cells[target])
-    features = _read_columns(table, [name for name in columns if name != target and name not in dropped])
-    refuse_unlabelled_total(table, [*features.values(), pd.Series(y)])
-    widths = {
-        name: column.nunique(dropna=False) if column.dtype == "category" else 1
-        for name, column in features.items()
-    }
-    check_cells(len(y), widths)
-    _note_gaps(table, features)
-    frame = pd.DataFrame({name: column.array for name, column in features.items()}, copy=False)
-    notes = tuple(table.notes)
-    del table
+    features = pd.DataFrame({name: column.array for name, column in inputs.values.items()}, copy=False)
+    readings = tuple(goal.reading if name == target else inputs.readings[name] for name in names)
+    kinds, notes = declared | inputs.date_orders, table.all_notes()
+    conventions = Conventions(
+        header=header or names != numbered(len(names)),  # LIBSVM has its own names
+        missing=table.missing,
+        names=names,
+        kinds=kinds,
+        limits=limits,
+        long_labels=goal.long_labels,
+        log_target=goal.log,
+    )
+    del table, inputs
     release_memory()
-    return Dataset(frame, y, task, target, notes)
+    return Dataset(
+        features=features,
+        y=y,
+        task=goal.task,
+        target=target,
+        readings=readings,
+        notes=notes,
+        cautions=tuple(cautions),
+        conventions=conventions,
+        subjects=subjects,
+        times=times,
+    )
+
+
+def _several(values: object) -> list[object]:
+    return list(values) if pd.api.types.is_list_like(values) else [values]  # type: ignore[call-overload]
+
+
+def _declared(names: list[str], columns: Mapping[str, str], drop: list[object]) -> dict[str, str]:
+    if not isinstance(columns, Mapping):
+        raise ValueError(f'columns must be a dict such as {{"zip": "category"}}, not {quote(columns)}')
+    declared, exact = {}, set(names)
+    for name, kind in [*columns.items(), *((name, "drop") for name in drop)]:
+        if kind not in DECLARED:
+            raise ValueError(
+                f"the kind of {quote(name)} must be one of {', '.join(DECLARED)}, not {quote(kind)}"
+            )
+        declared[str(name) if str(name) in exact else find_column(str(name), names)] = kind
+    return declared
+
+
+def _subjects(inputs: Columns, names: list[str], group: KeyName) -> keys.Key | None:
+    if group is None:  # dropping an identifier doesn't make its rows independent
+        return keys.find_subjects(
+            inputs.table, [n for n in names if inputs.declared.get(n, "drop") == "drop"]
+        )
+    return None if group is False else keys.subjects_in(inputs.table, find_column(str(group), names))
+
+
+def _times(inputs: Columns, names: list[str], time: KeyName) -> keys.Key | None:
+    if time is False:
+        return None
+    # Nor does dropping a date take the rows out of its order.
+    dropped = Columns(replace(inputs.table, remarks={}), {})
+    for name in (name for name in names if inputs.declared.get(name) == "drop"):
+        with suppress(ValueError):
+            dropped.read(name)
+    values = inputs.values | dropped.values
+    if time is None:
+        return keys.find_times({name: column for name, column in values.items() if column.dtype.kind == "M"})
+    name = find_column(str(time), names)
+    if name not in values or values[name].dtype == "category":
+        raise inputs.table.refusal(name, "is no time, as it is not read as dates or numbers", DATE, NUMBER)
+    return keys.times_in(inputs.table, name, values[name])
+
+
+def _check_last_rows(table: Table, columns: list[pd.Series]) -> None:
+    labelled = np.zeros(len(table.cells), bool)
+    for column in (column for column in columns if column.dtype != float):
+        labelled |= column.notna().to_numpy()
+    refuse_unlabelled_total(table, [c.to_numpy() for c in columns if c.dtype == float], labelled)
+
+
+def _check_leaks(inputs: Columns, goal: Target, subjects: keys.Key | None) -> list[str]:
+    """Leave out the columns that only relabel the target, and warn of others that nearly give it."""
+    y = goal.y if goal.task == "regression" else pd.factorize(goal.y)[0]
+    copies = [name for name in inputs.guessed() if leaks.relabels(inputs.values[name], y, goal.task)]
+    if len(copies) < len(inputs.values):
+        inputs.leave_out(copies, "only relabels the target")
+    if len(inputs.values) < 2:
+        return []
+    found = leaks.nearly_give(inputs.values, y, goal.task, subjects.values if subjects else None)
+    advice = "If it is not known before the target is, leave it out with --drop."
+    return [f"The target nearly follows from one column alone: {quoted(found)}. {advice}"] if found else []
+
+
+def _note_inputs(inputs: Columns) -> None:
+    table, widths = inputs.table, {}
+    unused = [reading for reading in inputs.readings.values() if reading.kind == LEFT_OUT]
+    if not inputs.values:
+        why = listing([f"{quote(name)} ({why})" for name, _, why in unused])
+        way_past = f": left out {why}; --column NAME=KIND keeps one" if why else ""
+        raise ValueError(f"no column is left to predict from{way_past}")
+    for name, _, why in unused:
+        table.remark("Left out columns", name, why)
+    for name, column in inputs.values.items():
+        widths[name] = column.nunique(dropna=False) if column.dtype == "category" else 1
+        if len(gaps := column.index[column.isna()]):
+            topic = "Gaps get the median of the training rows, or a category of their own"
+            table.remark(topic, name, table.where(gaps, 3))
+    check_cells(len(table.cells), widths)
+
+
+def _empty_wild_cells(inputs: Columns, goal: Target, cautions: list[str]) -> dict[str, list[float]]:
+    """The limits of each column that has wild cells. A wild target is named, and stays."""
+    table, limits, examples = inputs.table, {}, []
+    for name in inputs.guessed(NUMBER):
+        if found := wild_limits(inputs.values[name]):
+            limits[name], wild = found, are_wild(inputs.values[name], found)
+            inputs.values[name] = inputs.values[name].mask(wild)
+            examples.append(f"{quote(name)} has {table.first(table.cells[name][wild])}")
+    if examples:
+        cautions.append(
+            f"Cells far from the rest of their column are read as empty: {listing(examples, 3)}. "
+            "--column NAME=number keeps them."
+        )
+    if goal.task == "regression":
+        y = pd.Series(np.log(goal.y) if goal.log else goal.y, table.cells.index)
+        if found := wild_limits(y):
+            example = table.first(table.cells[goal.reading.name][are_wild(y, found)])
+            cautions.append(
+                f"The target has {example}, so far from the rest that it may decide the score. "
+                "If it marks a gap, pass it to --missing."
+            )
+    return limits
 
 
 def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
@@ -72,41 +237,3 @@ def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
     given = np.array(cells.iloc[first].tolist())
     retyped = given.dtype.kind in "biufU" and (given.dtype.kind == "U") != (y.dtype.kind == "U")
     return given[positions] if retyped else y
-
-
-def _read_columns(table: Table, names: list[str]) -> dict[str, pd.Series]:
-    features, unused = {}, {}
-    for name in names:
-        release_memory()
-        kind = kind_of(table, name)
-        if kind in ("numbers", "booleans"):
-            features[name] = read_numbers(table, name)
-        elif kind not in ("categories", "codes"):
-            unused[name] = str(kind)
-        else:
-            labels = read_labels(table, name)
-            if mostly_distinct(labels.nunique(), labels.count()):
-                unused[name] = "identifiers or free text"
-                continue
-            features[name] = labels
-            if kind == "codes":
-                table.notes.append(f"Read column {quote(name)} as categories, because it has leading zeros.")
-    counters = [n for n, column in features.items() if column.dtype == float and is_row_number(n, column)]
-    if len(counters) < len(features):  # with nothing else to go on, 1, 2, 3... is the x of a curve
-        for name in counters:
-            del features[name]
-            unused[name] = "row numbers or identifiers"
-    if not features:
-        why = listing([f"{quote(name)} holds {kind}" for name, kind in unused.items()])
-        raise ValueError("no column is left to predict from" + (f": {why}" if why else ""))
-    table.notes += [f"Left out column {quote(name)}, which holds {kind}." for name, kind in unused.items()]
-    return features
-
-
-def _note_gaps(table: Table, features: dict[str, pd.Series]) -> None:
-    for name, column in features.items():
-        if len(gaps := column.index[column.isna()]):
-            stand_in = "the median of the training rows" if column.dtype == float else "a category of its own"
-            table.notes.append(
-                f"Column {quote(name)} has no value in {table.where(gaps)}; {stand_in} stands in."
-            )

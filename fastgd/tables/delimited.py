@@ -1,78 +1,90 @@
-"""Reading CSV and TSV files."""
+"""Reading text whose cells are set apart by tabs, semicolons, bars, commas or spaces."""
 
 import csv
 import io
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
-from fastgd.tables.names import find_column, quote
+from fastgd.tables.encoder import check_cells
+from fastgd.tables.layout import HEADER_SEARCH_ROWS, check_named, cut_to_data, find_header, numbered
+from fastgd.tables.names import quote
 from fastgd.tables.table import BLOCK_CELLS, TEXT, Table
 
-# With every code page to choose from, the few accents of a table are often taken for another alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SEPARATORS = "\t;|, "  # a tie goes to the first: commas and spaces also occur within cells
 
 
-def read_delimited(path: Path, wanted: Sequence[str]) -> Table:
-    data = _utf8(path)
-    heads = {separator: _head(data, separator) for separator in ",;\t|"}
-    found = {separator: find_header(rows, wanted) for separator, rows in heads.items()}
-    separator = max(found, key=lambda s: found[s][0])
-    (matches, _), header = found[separator]
-    names = [name.strip() for name in heads[separator][header]] if heads[separator] else []
-    if not any(names):
-        raise ValueError(f"{quote(path.name)} is empty")
-    if not matches:
-        find_column(wanted[0], names)  # the missing name says more than the faults of a guessed layout
-    width = max(i for i, name in enumerate(names, 1) if name)
-    cells, lengths = _parse(data, separator, width)
+def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool) -> Table:
+    if not data.strip():
+        raise ValueError(f"{quote(file_name)} is empty")
+    heads = {separator: _head(data, separator) for separator in _SEPARATORS}
+    regular = {separator: _usual_width(rows)[1] for separator, rows in heads.items()}
+    if regular[" "] <= max(regular[separator] for separator in _SEPARATORS[:-1]):
+        del heads[" "]  # or the words of a name would pass for names
+    found = {separator: find_header(rows, wanted if header else []) for separator, rows in heads.items()}
+    separator = max(found, key=lambda s: (found[s].matches, regular[s]))
+    rows, position = heads[separator], found[separator].position if header else -1
+    if not any(rows):
+        raise ValueError(f"{quote(file_name)} has no cells that can be read in its first lines")
+    if header:
+        check_named(rows[position], wanted, found[separator])
+        names = _aligned([name.strip() for name in rows[position]], rows[position + 1 :])
+    else:
+        names = numbered(_usual_width(rows)[0])
+    width = max((i for i, name in enumerate(names, 1) if name), default=1)
+    cells, lengths = _parse(_lines(data, separator), separator, width)
     table = Table(cells, "line", separator)
-    cut_to_data(table, header)
-    short = lengths[table.cells.index].loc[lambda length: length < width]
-    if len(short):
+    if header and len(names) > len(rows[position]):
+        table.notes.append("The header is one cell short, so each row's first cell is taken as its name.")
+    cut_to_data(table, names, position)
+    if len(short := lengths[table.cells.index].loc[lambda length: length < width]):
         raise ValueError(
-            f"line {short.index[0]} has {short.iloc[0]} of the header's {width} cells; "
+            f"line {short.index[0]} has {short.iloc[0]} of the table's {width} cells; "
             f"add the missing cells up to column {quote(names[width - 1])}, or remove the line"
         )
     return table
 
 
-def _utf8(path: Path) -> bytes:
-    # A table is not prose, so judge by what decodes and not by how a sample reads.
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
-    ).best()
-    if text is None:
-        raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
-    data = str(text).encode()
-    if (nul := data.find(b"\0")) >= 0:  # pandas would cut the cell short there
-        line = len(data[: nul + 1].splitlines())
-        raise ValueError(f"{quote(path.name)} is not text: line {line} has a NUL; save it as UTF-8 CSV")
-    return data
-
-
-def _lines(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
+def _lines(data: bytes, separator: str) -> Iterator[str]:
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8")
+    return (line.replace("\t", " ").strip() + "\n" for line in lines) if separator == " " else lines
 
 
 def _head(data: bytes, separator: str) -> list[list[str]]:
-    text = islice(_lines(data), HEADER_SEARCH_ROWS)
+    text = islice(_lines(data, separator), HEADER_SEARCH_ROWS)
     try:
         return list(csv.reader(text, delimiter=separator, skipinitialspace=True))
     except csv.Error:  # under the wrong separator, a wide line is one overlong cell
         return []
 
 
-def _parse(data: bytes, separator: str, width: int) -> tuple[pd.DataFrame, pd.Series]:
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells, of rows that have several, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.most_common(1)[0] if widths else (1, 0)
+
+
+def _aligned(names: list[str], rows: list[list[str]]) -> list[str]:
+    """NumPy starts a header with "#", and R gives the column of row names no cell in it."""
+    rows = [row for row in rows if row]
+    extra = {len(row) - len(names) for row in rows}
+    if extra == {-1} and names[0] == "#":
+        return names[1:]
+    if extra != {1} or len(names) < 2 or not any(row[-1].strip() for row in rows):
+        return names
+    row_names = {row[0] for row in rows if not re.fullmatch(r"[-+]?\d*[.,]\d+", row[0])}
+    return ["", *names] if len(row_names) == len(rows) > 2 else names
+
+
+def _parse(text: Iterable[str], separator: str, width: int) -> tuple[pd.DataFrame, pd.Series]:
     """The cells and each row's length, by line number. pandas tells neither, and pads short rows unasked."""
     # The added empty line is the last row, unless an open quote swallows it.
-    reader = csv.reader(chain(_lines(data), ["\n"]), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(text, ["\n"]), delimiter=separator, skipinitialspace=True)
     lines, lengths, blocks, block = [1], [], [], []
     try:
         for row in reader:
@@ -80,6 +92,8 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[pd.DataFrame, pd.Se
             # Two stray quotes in one column make a single cell of all the rows between them.
             if extra and width > 2 and any(c.count(separator) == extra * (width - 1) for c in row):
                 raise ValueError(f"a quote in line {line} is not closed until line {reader.line_num}; fix it")
+            if len(row) > width:  # one cell too many is enough to refuse it
+                row[width:] = [max(row[width:], key=str.strip)]
             lines.append(reader.line_num + 1)
             lengths.append(len(row))
             block += row
@@ -90,8 +104,10 @@ def _parse(data: bytes, separator: str, width: int) -> tuple[pd.DataFrame, pd.Se
         raise ValueError(f"line {lines[-1]} has an overlong cell or a quote that is not closed") from error
     if lengths.pop():
         raise ValueError(f"a quote in line {lines[-2]} is not closed; close or remove it")
+    check_cells(len(lengths), dict.fromkeys(numbered(width), 1))
     cells = pd.array(pa.concat_arrays([*blocks, pa.array([*block, ""], pa.large_string())]), TEXT)
-    counts = np.array(lengths)
+    del blocks
+    counts, index = np.array(lengths), pd.Index(lines[:-2])
     starts = counts.cumsum() - counts
     columns = {i: cells.take(np.where(i < counts, starts + i, -1)) for i in range(counts.max())}
-    return pd.DataFrame(columns, lines[:-2], copy=False), pd.Series(counts, lines[:-2])
+    return pd.DataFrame(columns, index, copy=False), pd.Series(counts, index)

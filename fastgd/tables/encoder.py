@@ -1,20 +1,22 @@
-"""Imputing, scaling and one-hot encoding, with the fitted values kept as plain data."""
+"""Turning numbers, labels and dates into inputs, with the fitted values kept as plain data."""
 
 import math
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fastgd.tables.layout import check_unique
 from fastgd.tables.names import quote, quoted
 from fastgd.tables.table import as_text, is_number_type
 
 MAX_CELLS = 1_000_000_000  # 4 GB of float32
+BINS = 16
+_YEAR = 365.2425  # days
 
 
 def check_cells(rows: int, widths: Mapping[str, int]) -> None:
@@ -22,48 +24,103 @@ def check_cells(rows: int, widths: Mapping[str, int]) -> None:
     width = sum(widths.values())
     if rows * width > MAX_CELLS:
         widest = max(widths, key=widths.__getitem__)
-        hint = f"drop {quote(widest)}, which has {widths[widest]:,} categories, or " * (widths[widest] > 1)
+        hint = (
+            f"drop {quote(widest)}, which has {widths[widest]:,} categories, or "
+            if widths[widest] > 1
+            else ""
+        )
         raise ValueError(
             f"{rows:,} rows of {width:,} encoded columns are over the limit of {MAX_CELLS:,} cells; "
             f"{hint}use fewer rows"
         )
 
 
+def mean_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Along the rows, at any magnitude. Values that differ only by rounding get the scale of their size."""
+    # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
+    unit = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - 1)
+    near_one = values / unit
+    mean, scale = near_one.mean(axis=0), near_one.std(axis=0)
+    constant = scale <= 8 * np.finfo(float).eps * np.abs(mean)
+    return mean * unit, np.where(constant, np.where(mean == 0, 1, unit), scale * unit)
+
+
 @dataclass(frozen=True)
 class Scaled:
-    """A numeric column: ``(x - mean) / scale``, with ``fill`` for a missing x."""
+    """A numeric column: ``z = (x - mean) / scale``, with ``fill`` for a missing x.
+
+    Each two neighbouring ``edges`` add an input that rises from 0 to 1 as z goes from one to the other.
+    """
 
     name: str
     fill: float
     mean: float
     scale: float
-    width = 1
+    edges: tuple[float, ...] = ()
+    kind = "number"
+
+    @property
+    def width(self) -> int:
+        return max(1, len(self.edges))
 
     @classmethod
-    def fit(cls, name: str, column: pd.Series) -> "Scaled":
-        values = _floats(name, column)[:, None]
-        if np.nanmax(np.abs(values), initial=0) > 1e150:  # the variance would overflow
-            raise ValueError(f"column {quote(name)} has values beyond 1e150, which are too large to scale")
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        scaler = StandardScaler().fit(imputer.fit_transform(values))
-        return cls(name, float(imputer.statistics_[0]), float(scaler.mean_[0]), float(scaler.scale_[0]))
+    def fit(cls, name: str, column: pd.Series, bins: bool = False) -> "Scaled":
+        values = _floats(name, column)
+        gaps = np.isnan(values)
+        fill = 0.0 if gaps.all() else 2 * float(np.median(values[~gaps] / 2))
+        mean, scale = map(float, mean_and_scale(np.where(gaps, fill, values)))
+        if not bins or gaps.all():
+            return cls(name, fill, mean, scale)
+        quantiles = np.quantile(values[~gaps], np.linspace(0, 1, BINS + 1), method="nearest")
+        edges = np.unique((quantiles - mean) / scale).tolist()
+        return cls(name, fill, mean, scale, tuple(edges) if len(edges) > 2 else ())
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
         values = _floats(self.name, column)
         try:
             with np.errstate(over="raise"):
-                out[:, 0] = (np.where(np.isnan(values), self.fill, values) - self.mean) / self.scale
+                out[:, 0] = z = (np.where(np.isnan(values), self.fill, values) - self.mean) / self.scale
         except FloatingPointError:
             raise ValueError(f"column {quote(self.name)} has a value too large to scale") from None
+        for i, edges in enumerate(pairwise(self.edges), 1):
+            out[:, i] = np.interp(z, edges, (0, 1))
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "kind": "number",
-            "fill": self.fill,
-            "mean": self.mean,
-            "scale": self.scale,
-        }
+
+@dataclass(frozen=True)
+class Calendar:
+    """A column of dates: the standardised days since 1970, and the cycles that the training rows go through.
+
+    The week is seven indicators; the year and the day are each a sine and a cosine. A gap is all zeros.
+    """
+
+    name: str
+    mean: float
+    scale: float
+    week: bool
+    year: bool
+    day: bool
+    kind = "date"
+
+    @property
+    def width(self) -> int:
+        return 1 + 7 * self.week + 2 * self.year + 2 * self.day
+
+    @classmethod
+    def fit(cls, name: str, column: pd.Series) -> "Calendar":
+        days = _days(name, column.dropna()) if column.notna().any() else np.zeros(1)
+        mean, scale = map(float, mean_and_scale(days))
+        # The weekday of the first of a month says nothing.
+        week = bool(np.ptp(days) >= 7 and np.ptp(days // 1 % 7) > 0 and column.dt.day.nunique() > 4)
+        return cls(name, mean, scale, week, bool(np.ptp(days) >= 0.9 * _YEAR), bool(np.ptp(days % 1) > 1e-6))
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        days = _days(self.name, column)
+        parts = [(days - self.mean) / self.scale]
+        if self.week:
+            parts += [days // 1 % 7 == weekday for weekday in range(7)]
+        for period in (period for period, used in [(_YEAR, self.year), (1, self.day)] if used):
+            parts += [wave(2 * np.pi * days / period) for wave in (np.sin, np.cos)]
+        out[:] = np.nan_to_num(np.column_stack(parts))
 
 
 @dataclass(frozen=True)
@@ -72,6 +129,7 @@ class OneHot:
 
     name: str
     categories: tuple[str, ...]
+    kind = "category"
 
     @property
     def width(self) -> int:
@@ -79,8 +137,7 @@ class OneHot:
 
     @classmethod
     def fit(cls, name: str, column: pd.Series) -> "OneHot":
-        labels = np.array(as_text(column).unique(), dtype=object)
-        return cls(name, tuple(OneHotEncoder().fit(labels[:, None]).categories_[0]))
+        return cls(name, tuple(sorted(as_text(column).unique())))
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
         codes, labels = as_text(column).factorize()
@@ -88,18 +145,15 @@ class OneHot:
         seen = np.flatnonzero(positions >= 0)
         out[seen, positions[seen]] = 1
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "kind": "category", "categories": list(self.categories)}
+
+Step = Scaled | Calendar | OneHot
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns feature columns into a model's inputs.
+    """Turns feature columns into a model's inputs. It is plain data, so a stored model needs no pickle."""
 
-    scikit-learn fits the values. They are applied here, so that a stored model needs no pickle.
-    """
-
-    steps: tuple[Scaled | OneHot, ...]
+    steps: tuple[Step, ...]
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -112,11 +166,12 @@ class Encoder:
         return sum(step.width for step in self.steps)
 
     @classmethod
-    def fit(cls, features: pd.DataFrame) -> "Encoder":
+    def fit(cls, features: pd.DataFrame, bins: bool = False) -> "Encoder":
+        """With ``bins``, each number also gets up to 16 piecewise-linear inputs, between its quantiles."""
         if features.empty:
             raise ValueError(f"features must have rows and columns, but its shape is {features.shape}")
         columns = _by_name(features).items()
-        encoder = cls(tuple((Scaled if is_number_type(c) else OneHot).fit(name, c) for name, c in columns))
+        encoder = cls(tuple(_fit(name, column, bins) for name, column in columns))
         encoder.check_size(len(features))
         return encoder
 
@@ -137,7 +192,7 @@ class Encoder:
         return out
 
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": [step.to_dict() for step in self.steps]}
+        return {"columns": [{"kind": step.kind, **asdict(step)} for step in self.steps]}
 
     @classmethod
     def from_dict(cls, stored: object) -> "Encoder":
@@ -149,11 +204,26 @@ class Encoder:
         raise ValueError("the stored preprocessing has no list of columns")
 
 
-def _step(entry: object, number: int) -> Scaled | OneHot:
+def _fit(name: str, column: pd.Series, bins: bool) -> Step:
+    if is_number_type(column):
+        return Scaled.fit(name, column, bins)
+    return Calendar.fit(name, column) if column.dtype.kind == "M" else OneHot.fit(name, column)
+
+
+def _finite(*values: Any) -> bool:
+    return all(type(value) in (int, float) and abs(value) <= sys.float_info.max for value in values)
+
+
+def _step(entry: Any, number: int) -> Step:
     match entry:
         case {"kind": "number", "name": str(name), "fill": fill, "mean": mean, "scale": scale}:
-            if all(type(v) in (int, float) and abs(v) < 1e300 for v in (fill, mean, scale)) and scale > 0:
-                return Scaled(name, float(fill), float(mean), float(scale))
+            edges = tuple(entry.get("edges", ()))
+            if _finite(fill, mean, scale, *edges) and scale > 0 and all(a < b for a, b in pairwise(edges)):
+                return Scaled(name, float(fill), float(mean), float(scale), edges)
+        case {"kind": "date", "name": str(name), "mean": mean, "scale": scale, **rest}:
+            week, year, day = (rest.get(cycle) is True for cycle in ("week", "year", "day"))
+            if _finite(mean, scale) and scale > 0:
+                return Calendar(name, mean, scale, week, year, day)
         case {"kind": "category", "name": str(name), "categories": [_, *_] as labels}:
             if all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels):
                 return OneHot(name, tuple(labels))
@@ -173,3 +243,9 @@ def _floats(name: str, column: pd.Series) -> np.ndarray:
     if len(rows := np.flatnonzero(np.isinf(values))):
         raise ValueError(f"column {quote(name)} is infinite in row {rows[0] + 1}; fix or empty that cell")
     return values
+
+
+def _days(name: str, column: pd.Series) -> np.ndarray:
+    if column.dtype.kind != "M":
+        raise ValueError(f"column {quote(name)} must hold dates, as it did in training")
+    return (column.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

@@ -1,64 +1,56 @@
 """Reading Excel workbooks."""
 
-import re
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import openpyxl
 import pandas as pd
 
-from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
+from fastgd.tables.layout import HEADER_SEARCH_ROWS, check_named, cut_to_data, find_header, numbered
 from fastgd.tables.names import quote, quoted
-from fastgd.tables.numbers import AMBIGUOUS
-from fastgd.tables.table import TEXT, Table
+from fastgd.tables.table import TEXT, Table, cell_text
 
 
-def read_excel(path: Path, wanted: Sequence[str]) -> Table:
-    sheets = _sheets(path)
+def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
+    sheets = _visible_sheets(path)
     if not sheets:
         raise ValueError(f"{quote(path.name)} is empty")
-    found = {
-        name: find_header(cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist(), wanted)
-        for name, cells in sheets.items()
-    }
-    name = max(found, key=lambda sheet: found[sheet][0])
-    (matches, _), header = found[name]
-    rivals = [sheet for sheet, (score, _) in found.items() if score[0] == matches]
-    if matches and len(rivals) > 1:
-        raise ValueError(
-            f"the sheets {quoted(rivals)} each have a column {quote(wanted[0])}; "
-            "save the one you mean as a file of its own"
-        )
+    heads = {name: cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist() for name, cells in sheets.items()}
+    found = {name: find_header(rows, wanted if header else []) for name, rows in heads.items()}
+    name = max(found, key=found.__getitem__)
+    names, position = numbered(sheets[name].shape[1]), -1
+    if header:
+        position = found[name].position
+        names = [cell.strip() for cell in heads[name][position]]
+        check_named(names, wanted, found[name])
+    if len(rivals := [sheet for sheet in found if found[sheet].matches == found[name].matches]) > 1:
+        raise ValueError(f"the sheets {quoted(rivals)} fit alike; hide the others, or save one on its own")
     table = Table(sheets[name], "row")
     if len(sheets) > 1:
         table.notes.append(f"Read the sheet {quote(name)}, not {quoted([s for s in sheets if s != name])}.")
-    cut_to_data(table, header)
+    cut_to_data(table, names, position)
     return table
 
 
-def _sheets(path: Path) -> dict[str, pd.DataFrame]:
+def _visible_sheets(path: Path) -> dict[str, pd.DataFrame]:
     try:
         # openpyxl warns about styles and extensions, which hold no data.
-        with (
-            warnings.catch_warnings(action="ignore", category=UserWarning),
-            pd.ExcelFile(path, engine="openpyxl") as file,
-        ):
-            sheets = {name: _cells(file, name) for name in file.sheet_names}
+        with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
+            book = openpyxl.load_workbook(file, data_only=True)
     except Exception as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl
         raise ValueError(f"{quote(path.name)} is not a readable .xlsx workbook: {quote(error)}") from error
+    sheets = {sheet.title: _cells(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
     return {name: cells for name, cells in sheets.items() if not cells.empty}
 
 
-def _cells(file: pd.ExcelFile, sheet: str) -> pd.DataFrame:
-    cells = pd.read_excel(file, sheet, header=None, dtype=object, na_filter=False)
-    errors = cells.isna()
-    if errors.any(axis=None):
-        # With na_filter off, only error cells are NaN. Get their text back, so that they can be refused.
-        cells = cells.mask(errors, pd.DataFrame(list(file.book[sheet].values), dtype=object))
-    return cells.map(_text).astype(TEXT).set_axis(cells.index + 1)
-
-
-def _text(value: object) -> str:
-    text = str(value)
-    # A stored 1.234 is never a thousand, and a fourth decimal tells the number parser so.
-    return text + "0" if isinstance(value, float) and re.fullmatch(AMBIGUOUS, text) else text
+def _cells(sheet: Any) -> pd.DataFrame:
+    # The public iterators make every cell up to the last formatted one, which may be a million rows down.
+    filled = {place: cell_text(cell.value) for place, cell in sheet._cells.items() if cell.value is not None}
+    height, width = (max((place[axis] for place in filled), default=0) for axis in (0, 1))
+    for merged in sheet.merged_cells.ranges:  # down only: a title merged across is no header
+        for row in range(merged.min_row + 1, min(merged.max_row, height) + 1):
+            filled[row, merged.min_col] = filled.get((merged.min_row, merged.min_col), "")
+    rows = range(1, height + 1)
+    columns = {i: [filled.get((row, i + 1), "") for row in rows] for i in range(width)}
+    return pd.DataFrame(columns, rows, dtype=TEXT)

@@ -1,58 +1,81 @@
 """Reading a column of categories or classes."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from fastgd.tables.names import quote, quoted
+from fastgd.tables.names import listing, quote, quoted
 from fastgd.tables.table import Table, as_text
 
 SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#{2,})"
 # "None" is absent on purpose: among words it is an answer, as in "None, Mild, Severe".
 NO_LABEL = {"", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "?", ".", "-", "--", "–", "—"}
+POOLED = "(rare)"
+_MANY_LABELS, _ENOUGH_ROWS, _ENOUGH_SHARE = 20, 10, 0.008
 
 
 def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
-def refuse_errors(table: Table, name: str, text: pd.Series) -> None:
+def _text(table: Table, name: str) -> pd.Series:
+    text = table.text(name)
     if len(errors := text[text.str.fullmatch(SPREADSHEET_ERROR)]):
-        raise ValueError(f"column {quote(name)} has the error {table.first(errors)}; fix or empty that cell")
+        fault = f"has the error {table.first(errors)}; fix or empty that cell"
+        raise table.refusal(name, fault, gap=errors.iloc[0])
+    return text
 
 
-def read_labels(table: Table, name: str) -> pd.Series:
-    """A column as a categorical of strings, with one spelling for each label."""
-    text = as_text(table.cells[name])
-    refuse_errors(table, name, text)
-    counts = dict(sorted(text.value_counts().items(), key=lambda item: (-item[1], item[0])))
-    empty = [label for label in counts if _is_empty(label, counts)]
-    if spelled := [label for label in empty if label]:
-        table.notes.append(f"Read {quoted(spelled)} in column {quote(name)} as empty.")
-    spellings = defaultdict(list)
-    for label in counts:
-        if label not in empty:
-            spellings[label_key(label)].append(label)
-    meaning = {}
-    for key, group in spellings.items():
-        # In short codes such as "AA", "Aa" and "aa", a spelling that is common is no slip of the hand.
-        distinct = len(key) <= 2 and counts[group[-1]] * 5 >= counts[group[0]]
-        meaning.update(
-            {label: unicodedata.normalize("NFC", label if distinct else group[0]) for label in group}
-        )
-    if merged := [f"{quote(old)} as {quote(new)}" for old, new in meaning.items() if old != new]:
-        more = f" and merged {len(merged) - 5:,} more spellings" if len(merged) > 5 else ""
-        table.notes.append(f"In column {quote(name)}, read {', '.join(merged[:5])}{more}.")
+def read_labels(table: Table, name: str, as_written: bool = False) -> pd.Series:
+    """A column as a categorical of strings, with one spelling for each label unless ``as_written``."""
+    text = _text(table, name)
+    counts = dict(sorted(text[text != ""].value_counts().items(), key=lambda item: (-item[1], item[0])))
+    if as_written:
+        return _categorical(text, {label: label for label in counts})
+    if empty := [label for label in counts if _is_empty(label, counts)]:
+        table.remark("Read as empty", name, quoted(empty))
+    usual: dict[str, str] = {}
+    meaning, merged, apart = {}, [], []
+    for label in (label for label in counts if label not in empty):
+        first = usual.setdefault(label_key(label), label)
+        if label != first and _differ_on_purpose(first, label) and 5 * counts[label] >= counts[first]:
+            apart.append(f"{quote(label)} and {quote(first)}")
+            first = label
+        elif label != first:
+            merged.append(f"{quote(label)} as {quote(first)}")
+        meaning[label] = unicodedata.normalize("NFC", first)
+    if merged:
+        table.remark("Merged spellings, which --column NAME=category keeps apart", name, listing(merged, 5))
+    if apart:
+        table.remark("Kept apart, as both spellings are common", name, listing(apart, 5))
     return _categorical(text, meaning)
+
+
+def _differ_on_purpose(a: str, b: str) -> bool:
+    """Case counts in short codes (AA, Aa) and within a word (hid, hId), but not in yes, Yes and YES."""
+    short_code = len(a) <= 2 and a.lower() not in ("no", "ja", "si", "ok")
+    return a.upper() == b.upper() and (short_code or bool(re.search(r"\b[a-z]+[A-Z]", f"{a} {b}")))
+
+
+def pool_rare(table: Table, name: str, labels: pd.Series) -> pd.Series:
+    """One category for the labels that are too rare to learn from, in a column that has many."""
+    counts = labels.value_counts()
+    rare = counts.index[counts < min(_ENOUGH_ROWS, _ENOUGH_SHARE * len(labels))]
+    if len(counts) <= _MANY_LABELS or len(rare) < 2:
+        return labels
+    topic = "Pooled rare labels, which --column NAME=category keeps apart"
+    table.remark(topic, name, f"{len(rare):,} of {len(counts):,}")
+    text = as_text(labels).mask(labels.isin(rare), POOLED)
+    return _categorical(text, {label: label for label in text.unique() if label})
 
 
 def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Series:
     """A column as a categorical, in the spellings that a model was trained on."""
-    text = as_text(table.cells[name])
-    refuse_errors(table, name, text)
-    exact, by_key = set(known), {label_key(label): label for label in known}
+    text, exact, keys = _text(table, name), set(known), Counter(map(label_key, known))
+    by_key = {label_key(label): label for label in known if keys[label_key(label)] == 1}
     meaning, unseen = {}, []
     for label in text.unique():
         key = label_key(label)
@@ -60,13 +83,13 @@ def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Ser
         if match is not None:
             meaning[label] = match
         elif label.lower() not in NO_LABEL:
-            meaning[label] = label
+            meaning[label] = POOLED if POOLED in exact else label
             unseen.append(label)
     if unseen:
-        table.notes.append(
-            f"Column {quote(name)} has {quoted(unseen)} in {table.where(text.index[text.isin(unseen)])}, "
-            "which training did not see; the model takes that as none of its categories."
-        )
+        topic = "Labels that training did not see count as none of its categories"
+        if POOLED in exact:
+            topic = "Labels that training did not see often are pooled"
+        table.remark(topic, name, f"{quoted(unseen)} in {table.where(text.index[text.isin(unseen)])}")
     return _categorical(text, meaning)
 
 

@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.names import name_key, quote
+from fastgd.tables.names import find_column, name_key, quote
 from fastgd.tables.table import Table, as_text
 
 HEADER_SEARCH_ROWS = 100
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+_NO_HEADER = 'if the file has no header, pass --no-header: its columns are then "1", "2" and so on'
 SUMMARY = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean) ?(?:[:(].*)?"
 STATISTIC = (
     r"(?:median|avg|sd|st(?:d|andard)?\.? ?dev(?:iation)?|std|variance|count|min(?:imum)?|max(?:imum)?)"
@@ -20,70 +22,103 @@ STATISTIC = (
 )
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
-    """The score and the position of the likeliest header. A score starts with the names it matches."""
+class Header(NamedTuple):
+    """A row that may be the header. The greater is the likelier."""
+
+    matches: int  # of the wanted names
+    names: int
+    position: int
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
     keys = {name_key(name) for name in wanted}
-    best, position, fullest = (0, 0), 0, 0
+    best, fullest = Header(0, 0, 0), 0
     for i, row in enumerate(rows):
         cells = [cell.strip() for cell in row if cell.strip()]
         words = sum(not _NUMBER.fullmatch(cell) for cell in cells)
         # A row of data may hold a wanted name as a label, and a title may be nothing but that name.
         is_data = words < len(cells) <= fullest
         matches = 0 if is_data else len(keys.intersection(map(name_key, cells)))
-        score = (matches, len(cells) if matches else words)
-        if score > best:
-            best, position = score, i
+        if (score := (matches, len(cells) if matches else words)) > best[:2]:
+            best = Header(*score, i)
         fullest = max(fullest, len(cells))
-    return best, position
+    return best
 
 
-def check_unique(names: Sequence[str], place: str) -> None:
+def numbered(width: int) -> list[str]:
+    """The names of columns that have no header."""
+    return [str(i + 1) for i in range(width)]
+
+
+def check_named(names: Sequence[str], wanted: Sequence[str], header: Header) -> None:
+    """A missing name says more than the faults of a layout that was guessed without it."""
+    if wanted and not header.matches:
+        try:
+            find_column(wanted[0], [name.strip() for name in names if name.strip()])
+        except ValueError as error:
+            raise ValueError(f"{error} ({_NO_HEADER})") from None
+
+
+def check_unique(names: Sequence[str], place: str, advice: str = "") -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise ValueError(f"{place} has {count} columns named {quote(name)}; rename or remove one")
+            raise ValueError(f"{place} has {count} columns named {quote(name)}; rename or remove one{advice}")
 
 
-def cut_to_data(table: Table, header: int) -> None:
-    """Name the columns after the row at position ``header``, and keep the rows of data under it."""
-    grid = table.cells
-    filled = np.column_stack([(as_text(grid[c]) != "").to_numpy(bool) for c in grid])
-    if not filled[header:].any():
-        raise ValueError("the table is empty")
-    counts = filled.sum(axis=1)
-    if len(titles := grid.index[:header][counts[:header] > 0]):
+def cut_to_data(table: Table, names: list[str], header: int) -> None:
+    """Name the columns, and keep the rows of data under the position ``header``, which is -1 for none."""
+    grid, start = table.cells, header + 1
+    filled = np.column_stack([(as_text(column) != "").to_numpy(bool) for _, column in grid.items()])
+    counts = pd.Series(filled.sum(axis=1), grid.index)
+    if len(titles := counts.iloc[: max(header, 0)].loc[lambda count: count > 0].index):
         table.notes.append(f"Skipped {table.where(titles)} above the header.")
-    names = _column_names(table, filled, header)
-    table.cells = grid.iloc[header + 1 :][list(names)].rename(columns=names)
-    counts = pd.Series(counts, grid.index).iloc[header + 1 :]
+    width = max((i for i, name in enumerate(names, 1) if name), default=0)
+    for i in np.flatnonzero(filled[start:, width:].any(axis=0))[:1] + width:
+        raise ValueError(
+            f"column {i + 1} has no name but holds {table.first(grid[i].iloc[start:][filled[start:, i]])}; "
+            "name it, or look for a stray separator or an unquoted comma there"
+        )
+    kept = {i: names[i] or f"column {i + 1}" for i in range(width) if names[i] or filled[start:, i].any()}
+    check_unique(list(kept.values()), f"the header in {table.unit} {grid.index[header]}", f" ({_NO_HEADER})")
+    table.cells = grid.iloc[start:][list(kept)].set_axis(list(kept.values()), axis=1)
+    counts = counts.iloc[start:]
     table.leave_out(counts.index[counts == 0], "empty")
-    table.leave_out(_repeated_headers(table.cells, list(names.values())), "the header again")
+    if header >= 0:
+        table.leave_out(_repeated_headers(table.cells, [name for name in names if name]), "the header again")
     table.leave_out(_footer(table.cells, counts), "a total or a remark under the data")
-    first = as_text(table.cells.iloc[:, 0])
-    if len(subtotals := first[first.str.match(r"sub-?total\b", case=False)]):
-        raise ValueError(f"the table has {table.first(subtotals)}; remove the rows that sum up others")
-
-
-def _column_names(table: Table, filled: np.ndarray, header: int) -> dict[int, str]:
-    grid = table.cells
-    last_named = np.flatnonzero(filled[header]).max(initial=0)
-    names = {}
-    for i in np.flatnonzero(filled[header:].any(axis=0)).tolist():
-        if i > last_named:
-            stray = grid[i].iloc[header:][filled[header:, i]]
-            raise ValueError(
-                f"column {i + 1} has no name but holds {table.first(stray)}; "
-                "name it, or look for a stray separator or an unquoted comma there"
-            )
-        names[i] = grid.iat[header, i].strip() or f"column {i + 1}"
-    check_unique(list(names.values()), f"the header in {table.unit} {grid.index[header]}")
-    return names
+    if header >= 0 and _names_are_data(table.cells.head(1000)):
+        raise ValueError(
+            f"{table.unit} {grid.index[header]} looks like data, not names; {_NO_HEADER}; or else rename a column"
+        )
 
 
 def _repeated_headers(cells: pd.DataFrame, names: list[str]) -> pd.Index:
-    for i, name in enumerate(names):
-        if name != f"column {i + 1}":
-            cells = cells[as_text(cells[name]).str.lstrip("\ufeff").str.lower() == name.lower()]
-    return cells.index
+    rows = cells.index
+    for name in names:
+        text = as_text(cells[name].loc[rows]).str.lstrip("\ufeff")
+        if (rows := rows[(text.str.lower() == name.lower()).to_numpy(bool)]).empty:
+            break
+    return rows
+
+
+def _names_are_data(cells: pd.DataFrame) -> bool:
+    """Whether the names could be one more row: numbers above numbers, labels above the same labels."""
+    votes, numbers = [], []
+    for name, column in cells.items():
+        text = as_text(column).loc[lambda text: text != ""]
+        if text.empty or name.startswith("column ") or name.upper() in ("?", "NA", "NAN"):
+            continue
+        if text.str.fullmatch(_NUMBER.pattern).mean() > 0.5:
+            if not _NUMBER.fullmatch(name):
+                return False
+            numbers.append(name)
+        elif 2 * text.nunique() <= len(text):
+            votes.append(1 if (text == name).any() else -1)
+    # Years, wavelengths and pandas' 0, 1, 2 are names, and rise from one column to the next.
+    values = pd.to_numeric(pd.Series(numbers, dtype=object), errors="coerce").to_numpy(float)
+    steps, years = np.diff(values), np.isin(values, range(1800, 2100)).all()
+    series = (steps > 0).all() and (years or len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0))
+    return sum(votes) > 0 or (len(numbers) > 0 and sum(votes) == 0 and not series)
 
 
 def _footer(cells: pd.DataFrame, counts: pd.Series) -> list[int]:

@@ -1,7 +1,7 @@
 """A trained model with its preprocessing, and ``fastgd.load``."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,13 @@ from fastgd._core import archive, checks
 from fastgd._core.records import Array
 from fastgd.models import saving as model_file
 from fastgd.models.results import TrainResult
-from fastgd.tables import Encoder, read_features
+from fastgd.tables.conventions import Conventions
+from fastgd.tables.encoder import Encoder, mean_and_scale
+from fastgd.tables.new_rows import NewRows, read_features
+from fastgd.tables.sources import Source
 
 MODEL_FILE = "model.npz"
+_LARGEST_LOG = 709.0  # of a float
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +29,50 @@ class Preprocessing:
     target: str
     mean: Array | None = None  # of each regression output, over the training rows
     scale: Array | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+
+    @classmethod
+    def fit(
+        cls,
+        X: pd.DataFrame,
+        y: Array,
+        target: str = "y",
+        *,
+        scale_target: bool,
+        conventions: Conventions | None = None,
+        bins: bool = False,
+    ) -> "Preprocessing":
+        """Fit on the training rows; a model then learns ``scaled(y)`` from ``encoder.transform(X)``.
+
+        A problem passes its loss's ``scalable`` as ``scale_target``, and for a table the Dataset's
+        ``conventions``, without which new rows would not be read as these were. A target that the
+        conventions call skewed is scaled by its logarithm. ``bins`` is that of ``Encoder.fit``.
+
+        >>> steps = Preprocessing.fit(pd.DataFrame({"x": [1, 2]}), np.array([0, 4e300]), scale_target=True)
+        >>> steps.scaled(np.array([0, 4e300])).tolist()
+        [-1.0, 1.0]
+        """
+        conventions = conventions or Conventions()
+        if not scale_target:
+            return cls(Encoder.fit(X, bins), target, conventions=replace(conventions, log_target=False))
+        y = np.asarray(y, np.float64).reshape(len(y), -1)
+        mean, scale = mean_and_scale(np.log(y) if conventions.log_target else y)
+        return cls(Encoder.fit(X, bins), target, mean, scale, conventions)
 
     def scaled(self, y: Array) -> Array:
+        y = np.log(y) if self.conventions.log_target else y
         return y if self.scale is None else (y - self.mean) / self.scale
 
     def unscaled(self, predicted: Array) -> Array:
-        return predicted if self.scale is None else predicted * self.scale + self.mean
+        """A model's predictions as the table has its target: in its units, or with its labels in full."""
+        if long_labels := self.conventions.long_labels:
+            return np.array([long_labels.get(label, label) for label in predicted.tolist()], object)
+        predicted = predicted if self.scale is None else predicted * self.scale + self.mean
+        return np.exp(np.minimum(predicted, _LARGEST_LOG)) if self.conventions.log_target else predicted
+
+    def read(self, rows: Source, header: bool | None = None) -> NewRows:
+        """New rows, read as the training rows were."""
+        return read_features(rows, self.encoder, self.conventions, self.target, header)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +88,8 @@ class TableModel:
 
     @property
     def classes(self) -> Array | None:
-        return self.result.classes
+        classes = self.result.classes
+        return None if classes is None else self.preprocessing.unscaled(classes)
 
     def _inputs(self, rows: Any) -> Array:
         encoder = self.preprocessing.encoder
@@ -55,7 +98,7 @@ class TableModel:
             if rows.shape[1] != len(encoder.columns):
                 raise ValueError(f"X has {rows.shape[1]} columns but the model takes {len(encoder.columns)}")
             return encoder.transform(pd.DataFrame(rows.astype(np.float64), columns=list(encoder.columns)))
-        new = read_features(rows, encoder)
+        new = self.preprocessing.read(rows)
         for note in new.notes:
             warnings.warn(note, stacklevel=3)
         return encoder.transform(new.features)
@@ -65,12 +108,16 @@ class TableModel:
         return self.preprocessing.unscaled(self.result.predict(self._inputs(rows)))
 
     def predict_proba(self, rows: Any) -> Array:
+        """A column for each of ``classes``."""
         return self.result.predict_proba(self._inputs(rows))
 
-    def annotate(self, rows: str | Path | pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
-        """The rows with their predictions as further columns, and notes on how they were read."""
+    def annotate(self, rows: Source, header: bool | None = None) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """The rows with their predictions as further columns, and notes on how they were read.
+
+        A file has a header if the training table had one, unless ``header`` says otherwise.
+        """
         steps = self.preprocessing
-        new = read_features(rows, steps.encoder)
+        new = steps.read(rows, header)
         inputs, name = steps.encoder.transform(new.features), f"predicted_{steps.target}"
         predicted = steps.unscaled(self.result.predict(inputs))
         added = (
@@ -90,6 +137,7 @@ class TableModel:
         steps = self.preprocessing
         mean, scale = (None if part is None else part.tolist() for part in (steps.mean, steps.scale))
         table = {"encoder": steps.encoder.to_dict(), "target": steps.target, "mean": mean, "scale": scale}
+        table["conventions"] = asdict(steps.conventions)
         header, arrays = self.result.parts()
         archive.write(path, model_file.KIND, header | {"table": table}, arrays)
 
@@ -110,7 +158,11 @@ def load(path: str | Path) -> TrainResult | TableModel:
             None if table["scale"] is None else np.array(table[name], np.float64).reshape(result.sizes[-1])
             for name in ("mean", "scale")
         )
-        steps = Preprocessing(Encoder.from_dict(table["encoder"]), str(table["target"]), mean, scale)
+        encoder, conventions = (
+            Encoder.from_dict(table["encoder"]),
+            Conventions(**table.get("conventions", {})),
+        )
+        steps = Preprocessing(encoder, str(table["target"]), mean, scale, conventions)
         if steps.encoder.width != result.sizes[0]:
             raise ValueError("its preprocessing does not fit its first layer")
         return TableModel(result, steps)

@@ -29,6 +29,11 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def name_words(name: str) -> str:
+    """The words of a name in lower case: "patient id" for PatientID and patient_id."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
 def near_names(name: str, columns: Sequence[str]) -> list[str]:
     wanted, keys = name_key(name), {column: name_key(column) for column in columns}
     close = difflib.get_close_matches(wanted, keys.values())

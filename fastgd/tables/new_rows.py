@@ -1,16 +1,19 @@
 """Reading the rows that a trained model is to predict."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
-from fastgd.tables.encoder import Encoder, Scaled
+from fastgd.tables.conventions import Conventions
+from fastgd.tables.dates import read_dates
+from fastgd.tables.encoder import Calendar, Encoder, Scaled
 from fastgd.tables.labels import read_known_labels
-from fastgd.tables.names import find_column, hint, name_key, near_names, quote, quoted
+from fastgd.tables.layout import numbered
+from fastgd.tables.names import find_column, hint, name_key, near_names, quoted
 from fastgd.tables.numbers import read_numbers
-from fastgd.tables.sources import read_table
+from fastgd.tables.sources import Source, read_table
 from fastgd.tables.table import Table, release_memory
+from fastgd.tables.wild import are_wild
 
 _FAR = 50  # standard deviations: more often another unit than a real value
 
@@ -24,41 +27,75 @@ class NewRows:
     notes: tuple[str, ...]
 
 
-def read_features(source: str | Path | pd.DataFrame, encoder: Encoder) -> NewRows:
-    """Read the columns that ``encoder`` was fitted on, each as the kind it had in training."""
-    table = read_table(source, encoder.columns)
-    encoder.check_size(len(table.cells))
+def read_features(
+    source: Source,
+    encoder: Encoder,
+    conventions: Conventions | None = None,
+    target: str = "",
+    header: bool | None = None,
+) -> NewRows:
+    """Read the columns that ``encoder`` was fitted on as training did. ``header`` overrules its choice."""
+    conventions = conventions or Conventions()
+    if header is None:
+        header = conventions.header or isinstance(source, pd.DataFrame)
+    table = read_table(source, list(encoder.columns) if conventions.header or not header else [], header)
+    table.missing, table.takes_flags = conventions.missing, False
+    found = list(table.cells.columns)
+    nameless = not header and found == numbered(len(found))
+    if nameless or not (conventions.header or set(found) <= set(conventions.names)):
+        found = _by_position(len(found), conventions.names, target, encoder.columns)
+        table.notes.append(f"Took the columns to be {quoted(found)}, in this order.")
+    rows = source.copy() if isinstance(source, pd.DataFrame) else table.cells.reset_index(drop=True)
+    table.cells = table.cells.set_axis(found, axis=1)
+    if nameless and not isinstance(source, pd.DataFrame):
+        rows.columns = found
+    encoder.check_size(len(rows))
     features = {}
-    for step, name in zip(encoder.steps, _match(encoder.columns, list(table.cells.columns)), strict=True):
+    for step, name in zip(encoder.steps, _match(encoder.columns, found), strict=True):
         if isinstance(step, Scaled):
-            column = _read_scaled(table, name, step)
+            column = _read_scaled(table, name, step, conventions)
+        elif isinstance(step, Calendar):
+            column, _ = read_dates(table, name, conventions.kinds.get(step.name, "date"))
         else:
             column = read_known_labels(table, name, [label for label in step.categories if label])
         if len(gaps := column.index[column.isna()]):
-            table.notes.append(f"Column {quote(name)} has no value in {table.where(gaps)}; it is imputed.")
+            table.remark("Gaps are imputed", name, table.where(gaps, 3))
         features[step.name] = column.array
         release_memory()
-    rows = source.copy() if isinstance(source, pd.DataFrame) else table.cells.reset_index(drop=True)
-    return NewRows(pd.DataFrame(features, copy=False), rows, tuple(table.notes))
+    return NewRows(pd.DataFrame(features, copy=False), rows, table.all_notes())
+
+
+def _by_position(width: int, names: list[str], target: str, inputs: tuple[str, ...]) -> list[str]:
+    """Columns without names are all that training had, or all but the target, or just the inputs."""
+    layouts = [names, [name for name in names if name != target], list(inputs)]
+    for layout in layouts:
+        if len(layout) == width:
+            return layout
+    widths = " or ".join(map(str, sorted({len(layout) for layout in layouts if layout})))
+    raise ValueError(f"the rows have {width} columns, but without names the model takes {widths}")
 
 
 def _match(wanted: tuple[str, ...], columns: list[str]) -> list[str]:
     # A column that has one wanted name exactly cannot also stand for another, as "x" would for "X".
-    spare = sorted(set(columns) - set(wanted), key=columns.index)
-    exact, keys = set(columns), set(map(name_key, spare))
-    missing = [name for name in wanted if name not in exact and name_key(name) not in keys]
-    if missing:
-        near = near_names(missing[0], spare) if len(missing) == 1 else []
+    exact, taken = set(columns), set(wanted)
+    spare: dict[str, list[str]] = {}
+    for name in (name for name in columns if name not in taken):
+        spare.setdefault(name_key(name), []).append(name)
+    if missing := [name for name in wanted if name not in exact and name_key(name) not in spare]:
+        near = near_names(missing[0], [names[0] for names in spare.values()]) if len(missing) == 1 else []
         raise ValueError(
             f"the table has no column {quoted(missing)}, which the model needs; {hint(near, columns)}"
         )
-    return [name if name in exact else find_column(name, spare) for name in wanted]
+    return [name if name in exact else find_column(name, spare[name_key(name)]) for name in wanted]
 
 
-def _read_scaled(table: Table, name: str, step: Scaled) -> pd.Series:
-    values = read_numbers(table, name, step)
-    far = (values - step.mean).abs() > _FAR * step.scale
-    if far.any():
-        example = table.first(table.cells[name][far])
-        table.notes.append(f"Column {quote(name)} has {example}, far from the training data; check its unit.")
+def _read_scaled(table: Table, name: str, step: Scaled, conventions: Conventions) -> pd.Series:
+    values = read_numbers(table, name, conventions.kinds.get(step.name, "number"), step)
+    if (limits := conventions.limits.get(step.name)) and (wild := are_wild(values, limits)).any():
+        table.remark(
+            "Wild cells are read as empty, as in training", name, table.first(table.cells[name][wild])
+        )
+        values = values.mask(wild)
+    if (far := (values - step.mean).abs() / _FAR > step.scale).any():
+        table.remark("Check the unit, far from the training data", name, table.first(table.cells[name][far]))
     return values

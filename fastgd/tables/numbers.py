@@ -1,5 +1,6 @@
 """Reading numbers as people write them, and refusing those that can be read in two ways."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,11 @@ import pyarrow as pa
 
 from fastgd.tables.encoder import Scaled
 from fastgd.tables.labels import NO_LABEL
-from fastgd.tables.names import quote
-from fastgd.tables.table import Table, as_text, is_number_type
+from fastgd.tables.table import AMBIGUOUS, Table, is_number_type
 
 # In a column of numbers none of these can be a label.
 NO_NUMBER = [*NO_LABEL, "none", "missing"]
-AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+MARKS = {"decimal-point": ".", "decimal-comma": ","}
 _PLAUSIBLE = 5  # standard deviations
 _CURRENCY = "[$€£¥₹]"
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -54,22 +54,23 @@ def plain_numbers(text: pd.Series) -> pd.Series | None:
         return None
 
 
-def filled_cells(column: pd.Series) -> pd.Series:
-    text = as_text(column)
+def filled_cells(table: Table, name: str) -> pd.Series:
+    text = table.text(name)
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 
-def read_numbers(table: Table, name: str, trained: Scaled | None = None) -> pd.Series:
-    """A column as floats, with NaN where it has no value. ``trained`` helps to tell what 1.234 means."""
+def read_numbers(table: Table, name: str, kind: str = "number", trained: Scaled | None = None) -> pd.Series:
+    """A column as floats, with NaN where it has no value. ``kind`` or ``trained`` tell what 1.234 means."""
     column = table.cells[name]
     if is_number_type(column):
         values = pd.Series(column.to_numpy(np.float64, na_value=np.nan, copy=True), column.index)
     else:
-        values = _parse(table, name, filled_cells(column), trained).reindex(column.index)
+        values = _parse(table, name, filled_cells(table, name), kind, trained).reindex(column.index)
+    if table.missing:  # -200 also stands for -200.0
+        values = values.mask(values.isin(pd.to_numeric(table.missing, errors="coerce")))
     if len(infinite := column[np.isinf(values)]):
-        raise ValueError(
-            f"column {quote(name)} has the infinite value {table.first(infinite)}; fix or empty that cell"
-        )
+        fault = f"has the infinite value {table.first(infinite)}; fix or empty that cell"
+        raise table.refusal(name, fault, gap=infinite.iloc[0])
     return values
 
 
@@ -79,7 +80,7 @@ def is_boolean(text: pd.Series) -> bool:
     )
 
 
-def _parse(table: Table, name: str, text: pd.Series, trained: Scaled | None) -> pd.Series:
+def _parse(table: Table, name: str, text: pd.Series, kind: str, trained: Scaled | None) -> pd.Series:
     if is_boolean(text):
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
@@ -88,26 +89,20 @@ def _parse(table: Table, name: str, text: pd.Series, trained: Scaled | None) -> 
         return values
     bare = _bare(text)
     if len(stray := text[~bare.str.fullmatch(_NUMBER)]):
-        raise ValueError(
-            f"column {quote(name)} is numeric except for {table.first(stray)}; " + _remedy(table, stray)
-        )
+        fault = f"is numeric except for {table.first(stray)}; fix or empty "
+        fault += "those cells" if len(stray) > 1 else "that cell"
+        if list(stray.index) == [table.cells.index[0]]:
+            fault += f", or remove the {table.unit} if it holds units"
+        raise table.refusal(name, fault, "category", gap=stray.iloc[0])
     divisor = _divisor(table, name, text)
     if trained:  # in the units that the cells are written in
         trained = replace(trained, mean=trained.mean * divisor, scale=trained.scale * divisor)
-    return _floats(bare, _decimal_mark(table, name, bare, trained)) / divisor
+    return _floats(bare, _decimal_mark(table, name, bare, kind, trained)) / divisor
 
 
 def _floats(bare: pd.Series, decimal: str) -> pd.Series:
     digits = bare.str.replace(rf"[^-+0-9eE{decimal}]", "", regex=True).str.replace(",", ".")
     return digits.astype("float64[pyarrow]").astype(np.float64)
-
-
-def _remedy(table: Table, stray: pd.Series) -> str:
-    if len(stray) > 1:
-        return "fix or empty those cells, or drop the column"
-    if stray.index[0] == table.cells.index[0]:
-        return f"fix or empty that cell, or remove the {table.unit} if it holds units"
-    return "fix or empty that cell"
 
 
 def _marks_shown(bare: pd.Series) -> dict[str, pd.Series]:
@@ -117,41 +112,29 @@ def _marks_shown(bare: pd.Series) -> dict[str, pd.Series]:
     return {mark: cells for mark, cells in only.items() if len(cells)}
 
 
-def _decimal_mark(table: Table, name: str, bare: pd.Series, trained: Scaled | None) -> str:
+def _decimal_mark(table: Table, name: str, bare: pd.Series, kind: str, trained: Scaled | None) -> str:
     shown = _marks_shown(bare)
     if len(shown) == 2:
-        rare, usual = sorted(shown.values(), key=len)
-        raise ValueError(
-            f"column {quote(name)} mixes decimal points and commas: {table.first(rare[:1])} "
-            f"but {table.first(usual[:1])}; use one of them"
-        )
-    if shown:
-        return next(iter(shown))
+        rare, usual = (table.first(cells[:1]) for cells in sorted(shown.values(), key=len))
+        raise table.refusal(name, f"mixes decimal points and commas: {rare} but {usual}; use one", "category")
     unclear = bare[bare.str.contains("[.,]")][:1]
-    if unclear.empty:
-        return "."
+    if shown or kind in MARKS or unclear.empty:
+        return next(iter(shown), MARKS.get(kind, "."))
     marks = _marks_in_table(table)
     has_comma = bare.str.contains(",").any()
     has_both = has_comma and bare.str.contains(".", regex=False).any()
-    source = "as in the other columns"
     if trained and not has_both:
         likely = _likely_marks(bare, trained)
-        if not marks:
-            source = "which fits the training data"
         marks = (marks or likely) & likely
-    elif not marks and not has_comma and table.separator != ";":
-        return "."
+    elif not has_comma and table.separator != ";" and (not marks or table.separator in ("", ",")):
+        marks = marks | {"."}  # as programs write it; a "0,1" in another column may be a list
     if len(marks) != 1 or has_both:
-        raise ValueError(
-            f"column {quote(name)} has {table.first(unclear)}, where the mark may set off decimals or "
-            "thousands; save the numbers without thousands marks, or with another number of decimals"
-        )
-    mark = marks.pop()
+        fault = f"has {table.first(unclear)}, where the mark may set off decimals or thousands"
+        raise table.refusal(name, fault + "; save the numbers without thousands marks", *MARKS)
+    (mark,) = marks
     if has_comma or mark == ",":
-        table.notes.append(
-            f'Read {table.first(unclear)} of column {quote(name)} with "{mark}" as the decimal mark, '
-            f"{source}."
-        )
+        evidence = "the training data show" if trained else "the other columns show"
+        table.remark(f'Read with "{mark}" as the decimal mark, as {evidence}', name, table.first(unclear))
     return mark
 
 
@@ -164,12 +147,13 @@ def _likely_marks(bare: pd.Series, trained: Scaled) -> set[str]:
 
 
 def _marks_in_table(table: Table) -> set[str]:
-    marks: set[str] = set()
-    for _, column in table.cells.head(1000).items():
-        bare = _bare(filled_cells(column))
-        if not is_number_type(column) and bare.str.fullmatch(_NUMBER).all():
-            marks.update(_marks_shown(bare))
-    return marks
+    if table.decimal_marks is None:
+        table.decimal_marks, head = set(), replace(table, cells=table.cells.head(1000))
+        for name in (name for name, column in head.cells.items() if column.dtype.kind == "O"):
+            with suppress(ValueError):  # binary data, which the user may have dropped
+                if (bare := _bare(filled_cells(head, name))).str.fullmatch(_NUMBER).all():
+                    table.decimal_marks.update(_marks_shown(bare))
+    return table.decimal_marks
 
 
 def _divisor(table: Table, name: str, text: pd.Series) -> float:
@@ -179,11 +163,9 @@ def _divisor(table: Table, name: str, text: pd.Series) -> float:
         units = units[units != ""]  # ledgers put the currency on some rows only
     usual = units.mode()
     if len(units) and len(odd := units.index[units != usual[0]]):
-        raise ValueError(
-            f"column {quote(name)} mixes units: {table.first(text.loc[odd[:1]])} but "
-            f"{table.first(text.loc[units.index[units == usual[0]][:1]])}; use one unit"
-        )
+        rare, common = (table.first(text.loc[rows[:1]]) for rows in (odd, units.index[units == usual[0]]))
+        raise table.refusal(name, f"mixes units: {rare} but {common}; use one unit", "category")
     if list(usual) == ["%"]:
-        table.notes.append(f"Read the percentages in column {quote(name)} as fractions: 50% is 0.5.")
+        table.remark("Read percentages as fractions, 50% as 0.5", name, table.first(text[:1]))
         return 100.0
     return 1.0

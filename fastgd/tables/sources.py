@@ -1,25 +1,32 @@
 """Choosing the reader for a file or a DataFrame."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
+import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 
+from fastgd.tables import formats
 from fastgd.tables.delimited import read_delimited
 from fastgd.tables.excel import read_excel
-from fastgd.tables.layout import check_unique
+from fastgd.tables.layout import check_unique, numbered
 from fastgd.tables.names import quote
-from fastgd.tables.table import Table
+from fastgd.tables.table import Table, cell_text
+
+Source: TypeAlias = str | Path | pd.DataFrame
+NO_TARGET = "a table needs a target: the name of the column to predict"
+# With every code page to choose from, the few accents of a table are often taken for another alphabet.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def read_table(source: str | Path | pd.DataFrame, wanted: Sequence[str]) -> Table:
-    """Read the table whose header holds the ``wanted`` names."""
+def read_table(source: Source, wanted: list[str] | None, header: bool = True) -> Table:
+    """Read the table whose header holds the ``wanted`` names. None is for LIBSVM, which has its target."""
     if isinstance(source, pd.DataFrame):
-        table = _from_frame(source)
+        table = _from_frame(source, header)
     elif isinstance(source, str | Path):
         try:
-            table = _from_file(Path(source), wanted)
+            table = _from_file(Path(source), wanted, header)
         except OSError as error:
             raise ValueError(f"cannot read {str(source)!r}: {error.strerror or quote(error)}") from error
     else:
@@ -29,25 +36,71 @@ def read_table(source: str | Path | pd.DataFrame, wanted: Sequence[str]) -> Tabl
     return table
 
 
-def _from_file(path: Path, wanted: Sequence[str]) -> Table:
+def _from_file(path: Path, wanted: list[str] | None, header: bool) -> Table:
     path.stat()  # a missing file gets the same message in every format
     suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise ValueError(f"{suffix} files are not read; save {quote(path.name)} as .csv, .xlsx or .parquet")
+    data, encoding = (b"", "") if suffix in (".xlsx", ".xlsm", ".parquet", ".pq") else _utf8(path)
+    if formats.LIBSVM.match(data):
+        return _from_frame(formats.read_libsvm(data, path.name, wanted or []), True)
+    if wanted is None:
+        raise ValueError(NO_TARGET)
     if suffix in (".xlsx", ".xlsm"):
-        return read_excel(path, wanted)
+        return read_excel(path, wanted, header)
     if suffix in (".parquet", ".pq"):
         try:
-            return _from_frame(pd.read_parquet(path))
+            return _from_frame(pd.read_parquet(path), header)
         except pa.ArrowException as error:
             raise ValueError(f"{quote(path.name)} is not a readable Parquet file: {quote(error)}") from error
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip"):
-        raise ValueError(f"{suffix} files are not read; save {quote(path.name)} as .csv, .xlsx or .parquet")
-    return read_delimited(path, wanted)
+    if formats.ARFF.match(data):
+        return _from_frame(formats.read_arff(data, path.name), header)
+    table = read_delimited(data, path.name, wanted, header)
+    if encoding == "cp1252":
+        table.notes.append("The file is not UTF-8, and is read as Windows-1252.")
+    return table
 
 
-def _from_frame(frame: pd.DataFrame) -> Table:
+def _utf8(path: Path) -> tuple[bytes, str]:
+    """The file's text, and the encoding that it had."""
+    raw = formats.unpacked(path)
+    # A table is not prose, so judge by what decodes and not by how a sample reads.
+    text = charset_normalizer.from_bytes(
+        raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
+    ).best()
+    if (text is None or text.encoding == "cp1252") and b"\0" not in raw:
+        lines = ((number, line) for number, line in enumerate(raw.splitlines(), 1) if not line.isascii())
+        first: dict[bool, int] = {}
+        for number, line in lines:
+            first.setdefault(line.decode(errors="ignore").encode() == line, number)
+        if len(first) == 2:  # one label would become two
+            raise ValueError(f"line {first[True]} is UTF-8 but line {first[False]} is not; save all as UTF-8")
+    if text is None:
+        raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
+    data = str(text).encode()
+    if (nul := data.find(b"\0")) >= 0:
+        line = len(data[: nul + 1].splitlines())
+        raise ValueError(f"{quote(path.name)} is not text: line {line} has a NUL; save it as UTF-8 CSV")
+    return data, text.encoding
+
+
+def _from_frame(frame: pd.DataFrame, header: bool) -> Table:
     # A named index is a column that was set aside, unless the column is still there.
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels, allow_duplicates=True)
-    names = [str(name).strip() for name in frame.columns]
+    names = [str(name).strip() for name in frame.columns] if header else numbered(frame.shape[1])
     check_unique(names, "the table")
-    return Table(frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1)), "row")
+    columns = {name: _typed(column).array for name, (_, column) in zip(names, frame.items(), strict=True)}
+    return Table(pd.DataFrame(columns, pd.RangeIndex(1, len(frame) + 1), copy=False), "row")
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Numbers that pandas holds as objects are numbers all the same, and must not be parsed as text."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    if column.dtype.kind != "O" or column.dtype in ("category", "string"):
+        return column
+    held = pd.api.types.infer_dtype(column.astype(object))
+    if held in ("decimal", "floating", "mixed-integer-float"):
+        return column.map(float, na_action="ignore").astype("Float64")
+    return column.map(cell_text, na_action="ignore") if held.startswith("mixed") else column

@@ -1,6 +1,9 @@
 """A table whose header is known but whose cells are not yet interpreted."""
 
+import re
+import shlex
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -10,6 +13,7 @@ from fastgd.tables.names import listing, quote
 # Arrow keeps a column in one buffer; a Python string for each cell takes several times the memory.
 TEXT = pd.StringDtype("pyarrow")
 BLOCK_CELLS = 200_000  # how many cells become Python strings at a time
+AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 @dataclass
@@ -17,20 +21,47 @@ class Table:
     cells: pd.DataFrame  # indexed by the number under which the user finds each row
     unit: str  # what the user calls that number: "line" or "row"
     separator: str = ""
+    missing: list[str] = field(default_factory=list)  # cells that the user says are empty
+    takes_flags: bool = True  # new rows don't: they are read as training did
+    decimal_marks: set[str] | None = None  # those that its columns show, once a column has asked
     notes: list[str] = field(default_factory=list)
+    remarks: dict[str, dict[str, str]] = field(default_factory=dict)  # by topic, then by column
 
-    def where(self, numbers: pd.Index | list[int]) -> str:
-        return f"{self.unit}{'s' if len(numbers) > 1 else ''} {listing(list(numbers))}"
+    def text(self, name: str) -> pd.Series:
+        text = as_text(self.cells[name])
+        return text.mask(text.isin(self.missing), "") if self.missing else text
+
+    def where(self, numbers: pd.Index | list[int], most: int = 8) -> str:
+        return f"{self.unit}{'s' if len(numbers) > 1 else ''} {listing(list(numbers), most)}"
 
     def first(self, cells: pd.Series) -> str:
         """The first of these cells and its place, such as ``"#DIV/0!" in line 17``."""
         more = f" and {len(cells) - 1:,} more" if len(cells) > 1 else ""
         return f"{quote(cells.iloc[0])} in {self.unit} {cells.index[0]}{more}"
 
+    def refusal(self, name: str, fault: str, *kinds: str, gap: object = None) -> ValueError:
+        """An error about a column. Reading it as one of ``kinds``, or ``gap`` as empty, gets past it."""
+        flags = [] if gap is None else [f"--missing={shlex.quote(quote(gap)[1:-1])}"]
+        flags += [column_flag(name, kind) for kind in kinds]
+        way_past = f", or pass {' or '.join(flags)}" if flags and self.takes_flags else ""
+        return ValueError(f"column {quote(name)} {fault}{way_past}")
+
     def leave_out(self, numbers: pd.Index | list[int], reason: str) -> None:
         if len(numbers):
             self.notes.append(f"Left out {self.where(numbers)}: {reason}.")
             self.cells = self.cells.drop(index=numbers)
+
+    def remark(self, topic: str, name: str, detail: str) -> None:
+        self.remarks.setdefault(topic, {})[name] = f"{quote(name)} ({detail})"
+
+    def all_notes(self) -> tuple[str, ...]:
+        """With one note for a topic, however many columns it concerns."""
+        topics = (f"{topic}: {listing(list(columns.values()))}." for topic, columns in self.remarks.items())
+        return (*self.notes, *topics)
+
+
+def column_flag(name: str, kind: str) -> str:
+    return "--column " + shlex.quote(f"{quote(name)[1:-1]}={kind}")
 
 
 def release_memory() -> None:
@@ -40,6 +71,12 @@ def release_memory() -> None:
 
 def is_number_type(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
+
+
+def cell_text(value: object) -> str:
+    """A stored 1.234 is never a thousand, and a fourth decimal tells the number parser so."""
+    text = str(value)
+    return text + "0" if isinstance(value, float | Decimal) and re.fullmatch(AMBIGUOUS, text) else text
 
 
 def as_text(column: pd.Series) -> pd.Series:

@@ -1,9 +1,11 @@
 """Reading the column to predict, and inferring the task from it."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.kinds import kind_of, mostly_distinct
+from fastgd.tables.kinds import BOOLEANS, CATEGORY, NUMBER, Reading, mostly_distinct, reading_of
 from fastgd.tables.labels import read_labels
 from fastgd.tables.names import quote, quoted
 from fastgd.tables.numbers import read_numbers
@@ -11,45 +13,79 @@ from fastgd.tables.table import Table
 
 MAX_CLASSES = 1000
 _MOST_INFERRED_CLASSES = 10
+_LONGEST_LABEL = 60  # NumPy gives every row's label the memory of the longest
+_SKEWED = 6  # how much longer the upper tail is than the lower; 3.6 for an exponential distribution
 
 
-def read_target(table: Table, name: str, task: str | None) -> tuple[np.ndarray, str]:
-    """The target's values and the task. Rows without a target are taken out of ``table``."""
-    kind = kind_of(table, name)
-    if kind in ("dates", "no values"):
-        raise ValueError(f"the target {quote(name)} holds {kind}; choose a column of numbers or classes")
-    numeric = kind in ("numbers", "booleans") or task == "regression"
-    if numeric and kind in ("categories", "identifiers or free text"):
-        try:
-            values = read_numbers(table, name)
-        except ValueError as error:
-            raise ValueError(f"regression needs a numeric target, not the labels in {quote(name)}") from error
+@dataclass(frozen=True, eq=False)
+class Target:
+    y: np.ndarray
+    task: str
+    reading: Reading
+    log: bool = False
+    long_labels: dict[str, str] = field(default_factory=dict)
+
+
+def read_target_cells(table: Table, name: str, task: str | None, declared: str | None) -> pd.Series:
+    """Floats, booleans or categories. Rows without a target are taken out of ``table``."""
+    _, kind, why = reading_of(table, name, declared)
+    if kind not in (NUMBER, CATEGORY):
+        raise ValueError(f"the target {quote(name)} holds {why}; choose a column of numbers or classes")
+    if kind == CATEGORY and task != "regression":
+        values = read_labels(table, name, as_written=declared is not None)
     else:
-        values = read_numbers(table, name) if numeric else read_labels(table, name)
+        try:
+            values = read_numbers(table, name, declared or NUMBER)
+        except ValueError as error:
+            if kind == NUMBER:
+                raise
+            raise ValueError(f"regression needs a numeric target, not the labels in {quote(name)}") from error
     table.leave_out(values.index[values.isna()], f"no value for the target {quote(name)}")
     values = values.dropna()
-    distinct = values.nunique()
-    if distinct < 2:
-        held = f"only the value {quote(table.cells[name].iloc[0])}" if distinct else "no values"
+    if values.nunique() < 2:
+        held = f"only the value {quote(table.cells[name].iloc[0])}" if len(values) else "no values"
         raise ValueError(f"the target {quote(name)} has {held}, so there is nothing to learn")
-    whole = numeric and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
+    return values.astype(bool) if why == BOOLEANS else values
 
-    if task:
-        reason = "as requested"
-    elif not numeric or kind == "booleans":
+
+def choose_task(table: Table, name: str, values: pd.Series, task: str | None, declared: str | None) -> Target:
+    distinct, numeric = values.nunique(), values.dtype == float
+    whole = numeric and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
+    if task or declared == NUMBER:
+        task, reason = task or "regression", "as requested"
+    elif not numeric:
         task, reason = "classification", f"because {quote(name)} holds {distinct:,} labels"
     elif whole and distinct <= min(_MOST_INFERRED_CLASSES, max(2, len(values) / 2)):
         task = "classification"
         reason = (
-            f"because {quote(name)} holds only {distinct} whole numbers; for counts, set it to regression"
+            f"because {quote(name)} holds only {distinct} whole numbers; for counts, pass --task regression"
         )
     else:
         task, reason = "regression", f"because {quote(name)} holds {distinct:,} different numbers"
     table.notes.insert(0, f"The task is {task}, {reason}.")
     if task == "regression":
-        return values.to_numpy(np.float64, copy=True), task
+        y = values.to_numpy(np.float64, copy=True)
+        log = declared != NUMBER and _is_skewed(y)
+        return Target(y, task, Reading(name, NUMBER, "the target, skewed" if log else "the target"), log)
     _check_classes(table, name, values)
-    return np.array(values, dtype=bool if kind == "booleans" else np.int64 if whole else str), task
+    reading = Reading(name, CATEGORY, f"the target, with {distinct:,} classes")
+    if whole or values.dtype == bool:
+        return Target(values.to_numpy(np.int64 if whole else bool), task, reading)
+    codes, labels = values.factorize(sort=True)
+    names = {_short(str(label), number): str(label) for number, label in enumerate(labels, 1)}
+    long_labels = {short: label for short, label in names.items() if short != label}
+    return Target(np.array(list(names))[codes], task, reading, long_labels=long_labels)
+
+
+def _short(label: str, number: int) -> str:
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:30]}… (class {number})"
+
+
+def _is_skewed(y: np.ndarray) -> bool:
+    low, middle, high = np.quantile(y, [0.05, 0.5, 0.95])
+    return bool(
+        len(y) >= 30 and y.min() > 0 and (high - middle) / _SKEWED > middle - low > 0 and high / 5 > middle
+    )
 
 
 def _check_classes(table: Table, name: str, values: pd.Series) -> None:

@@ -36,7 +36,7 @@ def test_categories_come_from_the_training_rows_only():
 def test_stored_form():
     stored = {
         "columns": [
-            {"name": "x", "kind": "number", "fill": 3.0, "mean": 3.0, "scale": 2.0},
+            {"name": "x", "kind": "number", "fill": 3.0, "mean": 3.0, "scale": 2.0, "edges": []},
             {"name": "c", "kind": "category", "categories": ["", "a"]},
         ]
     }
@@ -58,6 +58,8 @@ NUMBER = {"name": "x", "kind": "number", "fill": 0, "mean": 0, "scale": 1}
         [NUMBER | {"scale": 0}],
         [NUMBER | {"mean": float("nan")}],
         [NUMBER | {"fill": "0"}],
+        [NUMBER | {"edges": [1, 0]}],
+        [{"name": "d", "kind": "date", "mean": 0, "scale": 0}],
         [{"name": "c", "kind": "category", "categories": "ab"}],
         [{"name": "c", "kind": "category", "categories": ["a", "a"]}],
     ],
@@ -81,7 +83,11 @@ def test_new_rows_are_matched_by_name_and_kept_as_written(tmp_path):
     expected = pd.DataFrame({"body mass": [1.5, None, 3000, None], "site": ["007", "Ost", "West", None]})
     np.testing.assert_array_equal(encoder.transform(new.features), encoder.transform(expected))
     assert new.rows.iloc[0].to_dict() == {"Ref": "001", "SITE": "007", "Body_Mass": "1,50"}
-    for text in ['"West" in line 5', "line 4: empty", '"3000" in line 5, far from']:
+    for text in [
+        '"West" in line 5',
+        "line 4: empty",
+        'far from the training data: "Body_Mass" ("3000" in line 5',
+    ]:
         assert any(text in note for note in new.notes)
 
 

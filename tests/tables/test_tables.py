@@ -16,16 +16,6 @@ ROWS = [
 CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(content, target="kind", **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_dataset(path, target, **options)
-
-    return load
-
-
 def with_line(number, line):
     lines = CLEAN.splitlines()
     lines.insert(number - 1, line)
@@ -54,6 +44,13 @@ def test_clean_file(load):
 
 
 SAVED_AS = {
+    "spaces between": CLEAN.replace(",", "   ").replace("\n", " \n "),
+    "spaces and tabs": CLEAN.replace(",", " ").replace(" Ost", "\tOst"),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "NumPy's savetxt": "# " + CLEAN.replace(",", " "),
+    "R's write.table": '"kind" "mass" "length" "site"\n'
+    + "".join(f'"{i}" {row.replace(",", " ")}\n' for i, row in enumerate(ROWS, 1)),
+    "R's named rows": f"{HEADER}\n" + "".join(f"bird {i},{row}\n" for i, row in enumerate(ROWS)),
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
@@ -85,12 +82,12 @@ BROKEN = [
     (with_line(2, "name,g,mm,place"), '"g" in line 2; fix or empty that cell, or remove the line'),
     (with_line(6, "ax,3000,1.5,#REF!"), '"site" has the error "#REF!" in line 6'),
     (with_line(6, "ax,inf,1.5,Ost"), '"mass" has the infinite value "inf" in line 6'),
-    (with_line(6, "ax,3000,Ost"), "line 6 has 3 of the header's 4 cells"),
+    (with_line(6, "ax,3000,Ost"), "line 6 has 3 of the table's 4 cells"),
     (with_line(6, "ax,3000,1,5,Ost"), 'column 5 has no name but holds "Ost" in line 6'),
     (with_line(6, 'ax,3000,1.5,"Ost'), "a quote in line 6 is not closed"),
     (with_line(6, 'ax,1,1.5,"Ost\nbx,2,1.5,Ost"'), "a quote in line 6 is not closed until line 7"),
     (with_line(6, "Subtotal,12222,9.5,"), '"Subtotal" in line 6'),
-    (CLEAN + "ax,106095,1.5,Ost", "line 32 is the sum"),
+    (CLEAN + "ax,106095,167,Ost", "line 32 is the sum"),
     (CLEAN.replace("length", "mass"), 'line 1 has 2 columns named "mass"'),
     (CLEAN.replace("kind", "kinds"), 'no column "kind"; did you mean "kinds"?'),
     (CLEAN.replace("bx", "ax"), 'only the value "ax"'),
@@ -106,6 +103,12 @@ BROKEN = [
     (with_line(5, "Total,9111,11.5,"), '"Total" in line 5; remove'),
     (with_line(2, "ax,106095,,North total"), '"North total" in line 2; remove'),
     (with_line(5, "Total,9111,,") + "\nTotal,96984,,", '"Total" in line 5 and 1 more; remove'),
+    (CLEAN + "ax,3536.5,5.57,", "line 32 is the mean"),
+    (CLEAN + "ax,106095,167,\nax,3536.5,5.57,", "line 32 is the sum"),
+    (CLEAN.encode() + "ax,1,1.5,Süd".encode("cp1252"), "line 3 is UTF-8 but line 32 is not"),
+    (CLEAN.replace("Ost", "Łódź").encode() + b"ax,1,1.5,S\xfcd", "line 32 is not"),
+    (CLEAN.replace(".", ","), "column 5 has no name"),
+    (with_column([3, 4, 5, 6, 8] * 5 + ["rotary"]), "--missing=rotary or --column v=category"),
     (HEADER, "no rows of data"),
     ("", "is empty"),
     (bytes(range(256)), "is not text"),
@@ -164,7 +167,7 @@ def test_a_category_may_be_called_like_a_summary(load, label):
 
 def test_a_rare_summary_label_that_is_kept_is_named(load):
     data = load(CLEAN + "ax,3000,1.5,Ost\nMax,3001,1.5,Ost")
-    assert len(data.y) == 32 and noted(data, '"Max" in line 33, which is read as data')
+    assert len(data.y) == 32 and noted(data, '"Max" in line 33')
 
 
 @pytest.mark.parametrize("numbers", [list(range(5, 205)), list(range(10, 50)) * 5])
@@ -199,8 +202,6 @@ def test_columns_that_are_left_out_are_named():
     n = np.arange(30)
     useless = {
         "customer_id": 7 * n + 100,
-        "day": [f"2024-01-{i % 3 + 1:02}" for i in n],
-        "stamp": pd.date_range("2024-01-01", periods=30),
         "remark": [f"remark {i}" for i in n],
         "blank": np.nan,
         "unwanted": n % 4,
@@ -240,6 +241,11 @@ def test_task(y, asked, task, kind):
         ({"target": "mass", "task": "classification"}, "30 different values in 30 rows"),
         ({"target": "bx"}, 'no column "bx"'),
         ({"drop": ["mas"]}, 'did you mean "mass"'),
+        ({"columns": {"mass": "float"}}, "must be one of number, category, date, drop"),
+        ({"columns": {"mas": "number"}}, 'did you mean "mass"'),
+        ({"columns": ["mass"]}, "must be a dict"),
+        ({"target": None}, "needs a target"),
+        ({"time": "site"}, "is no time"),
         ({"drop": ["kind"]}, "cannot be dropped"),
         ({"drop": ["mass", "length", "site"]}, "no column is left"),
     ],
@@ -302,4 +308,4 @@ def test_a_binary_column_is_named():
 def test_too_many_cells_after_encoding():
     n = np.arange(60_000)
     with pytest.raises(ValueError, match='limit of 1,000,000,000 cells; drop "shop"'):
-        load_dataset(pd.DataFrame({"y": n % 2, "shop": pd.Categorical(n % 20_000)}), "y")
+        load_dataset(pd.DataFrame({"y": n % 2, "shop": n % 20_001}), "y", columns={"shop": "category"})

@@ -1,0 +1,16 @@
+"""What reading the training table settled. It is stored with the model, so that new rows are read alike."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """Plain data. The defaults are those of a model that was stored without any."""
+
+    header: bool = True
+    missing: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # of all columns, in order, for rows without a header
+    kinds: dict[str, str] = field(default_factory=dict)  # such as "date-dmy" and "decimal-comma"
+    limits: dict[str, list[float]] = field(default_factory=dict)  # a number beyond these is wild
+    long_labels: dict[str, str] = field(default_factory=dict)  # by the short name that training uses
+    log_target: bool = False

@@ -1,0 +1,66 @@
+"""The columns that say which rows belong together, and which come later. A split needs them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fastgd.tables.labels import read_labels
+from fastgd.tables.names import name_words, quote
+from fastgd.tables.table import Table
+
+_FEWEST = 10  # subjects or dates: fewer can't be shared out among the parts of a split
+_SUBJECT = re.compile(
+    r"(?!.*\b(type|category|class|status|region|zone|country|state|city) id)(.* )?id"
+    r"|(patient|subject|participant|speaker|person|customer|client|user|household) ?(id|no|nr|number|name)?"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A whole number for each row: its subject, or the rank of its time. ``why`` is a clause for the user."""
+
+    name: str
+    values: np.ndarray
+    why: str
+
+
+def subjects_in(table: Table, name: str, why: str = "as requested") -> Key:
+    """A row without a value is a subject of its own."""
+    codes = read_labels(table, name).cat.codes.to_numpy(np.int64)
+    own = codes.max() + np.cumsum(codes < 0)
+    return Key(name, np.where(codes < 0, own, codes), why)
+
+
+def find_subjects(table: Table, names: list[str]) -> Key | None:
+    """Of the repeated identifiers, the one with most values: a patient rather than a hospital."""
+    counts = {}
+    for name in (name for name in names if _SUBJECT.fullmatch(name_words(name))):
+        text = table.text(name).loc[lambda text: text != ""]
+        if (
+            _FEWEST <= text.nunique() <= 0.9 * len(text)
+            and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any()
+        ):
+            counts[name] = text.nunique()
+    if not counts:
+        return None
+    name = max(counts, key=counts.__getitem__)
+    return subjects_in(table, name, f"because {quote(name)} is an identifier that repeats")
+
+
+def times_in(table: Table, name: str, values: pd.Series) -> Key:
+    if len(gaps := values.index[values.isna()]):
+        raise ValueError(f"the time {quote(name)} has no value in {table.where(gaps)}; fill or remove those")
+    return Key(name, values.factorize(sort=True)[0], "as requested")
+
+
+def find_times(dates: Mapping[str, pd.Series]) -> Key | None:
+    """The first column of dates in whose order the rows stand, forwards or backwards."""
+    for name, values in dates.items():
+        known = values.dropna()
+        if known.nunique() >= _FEWEST and (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+            ranks = values.ffill().bfill().factorize(sort=True)[0]
+            return Key(name, ranks, f"because the rows are in order of {quote(name)}")
+    return None

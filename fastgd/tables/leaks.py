@@ -1,0 +1,44 @@
+"""Finding columns that give the target away."""
+
+import numpy as np
+import pandas as pd
+
+_MOST_ROWS, _FEWEST_PAIRS = 20_000, 30
+# Of the target's variation, the share that one column alone must explain.
+_NEARLY_ALL = {"classification": 0.85, "regression": 0.95}
+
+
+def relabels(column: pd.Series, y: np.ndarray, task: str) -> bool:
+    """Whether the column is the target under other names: one value for each class, or the same numbers."""
+    if task == "regression":
+        return column.dtype == float and bool((column.to_numpy() == y).all())
+    values = column.factorize(use_na_sentinel=False)[0]  # numbered in order of appearance, as the classes are
+    return bool((values == y).all())
+
+
+def nearly_give(
+    features: dict[str, pd.Series], y: np.ndarray, task: str, subjects: np.ndarray | None
+) -> list[str]:
+    """The columns in whose order neighbouring rows have nearly the same target. Classes come as numbers.
+
+    Copies of a row, and the rows of one subject, are alike in everything, so such neighbours don't count.
+    """
+    rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
+    sample = pd.DataFrame({name: column.array[rows] for name, column in features.items()}, copy=False)
+    origin = (
+        pd.util.hash_pandas_object(sample, index=False).to_numpy() if subjects is None else subjects[rows]
+    )
+    if task == "regression":
+        y = pd.Series(y[rows]).rank().to_numpy()  # so that a few large values don't decide
+        by_chance = 2 * y.var()
+    else:
+        y = y[rows]
+        by_chance = 1 - np.square(np.bincount(y) / len(y)).sum()
+    found = []
+    for name, column in sample.items():
+        order = np.argsort(column.factorize(sort=True)[0], kind="stable")
+        steps = np.diff(y[order])[origin[order][1:] != origin[order][:-1]]
+        errors = np.square(steps) if task == "regression" else steps != 0
+        if len(steps) >= _FEWEST_PAIRS and errors.mean() < (1 - _NEARLY_ALL[task]) * by_chance:
+            found.append(name)
+    return found
