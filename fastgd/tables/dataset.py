@@ -1,9 +1,7 @@
 """From a table and the name of its target to features and labels."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -13,16 +11,14 @@ from fastgd.tables.columns import Columns
 from fastgd.tables.conventions import Conventions
 from fastgd.tables.encoder import check_cells
 from fastgd.tables.formats import LIBSVM_TARGET
-from fastgd.tables.kinds import DATE, DECLARED, LEFT_OUT, NUMBER, Reading
+from fastgd.tables.kinds import DECLARED, LEFT_OUT, NUMBER, Reading
 from fastgd.tables.layout import numbered
-from fastgd.tables.names import find_column, listing, quote, quoted
+from fastgd.tables.names import find_column, listing, quote
 from fastgd.tables.sources import NO_TARGET, Source, read_table
-from fastgd.tables.table import Table, column_flag, release_memory
-from fastgd.tables.target import Target, choose_task, read_target_cells
+from fastgd.tables.table import column_flag, release_memory
+from fastgd.tables.target import choose_task, read_target_cells
 from fastgd.tables.totals import check_labelled_totals, refuse_unlabelled_total
-from fastgd.tables.wild import are_wild, wild_limits
-
-KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
+from fastgd.tables.wild import empty_wild_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +46,8 @@ def load_dataset(
     columns: Mapping[str, str] | None = None,
     missing: Sequence[object] = (),
     header: bool = True,
-    group: KeyName = None,
-    time: KeyName = None,
+    group: keys.KeyName = None,
+    time: keys.KeyName = None,
 ) -> Dataset:
     """Read a file or a DataFrame, to predict its column ``target``. docs/tables.md has the rules.
 
@@ -78,24 +74,24 @@ def load_dataset(
     check_labelled_totals(table, [name for name in names if declared.get(name) != "category"])
     cells = read_target_cells(table, target, task, declared.get(target))
     inputs, others = Columns(table, declared), [name for name in names if name != target]
-    subjects = _subjects(inputs, others, group)
+    subjects = keys.subjects_of(inputs, others, group)
     for name in others:
         if subjects and name == subjects.name and name not in declared:
             inputs.leave_out([name], "says which rows are of one subject")
         else:
             inputs.read(name)
-    _check_last_rows(table, [*inputs.values.values(), cells])
-    times = _times(inputs, others, time)
+    refuse_unlabelled_total(table, [*inputs.values.values(), cells])
+    times = keys.times_of(inputs, others, time)
     inputs.leave_out_counters()
     goal = choose_task(table, target, cells, task, declared.get(target))
-    cautions = _check_leaks(inputs, goal, subjects)
+    cautions = leaks.check(inputs, goal, subjects.values if subjects else None)
     if goal.log:
         cautions.append(
             f"The target {quote(target)} is skewed, so squared errors and R² are those of its logarithm. "
             f"{column_flag(target, NUMBER)} keeps its own scale."
         )
     _note_inputs(inputs)
-    limits = _empty_wild_cells(inputs, goal, cautions)
+    limits, wild = empty_wild_cells(inputs, goal)
 
     y = goal.y
     if goal.task == "classification" and isinstance(source, pd.DataFrame):
@@ -121,7 +117,7 @@ def load_dataset(
         target=target,
         readings=readings,
         notes=notes,
-        cautions=tuple(cautions),
+        cautions=(*cautions, *wild),
         conventions=conventions,
         subjects=subjects,
         times=times,
@@ -145,51 +141,6 @@ def _declared(names: list[str], columns: Mapping[str, str], drop: list[object]) 
     return declared
 
 
-def _subjects(inputs: Columns, names: list[str], group: KeyName) -> keys.Key | None:
-    if group is None:  # dropping an identifier doesn't make its rows independent
-        return keys.find_subjects(
-            inputs.table, [n for n in names if inputs.declared.get(n, "drop") == "drop"]
-        )
-    return None if group is False else keys.subjects_in(inputs.table, find_column(str(group), names))
-
-
-def _times(inputs: Columns, names: list[str], time: KeyName) -> keys.Key | None:
-    if time is False:
-        return None
-    # Nor does dropping a date take the rows out of its order.
-    dropped = Columns(replace(inputs.table, remarks={}), {})
-    for name in (name for name in names if inputs.declared.get(name) == "drop"):
-        with suppress(ValueError):
-            dropped.read(name)
-    values = inputs.values | dropped.values
-    if time is None:
-        return keys.find_times({name: column for name, column in values.items() if column.dtype.kind == "M"})
-    name = find_column(str(time), names)
-    if name not in values or values[name].dtype == "category":
-        raise inputs.table.refusal(name, "is no time, as it is not read as dates or numbers", DATE, NUMBER)
-    return keys.times_in(inputs.table, name, values[name])
-
-
-def _check_last_rows(table: Table, columns: list[pd.Series]) -> None:
-    labelled = np.zeros(len(table.cells), bool)
-    for column in (column for column in columns if column.dtype != float):
-        labelled |= column.notna().to_numpy()
-    refuse_unlabelled_total(table, [c.to_numpy() for c in columns if c.dtype == float], labelled)
-
-
-def _check_leaks(inputs: Columns, goal: Target, subjects: keys.Key | None) -> list[str]:
-    """Leave out the columns that only relabel the target, and warn of others that nearly give it."""
-    y = goal.y if goal.task == "regression" else pd.factorize(goal.y)[0]
-    copies = [name for name in inputs.guessed() if leaks.relabels(inputs.values[name], y, goal.task)]
-    if len(copies) < len(inputs.values):
-        inputs.leave_out(copies, "only relabels the target")
-    if len(inputs.values) < 2:
-        return []
-    found = leaks.nearly_give(inputs.values, y, goal.task, subjects.values if subjects else None)
-    advice = "If it is not known before the target is, leave it out with --drop."
-    return [f"The target nearly follows from one column alone: {quoted(found)}. {advice}"] if found else []
-
-
 def _note_inputs(inputs: Columns) -> None:
     table, widths = inputs.table, {}
     unused = [reading for reading in inputs.readings.values() if reading.kind == LEFT_OUT]
@@ -205,30 +156,6 @@ def _note_inputs(inputs: Columns) -> None:
             topic = "Gaps get the median of the training rows, or a category of their own"
             table.remark(topic, name, table.where(gaps, 3))
     check_cells(len(table.cells), widths)
-
-
-def _empty_wild_cells(inputs: Columns, goal: Target, cautions: list[str]) -> dict[str, list[float]]:
-    """The limits of each column that has wild cells. A wild target is named, and stays."""
-    table, limits, examples = inputs.table, {}, []
-    for name in inputs.guessed(NUMBER):
-        if found := wild_limits(inputs.values[name]):
-            limits[name], wild = found, are_wild(inputs.values[name], found)
-            inputs.values[name] = inputs.values[name].mask(wild)
-            examples.append(f"{quote(name)} has {table.first(table.cells[name][wild])}")
-    if examples:
-        cautions.append(
-            f"Cells far from the rest of their column are read as empty: {listing(examples, 3)}. "
-            "--column NAME=number keeps them."
-        )
-    if goal.task == "regression":
-        y = pd.Series(np.log(goal.y) if goal.log else goal.y, table.cells.index)
-        if found := wild_limits(y):
-            example = table.first(table.cells[goal.reading.name][are_wild(y, found)])
-            cautions.append(
-                f"The target has {example}, so far from the rest that it may decide the score. "
-                "If it marks a gap, pass it to --missing."
-            )
-    return limits
 
 
 def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:

@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from fastgd.tables.columns import Columns
+from fastgd.tables.kinds import DATE, NUMBER
 from fastgd.tables.labels import read_labels
-from fastgd.tables.names import name_words, quote
+from fastgd.tables.names import find_column, name_words, quote
 from fastgd.tables.table import Table
 
+KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
 _FEWEST = 10  # subjects or dates: fewer can't be shared out among the parts of a split
 _SUBJECT = re.compile(
     r"(?!.*\b(type|category|class|status|region|zone|country|state|city) id)(.* )?id"
@@ -27,14 +32,37 @@ class Key:
     why: str
 
 
-def subjects_in(table: Table, name: str, why: str = "as requested") -> Key:
+def subjects_of(inputs: Columns, names: list[str], group: KeyName) -> Key | None:
+    if group is None:  # dropping an identifier doesn't make its rows independent
+        return _find_subjects(inputs.table, [n for n in names if inputs.declared.get(n, "drop") == "drop"])
+    return None if group is False else _subjects_in(inputs.table, find_column(str(group), names))
+
+
+def times_of(inputs: Columns, names: list[str], time: KeyName) -> Key | None:
+    if time is False:
+        return None
+    # Nor does dropping a date take the rows out of its order.
+    dropped = Columns(replace(inputs.table, remarks={}), {})
+    for name in (name for name in names if inputs.declared.get(name) == "drop"):
+        with suppress(ValueError):
+            dropped.read(name)
+    values = inputs.values | dropped.values
+    if time is None:
+        return _find_times({name: column for name, column in values.items() if column.dtype.kind == "M"})
+    name = find_column(str(time), names)
+    if name not in values or values[name].dtype == "category":
+        raise inputs.table.refusal(name, "is no time, as it is not read as dates or numbers", DATE, NUMBER)
+    return _times_in(inputs.table, name, values[name])
+
+
+def _subjects_in(table: Table, name: str, why: str = "as requested") -> Key:
     """A row without a value is a subject of its own."""
     codes = read_labels(table, name).cat.codes.to_numpy(np.int64)
     own = codes.max() + np.cumsum(codes < 0)
     return Key(name, np.where(codes < 0, own, codes), why)
 
 
-def find_subjects(table: Table, names: list[str]) -> Key | None:
+def _find_subjects(table: Table, names: list[str]) -> Key | None:
     """Of the repeated identifiers, the one with most values: a patient rather than a hospital."""
     counts = {}
     for name in (name for name in names if _SUBJECT.fullmatch(name_words(name))):
@@ -47,16 +75,16 @@ def find_subjects(table: Table, names: list[str]) -> Key | None:
     if not counts:
         return None
     name = max(counts, key=counts.__getitem__)
-    return subjects_in(table, name, f"because {quote(name)} is an identifier that repeats")
+    return _subjects_in(table, name, f"because {quote(name)} is an identifier that repeats")
 
 
-def times_in(table: Table, name: str, values: pd.Series) -> Key:
+def _times_in(table: Table, name: str, values: pd.Series) -> Key:
     if len(gaps := values.index[values.isna()]):
         raise ValueError(f"the time {quote(name)} has no value in {table.where(gaps)}; fill or remove those")
     return Key(name, values.factorize(sort=True)[0], "as requested")
 
 
-def find_times(dates: Mapping[str, pd.Series]) -> Key | None:
+def _find_times(dates: Mapping[str, pd.Series]) -> Key | None:
     """The first column of dates in whose order the rows stand, forwards or backwards."""
     for name, values in dates.items():
         known = values.dropna()

@@ -88,7 +88,7 @@ def cut_to_data(table: Table, names: list[str], header: int) -> None:
     table.leave_out(_footer(table.cells, counts), "a total or a remark under the data")
     if header >= 0 and _names_are_data(table.cells.head(1000)):
         raise ValueError(
-            f"{table.unit} {grid.index[header]} looks like data, not names; {_NO_HEADER}; or else rename a column"
+            f"{table.unit} {grid.index[header]} looks like data; {_NO_HEADER}; or else rename a column"
         )
 
 

@@ -3,12 +3,29 @@
 import numpy as np
 import pandas as pd
 
+from fastgd.tables.columns import Columns
+from fastgd.tables.names import quoted
+from fastgd.tables.target import Target
+
 _MOST_ROWS, _FEWEST_PAIRS = 20_000, 30
 # Of the target's variation, the share that one column alone must explain.
 _NEARLY_ALL = {"classification": 0.85, "regression": 0.95}
 
 
-def relabels(column: pd.Series, y: np.ndarray, task: str) -> bool:
+def check(inputs: Columns, goal: Target, subjects: np.ndarray | None) -> list[str]:
+    """Leave out the columns that only relabel the target, and warn of others that nearly give it."""
+    y = goal.y if goal.task == "regression" else pd.factorize(goal.y)[0]
+    copies = [name for name in inputs.guessed() if _relabels(inputs.values[name], y, goal.task)]
+    if len(copies) < len(inputs.values):
+        inputs.leave_out(copies, "only relabels the target")
+    if len(inputs.values) < 2:
+        return []
+    found = _nearly_give(inputs.values, y, goal.task, subjects)
+    advice = "If it is not known before the target is, leave it out with --drop."
+    return [f"The target nearly follows from one column alone: {quoted(found)}. {advice}"] if found else []
+
+
+def _relabels(column: pd.Series, y: np.ndarray, task: str) -> bool:
     """Whether the column is the target under other names: one value for each class, or the same numbers."""
     if task == "regression":
         return column.dtype == float and bool((column.to_numpy() == y).all())
@@ -16,7 +33,7 @@ def relabels(column: pd.Series, y: np.ndarray, task: str) -> bool:
     return bool((values == y).all())
 
 
-def nearly_give(
+def _nearly_give(
     features: dict[str, pd.Series], y: np.ndarray, task: str, subjects: np.ndarray | None
 ) -> list[str]:
     """The columns in whose order neighbouring rows have nearly the same target. Classes come as numbers.

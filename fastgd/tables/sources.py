@@ -79,8 +79,8 @@ def _utf8(path: Path) -> tuple[bytes, str]:
         raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
     data = str(text).encode()
     if (nul := data.find(b"\0")) >= 0:
-        line = len(data[: nul + 1].splitlines())
-        raise ValueError(f"{quote(path.name)} is not text: line {line} has a NUL; save it as UTF-8 CSV")
+        number = len(data[: nul + 1].splitlines())
+        raise ValueError(f"{quote(path.name)} is not text: line {number} has a NUL; save it as UTF-8 CSV")
     return data, text.encoding
 
 

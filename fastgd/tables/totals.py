@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from fastgd.tables.layout import STATISTIC, SUMMARY
 from fastgd.tables.numbers import plain_numbers, read_numbers
@@ -59,13 +60,15 @@ def _are_sums(values: np.ndarray, marked: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def refuse_unlabelled_total(table: Table, columns: list[np.ndarray], labelled: np.ndarray) -> None:
+def refuse_unlabelled_total(table: Table, columns: list[pd.Series]) -> None:
     """Refuse one of the last two rows if its numbers are the sums or the means of those above.
 
-    ``labelled`` says which rows have a label. One column may agree by chance, and so may a few small means.
+    One column may agree by chance, so it is enough only where the row alone has no labels.
     """
+    numbers = [column.to_numpy() for column in columns if column.dtype == float]
+    labelled = np.any([column.notna() & (column.dtype != float) for column in columns], axis=0)
     for row in range(max(5, len(labelled) - 2), len(labelled)):
-        pairs = [(v[row], v[:row][~np.isnan(v[:row])]) for v in columns if not np.isnan(v[row])]
+        pairs = [(v[row], v[:row][~np.isnan(v[:row])]) for v in numbers if not np.isnan(v[row])]
         pairs = [(cell, above) for cell, above in pairs if len(above) and np.ptp(above) > 0]
         sums = sum(_rounds_to(cell, above.sum(), above) for cell, above in pairs)
         means = sum(_rounds_to(cell, above.mean(), above) for cell, above in pairs)
