@@ -87,8 +87,8 @@ def load_dataset(
     cautions = leaks.check(inputs, goal, subjects.values if subjects else None)
     if goal.log:
         cautions.append(
-            f"The target {quote(target)} is skewed, so squared errors and R² are those of its logarithm. "
-            f"{column_flag(target, NUMBER)} keeps its own scale."
+            f"The target {quote(target)} is skewed, so its logarithm is modelled and scored, unless the "
+            f"loss is Poisson. {column_flag(target, NUMBER)} keeps its own scale."
         )
     _note_inputs(inputs)
     limits, wild = empty_wild_cells(inputs, goal)

@@ -66,7 +66,10 @@ def _find_subjects(table: Table, names: list[str]) -> Key | None:
     """Of the repeated identifiers, the one with most values: a patient rather than a hospital."""
     counts = {}
     for name in (name for name in names if _SUBJECT.fullmatch(name_words(name))):
-        text = table.text(name).loc[lambda text: text != ""]
+        try:
+            text = table.text(name).loc[lambda text: text != ""]
+        except ValueError:  # binary data, which the user may have dropped
+            continue
         if (
             _FEWEST <= text.nunique() <= 0.9 * len(text)
             and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any()

@@ -303,6 +303,8 @@ def test_missing_and_damaged_files(tmp_path, name):
 def test_a_binary_column_is_named():
     with pytest.raises(ValueError, match='"photo" holds binary data'):
         load_dataset(pd.DataFrame({"y": [0, 1], "photo": [b"\xff", b"\xfe"]}), "y")
+    frame = pd.DataFrame({"y": [0, 1], "x": [3, 4], "id": [b"\xff", b"\xfe"]})
+    assert list(load_dataset(frame, "y", drop=["id"]).features) == ["x"]
 
 
 def test_too_many_cells_after_encoding():
