@@ -8,6 +8,10 @@ from fastgd import Network, train
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.speed.cases import data
 
+from ._versions import skip_other_cases, version_of
+
+version = version_of(__file__)
+
 _ROWS, _BATCH, _EPOCHS, _SEEDS, _TARGET = 1100, 100, 200, 5, 0.2
 # A rate at which each one gets there; the rest take 0.01.
 _RATES = {"sgd": 0.3, "momentum": 0.1, "nesterov": 0.1, "emamomentum": 1.0, "adagrad": 0.1, "adadelta": 3.0}
@@ -26,6 +30,9 @@ class Convergence:
     param_names = ("optimizer",)
     unit = "steps"
     timeout = 180
+
+    def setup(self, name: str) -> None:
+        skip_other_cases()
 
     def track_steps_to_target(self, name: str) -> float:
         """A mean, so that one seed's miss shows."""

@@ -4,6 +4,10 @@ import tracemalloc
 
 from fastgd.speed.cases import CASES
 
+from ._versions import skip_other_cases, version_of
+
+version = version_of(__file__)
+
 _NAMES = ("line_ssr_grad", "ssr_grad", "dense_backward", "train_circles", "train_curves")
 
 
@@ -18,6 +22,7 @@ class Memory:
             CASES[name].checked(CASES[name].sizes[0])
 
     def setup(self, key: str) -> None:
+        skip_other_cases()
         name, size = key.split("-")
         self.call = CASES[name].make(int(size)).kernel
         self.call()

@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+from ._versions import version_of
+
+version = version_of(__file__, with_cases=False)
+
 _FIRST_CALLS = {
     "line_ssr_grad": "fastgd.kernels.line_ssr_grad(X[:, 0], X[:, 1], 1.0, 0.0)",
     "train": "fastgd.train(fastgd.Network(), X, X[:, 0] > 0, fastgd.Adam(0.01), 50, 100)",

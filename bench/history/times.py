@@ -3,6 +3,10 @@
 from fastgd._core.threads import one_blas_thread
 from fastgd.speed.cases import CASES, Case
 
+from ._versions import skip_other_cases, version_of
+
+version = version_of(__file__)
+
 # At their smallest size these show the cost of a call, which other cases share with them.
 _ENTRY_POINTS = ("line_ssr_grad", "ssr_grad", "tanh", "dense_backward", "minimize_wave", "train_circles")
 
@@ -23,6 +27,7 @@ class Cases:
 
     def setup(self, key: str) -> None:
         if self._ready != key:  # asv sets up again before every sample
+            skip_other_cases()
             name, size = key.split("-")
             one_blas_thread().__enter__()  # for the rest of this process
             self.call, self._ready = CASES[name].checked(int(size)).kernel, key
