@@ -14,6 +14,10 @@ from fastgd.kernels import _numba
 # No other fast-math flag: vectors are explicit, and NaN must stay NaN.
 # Unset flags would be inherited from the first caller.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
+# Compiles without reference counts, and refuses any allocation.
+_NO_RUNTIME = _numba.known_flags(_nrt=False)
+# Leaves out the C entry point, which shortens the compile.
+_NO_C_ENTRY = _numba.known_flags(no_cfunc_wrapper=True)
 
 
 def _cached(function: Callable[..., Any], key: str, flags: dict[str, bool]) -> Any:
@@ -27,19 +31,19 @@ def _cached(function: Callable[..., Any], key: str, flags: dict[str, bool]) -> A
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiled on first use and cached. It cannot allocate, and checks nothing."""
-    return _cached(function, "", _numba.NO_C_ENTRY | _numba.NO_RUNTIME)
+    return _cached(function, "", _NO_C_ENTRY | _NO_RUNTIME)
 
 
 def allocating_kernel(function: Callable[..., Any], key: str | None = "") -> Any:
     """A kernel that may allocate. ``key`` tells closures apart in the cache; None keeps it out."""
     if key is None:
-        return numba.njit(nogil=True, **_numba.NO_C_ENTRY, **_ARITHMETIC)(function)
-    return _cached(function, key, _numba.NO_C_ENTRY)
+        return numba.njit(nogil=True, **_NO_C_ENTRY, **_ARITHMETIC)(function)
+    return _cached(function, key, _NO_C_ENTRY)
 
 
 def callback(function: Callable[..., Any], key: str) -> Any:
     """A kernel that other kernels call through its address."""
-    return _cached(function, key, _numba.NO_RUNTIME)
+    return _cached(function, key, _NO_RUNTIME)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -3,20 +3,23 @@
 import ast
 import ctypes
 import inspect
+import platform
 from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
+from helpers import run_code
 from llvmlite import binding
 from numba.core.caching import NullCache, _Cache
 from numba.core.compiler import CompileResult
 
 import fastgd
 from fastgd._core.records import Data
-from fastgd.kernels import _numba, _simd
+from fastgd.kernels import _jit, _numba, _simd
 
 DOCUMENTED = "numba.core.event"
+FLUSHING = ("x86_64", "amd64", "aarch64", "arm64")
 
 
 def parameters(function):
@@ -38,7 +41,7 @@ def test_the_cache_protocol():
     methods = {"cache_path", "load_overload", "save_overload", "enable", "disable", "flush"}
     assert _Cache.__abstractmethods__ == methods
     for name in ("load_overload", "save_overload"):
-        assert len(parameters(getattr(NullCache, name))) == len(parameters(getattr(_numba.DiskCache, name)))
+        assert len(parameters(getattr(NullCache, name))) == 3
     assert isinstance(numba.njit(lambda: 0)._cache, NullCache)
     assert parameters(CompileResult._rebuild)[:2] == ["target_context", "libdata"]
 
@@ -63,22 +66,23 @@ def test_the_cache_can_tell_processors_and_array_types_apart():
 
 def test_code_without_the_runtime_cannot_allocate():
     with pytest.raises(Exception, match="NRT"):
-        numba.njit(**_numba.NO_RUNTIME)(lambda n: np.empty(n).size)(3)
+        numba.njit(**_jit._NO_RUNTIME)(lambda n: np.empty(n).size)(3)
 
 
 def test_the_c_entry_point():
     signature = (numba.float64, numba.intp)
-    with_entry, without = numba.njit(lambda x, n: x * n), numba.njit(**_numba.NO_C_ENTRY)(lambda x, n: x * n)
+    with_entry, without = numba.njit(lambda x, n: x * n), numba.njit(**_jit._NO_C_ENTRY)(lambda x, n: x * n)
     prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_ssize_t)
     assert prototype(_numba.entry_address(with_entry, signature))(1.5, 3) == 4.5
-    assert not _numba.entry_address(without, signature)
+    assert not _numba._kept_alive  # no second compile
+    assert prototype(_numba.entry_address(without, signature))(1.5, 3) == 4.5
+    assert hasattr(_numba._kept_alive.pop(), "address")
 
 
-def test_the_blas_helper():
-    numba.njit(lambda: 0)()  # registers Numba's helpers
-    letter, size, pointer = ctypes.c_char, ctypes.c_ssize_t, ctypes.c_void_p
-    kinds = *[letter] * 3, *[size] * 3, pointer, pointer, size, pointer, size, pointer, pointer, size
-    gemm = ctypes.CFUNCTYPE(ctypes.c_int, *kinds)(binding.address_of_symbol(_numba.GEMM_SYMBOL))
+@pytest.mark.parametrize("numbas", [True, False])
+def test_the_blas_helper_and_its_stand_in(numbas):
+    assert not _numba._kept_alive
+    gemm = _numba.GEMM_TYPE(binding.address_of_symbol(_numba.GEMM_SYMBOL) if numbas else _numba._gemm)
     A, B, C = np.arange(6.0).reshape(3, 2), np.arange(12.0).reshape(4, 3), np.full((4, 2), np.nan)
     one, a, b, zero, c = (array.ctypes for array in (np.ones(1), A, B, np.zeros(1), C))
     assert gemm(b"d", b"n", b"n", 2, 4, 3, one, a, 2, b, 3, zero, c, 2) == 0
@@ -92,3 +96,69 @@ def test_arrays_and_records_reach_a_routine():
 
     data = Data(np.ones((2, 3)), np.float32([4, 5]), np.ones(1))
     assert numba.njit(lambda data: describe(data))(data) == (6, 3, 5)
+
+
+@pytest.mark.skipif(platform.machine().lower() not in FLUSHING, reason="only x86 and Arm flush")
+def test_subnormal_numbers_are_flushed_and_the_mode_is_restored():
+    @numba.njit
+    def halve(values):
+        mode = _simd.flush_subnormals()
+        values[0] /= 2
+        _simd.restore_float_mode(mode)
+        values[1] /= 2
+
+    tiny = np.finfo(float).tiny
+    halve(values := np.array([tiny, tiny]))
+    assert values[0] == 0 < values[1] < tiny
+
+
+# Numba's own modules keep what they have imported, so these hide a name from fastgd alone.
+HIDE = """
+import builtins, numba
+real_import = builtins.__import__
+
+def hiding(name, globals=None, locals=None, fromlist=(), level=0):
+    if fromlist and "fastgd" in (globals or {}).get("__name__", "") and name.startswith(%r):
+        raise ImportError(name)
+    return real_import(name, globals, locals, fromlist, level)
+
+builtins.__import__ = hiding
+"""
+MOVES = {
+    **{name: HIDE % f"numba.core.{name}" for name in ("sigutils", "compiler", "runtime", "serialize")},
+    "all of numba.core": HIDE % "numba.core",
+    "_rebuild": "from numba.core.compiler import CompileResult; del CompileResult._rebuild",
+    "_reduce": "from numba.core.compiler import CompileResult; del CompileResult._reduce",
+    "magic_tuple": "from numba.core.codegen import CPUCodegen; del CPUCodegen.magic_tuple",
+    "errors": "import numba; del numba.UnsupportedBytecodeError",
+    "_cache": "from numba.core.dispatcher import Dispatcher as D; from numba.core.caching import NullCache\n"
+    "D._cache = property(lambda self: NullCache(), lambda self, cache: None)",
+    # Numba's own functions use the flags, so only the table that fastgd consults can lose them.
+    "flags": "import numba; njit = numba.njit\n"
+    "numba.njit = lambda *a, **k: (setattr(numba, 'njit', njit), njit(*a, **k).targetctx, object())[-1]\n"
+    "from fastgd.kernels import _jit; assert not _jit._NO_RUNTIME and not _jit._NO_C_ENTRY",
+    "the BLAS helper": "from numba import _helperlib; del _helperlib.c_helpers['xxgemm']\n"
+    "from fastgd.kernels import _numba; assert _numba._kept_alive",
+}
+WORK = """
+import numpy as np
+from fastgd import SGD, kernels, minimize
+
+wide = kernels.dense_forward(np.ones(193 * 192), (192, 192), np.ones((1, 192)))  # through BLAS
+print(wide.max(), round(minimize(lambda x: x * x, 1.0, SGD(0.25), 2).x, 6))
+"""
+
+
+@pytest.fixture(scope="module")
+def filled_cache(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    run_code(WORK, NUMBA_CACHE_DIR=cache)
+    return cache
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("move", MOVES)
+def test_a_moved_interface_costs_at_most_the_cache(move, filled_cache, tmp_path):
+    matters_to_a_compile = move in ("serialize", "_reduce", "flags")
+    cache = tmp_path if matters_to_a_compile else filled_cache
+    assert run_code(MOVES[move] + WORK, NUMBA_CACHE_DIR=cache) == "193.0 0.25"
