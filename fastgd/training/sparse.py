@@ -1,0 +1,138 @@
+"""Training on a sparse X, a batch at a time: the loop runs in Python, and the updates are compiled."""
+
+import functools
+from dataclasses import replace
+from typing import Any, Self, cast
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastgd import reference
+from fastgd._core import backends, checks
+from fastgd._core.records import ACTIVATIONS, IN_ORDER, Array, Data, Objective
+from fastgd.models.networks import Model
+from fastgd.models.schema import Schema
+from fastgd.reference.dense import activations, layers
+from fastgd.reference.sums import sum_of_squares
+from fastgd.reference.training import train_steps_with
+from fastgd.training.trainer import Trainer
+
+_BLOCK = 4096  # most rows at a time
+_NARROW = 256  # with no more columns than this, the kernels on a dense block beat sparse products
+
+
+class SparseRows(csr_array):
+    """Checked rows. As with an array, their length is their number."""
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @classmethod
+    def of(cls, X: Any, dtype: np.dtype, name: str = "X") -> Self:
+        with np.errstate(over="ignore"):
+            rows = cls(X, dtype=dtype)
+        if not len(rows):
+            raise ValueError(f"{name} has no rows")
+        if not (good := np.isfinite(rows.data)).all():
+            row = rows.indptr.searchsorted(good.argmin(), "right") - 1
+            raise ValueError(f"{name} has NaN, infinity or a value too large for {dtype} in row {row}")
+        return rows
+
+
+def stand_in(X: Any) -> Array:
+    """One dense column with the rows of X, beside which a schema of one input can check y and the weights."""
+    return np.zeros((X.shape[0], 1))
+
+
+def outputs(params: Array, sizes: Any, X: SparseRows, activation: str) -> Array:
+    """The network's outputs before any loss."""
+    blocks = (X[first : first + _BLOCK] for first in range(0, len(X), _BLOCK))
+    return np.concatenate([activations(params, sizes, B, ACTIVATIONS.index(activation))[-1] for B in blocks])
+
+
+def _add_block(
+    objective: Objective, params: Array, block: Data, scale: float, gradient: Array | None, halt: Array
+) -> tuple[float, float]:
+    """The block's loss without the penalty, and its hits. Its share is added to any ``gradient``."""
+    X, (inputs, width) = cast(SparseRows, block.X), objective.sizes[:2]
+    used: Any = slice(None)
+    if inputs <= _NARROW:
+        backend, block = backends.load("numba"), block._replace(X=X.toarray())
+        block = Data(*(checks.frozen(part, params.dtype) for part in block))
+    else:  # as a smaller network, whose inputs are the columns that these rows use
+        used, columns = np.unique(X.indices, return_inverse=True)
+        compact = SparseRows((X.data, columns, X.indptr), shape=(len(X), len(used)))
+        backend, block = backends.load("numpy"), block._replace(X=compact)
+    first_layer, sizes = inputs * width, np.array([block.X.shape[1], *objective.sizes[1:]], np.intp)
+    W = params[:first_layer].reshape(inputs, width)[used]
+    own_params, work = (
+        np.concatenate([W.ravel(), params[first_layer:]]),
+        backend.workspace(sizes, len(X), W.dtype),
+    )
+    batch, own = (0, len(X), scale, gradient is not None), objective._replace(sizes=sizes, l2=0.0)
+    sums = backend.batch_loss(own, own_params, block, IN_ORDER, batch, work, halt)
+    if gradient is not None:
+        gradient[:first_layer].reshape(inputs, width)[used] += work.gradient[: W.size].reshape(W.shape)
+        gradient[first_layer:] += work.gradient[W.size :]
+    return sums
+
+
+@np.errstate(all="ignore")  # divergence is a status, not a warning
+def batch_loss(
+    objective: Objective, params: Array, data: Data, order: Array, batch: tuple, work: Any, halt: Array
+) -> tuple[float, float]:
+    """As the backends' ``batch_loss``."""
+    if not isinstance(data.X, SparseRows):  # the constant baseline
+        return reference.batch_loss(objective, params, data, order, batch, work, halt)
+    first, count, scale, with_gradient = batch
+    loss = hits = 0.0
+    for (W, _), (dW, db) in zip(
+        *(layers(flat, objective.sizes) for flat in (params, work.gradient)), strict=True
+    ):
+        loss += objective.l2 / 2 * sum_of_squares(W) if objective.l2 else 0.0
+        if with_gradient:
+            np.multiply(W, objective.l2, out=dW)
+            db[:] = 0
+    for start in range(first, first + count, _BLOCK):
+        span = slice(start, min(start + _BLOCK, first + count))
+        rows = order[span] if order.size else span
+        block = Data(data.X[rows], data.Y[rows], data.weights[rows] if data.weights.size else data.weights)
+        sums = _add_block(objective, params, block, scale, work.gradient if with_gradient else None, halt)
+        loss, hits = loss + sums[0], hits + sums[1]
+        if halt[0]:
+            break
+    return loss, hits
+
+
+class _SparseBackend:
+    """The kernels, but for what reads X."""
+
+    def __init__(self) -> None:
+        self.workspace, self.batch_loss = reference.workspace, batch_loss
+        self.train_steps = functools.partial(train_steps_with, batch_loss, self.apply_update)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(backends.load("numba"), name)
+
+
+class SparseTrainer(Trainer):
+    """A trainer whose training and validation rows are ``SparseRows``."""
+
+    @classmethod
+    def of(cls, model: Model, X: Any, y: Any, *, schema: Schema, validation: Any, **options: Any) -> Self:  # type: ignore[override]
+        """As for ``Trainer.of``. X and any validation rows must have the columns of ``schema``."""
+        held_out = validation and (stand_in(validation[0]), *validation[1:])
+        narrow = replace(schema, inputs=1)
+        # To a run, a loop in Python is the NumPy backend's.
+        dense = super().of(
+            model, stand_in(X), y, validation=held_out, schema=narrow, backend="numpy", **options
+        )
+        data, scored = dense.data._replace(X=SparseRows.of(X, schema.dtype)), dense.validation
+        if validation:
+            scored = scored._replace(X=SparseRows.of(validation[0], schema.dtype, "validation X"))
+        objective = model.objective(schema, dense.objective.l2)
+        return replace(dense, schema=schema, objective=objective, data=data, validation=scored)
+
+    @property
+    def backend(self) -> backends.Backend:
+        return cast(backends.Backend, _SparseBackend())
