@@ -3,6 +3,8 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -15,25 +17,32 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastgd._core import checks
-from fastgd._core.records import Array
+from fastgd._core.records import Array, Data
 from fastgd._core.status import Status, warn_of_divergence
 from fastgd.estimators import format_1, lbfgs, settings, stochastic
-from fastgd.estimators.weights import initial_params, packed
-from fastgd.models.networks import outputs
+from fastgd.estimators.weights import initial_params, outputs, packed
 from fastgd.models.results import TrainResult
 from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
 from fastgd.reference.dense import layers
+from fastgd.training.sparse import SparseRows, SparseTrainer, stand_in
 from fastgd.training.trainer import Trainer
 
 
 class Rows(NamedTuple):
-    X: Array
+    X: Any  # an array, or a sparse matrix by rows
     y: Array
     weights: Array | None
 
     def take(self, index: Array) -> "Rows":
         return Rows(self.X[index], self.y[index], None if self.weights is None else self.weights[index])
+
+    def checked(self, schema: Schema, prefix: str = "") -> Data:
+        """Before they are split or weighted, so that an error names the user's row."""
+        if sparse.issparse(self.X):
+            SparseRows.of(self.X, schema.dtype, f"{prefix}X")
+            return replace(schema, inputs=1).data(stand_in(self.X), self.y, self.weights, prefix=prefix)
+        return schema.data(*self, prefix=prefix)
 
 
 def takes_steps(estimator: "BaseMLP") -> bool:
@@ -48,8 +57,9 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     t_: int  # rows trained on
     _result: TrainResult | None  # the last run of an optimizer
     _params: Array  # the weights as training left them, to tell whether coefs_ was edited
-    _slowdown: int  # what learning_rate="adaptive" has divided the rate of partial_fit by
+    _slowdown: int  # what learning_rate="adaptive" has divided the rate by
     _no_improvement_count: int  # epochs
+    _sparse_y = False
 
     @abstractmethod
     def _learn_targets(self, y: Array, classes: Any) -> None:
@@ -58,6 +68,10 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     @abstractmethod
     def _schema(self, dtype: np.dtype) -> Schema:
         """What the fitted attributes say of the data."""
+
+    def _targets(self, y: Array) -> Array:
+        """y in the form that the schema takes."""
+        return y
 
     def _prepared(self, rows: Rows, validation: Rows | None, schema: Schema) -> tuple[Rows, Rows | None]:
         """The rows with their final targets and weights."""
@@ -99,26 +113,30 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         self._check_settings()
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("a validation set needs both X_val and y_val")
-        if self.solver == "lbfgs" and (self.early_stopping or X_val is not None):
-            asked = "early_stopping=True" if self.early_stopping else "X_val"
-            raise ValueError(f'{asked} needs a stochastic solver, not solver="lbfgs"')
-        before = dict(vars(self))
-        try:
+        if self.solver == "lbfgs" and X_val is not None:
+            raise ValueError('X_val needs a stochastic solver, not solver="lbfgs"')
+        with self._all_or_nothing():
             if not (self.warm_start and self.__sklearn_is_fitted__()):
                 self.__dict__ = {
-                    name: v for name, v in before.items() if not name.endswith("_") or name[0] == "_"
+                    name: v for name, v in vars(self).items() if name[-1] != "_" or name[0] == "_"
                 }
             rows = self._rows(X, y, sample_weight)
-            finished = self._fit(
-                rows, None if X_val is None else self._rows(X_val, y_val, sample_weight_val, "_val")
-            )
-        except (ValueError, KeyboardInterrupt):  # the last fit is not lost
-            self.__dict__ = before
-            raise
+            validation = None if X_val is None else self._rows(X_val, y_val, sample_weight_val, "_val")
+            finished = self._fit(rows, validation)
         if not finished:
             message = f"training reached max_iter={self.max_iter} epochs before it converged"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A call that fails leaves the last fit as it was."""
+        before = dict(vars(self))
+        try:
+            yield
+        except (ValueError, KeyboardInterrupt):
+            self.__dict__ = before
+            raise
 
     def _fit(self, rows: Rows, validation: Rows | None) -> bool:
         """False if a stochastic solver ran out of epochs."""
@@ -132,32 +150,38 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         if earlier and (earlier.status == Status.DIVERGED or not np.array_equal(start, self._params)):
             earlier = None  # its optimizer state belongs to other weights
         solver = stochastic.Solver(self, trainer, start, earlier, self._seed, self.t_)
+        if earlier:
+            solver.slowdown = self._slowdown
+            if self.early_stopping:
+                solver.take_up_search(self.best_validation_score_, self._no_improvement_count)
         finished = solver.converge(optimizer)
-        self._record(solver)
+        result = self._record(solver)
+        watch = solver.watch if self.early_stopping else None
+        self._no_improvement_count = watch.stale if watch else result.checkpoint.stale
         return finished
 
-    def _partial_fit(self, rows: Rows) -> None:
+    def _partial_fit(self, X: Any, y: Any, weights: Any, classes: Any = None) -> None:
         if self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        optimizer, schema = settings.optimizer(self), self._schema(checks.precision(rows.X))
-        start, trainer = self._start(schema), self._trainer(schema, rows, None)
-        if adaptive := self.learning_rate == "adaptive":
-            optimizer = optimizer.with_lr(optimizer.lr / self._slowdown)
-        solver = stochastic.Solver(
-            self, trainer, start, self._earlier(trainer, optimizer), self._seed, self.t_
-        )
-        solver.train(optimizer, 1)
-        best = self.best_loss_
-        self._record(solver)
+        with self._all_or_nothing():
+            rows, optimizer = self._rows(X, y, weights, classes=classes), settings.optimizer(self)
+            schema = self._schema(checks.precision(self._params if self.__sklearn_is_fitted__() else rows.X))
+            start, trainer = self._start(schema), self._trainer(schema, rows, None)
+            solver = stochastic.Solver(
+                self, trainer, start, self._earlier(trainer, optimizer), self._seed, self.t_
+            )
+            solver.slowdown, best = self._slowdown, self.best_loss_
+            solver.train(optimizer, 1)
+            self._record(solver)
         stale = 0 if best is None or self.loss_ < best - self.tol else self._no_improvement_count + 1
-        if adaptive and stale > self.n_iter_no_change and optimizer.lr > stochastic.LEAST_RATE:
-            self._slowdown, stale = self._slowdown * stochastic.SLOWDOWN, 0
+        if stale > self.n_iter_no_change and solver.slow_down():
+            self._slowdown, stale = solver.slowdown, 0
         self._no_improvement_count = stale
 
     def _check_settings(self) -> None:
         settings.check(self)
 
-    def _features(self, X: Any, name: str = "X", reset: bool = False) -> Array:
+    def _features(self, X: Any, name: str = "X", reset: bool = False) -> Any:
         """scikit-learn's own rules for X. The schema checks the values, and names the row."""
         clean = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
         if clean and not hasattr(self, "feature_names_in_"):  # validate_data is slow beside a small fit
@@ -171,20 +195,22 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             X = validate_data(self, X, reset=reset, ensure_min_samples=0, **rules)
         except ValueError as error:
             raise error if name == "X" else ValueError(f"in {name}: {error}") from None
-        return checks.matrix(name, X.toarray() if sparse.issparse(X) else X)
+        return X if sparse.issparse(X) else checks.matrix(name, X)
 
     def _rows(self, X: Any, y: Any, weights: Any, suffix: str = "", classes: Any = None) -> Rows:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         first = not suffix and not self.__sklearn_is_fitted__()
         X = self._features(X, f"X{suffix}", reset=first)
-        y = checks.plain(f"y{suffix}", y.toarray() if sparse.issparse(y) else y)
+        if first:
+            self._sparse_y = sparse.issparse(y)
+        y = self._targets(checks.plain(f"y{suffix}", y.toarray() if sparse.issparse(y) else y))
         if first:
             self._learn_targets(y, classes)
         if weights is not None:
             weights = checks.numbers(f"sample_weight{suffix}", weights).astype(np.float64)
             weights = checks.vector(
-                f"sample_weight{suffix}", weights if weights.ndim else np.full(len(X), weights)
+                f"sample_weight{suffix}", weights if weights.ndim else np.full(X.shape[0], weights)
             )
         return Rows(X, y, weights)
 
@@ -208,13 +234,16 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     def _split(self, rows: Rows, schema: Schema) -> tuple[Rows, Rows]:
         """Hold back ``validation_fraction`` of the rows: the same ones again after a warm start."""
-        Y = schema.data(*rows).Y  # checked here, where an error can name the user's row
-        if math.ceil(self.validation_fraction * len(Y)) < 2:
+        rows.checked(schema)
+        Y = schema.targets(rows.y)
+        strata = (Y[:, 0] > 0).astype(str) if schema.loss.classifies and schema.outputs == 1 else None
+        # A class of one row is the deeper fault, and the split reports it as it does for scikit-learn.
+        lone = strata is not None and 1 in np.bincount(Y[:, 0] > 0)
+        if math.ceil(self.validation_fraction * len(Y)) < 2 and not lone:
             raise ValueError(
-                f"validation_fraction={self.validation_fraction} of {len(Y)} samples is too small "
-                "a validation set; it needs at least 2 rows"
+                f"The validation set is too small: validation_fraction={self.validation_fraction} "
+                f"of {len(Y)} samples is under 2 rows"
             )
-        strata = Y[:, 0] > 0 if schema.loss.classifies and schema.outputs == 1 else None
         kept, held = train_test_split(
             np.arange(len(Y)), test_size=self.validation_fraction, random_state=self._seed, stratify=strata
         )
@@ -222,9 +251,10 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     def _trainer(self, schema: Schema, rows: Rows, validation: Rows | None) -> Trainer:
         rows, validation = self._prepared(rows, validation, schema)
-        if self.early_stopping and validation is None:
+        if self.early_stopping and validation is None and self.solver != "lbfgs":
             rows, validation = self._split(rows, schema)
-        trainer = Trainer.of(
+        is_sparse = sparse.issparse(rows.X) or (validation and sparse.issparse(validation.X))
+        trainer = (SparseTrainer if is_sparse else Trainer).of(
             settings.network(self, schema.loss.name), rows.X, rows.y, batch_size=settings.batch_size(self),
             shuffle=self.shuffle, validation=validation, sample_weight=rows.weights, schema=schema, n_jobs=-1,
         )  # fmt: skip
@@ -262,24 +292,30 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             message = f"lbfgs stopped after {len(curve)} iterations, before it converged: {found.message}"
             warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=4)
 
-    def _record(self, solver: stochastic.Solver) -> None:
+    def _record(self, solver: stochastic.Solver) -> TrainResult:
         trainer, result, divisor = solver.trainer, solver.last, settings.loss_divisor(solver.trainer.schema)
         assert result is not None
         history = {name: values[solver.first_epoch :] for name, values in result.history.items()}
         losses = (history["loss"] / divisor).tolist()
-        self._keep(trainer, solver.params, result.loss + (0 if self.early_stopping else losses[-1]))
+        # Early stopping may have kept good weights from before the loss overflowed.
+        loss = result.loss if solver.kept_params is result.params else 0.0
+        self._keep(trainer, solver.kept_params, loss if self.early_stopping else loss + losses[-1])
         self._result, self.n_iter_, self.loss_ = result, len(losses), losses[-1]
+        self._slowdown = solver.slowdown
         self.t_ += len(losses) * len(trainer.data.X)
         self.loss_curve_ += losses
         best = math.inf if self.best_loss_ is None else self.best_loss_
         self.best_loss_ = None if self.early_stopping else min(best, *losses)
-        if len(trainer.validation.X):
+        if solver.scorer:
             curve = (history["val_loss"] / divisor).tolist()
             self.validation_loss_curve_ = (self.validation_loss_curve_ or []) + curve
-            self.validation_scores_ = (self.validation_scores_ or []) + solver.score(history).tolist()
+            self.validation_scores_ = (self.validation_scores_ or []) + solver.scorer.scores(history).tolist()
             self.best_validation_score_ = max(self.validation_scores_)
         if result.status == Status.DIVERGED:
-            warn_of_divergence(f"training diverged: the loss ended at {self.loss_:.3g}")
+            warn_of_divergence(
+                f"training diverged: the loss ended at {self.loss_:.3g}", result.checkpoint.state
+            )
+        return result
 
     def _outputs(self, X: Any) -> tuple[Schema, Array]:
         """The last layer's values, from ``coefs_`` and ``intercepts_`` as they are now."""
@@ -288,9 +324,8 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         sizes = (X.shape[1], *map(len, self.intercepts_))
         params = packed(self.coefs_, self.intercepts_, sizes)
         schema = self._schema(checks.precision(X, params))
-        return schema, outputs(
-            "numba", params, sizes, schema.features(X), settings.ACTIVATIONS[self.activation]
-        )
+        X = SparseRows.of(X, schema.dtype) if sparse.issparse(X) else schema.features(X)
+        return schema, outputs(params, sizes, X, settings.ACTIVATIONS[self.activation])
 
     def predict(self, X: Any) -> Array:
         """A value or a label for each row; a column for each output, where there are several."""

@@ -4,13 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from sklearn import neural_network
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from fastgd._core import checks
 from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
+from fastgd.estimators import export
 from fastgd.estimators.base import BaseMLP, Rows, takes_steps
 from fastgd.models.schema import Schema, clean_labels
 
@@ -22,6 +26,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     ``solver`` also takes the name of any fastgd optimizer, or a value such as ``fastgd.Lion(1e-4)``.
     ``class_weight`` is "balanced", or a dict from label to weight.
     ``fit`` also takes a validation set, and then leaves ``validation_loss_curve_``.
+
+    >>> from fastgd import MLPClassifier
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["even", "odd", "odd", "even"]
+    >>> MLPClassifier(solver="lbfgs", random_state=0).fit(X, y).predict([[0, 1]]).tolist()
+    ['odd']
     """
 
     class_weight: Any = field(default=None, kw_only=True)
@@ -43,8 +52,29 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
                 raise ValueError("classes must be passed on the first call to partial_fit")
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(f"classes={classes!r} differs from the earlier classes, {self.classes_}")
-        self._partial_fit(self._rows(X, y, sample_weight, classes=classes))
+        self._partial_fit(X, y, sample_weight, classes)
         return self
+
+    def predict(self, X: Any) -> Any:
+        """One label for each row. For multi-label data, a 0 or 1 in each column: sparse if y was."""
+        labels = super().predict(X)
+        return self._like_y(labels) if self._multi_label else labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose labels are all right."""
+        check_is_fitted(self)
+        if self._multi_label:
+            y = y > 0 if sparse.issparse(y) else self._targets(checks.plain("y", y))
+        return super().score(X, y, sample_weight)
+
+    def to_sklearn(self) -> neural_network.MLPClassifier:
+        """A copy as scikit-learn's class, with the same predictions, for tools such as ONNX export."""
+        check_is_fitted(self)
+        example = self._like_y(np.eye(self.n_outputs_, dtype=int)) if self._multi_label else self.classes_
+        return export.to_sklearn(self, example)
+
+    def _like_y(self, indicators: Array) -> Any:
+        return sparse.csr_matrix(indicators) if self._sparse_y else indicators
 
     def predict_proba(self, X: Any) -> Array:
         """One column for each of ``classes_``. Never exactly 0 or 1, so logarithms of it are finite."""
@@ -69,22 +99,36 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         elif self.class_weight is not None:
             checks.one_of("class_weight, unless a dict or None,", self.class_weight, ["balanced"])
 
+    def _targets(self, y: Array) -> Array:
+        """Multi-label data may say "no" with -1."""
+        signs = y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "if" and (np.abs(y) == 1).all()
+        return y > 0 if signs else y
+
+    def _fit(self, rows: Rows, validation: Rows | None) -> bool:
+        warm = self.__sklearn_is_fitted__() and not self._multi_label
+        if warm and not np.array_equal(found := np.unique(clean_labels("y", rows.y)), self.classes_):
+            raise ValueError(
+                f"warm_start needs the classes of the last fit, {self.classes_}, but y has {found}; "
+                "partial_fit takes rows that lack some"
+            )
+        return super()._fit(rows, validation)
+
     def _learn_targets(self, y: Array, classes: Any) -> None:
         if y.dtype.kind == "f" and (checks.finite("y", y) % 1).any():
             raise ValueError("y holds continuous values, not labels; for regression use MLPRegressor")
         if (labels := clean_labels("y", y)).ndim == 2:
             self.classes_, self.n_outputs_ = np.arange(y.shape[1]), y.shape[1]
         else:
-            self.classes_ = np.asarray(
-                Schema.of(LOSSES["cross_entropy"], np.empty(len(y)), y, classes).classes
-            )
-            self.n_outputs_ = 1 if len(self.classes_) == 2 else len(self.classes_)
+            self.classes_ = np.unique(labels if classes is None else clean_labels("classes", classes))
+            self.n_outputs_ = 1 if len(self.classes_) <= 2 else len(self.classes_)
         self.out_activation_ = "softmax" if labels.ndim == 1 and self.n_outputs_ > 1 else "logistic"
 
     def _schema(self, dtype: np.dtype) -> Schema:
         loss = LOSSES["cross_entropy" if self.out_activation_ == "softmax" else "binary_cross_entropy"]
+        # One output stands for two classes, which are the same one where y had no other.
+        classes = self.classes_[[0, -1]] if self.n_outputs_ == 1 else self.classes_
         return Schema(
-            loss, dtype, self.n_features_in_, self.n_outputs_, None if self._multi_label else self.classes_
+            loss, dtype, self.n_features_in_, self.n_outputs_, None if self._multi_label else classes
         )
 
     def _class_weights(self, rows: Rows, schema: Schema) -> Array:
@@ -120,4 +164,4 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
 
 def _class_numbers(rows: Rows, schema: Schema, prefix: str = "") -> Array:
-    return schema.data(*rows, prefix=prefix).Y[:, 0].astype(np.intp)
+    return rows.checked(schema, prefix).Y[:, 0].astype(np.intp)

@@ -54,8 +54,10 @@ def check(settings: Settings) -> None:
         checks.real(name, getattr(settings, name), least=0)
     for name in ("learning_rate_init", "epsilon"):
         checks.real(name, getattr(settings, name), least=1e-30)
-    for name in ("momentum", "beta_1", "beta_2", "validation_fraction"):
+    for name in ("beta_1", "beta_2", "validation_fraction"):
         checks.real(name, getattr(settings, name), least=0, below=1)
+    if checks.real("momentum", settings.momentum, least=0) > 1:
+        raise ValueError(f"momentum must be from 0 to 1; got {settings.momentum!r}")
     for name in ("max_iter", "max_fun"):
         checks.whole(name, getattr(settings, name))
     for name in ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping"):
@@ -108,15 +110,17 @@ def optimizer(settings: Settings) -> Optimizer:
             f"got {solver!r}"
         ) from None
     if kind is OPTIMIZERS["sgd"]:
-        return (Nesterov if settings.nesterovs_momentum else Momentum)(lr, settings.momentum)
-    if settings.learning_rate == "invscaling":
-        raise ValueError(
-            f'learning_rate="invscaling" needs solver="sgd", not {solver!r}; for a falling rate, '
-            "pass a value such as solver=fastgd.Adam(fastgd.CosineDecay(0.01, steps=1000))"
-        )
+        momentum = min(settings.momentum, math.nextafter(1, 0))  # scikit-learn allows 1
+        return (Nesterov if settings.nesterovs_momentum else Momentum)(lr, momentum)
     own = {field.name for field in fields(kind)}
     foreign = [name for name in changed if _RENAMED.get(name) not in own]
-    # Searches written for scikit-learn cross "adam" with the settings of "sgd".
-    if foreign and kind is not OPTIMIZERS["adam"]:
-        raise ValueError(f"{foreign[0]} is not a setting of solver={solver!r}")
+    # Searches written for scikit-learn cross "adam" with the settings of "sgd", which it ignores.
+    if kind is not OPTIMIZERS["adam"]:
+        if foreign:
+            raise ValueError(f"{foreign[0]} is not a setting of solver={solver!r}")
+        if settings.learning_rate == "invscaling":
+            raise ValueError(
+                f'learning_rate="invscaling" needs solver="sgd", not {solver!r}; for a falling rate, '
+                "pass a value such as solver=fastgd.Adam(fastgd.CosineDecay(0.01, steps=1000))"
+            )
     return kind(lr, **{_RENAMED[name]: getattr(settings, name) for name in changed if name not in foreign})

@@ -4,13 +4,15 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fastgd._core.records import LOSS, VAL_ACCURACY, VAL_LOSS, Array, Stopping
+from fastgd._core.records import Array, Stopping
 from fastgd._core.status import Status
+from fastgd.estimators import validation
 from fastgd.estimators.settings import Settings, loss_divisor
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
+from fastgd.optimizers.momentum import Momentum, Nesterov
 from fastgd.optimizers.schedules import Schedule
-from fastgd.training.run import NEVER, Epoch, resume, run
+from fastgd.training.run import NEVER, Callback, Epoch, resume, run
 from fastgd.training.trainer import Trainer
 
 # learning_rate="adaptive" divides the rate by SLOWDOWN at each plateau, until it is down to LEAST_RATE.
@@ -44,32 +46,44 @@ class Solver:
         seen: int,
     ) -> None:
         self.settings, self.trainer, self.seed, self.seen = settings, trainer, seed, seen
-        self.params, self.last = params, earlier
+        self.params, self.last, self.scorer = params, earlier, validation.scorer(trainer)
+        self.watch = self.scorer if isinstance(self.scorer, validation.FromPredictions) else None
         self.first_epoch = len(earlier.history["loss"]) if earlier else 0
         # One small batch is a poor yardstick for divergence: its loss may be near zero by chance.
         self.start_loss = (
             max(earlier.history["loss"][:10]) if earlier and self.first_epoch >= 10 else math.nan
         )
-        self.spread: float | None = None  # the loss of the validation rows' own mean: it turns a loss into R²
-        if len((held_out := trainer.validation).X) and not trainer.schema.loss.classifies:
-            self.spread = replace(trainer, data=held_out).constant_loss(held_out) or 1.0
+        self.slowdown = 1  # what learning_rate="adaptive" has divided the rate by
 
-    def score(self, metrics: dict[str, Any]) -> Any:
-        """Accuracy or R² on the validation rows."""
-        return metrics["val_accuracy"] if self.spread is None else 1 - metrics["val_loss"] / self.spread
+    @property
+    def kept_params(self) -> Array:
+        """The last weights, or with early stopping the best."""
+        return self.params if not self.watch or self.watch.best_params is None else self.watch.best_params
+
+    def take_up_search(self, best_score: float | None, stale: int) -> None:
+        """As ``resume`` does for the loop's own metrics: on the same rows, go on from the last weights."""
+        if self.watch and self.last and best_score == self.watch.measure(self.params):
+            self.watch.best, self.watch.best_params, self.params = -best_score, self.params, self.last.params
+            self.watch.stale = stale if self.last.status == Status.COMPLETED else 0
 
     def _report(self, epoch: Epoch) -> None:
         loss = epoch.metrics["loss"] / loss_divisor(self.trainer.schema)
         print(f"Iteration {epoch.number}, loss = {loss:.8f}")
-        if "val_loss" in epoch.metrics:
-            print(f"Validation score: {self.score(epoch.metrics):f}")
+        if self.scorer:
+            print(f"Validation score: {self.scorer.scores(epoch.metrics):f}")
 
     def train(self, optimizer: Optimizer, epochs: int, stopping: Stopping = NEVER) -> TrainResult:
-        trainer, last, callbacks = self.trainer, self.last, [self._report] if self.settings.verbose else []
-        if self.settings.learning_rate == "invscaling":
+        settings, trainer, last = self.settings, self.trainer, self.last
+        callbacks: list[Callback] = [self.watch] if self.watch else []
+        if settings.verbose:
+            callbacks.append(self._report)
+        if settings.learning_rate == "adaptive":
+            optimizer = optimizer.with_lr(optimizer.lr / self.slowdown)
+        elif settings.learning_rate == "invscaling" and isinstance(optimizer, Momentum | Nesterov):
             shape = last.checkpoint.steps if last else 0, len(trainer.data.X), trainer.steps_per_epoch
-            rate = _InverseScaling(optimizer.lr, self.settings.power_t, self.seen, *shape)
-            optimizer = replace(optimizer, lr=rate)
+            optimizer = replace(
+                optimizer, lr=_InverseScaling(optimizer.lr, settings.power_t, self.seen, *shape)
+            )
         if last is None:
             last = run(trainer, optimizer, epochs, self.seed, self.params, stopping, callbacks)
         else:
@@ -80,27 +94,37 @@ class Solver:
         self.last, self.params, self.start_loss = last, last.params, last.checkpoint.start_loss
         return last
 
+    def slow_down(self) -> bool:
+        """At a plateau. False if the rate can't fall any further."""
+        settings = self.settings
+        if (
+            falls := settings.learning_rate == "adaptive"
+            and settings.learning_rate_init / self.slowdown > LEAST_RATE
+        ):
+            self.slowdown *= SLOWDOWN
+        return falls
+
     def converge(self, optimizer: Optimizer) -> bool:
         """Train until progress stops. False if ``max_iter`` epochs end first."""
-        settings, left = self.settings, self.settings.max_iter
-        if not settings.early_stopping:
-            monitor, unit = LOSS, float(loss_divisor(self.trainer.schema))
-        else:
-            monitor, unit = (VAL_ACCURACY, 1.0) if self.spread is None else (VAL_LOSS, self.spread)
+        settings, left, tol = self.settings, self.settings.max_iter, float(self.settings.tol)
         patience = int(min(settings.n_iter_no_change + 1, 2**62))  # scikit-learn waits for one epoch more
-        stopping = Stopping(
-            -1.0, patience, float(settings.tol * unit), monitor, bool(settings.early_stopping)
-        )
+        if settings.early_stopping and self.scorer:
+            stopping = self.scorer.stopping(patience, tol)
+        else:
+            least_gain = tol * loss_divisor(self.trainer.schema)
+            stopping = Stopping(patience=patience, min_improvement=least_gain, keep_best=False)
         while left:
             result = self.train(optimizer, left, stopping)
             left = self.first_epoch + settings.max_iter - len(result.history["loss"])
             if result.status != Status.STOPPED:
                 return result.status != Status.COMPLETED
-            final = settings.learning_rate != "adaptive" or optimizer.lr <= LEAST_RATE
-            optimizer = optimizer if final else optimizer.with_lr(optimizer.lr / SLOWDOWN)
+            goes_on = self.slow_down()
             if settings.verbose:
-                verdict = "Stopping." if final else f"Rate: {optimizer.lr:g}"
-                print(f"No gain above tol={settings.tol:g} in {patience} epochs. {verdict}")
-            if final:
+                verdict = f"Rate: {optimizer.lr / self.slowdown:g}" if goes_on else "Stopping."
+                print(f"No gain above tol={tol:g} in {patience} epochs. {verdict}")
+            if not goes_on:
+                self.slowdown = 1  # or a warm start on new rows could learn nothing
                 return True
+            if self.watch:
+                self.watch.stale = 0
         return False

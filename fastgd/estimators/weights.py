@@ -1,4 +1,4 @@
-"""scikit-learn's weights: where they start, and as the flat vector that training takes."""
+"""scikit-learn's weights: where they start, as the flat vector that training takes, and at work."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastgd._core.records import Array
+from fastgd.models import networks
+from fastgd.training import sparse
 
 
 def initial_params(sizes: Sequence[int], activation: str, random: np.random.RandomState) -> Array:
@@ -30,3 +32,10 @@ def packed(coefs: Sequence[Any], intercepts: Sequence[Any], sizes: Sequence[int]
     if not np.isfinite(params).all():
         raise ValueError("coefs_ or intercepts_ holds NaN or infinity")
     return params
+
+
+def outputs(params: Array, sizes: Any, X: Any, activation: str) -> Array:
+    """The last layer's values for checked rows, dense or sparse."""
+    if isinstance(X, sparse.SparseRows):
+        return sparse.outputs(params, sizes, X, activation)
+    return networks.outputs("numba", params, sizes, X, activation)

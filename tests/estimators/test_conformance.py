@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import config_context, neural_network
 from sklearn.datasets import load_digits, load_iris, make_gaussian_quantiles
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, learning_curve, train_test_split
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -28,6 +30,8 @@ TASKS = {
     "multi-label": ("MLPClassifier", (X[:, :3] > 0).astype(int)),
     "regression": ("MLPRegressor", np.sin(X[:, 0]) + X[:, 1]),
     "outputs": ("MLPRegressor", np.tanh(X[:, :3]) * [1, 2, 3]),
+    "counts": ("MLPRegressor", np.exp(X[:, 0] / 2).round()),
+    "counts, two outputs": ("MLPRegressor", np.exp(X[:, :2] / 2).round()),
 }
 # In order, in equal batches and from the same weights, both libraries take the same steps.
 SAME = {"hidden_layer_sizes": (7, 5), "shuffle": False, "batch_size": 20, "random_state": 3, "max_iter": 30}
@@ -35,6 +39,7 @@ SAME = {"hidden_layer_sizes": (7, 5), "shuffle": False, "batch_size": 20, "rando
 
 def pair(task, **settings):
     name, y = TASKS[task]
+    settings |= {"loss": "poisson"} if task.startswith("counts") else {}
     return *(getattr(library, name)(**SAME | settings) for library in (fastgd, neural_network)), y
 
 
@@ -106,7 +111,7 @@ def test_same_weighted_steps(task):
     assert_same_weights(ours.fit(X, y, weights), theirs.fit(X, y, weights))
 
 
-@pytest.mark.parametrize("task", ["binary", "classes", "multi-label", "regression"])
+@pytest.mark.parametrize("task", ["binary", "classes", "multi-label", "regression", "counts"])
 def test_same_lbfgs_steps(task):
     ours, theirs, y = pair(task, solver="lbfgs", activation="tanh", alpha=0.5, max_iter=10)
     weights = 1.0 + np.arange(60) % 3
@@ -204,3 +209,86 @@ def test_a_pickle_trains_on_in_another_process():
     job = pickle.dumps((fitted, X, y))
     output = subprocess.run([sys.executable, "-c", code], input=job, capture_output=True, check=True).stdout
     assert_array_equal(pickle.loads(output), fitted.partial_fit(X, y).predict_proba(X))
+
+
+def test_one_class_fits_as_it_does_there():
+    ours, theirs, _ = pair("binary", solver="sgd")
+    y = np.full(60, "only")
+    assert_same_weights(ours.fit(X, y), theirs.fit(X, y))
+    assert_array_equal(ours.classes_, ["only"])
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
+    assert_array_equal(ours.predict(100 * X), y, strict=True)
+
+
+def test_tools_that_meet_one_class():
+    model = MLPClassifier(4, max_iter=5)
+    _, *scores = learning_curve(model, *load_iris(return_X_y=True), cv=3, error_score="raise")
+    assert np.isfinite(scores).all()
+    y = np.column_stack([X[:, 0] > 0, np.ones(60)])
+    assert (MultiOutputClassifier(model).fit(X, y).predict(X)[:, 1] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("solver", "ignored"),
+    [
+        ("lbfgs", {"early_stopping": True, "learning_rate": "invscaling", "batch_size": 7, "momentum": 1}),
+        ("adam", {"learning_rate": "invscaling", "power_t": 2, "momentum": 1, "nesterovs_momentum": False}),
+        ("sgd", {"beta_1": 0.1, "beta_2": 0.2, "epsilon": 1, "max_fun": 1}),
+    ],
+)
+def test_settings_that_it_ignores_change_nothing(solver, ignored):
+    (plain, _, y), (other, _, _) = pair("classes", solver=solver), pair("classes", solver=solver, **ignored)
+    assert_same_weights(plain.fit(X, y), other.fit(X, y), tolerance=0)
+
+
+def test_a_momentum_of_one():
+    ours, theirs, y = pair("classes", solver="sgd", momentum=1)
+    assert_same_weights(ours.fit(X, y), theirs.fit(X, y))
+
+
+def test_a_warm_start_with_fewer_classes_is_refused():
+    ours, _, y = pair("classes", warm_start=True)
+    with pytest.raises(ValueError, match=r"warm_start.*\[0 5 9\].*\[0 5\]"):
+        ours.fit(X, y).fit(X[y < 9], y[y < 9])
+
+
+def test_sparse_multi_label_y_gives_sparse_predictions():
+    ours, theirs, y = pair("multi-label", solver="sgd")
+    y = sparse.csr_array(y)
+    assert_array_equal(ours.fit(X, y).predict(X).toarray(), theirs.fit(X, y).predict(X).toarray())
+    assert ours.score(X, y) == theirs.score(X, y)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_multi_label_y_may_say_no_with_minus_one(form):
+    (signed, _, y), (plain, _, _) = pair("multi-label", solver="lbfgs"), pair("multi-label", solver="lbfgs")
+    assert_same_weights(signed.fit(X, form(2 * y - 1)), plain.fit(X, y), tolerance=0)
+    assert signed.score(X, form(2 * y - 1)) == plain.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("solver", ["lbfgs", "sgd", fastgd.Lion(0.01)], ids=["lbfgs", "sgd", "value"])
+def test_to_sklearn_predicts_the_same_and_trains_on_apart(task, solver):
+    name, (ours, _, y) = TASKS[task][0], pair(task, solver=solver)
+    theirs, before = ours.fit(X, y).to_sklearn(), ours.predict(X)
+    assert type(theirs) is getattr(neural_network, name)
+    assert b"fastgd" not in pickle.dumps(theirs)
+    assert theirs.score(X, y) == pytest.approx(ours.score(X, y))
+    method = "predict_proba" if name == "MLPClassifier" else "predict"
+    assert_allclose(getattr(theirs, method)(X), getattr(ours, method)(X), atol=1e-12, strict=True)
+    theirs.set_params(solver="adam").partial_fit(X, y)
+    assert_array_equal(ours.predict(X), before)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["binary", "classes", "regression"])
+def test_export_to_onnx(task):
+    skl2onnx, onnxruntime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    (ours, _, y), rows = pair(task, solver="lbfgs"), X.astype(np.float32)
+    exported = skl2onnx.to_onnx(ours.fit(X, y).to_sklearn(), rows[:1]).SerializeToString()
+    found = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"]).run(None, {"X": rows})
+    if task == "regression":
+        assert_allclose(found[0].ravel(), ours.predict(X), atol=1e-4)
+    else:
+        assert_array_equal(found[0], ours.predict(X))
+        assert_allclose([list(row.values()) for row in found[1]], ours.predict_proba(X), atol=1e-4)

@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss, mean_squared_error, r2_score
+from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.utils.class_weight import compute_sample_weight
 
 import fastgd
 from fastgd import MLPClassifier, MLPRegressor
 from fastgd.estimators import stochastic
-from fastgd.optimizers import OPTIMIZERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -50,14 +48,6 @@ def test_a_fit_is_one_run_without_callbacks(monkeypatch, early_stopping):
     monkeypatch.setattr(stochastic, "run", lambda *args: calls.append(args[-2:]) or run(*args))
     MLPClassifier(early_stopping=early_stopping).fit(X, LABELS)
     assert [(stopping.patience, callbacks) for stopping, callbacks in calls] == [(11, [])]
-
-
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_a_solver_by_name_is_that_optimizer(name):
-    value = fastgd.Nesterov(0.01) if name == "sgd" else OPTIMIZERS[name](0.01)
-    named = small(solver=name, learning_rate_init=0.01).fit(X, Y)
-    assert_array_equal(weights_of(named), weights_of(small(solver=value).fit(X, Y)))
-    assert named.loss_curve_[-1] < named.loss_curve_[0]
 
 
 @pytest.mark.parametrize(
@@ -100,16 +90,51 @@ def test_a_validation_set_is_scored_and_changes_nothing(kind, y, y_val):
     assert fitted.validation_loss_curve_[-1] == pytest.approx(loss)
 
 
-def test_the_validation_score_of_many_outputs_is_weighted_by_variance():
-    y, y_val = (np.column_stack([values, 5 * values**2]) for values in (Y, Y_VAL))
-    fitted = small().fit(X, y, X_val=X_VAL, y_val=y_val)
-    predicted = fitted.predict(X_VAL)
-    score = r2_score(y_val, predicted, multioutput="variance_weighted")
-    assert fitted.validation_scores_[-1] == pytest.approx(score)
-    assert fitted.validation_loss_curve_[-1] == pytest.approx(mean_squared_error(y_val, predicted) / 2)
+TWO, TWO_VAL = (np.column_stack([values, 5 * values**2]) for values in (Y, Y_VAL))
+EVERY_SCORE = pytest.mark.parametrize(
+    ("kind", "y", "y_val"),
+    [(MLPClassifier, LABELS, LABELS_VAL), (MLPRegressor, Y, Y_VAL), (MLPRegressor, TWO, TWO_VAL)],
+    ids=["clf", "reg", "outputs"],
+)
 
 
-@BOTH
+@pytest.mark.parametrize("early_stopping", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "y", "y_val"),
+    [
+        (MLPRegressor, TWO, TWO_VAL),
+        (MLPRegressor, TWO, TWO_VAL * [1, 0]),
+        (MLPRegressor, Y, np.ones(50)),
+        (MLPRegressor, Y, np.append(9, np.ones(49))),
+        (MLPClassifier, np.ones(120), np.ones(50)),
+    ],
+    ids=["outputs", "one constant", "constant", "constant where it has weight", "one class"],
+)
+def test_the_validation_score_is_what_score_gives(kind, y, y_val, early_stopping):
+    weights = np.arange(50) % 4
+    fitted = small(kind, early_stopping=early_stopping).fit(
+        X, y, X_val=X_VAL, y_val=y_val, sample_weight_val=weights
+    )
+    reported = fitted.best_validation_score_ if early_stopping else fitted.validation_scores_[-1]
+    assert reported == pytest.approx(fitted.score(X_VAL, y_val, weights))
+    assert len(fitted.validation_scores_) == fitted.n_iter_
+
+
+def test_early_stopping_on_counts_goes_by_r2():
+    fitted = small(loss="poisson", early_stopping=True, max_iter=500, learning_rate_init=0.05)
+    fitted.fit(X, Y**2, X_val=X_VAL, y_val=Y_VAL**2)
+    assert fitted.score(X_VAL, Y_VAL**2) == pytest.approx(fitted.best_validation_score_)
+    assert fitted.best_validation_score_ > fitted.validation_scores_[-1]
+
+
+def test_the_validation_loss_of_many_outputs_is_their_mean():
+    fitted = small().fit(X, TWO, X_val=X_VAL, y_val=TWO_VAL)
+    assert fitted.validation_loss_curve_[-1] == pytest.approx(
+        mean_squared_error(TWO_VAL, fitted.predict(X_VAL)) / 2
+    )
+
+
+@EVERY_SCORE
 def test_early_stopping_waits_its_epochs_and_returns_the_best_weights(kind, y, y_val):
     fitted = small(
         kind, early_stopping=True, max_iter=500, learning_rate_init=0.05, n_iter_no_change=6, tol=0
@@ -134,7 +159,7 @@ def test_early_stopping_holds_back_a_fraction(kind, y, y_val):
     assert (fitted.t_, len(fitted.validation_loss_curve_)) == (90 * 10, 10)
 
 
-@BOTH
+@EVERY_SCORE
 @pytest.mark.parametrize(
     "settings",
     [
@@ -153,12 +178,40 @@ def test_a_warm_start_goes_on_as_if_never_stopped(kind, y, y_val, settings):
     assert halves.validation_scores_ == whole.validation_scores_
 
 
-@BOTH
+@EVERY_SCORE
 def test_a_warm_start_after_early_stopping_keeps_the_best_weights(kind, y, y_val):
     estimator = small(kind, early_stopping=True, warm_start=True, max_iter=500, learning_rate_init=0.05)
     for _ in range(4):
         estimator.fit(X, y, X_val=X_VAL, y_val=y_val)
         assert estimator.score(X_VAL, y_val) == pytest.approx(max(estimator.validation_scores_))
+
+
+@EVERY_SCORE
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_a_warm_start_keeps_the_adaptive_rate_wherever_it_is_cut(kind, y, y_val, early_stopping):
+    settings = {"learning_rate": "adaptive", "learning_rate_init": 0.1, "n_iter_no_change": 2, "tol": 0.3}
+    settings |= {"early_stopping": early_stopping, "validation_fraction": 0.3}
+    whole = small(kind, max_iter=20, **settings).fit(X, y)
+    assert whole._slowdown > 1
+    pieces = small(kind, max_iter=1, warm_start=True, **settings)
+    for _ in range(20):
+        pieces.fit(X, y)
+    assert_array_equal(weights_of(pieces), weights_of(whole))
+    assert pieces.loss_curve_ == whole.loss_curve_
+
+
+def test_a_warm_start_after_an_adaptive_rate_has_run_down_still_learns():
+    model = small(learning_rate="adaptive", learning_rate_init=0.05, tol=0.01, max_iter=999, warm_start=True)
+    assert model.fit(X, Y).n_iter_ < 999
+    assert model.fit(X, -Y).score(X, -Y) > 0.7
+
+
+@pytest.mark.parametrize(("first", "later"), [(np.float32, np.float64), (np.float64, np.float32)])
+def test_partial_fit_keeps_the_precision_and_the_state(first, later):
+    rounded = X.astype(np.float32).astype(first)
+    mixed, same = (small().partial_fit(rounded, Y).partial_fit(rounded.astype(d), Y) for d in (later, first))
+    assert weights_of(mixed).dtype == first
+    assert_array_equal(weights_of(mixed), weights_of(same))
 
 
 def test_partial_fits_add_up_to_a_fit():
@@ -215,8 +268,6 @@ def test_balanced_classes_allow_for_sample_weights():
 @pytest.mark.parametrize(
     "form",
     [
-        sparse.csr_array,
-        sparse.coo_matrix,
         np.asfortranarray,
         np.ma.asarray,
         pd.DataFrame,
@@ -324,26 +375,27 @@ def test_verbose_prints_each_epoch(capsys):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"loss": "poisson"}, "loss='poisson' is not supported"),
+        ({"loss": "huber"}, "loss must be one of squared_error, poisson"),
+        ({"loss": "poisson"}, "y is below 0 in row"),
         ({"solver": "newton"}, "solver must be one of lbfgs, sgd"),
         ({"solver": fastgd.Adam}, "solver must be one of"),
-        ({"solver": "lbfgs", "early_stopping": True}, "early_stopping=True needs"),
         ({"solver": "rmsprop", "beta_1": 0.5}, "beta_1 is not a setting of solver='rmsprop'"),
         ({"solver": fastgd.SGD(0.1), "learning_rate_init": 0.1}, "learning_rate_init has no effect"),
         ({"solver": fastgd.SGD(0.1), "learning_rate": "adaptive"}, "learning_rate has no effect"),
-        ({"learning_rate": "invscaling"}, 'needs solver="sgd"'),
+        ({"solver": "lion", "learning_rate": "invscaling"}, 'needs solver="sgd"'),
         ({"learning_rate": 0.1}, "learning_rate must be one of constant"),
         ({"learning_rate_init": np.nan}, "learning_rate_init must be"),
         ({"activation": "gelu"}, "activation must be one of identity, logistic"),
         ({"hidden_layer_sizes": (4, 0)}, "hidden_layer_sizes must be"),
         ({"batch_size": 0}, "batch_size"),
+        ({"momentum": 1.5}, "momentum must be from 0 to 1"),
         ({"alpha": -1}, "alpha must be"),
         ({"beta_2": 1}, "beta_2 must be .* below 1"),
         ({"max_iter": 1.5}, "max_iter must be"),
         ({"n_iter_no_change": 0}, "n_iter_no_change must be"),
         ({"shuffle": "no"}, "shuffle must be True or False"),
         ({"verbose": "no"}, "verbose must be"),
-        ({"early_stopping": True, "validation_fraction": 0}, "validation_fraction=0 .* too small"),
+        ({"early_stopping": True, "validation_fraction": 0}, "too small: validation_fraction=0"),
         ({"class_weight": "even"}, "class_weight.* balanced"),
         ({"class_weight": {"tpo": 2}}, "class_weight has the label 'tpo'"),
         ({"class_weight": {"top": -2}}, r"class_weight\['top'\] must be"),
@@ -369,7 +421,6 @@ def test_bad_settings_are_refused_by_name(settings, message):
         (MLPRegressor, {"X_val": spoiled(X_VAL), "y_val": Y_VAL}, "validation X has NaN in row 7"),
         (MLPRegressor, {"X_val": X_VAL[:, :3], "y_val": Y_VAL}, "X_val.* 3 features"),
         (MLPRegressor, {"X_val": X_VAL, "y_val": X_VAL}, "validation y has 4 columns"),
-        (MLPClassifier, {"y": np.ones(120)}, "y has one class only"),
         (MLPClassifier, {"y": Y}, "continuous values.* MLPRegressor"),
         (MLPClassifier, {"y": spoiled(LABELS.astype(object), None)}, "y has None in row 7"),
         (MLPClassifier, {"y": np.digitize(X, [0, 1])}, "y must hold 0 or 1"),
@@ -399,6 +450,8 @@ def test_what_does_not_combine_is_refused():
         small(MLPClassifier, class_weight="balanced").partial_fit(X, LABELS, classes=LABELS)
     with pytest.raises(ValueError, match="class_weight is not supported for multi-label"):
         small(MLPClassifier, class_weight="balanced").fit(X, X > 0)
+    with pytest.raises(ValueError, match="another loss"):
+        small(warm_start=True).fit(X, Y**2).set_params(loss="poisson").fit(X, Y**2)
     with pytest.raises(ValueError, match="hidden_layer_sizes"):
         small(warm_start=True).fit(X, Y).set_params(hidden_layer_sizes=9).fit(X, Y)
 
