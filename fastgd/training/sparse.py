@@ -59,6 +59,9 @@ def _add_block(
     if inputs <= _NARROW:
         backend, block = backends.load("numba"), block._replace(X=X.toarray())
         block = Data(*(checks.frozen(part, params.dtype) for part in block))
+    elif gradient is None:  # the twin takes sparse rows, and needs no workspace for this
+        batch, unpenalised = (0, len(X), scale, False), objective._replace(l2=0.0)
+        return reference.batch_loss(unpenalised, params, block, IN_ORDER, batch, cast(Any, None), halt)
     else:  # as a smaller network, whose inputs are the columns that these rows use
         used, columns = np.unique(X.indices, return_inverse=True)
         compact = SparseRows((X.data, columns, X.indptr), shape=(len(X), len(used)))

@@ -189,8 +189,9 @@ def test_a_warm_start_after_early_stopping_keeps_the_best_weights(kind, y, y_val
 @EVERY_SCORE
 @pytest.mark.parametrize("early_stopping", [False, True])
 def test_a_warm_start_keeps_the_adaptive_rate_wherever_it_is_cut(kind, y, y_val, early_stopping):
-    settings = {"learning_rate": "adaptive", "learning_rate_init": 0.1, "n_iter_no_change": 2, "tol": 0.3}
+    settings = {"learning_rate": "adaptive", "learning_rate_init": 0.1, "n_iter_no_change": 2, "tol": 0.03}
     settings |= {"early_stopping": early_stopping, "validation_fraction": 0.3}
+    y = y / y.std() if kind is MLPRegressor else y
     whole = small(kind, max_iter=20, **settings).fit(X, y)
     assert whole._slowdown > 1
     pieces = small(kind, max_iter=1, warm_start=True, **settings)
