@@ -8,10 +8,15 @@ from fastgd.descent import minimize, multistart
 from fastgd.models.networks import Linear, Network
 from fastgd.models.results import DescentResult, MultistartResult, TrainResult
 from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
+from fastgd.optimizers.adam_successors import ADOPT, Adan, AdEMAMix
 from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.layerwise import LAMB, CautiousAdamW
 from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
+from fastgd.optimizers.muon import Muon
 from fastgd.optimizers.schedules import CosineDecay, ExponentialDecay, Schedule, StepDecay, Warmup
+from fastgd.optimizers.self_tuning import Prodigy, ScheduleFreeAdamW
+from fastgd.optimizers.soap import SOAP
 from fastgd.training.run import Epoch
 from fastgd.training.train import train
 
@@ -24,11 +29,56 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "SGD", "AMSGrad", "AdaBelief", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "CosineDecay",
-    "DescentResult", "DivergenceWarning", "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion",
-    "MLPClassifier", "MLPRegressor", "Momentum", "MultistartResult", "NAdam", "Nesterov", "Network",
-    "Optimizer", "RAdam", "RMSprop", "Schedule", "Status", "StepDecay", "TrainResult", "Warmup", "kernels",
-    "load", "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "sweep", "train",
+    "ADOPT",
+    "LAMB",
+    "SGD",
+    "SOAP",
+    "AMSGrad",
+    "AdEMAMix",
+    "AdaBelief",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adamax",
+    "Adan",
+    "CautiousAdamW",
+    "CosineDecay",
+    "DescentResult",
+    "DivergenceWarning",
+    "EMAMomentum",
+    "Epoch",
+    "ExponentialDecay",
+    "Linear",
+    "Lion",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Momentum",
+    "MultistartResult",
+    "Muon",
+    "NAdam",
+    "Nesterov",
+    "Network",
+    "Optimizer",
+    "Prodigy",
+    "RAdam",
+    "RMSprop",
+    "Schedule",
+    "ScheduleFreeAdamW",
+    "Status",
+    "StepDecay",
+    "TrainResult",
+    "Warmup",
+    "kernels",
+    "load",
+    "load_sweep",
+    "minimize",
+    "multistart",
+    "plot",
+    "problem",
+    "reference",
+    "sweep",
+    "train",
 ]  # fmt: skip
 
 # A pickle names a class by its module, and only this one is public.

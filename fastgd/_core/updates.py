@@ -1,17 +1,67 @@
-"""An optimizer as the backends see it."""
+"""What a backend is told about an update rule, and the record that its loops hand back to it."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastgd._core.records import Array
 
-# The columns of a step's constants; the rule's own follow these.
-RATE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS = range(4)
+# The columns of a step's constants. The rule's own follow these, and then the matrix rule's.
+RATE, CLIP_NORM, CLIP_VALUE, AVERAGE, RULE_CONSTANTS = range(5)
+
+
+class Rule(NamedTuple):
+    """An optimizer's arithmetic, without its settings."""
+
+    step: Callable[..., Any]
+    slots: int
+    scalars: int
+    constants: int
+    matrix_step: Callable[..., Any] | None = None
+    matrix_constants: int = 0
+    has_rates: bool = False  # whether each parameter has a rate of its own
+
+    @property
+    def is_built_in(self) -> bool:
+        """A user's rule is recorded on every use, since a global that it reads may have changed."""
+        functions = self.step, self.matrix_step or self.step
+        return all(str(function.__module__).startswith("fastgd.optimizers.") for function in functions)
+
+
+class Matrix(NamedTuple):
+    """A layer's weights, for the matrix rule."""
+
+    start: int  # among the parameters
+    shape: tuple[int, int]  # inputs, outputs
+    squares: tuple[tuple[int, int], ...]  # for each square of state: its start in the flat state, its side
+
+
+class Parts(NamedTuple):
+    """The parameters, cut into the pieces that a rule is given one at a time."""
+
+    size: int
+    vectors: tuple[tuple[int, int], ...]  # start, stop
+    matrices: tuple[Matrix, ...]
+    state_rows: int
 
 
 class Update(NamedTuple):
-    """An update rule with its state."""
+    """An update rule with its state. With one run in each lane, the first four arrays gain a last axis.
 
-    rule: Any  # from the backend's compile_rule
-    state: Array  # (slots, parameters)
+    The state has a row for each slot; a row for each scalar, which lies where its part starts; rows
+    that hold the squares, end to end; and last, if there is one, the moving average.
+    """
+
+    state: Array  # (rows, parameters)
     rates: Array  # (parameters,) factors on the step's rate, or empty
-    scored: Array  # (parameters,) the weights to score and to return
+    scored: Array  # (parameters,) the weights to score and to return: a row of the state, or the parameters
+    averaged: Array  # (parameters,) what ``scored`` is the moving average of, or empty
+    rule: Any  # this and the rest come from the backend's compile_rule
+    layout: Array
+    scratch: Array
+
+
+def no_update(x: Array) -> Update:
+    """For a loop over ``x`` that takes no steps."""
+    return Update(np.empty((0, 0), x.dtype), x[:0], x, x[:0], 0, np.empty(0, np.intp), x[:0])

@@ -14,7 +14,7 @@ from fastgd._core.status import Status, overflowed, warn_of_divergence
 from fastgd.descent.differences import with_fitting_differences
 from fastgd.descent.landscape import End, Landscape
 from fastgd.models.results import DescentResult, MultistartResult
-from fastgd.optimizers import Optimizer
+from fastgd.optimizers import Optimizer, check_elementwise
 from fastgd.training.stepper import check_optimizer
 
 Function = Callable[..., Any]
@@ -80,6 +80,7 @@ def multistart(
 ) -> MultistartResult:
     """Descend a function of one variable from many starts at once, each on its own."""
     check_optimizer(optimizer)
+    check_elementwise(optimizer)
     start, steps = _start("starts", starts), checks.whole("steps", steps, least=0)
     if optimizer.clip_norm:  # each start's gradient is one number
         limit = min(optimizer.clip_norm, optimizer.clip_value or math.inf)

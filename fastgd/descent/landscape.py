@@ -7,7 +7,7 @@ import numpy as np
 from fastgd._core import backends
 from fastgd._core.records import FINE_STEP, RUNNING, Array, Descent
 from fastgd._core.status import DIVERGENCE_FACTOR, STATUSES, Status
-from fastgd._core.updates import Update
+from fastgd._core.updates import no_update
 from fastgd.optimizers import Optimizer
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
 
@@ -42,7 +42,7 @@ class Landscape:
     def values(self, x: Array) -> Array:
         """f at a vector, or at each start: the loop's last act, with no steps before it."""
         run, nothing = self._begin(x, -1.0), np.empty((0, 0), x.dtype)
-        self.loop(run, Update(0, nothing, nothing.ravel(), run.x), nothing, nothing, np.empty(1), self.args)
+        self.loop(run, no_update(run.x), nothing, nothing, np.empty(1), self.args)
         return run.value
 
     def descend(self, start: Array, optimizer: Optimizer, steps: int, tol: float, with_path: bool) -> End:

@@ -2,9 +2,17 @@
 
 from fastgd._core import checks
 from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
+from fastgd.optimizers.adam_successors import ADOPT, Adan, AdEMAMix
 from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.layerwise import LAMB, CautiousAdamW
 from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
+from fastgd.optimizers.muon import Muon
+from fastgd.optimizers.self_tuning import Prodigy, ScheduleFreeAdamW
+from fastgd.optimizers.soap import SOAP
+from fastgd.optimizers.traits import check_elementwise as check_elementwise
+from fastgd.optimizers.traits import compiles as compiles
+from fastgd.optimizers.traits import fits_lanes as fits_lanes
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {
     "sgd": SGD,
@@ -22,6 +30,15 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
     "adadelta": Adadelta,
     "adabelief": AdaBelief,
     "lion": Lion,
+    "ademamix": AdEMAMix,
+    "adan": Adan,
+    "adopt": ADOPT,
+    "schedulefreeadamw": ScheduleFreeAdamW,
+    "prodigy": Prodigy,
+    "lamb": LAMB,
+    "cautiousadamw": CautiousAdamW,
+    "muon": Muon,
+    "soap": SOAP,
 }
 
 

@@ -6,20 +6,23 @@ v = β₂·v + (1 − β₂)·g²     v̂ = v / (1 − β₂ᵗ)
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.optimizers.base import Optimizer, Step, Values, bias_correction
+from fastgd.optimizers.base import Optimizer, Ranges, Step, Values, bias_correction
 
 
 @dataclass(frozen=True)
-class _WithMoments(Optimizer):
+class WithMoments(Optimizer):
+    """The settings and the constants that go with m and v."""
+
     beta1: float = 0.9
     beta2: float = 0.999
     eps: float = 1e-8
     slots = 2
+    ranges: ClassVar[Ranges] = {"beta1": (0.7, 0.97), "beta2": (0.9, 0.999)}
 
     def _decays(self) -> Values:
         return self.beta1, 1 - self.beta1, self.beta2, 1 - self.beta2
@@ -32,38 +35,53 @@ class _WithMoments(Optimizer):
         return *self._unbias(step), self.eps, *self._decays()
 
 
-def _moments(m: Any, v: Any, g: Any, decays: Any) -> Values:
+WITH_WEIGHT_DECAY: Ranges = {**WithMoments.ranges, "weight_decay": (0.001, 1.0)}
+
+
+def moments(m: Any, v: Any, g: Any, decays: Any) -> Values:
+    """The next m and v. Each 1 − β is a constant of its own, since float32 would round it badly."""
     beta1, share1, beta2, share2 = decays
     return beta1 * m + share1 * g, beta2 * v + share2 * g * g
 
 
 @dataclass(frozen=True)
-class Adam(_WithMoments):
+class Adam(WithMoments):
     """Momentum, scaled by recent gradients (Kingma and Ba, 2015), as in PyTorch and optax.
 
         x -= lr·m̂ / (√v̂ + ε)
 
     Keras (ε = 1e-7) and scikit-learn add ε to √v, before the bias correction.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Adam(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         unbias_m, unbias_v, eps, *decays = constants
-        m, v = _moments(state[0], state[1], g, decays)
+        m, v = moments(state[0], state[1], g, decays)
         return x - lr * unbias_m * m / (np.sqrt(v) * unbias_v + eps), (m, v)
 
 
 @dataclass(frozen=True)
-class AdamW(_WithMoments):
+class AdamW(WithMoments):
     """Adam with weight decay kept out of the moments (Loshchilov and Hutter, 2019), as in PyTorch.
 
         x -= lr·(m̂ / (√v̂ + ε) + weight_decay·x)
 
     Biases decay too. The default decay is 1e-4 in optax, and 0.004 in Keras, which treats ε as in its Adam.
     scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.AdamW(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     weight_decay: float = 0.01
+    ranges: ClassVar[Ranges] = WITH_WEIGHT_DECAY
 
     def constants(self, step: Array) -> Values:
         return self.weight_decay, *super().constants(step)
@@ -74,7 +92,7 @@ class AdamW(_WithMoments):
 
 
 @dataclass(frozen=True)
-class AMSGrad(_WithMoments):
+class AMSGrad(WithMoments):
     """Adam that divides by the largest v so far (Reddi et al., 2018), as in PyTorch.
 
         top = max(top, v)
@@ -82,6 +100,11 @@ class AMSGrad(_WithMoments):
 
     optax keeps the largest v̂ instead. Keras adds ε = 1e-7 before the bias correction.
     scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.AMSGrad(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     slots = 3
@@ -89,19 +112,24 @@ class AMSGrad(_WithMoments):
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         (m, v, top), (unbias_m, unbias_v, eps, *decays) = state, constants
-        m, v = _moments(m, v, g, decays)
+        m, v = moments(m, v, g, decays)
         top = np.maximum(top, v)
         return x - lr * unbias_m * m / (np.sqrt(top) * unbias_v + eps), (m, v, top)
 
 
 @dataclass(frozen=True)
-class NAdam(_WithMoments):
+class NAdam(WithMoments):
     """Adam with Nesterov's look-ahead (Dozat, 2016), as in PyTorch.
 
         μₜ = β₁·(1 − 0.96^(t·momentum_decay) / 2)      Pₜ = μ₁·μ₂···μₜ
         x -= lr·(μₜ₊₁·m / (1 − Pₜ₊₁) + (1 − μₜ)·g / (1 − Pₜ)) / (√v̂ + ε)
 
     optax holds μ at β₁. Keras fixes momentum_decay at 1, with ε = 1e-7. scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.NAdam(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     momentum_decay: float = 0.004
@@ -122,12 +150,12 @@ class NAdam(_WithMoments):
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         of_m, of_g, unbias_v, eps, *decays = constants
-        m, v = _moments(state[0], state[1], g, decays)
+        m, v = moments(state[0], state[1], g, decays)
         return x - lr * (of_m * m + of_g * g) / (np.sqrt(v) * unbias_v + eps), (m, v)
 
 
 @dataclass(frozen=True)
-class RAdam(_WithMoments):
+class RAdam(WithMoments):
     """Adam that trusts v only once it has seen enough steps (Liu et al., 2020), as in PyTorch.
 
         ρ∞ = 2 / (1 − β₂) − 1      ρ = ρ∞ − 2t·β₂ᵗ / (1 − β₂ᵗ)
@@ -135,6 +163,11 @@ class RAdam(_WithMoments):
         x -= lr·m̂·r·√(1 − β₂ᵗ) / (√v + ε)  if ρ > 5,  else lr·m̂
 
     optax adds ε to √v̂. Keras and scikit-learn have no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.RAdam(0.3)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     def constants(self, step: Array) -> Values:
@@ -149,18 +182,23 @@ class RAdam(_WithMoments):
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         adaptive, plain, eps, *decays = constants
-        m, v = _moments(state[0], state[1], g, decays)
+        m, v = moments(state[0], state[1], g, decays)
         return x - lr * m * (adaptive / (np.sqrt(v) + eps) + plain), (m, v)
 
 
 @dataclass(frozen=True)
-class Adamax(_WithMoments):
+class Adamax(WithMoments):
     """Adam with a decaying maximum in place of √v̂ (Kingma and Ba, 2015), as in PyTorch and optax.
 
         u = max(β₂·u, |g| + ε)
         x -= lr·m̂ / u
 
     Keras adds ε = 1e-7 after the maximum. scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Adamax(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     @staticmethod
@@ -171,13 +209,18 @@ class Adamax(_WithMoments):
 
 
 @dataclass(frozen=True)
-class AdaBelief(_WithMoments):
+class AdaBelief(WithMoments):
     """Adam scaled by how far gradients stray from m (Zhuang et al., 2020), as in optax.
 
         v = β₂·v + (1 − β₂)·(g − m)² + ε
         x -= lr·m̂ / (√v̂ + ε)
 
     PyTorch, Keras and scikit-learn have no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.AdaBelief(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     eps: float = 1e-16

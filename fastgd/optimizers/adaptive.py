@@ -1,12 +1,12 @@
 """Rules that scale each parameter's step by the size of its past gradients."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.optimizers.base import Optimizer, Step, Values
+from fastgd.optimizers.base import Optimizer, Ranges, Step, Values
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,11 @@ class Adagrad(Optimizer):
         x -= lr·g / (√s + ε)
 
     Keras and optax start s at 0.1 and put ε = 1e-7 under the root. scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Adagrad(0.5)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     eps: float = 1e-10
@@ -41,11 +46,17 @@ class RMSprop(Optimizer):
 
     Keras and optax default to α = 0.9 and put ε (1e-7 in Keras) under the root.
     scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.RMSprop(0.02)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     alpha: float = 0.99
     eps: float = 1e-8
     slots = 1
+    ranges: ClassVar[Ranges] = {"alpha": (0.9, 0.999)}
 
     def constants(self, step: Array) -> Values:
         return self.alpha, 1 - self.alpha, self.eps
@@ -67,11 +78,18 @@ class Adadelta(Optimizer):
         x -= lr·d
 
     Keras defaults to ρ = 0.95 and ε = 1e-7. scikit-learn has no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Adadelta(10)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     rho: float = 0.9
     eps: float = 1e-6
     slots = 2
+    ranges: ClassVar[Ranges] = {"rho": (0.8, 0.999)}
+    rate_scale = 100.0
 
     def constants(self, step: Array) -> Values:
         return self.rho, 1 - self.rho, self.eps

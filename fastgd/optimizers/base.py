@@ -1,26 +1,23 @@
-"""What every optimizer is: a rate, some settings and one elementwise rule."""
+"""What every optimizer is: a rate, some settings and a rule."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd._core.updates import CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS
 from fastgd.optimizers.schedules import Schedule
 
 Values = tuple[Any, ...]
 Step = tuple[Any, Values]
+Ranges = Mapping[str, tuple[float, float]]
 
-# Settings of these names are checked in every optimizer: [least, below).
-_RANGES = {
-    **dict.fromkeys(("beta", "beta1", "beta2", "alpha", "rho"), (0.0, 1.0)),
-    **dict.fromkeys(("weight_decay", "momentum_decay"), (0.0, math.inf)),
-    **dict.fromkeys(("eps", "clip_norm", "clip_value"), (1e-30, math.inf)),
-}
+_DECAY, _NOT_NEGATIVE, _POSITIVE = (0.0, 1.0), (0.0, math.inf), (1e-30, math.inf)
+_OPTIONAL = ("clip_norm", "clip_value", "average")
 
 
 @dataclass(frozen=True)
@@ -29,23 +26,60 @@ class Optimizer(ABC):
 
     ``lr`` is a number, one number per parameter, or a schedule. Before the rule sees a gradient,
     it is scaled down to a norm of at most ``clip_norm``, and then each entry is cut to ``±clip_value``.
+    With ``average``, training goes on as before, but what is scored and returned is a moving average of
+    the weights, as in PyTorch's ``AveragedModel``: they themselves after step 1, and from then on
+
+        a = average·a + (1 − average)·x
+
+    >>> import fastgd
+    >>> class Sign(fastgd.Optimizer):
+    ...     @staticmethod
+    ...     def rule(x, g, lr, state, constants):
+    ...         return x - lr * np.sign(g), ()
+    >>> fastgd.minimize(lambda x: (x - 3) ** 2, 0, Sign(0.5), steps=4).x
+    2.0
     """
 
     lr: Any
     _: KW_ONLY
     clip_norm: float | None = None
     clip_value: float | None = None
+    average: float | None = None
 
-    slots: ClassVar[int] = 0  # values of state for each parameter; they start at zero
+    # The rule's state, in this order. It all starts at zero.
+    slots: ClassVar[int] = 0  # values for each parameter
+    scalars: ClassVar[int] = 0  # single numbers
+    squares: ClassVar[tuple[Literal["inputs", "outputs"], ...]] = ()  # matrices, by side; for matrix_rule
+
+    per_layer: ClassVar[bool] = False  # the rule gets each layer's weights, and its biases, on their own
+    scored_slot: ClassVar[int | None] = None  # holds the weights to score and to return, if x does not
+    matrix_rule: ClassVar[Callable[..., Step] | None] = None  # takes weight matrices in place of the rule
+    matrices: ClassVar[Literal["hidden", "all"]] = "hidden"  # the layers whose weights it takes
+
+    # Settings of these names are checked: [least, below).
+    limits: ClassVar[Ranges] = {
+        **dict.fromkeys(("beta", "beta1", "beta2", "beta3", "alpha", "rho", "average"), _DECAY),
+        **dict.fromkeys(("weight_decay", "momentum_decay"), _NOT_NEGATIVE),
+        **dict.fromkeys(("eps", "clip_norm", "clip_value"), _POSITIVE),
+    }
+
+    # For sweeps.
+    ranges: ClassVar[Ranges] = {}  # the settings worth tuning, and from where to where
+    rate_scale: ClassVar[float] = 1.0  # multiplies the usual grid of rates
+    wants_decay: ClassVar[bool] = True  # whether a falling rate is worth trying
 
     def constants(self, step: Array) -> Values:
         """What the rule needs besides the rate. ``step`` is an array of step numbers, counted from 1."""
         return ()
 
+    def matrix_constants(self, step: Array) -> Values:
+        """The same for ``matrix_rule``."""
+        return ()
+
     @staticmethod
     @abstractmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-        """The next parameter and its next state, as elementwise NumPy arithmetic."""
+        """The next parameters and their next state, as NumPy arithmetic."""
 
     def __post_init__(self) -> None:
         if not callable(self.lr):
@@ -55,8 +89,33 @@ class Optimizer(ABC):
                 lr = tuple(checks.real("lr", rate, least=0) for rate in checks.vector("lr", self.lr).tolist())
             object.__setattr__(self, "lr", lr)
         for name, value in list(vars(self).items()):
-            if name in _RANGES and not (value is None and name.startswith("clip")):
-                object.__setattr__(self, name, checks.real(name, value, *_RANGES[name]))
+            if name in self.limits and not (value is None and name in _OPTIONAL):
+                object.__setattr__(self, name, checks.real(name, value, *self.limits[name]))
+
+    def at(self, point: Mapping[str, float]) -> Self:
+        """The same optimizer with each setting in ``point`` that far, from 0 to 1, along its range.
+
+        A decay such as ``beta`` moves evenly in log(1 − β), any other range above zero in its logarithm,
+        and the rest in a straight line. Values keep three digits, and a range of whole numbers stays whole.
+
+        >>> import fastgd
+        >>> fastgd.Momentum(0.1).at({"beta": 0.5}).beta
+        0.9293
+        """
+        settings: dict[str, Any] = {name: self._along(name, share) for name, share in point.items()}
+        return replace(self, **settings)
+
+    def _along(self, name: str, share: float) -> float:
+        low, high = self.ranges[
+            checks.one_of(f"a setting to tune in {type(self).__name__}", name, self.ranges)
+        ]
+        if not 0 <= share <= 1:
+            raise ValueError(f"the point's {name} must be from 0 to 1; got {share!r}")
+        if self.limits.get(name) == _DECAY:
+            return round(1 - float(f"{(1 - low) * ((1 - high) / (1 - low)) ** share:.3g}"), 12)
+        value = low * (high / low) ** share if low > 0 else low + (high - low) * share
+        whole = all(type(number) is int for number in (low, high, getattr(self, name)))
+        return round(value) if whole else float(f"{value:.3g}")
 
     def with_lr(self, lr: float) -> Self:
         """The same optimizer at another rate. A schedule, or per-parameter rates, keep their shape
@@ -83,28 +142,3 @@ class Optimizer(ABC):
 def bias_correction(beta: float, step: Array) -> Array:
     """``1 - beta ** step``."""
     return -np.expm1(step * math.log(beta or 1e-300))
-
-
-def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
-    """One row of constants for each of the next ``count`` steps."""
-    step = np.arange(taken + 1.0, taken + count + 1)
-    own, lr = optimizer.constants(step), optimizer.lr
-    if not isinstance(own, tuple | list):
-        raise ValueError("an optimizer's constants must return a tuple, such as (self.beta,)")
-    table = np.empty((count, RULE_CONSTANTS + len(own)), dtype)
-    if isinstance(lr, Schedule):
-        lr = lr(step - 1)
-    elif callable(lr):
-        lr = np.array([float(lr(done)) for done in range(taken, taken + count)])
-    if callable(optimizer.lr) and not np.all(good := np.isfinite(lr) & (lr >= 0)):
-        bad = int(np.argmin(good))
-        raise ValueError(
-            f"lr must be finite and at least 0, but gives {np.ravel(lr)[bad]} at step {taken + bad}"
-        )
-    with np.errstate(over="ignore"):
-        table[:, RATE] = 1 if isinstance(lr, tuple) else lr
-        table[:, CLIP_NORM] = optimizer.clip_norm or math.inf
-        table[:, CLIP_VALUE] = optimizer.clip_value or math.inf
-        for column, value in enumerate(own, RULE_CONSTANTS):
-            table[:, column] = value
-    return table

@@ -1,12 +1,12 @@
 """Plain descent, and the rules that add a running direction."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.optimizers.base import Optimizer, Step, Values
+from fastgd.optimizers.base import Optimizer, Ranges, Step, Values
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,11 @@ class SGD(Optimizer):
         x -= lr·g
 
     scikit-learn's networks add Nesterov momentum by default.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.SGD(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     @staticmethod
@@ -27,6 +32,7 @@ class SGD(Optimizer):
 class _WithVelocity(Optimizer):
     beta: float = 0.9
     slots = 1
+    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99)}
 
     def constants(self, step: Array) -> Values:
         return self.beta, 1 - self.beta
@@ -40,6 +46,11 @@ class Momentum(_WithVelocity):
         x -= lr·v
 
     Keras and scikit-learn keep the rate inside v, which differs only while the rate changes.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Momentum(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     @staticmethod
@@ -57,6 +68,11 @@ class Nesterov(_WithVelocity):
         x -= lr·(g + β·v)
 
     Keras and scikit-learn keep the rate inside v, which differs only while the rate changes.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Nesterov(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     @staticmethod
@@ -75,6 +91,11 @@ class EMAMomentum(_WithVelocity):
 
     It is optax's ``ema(debias=False)``. PyTorch's ``dampening`` leaves the first step undamped.
     Keras and scikit-learn have no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.EMAMomentum(0.1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     @staticmethod
@@ -92,12 +113,19 @@ class Lion(Optimizer):
         m = β₂·m + (1 − β₂)·g
 
     optax's default weight decay is 0.001. PyTorch and scikit-learn have no such rule.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Lion(fastgd.CosineDecay(0.05, 300))
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
     """
 
     beta1: float = 0.9
     beta2: float = 0.99
     weight_decay: float = 0.0
     slots = 1
+    ranges: ClassVar[Ranges] = {"beta1": (0.7, 0.97), "beta2": (0.9, 0.999), "weight_decay": (0.001, 1.0)}
+    rate_scale = 0.1
 
     def constants(self, step: Array) -> Values:
         return self.beta1, 1 - self.beta1, self.beta2, 1 - self.beta2, self.weight_decay

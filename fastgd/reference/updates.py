@@ -1,44 +1,75 @@
 """Update rules, run on whole arrays."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd._core.updates import RULE_CONSTANTS, Update
+from fastgd._core.updates import AVERAGE, CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Parts, Rule, Update
 from fastgd.reference.sums import sum_of_squares
 
 _FLUSH_EVERY = 32
 
 
-def compile_rule(rule: Callable[..., Any], slots: int, constants: int, dtype: np.dtype) -> Any:
-    """What ``Update.rule`` holds: NumPy runs the rule as it is."""
-    x, g, lr, *rest = np.ones((3 + slots + constants, 1), dtype)
-    with np.errstate(all="ignore"):
-        checks.rule_result(rule(x, g, lr[0], tuple(rest[:slots]), tuple(c[0] for c in rest[slots:])), slots)
-    return rule
+def _step_part(step: Callable[..., Any], cells: Sequence[Array], g: Array, lr: Any, constants: Array) -> None:
+    """``cells`` are views of x and of each value of state."""
+    x, *state = cells
+    next_x, next_state = checks.rule_result(step(x, g, lr, tuple(state), tuple(constants)), len(state))
+    # A rule may return its inputs, such as the old x as state, so copy those before any is overwritten.
+    next_state = [new if getattr(new, "base", None) is None else new.copy() for new in next_state]
+    for cell, new in zip(cells, (next_x, *next_state), strict=True):
+        cell[...] = new
+
+
+def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
+    state, split = update.state, RULE_CONSTANTS + rule.constants
+    slots, scalars = state[: rule.slots], state[rule.slots : rule.slots + rule.scalars]
+    lr = row[RATE] * update.rates if rule.has_rates else row[RATE]
+    for start, stop in parts.vectors:
+        part = slice(start, stop)
+        cells = [x[part], *slots[:, part], *(scalar[start, ...] for scalar in scalars)]
+        _step_part(rule.step, cells, g[part], lr[part] if rule.has_rates else lr, row[RULE_CONSTANTS:split])
+    for start, shape, squares in parts.matrices:
+        assert rule.matrix_step
+        part = slice(start, start + math.prod(shape))
+        cells = [
+            *(flat[part].reshape(shape) for flat in (x, *slots)),
+            *(scalar[start, ...] for scalar in scalars),
+            *(state.ravel()[first : first + side * side].reshape(side, side) for first, side in squares),
+        ]
+        rates = lr[part].reshape(shape) if rule.has_rates else lr
+        try:
+            _step_part(rule.matrix_step, cells, g[part].reshape(shape), rates, row[split:])
+        except np.linalg.LinAlgError:  # LAPACK met a number that is not finite: the run has diverged
+            x[part] = np.nan
+
+
+def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array, Array]:
+    """An Update's rule, layout and scratch array. NumPy runs the rule as it is, and needs only the first."""
+    return partial(_step, rule, parts), np.empty(0, np.intp), np.empty(0, dtype)
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning
 def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
     """Move ``x`` and the state one step, with row ``step`` of ``constants``."""
-    lr, clip_norm, clip_value = constants[step, :RULE_CONSTANTS]
-    if clip_norm < np.inf and (norm := math.sqrt(sum_of_squares(g))) > clip_norm:
-        g = g * (float(clip_norm) / norm)
-    if clip_value < np.inf:
-        g = np.clip(g, -clip_value, clip_value)
-    if update.rates.size:
-        lr = lr * update.rates
-    next_x, next_state = update.rule(x, g, lr, tuple(update.state), tuple(constants[step, RULE_CONSTANTS:]))
-    # A rule may return its inputs, such as the old x as state, so copy those before any is overwritten.
-    next_state = [
-        new.copy() if new is x or getattr(new, "base", None) is not None else new for new in next_state
-    ]
-    x[:] = next_x
-    for slot, new in zip(update.state, next_state, strict=True):
-        slot[:] = new
+    row = constants[step]
+    if row[CLIP_NORM] < np.inf and (norm := math.sqrt(sum_of_squares(g))) > row[CLIP_NORM]:
+        g = g * (float(row[CLIP_NORM]) / norm)
+    if row[CLIP_VALUE] < np.inf:
+        g = np.clip(g, -row[CLIP_VALUE], row[CLIP_VALUE])
+    update.rule(update, x, g, row)
+    if update.averaged.size:
+        update.scored[:] = update.averaged + row[AVERAGE] * (update.scored - update.averaged)
     if step % _FLUSH_EVERY == 0:  # state that decays into subnormal numbers is slow
         update.state[np.abs(update.state) < np.finfo(x.dtype).tiny] = 0
+
+
+def apply_lane_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
+    """``apply_update`` for one run in each lane: every array has a last axis of lanes."""
+    for lane in range(x.shape[-1]):
+        arrays = {name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored", "averaged")}
+        apply_update(update._replace(**arrays), x[:, lane], g[:, lane], constants[..., lane], step)

@@ -1,16 +1,23 @@
 """Hand an optimizer to a backend."""
 
+import functools
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from fastgd._core import checks
 from fastgd._core.backends import Backend
 from fastgd._core.records import Array
-from fastgd._core.updates import RULE_CONSTANTS, Update
+from fastgd._core.updates import Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
-from fastgd.optimizers.base import step_constants
+from fastgd.optimizers.constants import lane_constants, step_constants
+from fastgd.optimizers.traits import rule_of
 
 MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
+WIDEST_SQUARE = 4096  # of a rule's state: memory grows as its square, and time as its cube
 
 
 def check_optimizer(optimizer: Any) -> None:
@@ -18,27 +25,128 @@ def check_optimizer(optimizer: Any) -> None:
         raise ValueError(f"optimizer must be a value such as fastgd.Adam(0.01); got {optimizer!r}")
 
 
-class Stepper:
-    """An optimizer at work on one parameter vector: its update, and the constants of its coming steps."""
+def _cut(optimizer: Optimizer, size: int, sizes: Sequence[int] | Array | None) -> Parts:
+    """The pieces that the optimizer's rules take, and how many rows their state needs."""
+    rows = optimizer.slots + optimizer.scalars
+    if sizes is None or not (optimizer.per_layer or optimizer.matrix_rule):
+        return Parts(size, ((0, size),), (), rows)
+    layers = list(pairwise(map(int, sizes)))
+    hidden_only = checks.one_of("matrices", optimizer.matrices, ("hidden", "all")) == "hidden"
+    as_matrices = len(layers) - hidden_only if optimizer.matrix_rule else 0
+    vectors, matrices, start, filled = [], [], 0, rows * size
+    for layer, (inputs, outputs) in enumerate(layers):
+        biases = start + inputs * outputs
+        if layer < as_matrices:
+            sides, squares = {"inputs": inputs, "outputs": outputs}, []
+            for name in optimizer.squares:
+                side = sides[checks.one_of("each of squares", name, sides)]
+                if side > WIDEST_SQUARE:
+                    raise ValueError(
+                        f"{type(optimizer).__name__} keeps a square matrix for each layer's {name}, so it "
+                        f"takes at most {WIDEST_SQUARE:,} of them; layer {layer + 1} has {side:,}"
+                    )
+                squares.append((filled, side))
+                filled += side * side
+            matrices.append(Matrix(start, (inputs, outputs), tuple(squares)))
+        else:
+            vectors.append((start, biases))
+        start = biases + outputs
+        vectors.append((biases, start))
+    return Parts(size, tuple(vectors), tuple(matrices), -(-filled // size))
+
+
+def _rates(optimizers: Sequence[Optimizer], params: Array) -> Array:
+    """Each parameter's factor on the rate, shaped like ``params``; empty if no optimizer has any."""
+    given = [(lane, each.lr) for lane, each in enumerate(optimizers) if isinstance(each.lr, tuple)]
+    if not given:
+        return params[:0]
+    rates = np.ones_like(params)
+    for lane, lr in given:
+        if len(lr) != len(params):
+            raise ValueError(f"lr has {len(lr)} rates but there are {len(params)} parameters")
+        rates.reshape(len(params), -1)[:, lane] = lr
+    return rates
+
+
+class _Stepping:
+    """The update of some optimizers of one class, and the constants of their coming steps."""
 
     def __init__(
-        self, backend: Backend, optimizer: Optimizer, x: Array, sizes: Array | None, taken: int, count: int
+        self,
+        backend: Backend,
+        optimizers: Sequence[Optimizer],
+        params: Array,
+        sizes: Sequence[int] | Array | None,
+        make_table: Callable[[int, int, np.dtype], Array],
+        steps: tuple[int, int],
     ) -> None:
-        self.optimizer, self.dtype = optimizer, x.dtype
-        rates = np.array(optimizer.lr if isinstance(optimizer.lr, tuple) else (), x.dtype)
-        if len(rates) not in (0, len(x)):
-            raise ValueError(f"lr has {len(rates)} rates but there are {len(x)} parameters")
-        self._first, self._table = taken, step_constants(optimizer, taken, count, x.dtype)
-        self._own = self._table.shape[1] - RULE_CONSTANTS
-        rule = backend.compile_rule(optimizer.rule, optimizer.slots, self._own, x.dtype)
-        state = backend.aligned(optimizer.slots * len(x), x.dtype).reshape(optimizer.slots, len(x))
-        state[:] = 0
-        self.update = Update(rule, state, rates, x)
+        self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
+        optimizer, rates = optimizers[0], _rates(optimizers, params)
+        rule = rule_of(optimizer, self._table.shape[1])._replace(has_rates=rates.size > 0)
+        parts, averages = _cut(optimizer, len(params), sizes), any(each.average for each in optimizers)
+        compiled = backend.compile_rule(rule, parts, params.dtype, params.shape[1] if params.ndim > 1 else 0)
+        shape = (parts.state_rows + averages, *params.shape)
+        state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
+        own = params if optimizer.scored_slot is None else state[: optimizer.slots][optimizer.scored_slot]
+        scored, averaged = (state[-1], own) if averages else (own, params[:0])
+        self.update, self._params = Update(state, rates, scored, averaged, *compiled), params
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the state, for a new run from what the parameters now hold."""
+        self.update.state[:] = 0
+        if self.update.scored is not self._params:
+            self.update.scored[:] = self._params  # for a run that takes no step
 
     def constants(self, taken: int, count: int) -> Array:
         """A row for each of the ``count`` steps after the first ``taken``."""
-        if taken + count > self._first + len(self._table):
-            self._first, self._table = taken, step_constants(self.optimizer, taken, count, self.dtype)
-            if self._table.shape[1] != RULE_CONSTANTS + self._own:
+        if not self._first <= taken <= self._first + len(self._table) - count:
+            table = self._make_table(taken, count, self._table.dtype)
+            if table.shape[1] != self._table.shape[1]:
                 raise ValueError("an optimizer's constants must be as many at every step")
+            self._first, self._table = taken, table
         return self._table[taken - self._first :][:count]
+
+
+class Stepper(_Stepping):
+    """An optimizer at work on ``params``, for ``apply_update``.
+
+    ``sizes`` are the layers' widths, or None for one vector. The constants of ``count`` steps after the
+    first ``taken`` are worked out at once.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        optimizer: Optimizer,
+        params: Array,
+        sizes: Sequence[int] | Array | None,
+        taken: int,
+        count: int,
+    ) -> None:
+        self.optimizer, make_table = optimizer, functools.partial(step_constants, optimizer)
+        super().__init__(backend, [optimizer], params, sizes, make_table, (taken, count))
+
+
+class LaneStepper(_Stepping):
+    """An optimizer at work on each column of ``params``, for ``apply_lane_update``.
+
+    For the same optimizers from other weights, fill ``params`` again and call ``restart``: the table of
+    constants is kept. Nothing writes to that table, so threads may share it too.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        optimizers: Sequence[Optimizer],
+        params: Array,
+        sizes: Sequence[int] | Array | None,
+        taken: int = 0,
+        count: int = 0,
+    ) -> None:
+        if params.shape[1:] != (len(optimizers),) or len(set(map(type, optimizers))) > 1:
+            raise ValueError("each lane needs one optimizer, and all must be of one class")
+        if optimizers[0].matrix_rule:
+            raise ValueError(f"{type(optimizers[0]).__name__} works on matrices, so it can't run in lanes")
+        self.optimizers, make_table = optimizers, functools.partial(lane_constants, optimizers)
+        super().__init__(backend, optimizers, params, sizes, make_table, (taken, count))

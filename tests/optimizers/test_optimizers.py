@@ -1,19 +1,25 @@
 """Optimizers as values, their rates, and a user's own."""
 
 import dataclasses
+import itertools
 import pickle
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgd
-from fastgd._core.backends import MOST_STEPS_AT_ONCE
-from fastgd.optimizers import OPTIMIZERS, by_name
-from fastgd.optimizers.base import step_constants
+from fastgd.functions import wave
+from fastgd.optimizers import OPTIMIZERS, by_name, compiles, fits_lanes
+from fastgd.optimizers.constants import step_constants
+from fastgd.training.stepper import MOST_STEPS_AT_ONCE
 
 EACH = pytest.mark.parametrize("kind", OPTIMIZERS.values(), ids=OPTIMIZERS)
+WITH_SUMS = (fastgd.Prodigy, fastgd.LAMB, fastgd.CautiousAdamW)
 BACKENDS = pytest.mark.parametrize("backend", ["numba", "numpy"])
 X = np.random.default_rng(0).normal(size=(40, 3))
 Y = X @ [1, -2, 0.5] + np.sin(9 * X[:, 0])
@@ -49,13 +55,14 @@ def test_names():
 @pytest.mark.parametrize("bad", [-0.1, np.nan, np.inf, "0.1", 1j])
 def test_every_setting_refuses_a_bad_value_by_name(kind, bad):
     for field in dataclasses.fields(kind):
-        with pytest.raises(ValueError, match=f"{field.name} must be a finite number"):
+        with pytest.raises(ValueError, match=f"{field.name} must be a (finite|whole) number"):
             kind(**{"lr": 0.1, field.name: bad})
 
 
 @EACH
 def test_decays_stay_below_one_and_limits_above_zero(kind):
-    limits = dict.fromkeys(["beta", "beta1", "beta2", "alpha", "rho"], 1)
+    limits = dict.fromkeys(["beta", "beta1", "beta2", "beta3", "rho", "average"], 1)
+    limits |= {"alpha": -1 if kind is fastgd.AdEMAMix else 1, "d0": 0, "precondition_frequency": 0}
     limits |= dict.fromkeys(["eps", "clip_norm", "clip_value"], 0)
     for name in limits.keys() & vars(kind(0.1)):
         with pytest.raises(ValueError, match=f"{name} must be"):
@@ -72,7 +79,8 @@ def test_bad_rates(lr):
 @BACKENDS
 def test_a_gradient_that_is_always_zero_leaves_its_parameter_alone(kind, backend):
     params = fit(kind(0.01), 5, (X * [1, 0, 1]).astype(np.float32), backend=backend).params
-    assert np.isfinite(params).all() and params[1] == 0 and params[0] > 0
+    assert np.isfinite(params).all() and params[0] > 0
+    assert params[1] == 0 or kind is fastgd.SOAP  # its rotations spread rounding errors over a layer
 
 
 @EACH
@@ -81,13 +89,25 @@ def test_decays_of_zero_give_finite_constants(kind):
     assert all(np.isfinite(value).all() for value in kind(0.01, **zeros).constants(np.arange(1.0, 9)))
 
 
-@EACH
+@pytest.mark.parametrize(
+    "kind", [kind for kind in OPTIMIZERS.values() if kind not in (*WITH_SUMS, fastgd.SOAP)]
+)
 @BACKENDS
 def test_each_parameter_follows_its_own_rate(kind, backend):
     # Orthogonal columns with a mean of zero make the parameters independent.
     rows, rates = np.tile([[1.0, 1], [1, -1], [-1, 1], [-1, -1]], (10, 1)), [0.001, 0, 0.003]
     separate = [fit(kind(rate), rows=rows, backend=backend).params[i] for i, rate in enumerate(rates)]
     assert_allclose(fit(kind(rates), rows=rows, backend=backend).params, separate, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [*WITH_SUMS, fastgd.Muon, fastgd.SOAP])
+def test_rules_that_mix_parameters_take_a_rate_for_each(kind, backend):
+    train = partial(
+        fastgd.train, fastgd.Network((2,), loss="mse"), X, Y, epochs=12, batch_size=20, backend=backend
+    )
+    assert_allclose(train(kind([0.02] * 11)).params, train(kind(0.02)).params, rtol=1e-6)
+    moved = train(kind([0.02, 0] * 5 + [0.02])).params != train(kind(0)).params
+    assert moved.tolist() == [True, False] * 5 + [True]
 
 
 def test_rates_are_copied_and_counted():
@@ -107,7 +127,7 @@ def test_constants_do_not_depend_on_where_a_table_starts(kind):
         assert_allclose(step_constants(optimizer, taken, count, dtype), whole[taken:][:count], rtol=1e-14)
 
 
-@EACH
+@pytest.mark.parametrize("kind", [fastgd.NAdam, fastgd.ScheduleFreeAdamW, fastgd.SOAP])
 @BACKENDS
 def test_a_run_goes_on_across_the_end_of_a_table(kind, backend):
     optimizer, options = kind(fastgd.CosineDecay(0.01, 5000)), {"batch_size": 4, "backend": backend}
@@ -115,6 +135,82 @@ def test_a_run_goes_on_across_the_end_of_a_table(kind, backend):
     first = fit(optimizer, 200, **options)
     halves = fit(optimizer, epochs - 200, init=first, **options)  # neither half needs a second table
     assert_allclose(fit(optimizer, epochs, **options).params, halves.params, rtol=1e-12)
+
+
+@EACH
+@pytest.mark.parametrize("average", [None, 0.9])
+def test_a_saved_run_goes_on_as_if_it_had_never_stopped(kind, average, tmp_path):
+    optimizer = kind(0.01 * kind.rate_scale, average=average)
+    train = partial(fastgd.train, fastgd.Network((4, 3), loss="mse"), X, Y, optimizer, batch_size=16)
+    train(25).save(tmp_path / "half.npz")
+    whole = train(50)
+    assert_array_equal(train(25, init=fastgd.load(tmp_path / "half.npz")).params, whole.params)
+    assert whole.loss < train(1).loss
+
+
+@BACKENDS
+def test_the_average_is_what_is_returned_and_training_goes_on_as_before(backend):
+    plain, averaged = (
+        fastgd.minimize(wave, 0.3, fastgd.Momentum(0.05, average=average), 20, backend=backend)
+        for average in (None, 0.8)
+    )
+    expected = list(itertools.accumulate(plain.path[1:], lambda mean, x: 0.8 * mean + 0.2 * x))
+    assert_allclose(averaged.path, [0.3, *expected], rtol=1e-12)
+    assert averaged.x == averaged.path[-1]
+
+
+def test_an_optimizer_pickled_without_an_average_still_loads():
+    old = fastgd.Adam(0.1)
+    del vars(old)["average"]
+    assert_array_equal(fit(pickle.loads(pickle.dumps(old))).params, fit(fastgd.Adam(0.1)).params)
+
+
+def test_muon_without_a_hidden_layer_is_adamw():
+    assert_array_equal(fit(fastgd.Muon(0.1)).params, fit(fastgd.AdamW(0.1, weight_decay=0.1)).params)
+
+
+@pytest.mark.parametrize("kind", [fastgd.Muon, fastgd.SOAP])
+def test_a_matrix_rule_that_overflows_diverges_quietly(kind, backend, capfd):
+    with pytest.warns(fastgd.DivergenceWarning):
+        fastgd.train(
+            fastgd.Network((4,), loss="mse"), X.astype(np.float32), Y, kind(1e4), 30, backend=backend
+        )
+    assert capfd.readouterr() == ("", "")
+
+
+def test_soap_refuses_a_layer_too_wide_for_its_squares():
+    with pytest.raises(ValueError, match="at most 4,096 of them; layer 1 has 5,000"):
+        fastgd.train(fastgd.Network((5000,), loss="mse"), X, Y, fastgd.SOAP(0.01), 1)
+
+
+@EACH
+def test_only_rules_with_sums_are_refused_for_many_starts(kind):
+    assert compiles(kind(0.1))
+    assert fits_lanes(kind(0.1)) == (kind not in (fastgd.Muon, fastgd.SOAP))
+    with pytest.raises(ValueError, match="affect each other") if kind in WITH_SUMS else nullcontext():
+        fastgd.multistart(wave, [0, 1], kind(0.1), 2, backend="numpy")
+
+
+@EACH
+def test_a_point_spans_each_range(kind):
+    for share in (0, 1):
+        tuned = kind(0.1, clip_norm=2).at(dict.fromkeys(kind.ranges, share))
+        assert tuned == kind(0.1, clip_norm=2, **{name: ends[share] for name, ends in kind.ranges.items()})
+
+
+def test_each_range_has_a_fitting_scale():
+    @dataclass(frozen=True)
+    class Own(fastgd.AdamW):
+        shift: float = 0.0
+        every: int = 10
+        ranges: ClassVar = {**fastgd.AdamW.ranges, "shift": (-1, 2), "every": (1, 50)}
+
+    middle = Own(0.1).at(dict.fromkeys(["beta2", "weight_decay", "shift", "every"], 0.5))
+    assert middle.settings() == {"beta2": 0.99, "weight_decay": 0.0316, "shift": 0.5, "every": 7}
+    with pytest.raises(ValueError, match="must be one of beta1, beta2; got 'eps'"):
+        fastgd.Adam(0.1).at({"eps": 0.5})
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        fastgd.Adam(0.1).at({"beta1": 2})
 
 
 @EACH
@@ -163,17 +259,3 @@ def test_a_users_rule_is_checked_and_solves_for_an_estimator():
         Signum(0.1, beta=1)
     estimator = fastgd.MLPRegressor(hidden_layer_sizes=(), solver=Signum(0.3), random_state=0)
     assert estimator.fit(X, Y).score(X, Y) > 0.8
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [(lambda g: g if g > 0 else -g, "if"), (lambda g: g.mean(), r"\.mean"), (np.sin, r"np\.sin")],
-)
-def test_a_rule_that_is_not_elementwise_arithmetic_is_refused(change, message):
-    class Odd(fastgd.Optimizer):
-        @staticmethod
-        def rule(x, g, lr, state, constants):
-            return x - lr * change(g), ()
-
-    with pytest.raises(ValueError, match=f"can't use {message}"):
-        fit(Odd(0.1))

@@ -9,7 +9,9 @@ from helpers import assert_close, blobs, both_precisions
 
 import fastgd
 from fastgd import kernels, reference
+from fastgd._core.records import count_parameters
 from fastgd.functions import wave
+from fastgd.optimizers import check_elementwise, compiles, fits_lanes
 from fastgd.training.stepper import Stepper
 
 BOOST = 1.0
@@ -30,8 +32,8 @@ class Signum(fastgd.Optimizer):
         return x - BOOST * lr * np.sign(m), (m,)
 
 
-def optimizer_with(rule, slots=0):
-    return type("Own", (fastgd.Optimizer,), {"rule": staticmethod(rule), "slots": slots})(2.0)
+def optimizer_with(rule, slots=0, **declared):
+    return type("Own", (fastgd.Optimizer,), {"rule": staticmethod(rule), "slots": slots, **declared})(2.0)
 
 
 def test_it_trains_alike_on_both_backends():
@@ -72,6 +74,95 @@ def test_every_operation_agrees_with_numpy(dtype):
         assert_close(found, expected, dtype)
 
 
+def every_sum(x, g, lr, state, constants):
+    """Three passes. Values wait between them in their slot, and in scratch while the old one is needed."""
+    early, late, old_x, _, count, last = state
+    early, new_late, centred = early + g, 0.5 * late + g, g - g.mean()
+    spread = np.sum(centred * early * new_late) / x.size + np.linalg.norm(x) + (x @ g) * np.dot(g, g).sum()
+    step = centred / (1 + abs(spread)) + np.mean(x > 0) * late + last + np.vdot(old_x, g)
+    return x - 0.01 * lr * step, (early, new_late, x, spread, count + 1, np.tanh(spread))
+
+
+@both_precisions
+@pytest.mark.parametrize("per_layer", [False, True])
+def test_every_sum_agrees_with_numpy(dtype, per_layer):
+    assert_backends_agree(optimizer_with(every_sum, 4, scalars=2, per_layer=per_layer), (3, 19, 1), dtype)
+
+
+def assert_backends_agree(optimizer, sizes, dtype):
+    ends = []
+    for package in (kernels, reference):
+        x, *gradients = np.random.default_rng(0).uniform(-1, 1, (4, count_parameters(sizes))).astype(dtype)
+        stepper = Stepper(package, optimizer, x, sizes, 0, 3)
+        for step, g in enumerate(gradients):
+            package.apply_update(stepper.update, x, g, stepper.constants(0, 3), step)
+        ends.append([x, *stepper.update.state])
+    assert np.isfinite(ends).all()
+    for found, expected in zip(*ends, strict=True):
+        assert_close(found, expected, dtype)
+
+
+def every_matrix_operation(W, G, lr, state, constants):
+    (*_, count, left, right), (odd, third) = state, constants
+    rows, columns = W.shape
+    by_row, by_column = np.sum(G * G, axis=1), G.mean(axis=0)
+    order = np.argsort(np.where(by_column > 0, 1, by_column), kind="stable")  # with ties
+    values, Q = np.linalg.eigh(G.T @ G + np.diag(9.0 * np.arange(columns)))
+    tall = G if rows >= columns else np.transpose(G)
+    basis, triangle = np.linalg.qr(tall + 9 * np.eye(*tall.shape))
+    slots = (
+        np.outer(by_row, by_column)
+        + G / (1 + np.linalg.norm(G, axis=1, keepdims=True))
+        - W.sum(0, keepdims=True),
+        G[:, order][::-1]
+        + (G @ by_column + by_row @ left).sum() / G.size
+        + np.dot(left, W)[np.arange(rows) - 1],
+        G @ (Q * np.sqrt(values)) @ Q.T,
+        (basis @ abs(triangle) @ basis.T @ tall if rows >= columns else tall.T @ basis @ basis.T)
+        * np.sign(G) ** 2,
+        np.trace(right),
+        W,
+    )
+    if odd:
+        W = W - 0.01 * lr * G
+    if third:
+        W = W * np.clip(np.exp(G), 0.5, 1.5)
+    return W, (*slots, count + np.linalg.norm(G), G @ G.T / columns, right + 1)
+
+
+@both_precisions
+def test_every_matrix_operation_agrees_with_numpy(dtype):
+    optimizer = optimizer_with(
+        lambda x, g, lr, state, _: (x - g, state),
+        slots=6,
+        scalars=1,
+        squares=("inputs", "outputs"),
+        matrices="all",
+        matrix_rule=staticmethod(every_matrix_operation),
+        matrix_constants=lambda self, step: (step % 2, step == 3),
+    )
+    assert compiles(optimizer)
+    assert_backends_agree(optimizer, (3, 19, 33, 2, 2, 1, 1, 5), dtype)
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda G: np.linalg.svd(G)[0], "np.svd"),
+        (lambda G: G[0], "indexing"),
+        (lambda G: G[np.ones(len(G), bool)], "indexing"),
+        (lambda G: G[G.sum(1) > 0], "indexing"),
+        (lambda G: G if G.sum() > 0 else -G, "if"),
+    ],
+)
+def test_a_matrix_rule_that_cannot_be_traced(step, message):
+    matrix_rule = staticmethod(lambda W, G, *_: (W - step(G), ()))
+    optimizer = optimizer_with(fastgd.SGD.rule, matrix_rule=matrix_rule)
+    assert not compiles(optimizer)
+    with pytest.raises(ValueError, match=f"can't use {message}"):
+        fastgd.train(fastgd.Network(), *blobs(), optimizer, 1)
+
+
 def in_place(x, g):
     x -= g
     return x
@@ -82,9 +173,9 @@ def in_place(x, g):
     [
         (lambda x, g: x if g > 0 else g, r"if, min\(\) or max\(\)"),
         (lambda x, g: math.sqrt(g), "the math module"),
-        (lambda x, g: np.linalg.norm(g), "np.norm"),
+        (lambda x, g: np.linalg.norm(g, 1), "np.norm with these arguments"),
         (lambda x, g: np.sin(g), "np.sin"),
-        (lambda x, g: g.mean(), r"\.mean"),
+        (lambda x, g: g.std(), r"\.std"),
         (lambda x, g: g[0], "indexing"),
         (lambda x, g: sum(g), "indexing or a loop"),
         (lambda x, g: g / len(g), r"len\(\)"),
@@ -93,8 +184,21 @@ def in_place(x, g):
     ],
 )
 def test_a_rule_that_cannot_be_traced(step, message):
-    with pytest.raises(ValueError, match=f"rule can't use {message}.*works elementwise"):
-        fastgd.minimize(wave, 0, optimizer_with(lambda x, g, *_: (step(x, g), ())))
+    optimizer = optimizer_with(lambda x, g, *_: (step(x, g), ()))
+    assert not compiles(optimizer) and not fits_lanes(optimizer)
+    with pytest.raises(ValueError, match=f"rule can't use {message}.*numpy"):
+        fastgd.minimize(wave, 0, optimizer)
+
+
+def test_mixing_is_found_in_a_rule_that_only_numpy_can_run():
+    check_elementwise(optimizer_with(lambda x, g, *_: (x - np.sin(g), ())))
+    with pytest.raises(ValueError, match="affect each other"):
+        check_elementwise(optimizer_with(lambda x, g, *_: (x - g / abs(g).max(), ())))
+
+
+def test_a_scalar_must_stay_one_number():
+    with pytest.raises(ValueError, match="in the shapes that they came in"):
+        fastgd.minimize(wave, 0, optimizer_with(lambda x, g, *_: (x, (g,)), scalars=1))
 
 
 @pytest.mark.parametrize(

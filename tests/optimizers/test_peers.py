@@ -11,6 +11,8 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -30,9 +32,22 @@ START = random.normal(size=19).astype(np.float32)
 SIZES = np.append(np.logspace(-9, 1, 18), 0) * np.geomspace(1, 0.05, STEPS)[:, None]
 GRADIENTS = (random.normal(0.3, 1, SIZES.shape) * SIZES).astype(np.float32)
 
+# For rules that take a layer at a time: wide, tall and square matrices, and those of one row or one column.
+# The first gradient is zero, and so is a later one. The last layer's always are.
+LAYERS = (3, 18, 5, 5, 1, 4, 1, 2)
+SHAPES = [shape for pair in pairwise(LAYERS) for shape in (pair, pair[1:])]
+ENDS = np.cumsum([np.prod(shape) for shape in SHAPES])
+LAYERED_START = random.normal(size=ENDS[-1]).astype(np.float32)
+LAYERED_START[ENDS[0] : ENDS[1]] = 0  # as biases are
+LAYERED_GRADIENTS = random.normal(0.3, 1, (STEPS, ENDS[-1])).astype(np.float32)
+LAYERED_GRADIENTS[[0, 25]] = LAYERED_GRADIENTS[:, ENDS[-3] :] = 0
+
 BETAS = {"beta1": 0.7, "beta2": 0.9, "eps": 1e-3}
 TORCH_BETAS = {"betas": (0.7, 0.9), "eps": 1e-3}
 OPTAX_BETAS = {"b1": 0.7, "b2": 0.9, "eps": 1e-3}
+DECAYING, TORCH_DECAYING, OPTAX_DECAYING = (
+    betas | {"weight_decay": 0.3} for betas in (BETAS, TORCH_BETAS, OPTAX_BETAS)
+)
 # For each optimizer: our settings, the peer, its name for the rule, and its settings.
 RULES = {
     "sgd": [({}, "optax", "sgd", {}), ({}, "torch", "SGD", {})],
@@ -85,7 +100,48 @@ RULES = {
             {"b1": 0.7, "b2": 0.9, "weight_decay": 0.3},
         ),
     ],
+    "ademamix": [
+        ({}, "optax", "ademamix", {}),
+        (
+            DECAYING | {"beta3": 0.95, "alpha": 2},
+            "optax",
+            "ademamix",
+            OPTAX_DECAYING | {"b3": 0.95, "alpha": 2},
+        ),
+    ],
+    "adan": [
+        ({}, "optax", "adan", {}),
+        (DECAYING | {"beta3": 0.8}, "optax", "adan", OPTAX_DECAYING | {"b3": 0.8, "eps_root": 1e-3}),
+    ],
+    "adopt": [({}, "optax", "adopt", {}), (BETAS, "optax", "adopt", OPTAX_BETAS)],
+    "schedulefreeadamw": [
+        ({}, "optax", "schedule_free_adamw", {}),
+        (DECAYING, "optax", "schedule_free_adamw", OPTAX_DECAYING),
+    ],
+    "prodigy": [
+        ({}, "optax", "prodigy", {}),
+        (DECAYING | {"d0": 0.01}, "optax", "prodigy", TORCH_DECAYING | {"estim_lr0": 0.01}),
+    ],
+    "lamb": [({}, "optax", "lamb", {}), (DECAYING, "optax", "lamb", OPTAX_DECAYING)],
+    "cautiousadamw": [
+        ({}, "torch", "Cautious", {"betas": (0.9, 0.999), "weight_decay": 0.01}),
+        (DECAYING, "torch", "Cautious", TORCH_DECAYING),
+    ],
+    "muon": [
+        ({}, "torch", "Muon", {}),
+        (DECAYING | {"beta": 0.6}, "torch", "Muon", TORCH_DECAYING | {"momentum": 0.6}),
+    ],
+    "soap": [
+        ({}, "torch", "SOAP", {}),
+        (
+            DECAYING | {"precondition_frequency": 7},
+            "torch",
+            "SOAP",
+            TORCH_DECAYING | {"precondition_frequency": 7},
+        ),
+    ],
 }
+LAYERED = ("lamb", "cautiousadamw", "muon", "soap")
 
 
 def scheduled(name, *arguments, **options):
@@ -113,64 +169,119 @@ EXTRAS = {
 CASES = {f"{name}-{n}": (name, *case) for name, cases in RULES.items() for n, case in enumerate(cases)}
 
 
+def problem(key):
+    """The layers' widths, the start and the gradients."""
+    if key == "soap, one matrix":  # a first gradient of full rank, which decides the first basis
+        return (5, 5), LAYERED_START[:30], LAYERED_GRADIENTS[::-1, :30]
+    if key == "prodigy, from zero":
+        return None, 0 * START, GRADIENTS
+    return (LAYERS, LAYERED_START, LAYERED_GRADIENTS) if key.startswith(LAYERED) else (None, START, GRADIENTS)
+
+
+def arrays(flat, sizes):
+    """Each W and b, in float64."""
+    shapes = [shape for pair in pairwise(sizes) for shape in (pair, pair[1:])] if sizes else [flat.shape]
+    parts = np.split(flat.astype(np.float64), np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def flat(parts):
+    return np.concatenate([np.ravel(part) for part in parts]).tolist()
+
+
+def rate(name):
+    return 1.0 if name == "prodigy" else LR
+
+
 def optax_paths():
     import optax
+    from optax import contrib
 
-    def path(transform):
-        x = START.astype(np.float64)
+    def path(key, transform):
+        sizes, start, gradients = problem(key)
+        x = arrays(start, sizes)
         state = transform.init(x)
-        for g in GRADIENTS.astype(np.float64):
-            change, state = transform.update(g, state, x)
-            x = x + np.asarray(change)
-            yield x.tolist()
+        for g in gradients:
+            change, state = transform.update(arrays(g, sizes), state, x)
+            x = optax.apply_updates(x, change)
+            yield flat(contrib.schedule_free_eval_params(state, x) if hasattr(state, "z") else x)
 
     def build(rule, settings):
         if rule == "ema":
             return optax.chain(optax.ema(debias=False, **settings), optax.sgd(LR))
-        return getattr(optax, rule)(LR, **settings)
+        return (getattr(optax, rule, None) or getattr(contrib, rule))(rate(rule), **settings)
 
     transforms = {key: build(*case[3:]) for key, case in CASES.items() if case[2] == "optax"}
     transforms |= {key: make(optax) for key, (_, make) in EXTRAS.items()}
-    return {key: list(path(transform)) for key, transform in transforms.items()}
+    transforms["prodigy, from zero"] = transforms["prodigy-0"]
+    return {key: list(path(key, transform)) for key, transform in transforms.items()}
 
 
 def torch_paths():
+    import pytorch_optimizer
     import torch
 
     torch.set_default_dtype(torch.float64)  # for the step counts and NAdam's product too
 
-    def path(rule, settings):
-        x = torch.tensor(START.tolist())
-        optimizer = getattr(torch.optim, rule)([x], lr=LR, **settings)
-        for g in GRADIENTS.tolist():
-            x.grad = torch.tensor(g)
-            optimizer.step()
-            yield x.tolist()
+    def build(rule, x, settings):
+        if rule == "Muon":
+            hidden, adamw = x[:-2:2], {"weight_decay": 0.1} | settings
+            own = {name: settings[name] for name in ("momentum", "weight_decay") if name in settings}
+            adamw.pop("momentum", None)
+            return [torch.optim.Muon(hidden, LR, **own), torch.optim.AdamW([*x[1::2], x[-2]], LR, **adamw)]
+        if rule == "Cautious":  # without its slow average, AdEMAMix is AdamW
+            settings = settings | {"betas": (*settings["betas"], 0.9), "weight_decouple": True}
+            return [pytorch_optimizer.AdEMAMix(x, LR, alpha=0.0, cautious=True, **settings)]
+        return [getattr(pytorch_optimizer if rule == "SOAP" else torch.optim, rule)(x, lr=LR, **settings)]
 
-    return {key: list(path(*case[3:])) for key, case in CASES.items() if case[2] == "torch"}
+    def path(key, rule, settings, average=None):
+        sizes, start, gradients = problem(key)
+        x = [torch.tensor(part.T.copy()) for part in arrays(start, sizes)]  # PyTorch's W is outputs by inputs
+        optimizers, model = build(rule, x, settings), torch.nn.ParameterList(x)
+        moving = torch.optim.swa_utils.get_ema_multi_avg_fn(average or 0.0)
+        averaged = torch.optim.swa_utils.AveragedModel(model, multi_avg_fn=moving)
+        for g in gradients:
+            for part, gradient in zip(x, arrays(g, sizes), strict=True):
+                part.grad = torch.tensor(gradient.T.copy())
+            for optimizer in optimizers:
+                optimizer.step()
+            averaged.update_parameters(model)
+            yield flat([part.detach().numpy().T for part in (averaged.parameters() if average else x)])
+
+    # Muon would iterate in bfloat16, and SOAP would factorise in float32.
+    torch.Tensor.bfloat16 = torch.Tensor.clone
+    with mock.patch("pytorch_optimizer.optimizer.soap.torch", wraps=torch, float32=torch.float64):
+        paths = {key: list(path(key, *case[3:])) for key, case in CASES.items() if case[2] == "torch"}
+        paths["soap, one matrix"] = list(path("soap, one matrix", "SOAP", {}))
+    return paths | {"average": list(path("average", "Adam", {}, average=0.9))}
 
 
 @functools.cache
 def peer_paths(peer):
-    if importlib.util.find_spec(peer) is None:  # importorskip would load the peer into this process
-        pytest.skip(f"{peer} is not installed")
+    needed = "pytorch_optimizer" if peer == "torch" else peer
+    if importlib.util.find_spec(needed) is None:  # importorskip would load the peer into this process
+        pytest.skip(f"{needed} is not installed")
     environment = os.environ | {"JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu"}
     return json.loads(subprocess.check_output([sys.executable, __file__, peer], env=environment))
 
 
-def our_path(optimizer, backend, dtype):
-    engine, x = backends.load(backend), START.astype(dtype)
-    stepper, path = Stepper(engine, optimizer, x, None, 0, STEPS), []
-    for step, g in enumerate(GRADIENTS.astype(dtype)):
-        engine.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
-        path.append(x.copy())
+def our_path(optimizer, key, backend, dtype):
+    (sizes, start, gradients), package = problem(key), backends.load(backend)
+    x = start.astype(dtype)
+    stepper, path = Stepper(package, optimizer, x, sizes, 0, STEPS), []
+    for step, g in enumerate(gradients.astype(dtype)):
+        package.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
+        path.append(stepper.update.scored.copy())
     return np.array(path)
 
 
-def assert_follows(optimizer, expected, backend, dtype):
+def assert_follows(optimizer, peer, key, backend, dtype):
+    expected = peer_paths(peer)[key]
     # Each step rounds x once, by up to half an ulp, and the steps themselves are much smaller than x.
     tolerance = STEPS * np.finfo(dtype).eps * np.abs(expected).max() / 2
-    assert_allclose(our_path(optimizer, backend, dtype), expected, rtol=0, atol=tolerance)
+    if isinstance(optimizer, fastgd.SOAP):  # the shift of 1e-10 in its power iteration, once for each step
+        tolerance += STEPS * 1e-10
+    assert_allclose(our_path(optimizer, key, backend, dtype), expected, rtol=0, atol=tolerance)
 
 
 def test_every_optimizer_has_a_peer_at_its_defaults_and_for_each_setting():
@@ -187,18 +298,27 @@ class TestSteps:
     @pytest.mark.parametrize("key", CASES)
     def test_rule(self, key, backend, dtype):
         name, settings, peer, *_ = CASES[key]
-        assert_follows(OPTIMIZERS[name](LR, **settings), peer_paths(peer)[key], backend, dtype)
+        if key == "prodigy-0" and dtype == np.float32:
+            key = "prodigy, from zero"  # it measures its first moves, of 1e-6; float32 can only near zero
+        assert_follows(OPTIMIZERS[name](rate(name), **settings), peer, key, backend, dtype)
 
     @pytest.mark.parametrize("key", EXTRAS)
     def test_schedule_or_clipping(self, key, backend, dtype):
-        assert_follows(EXTRAS[key][0], peer_paths("optax")[key], backend, dtype)
+        assert_follows(EXTRAS[key][0], "optax", key, backend, dtype)
+
+    def test_average(self, backend, dtype):
+        assert_follows(fastgd.Adam(LR, average=0.9), "torch", "average", backend, dtype)
+
+    def test_soaps_first_basis(self, backend, dtype):
+        assert_follows(fastgd.SOAP(LR), "torch", "soap, one matrix", backend, dtype)
 
 
 @pytest.mark.parametrize("key", ["clip_norm", "clip_value"])
 def test_the_gradients_are_large_enough_to_clip(key):
     clipped = EXTRAS[key][0]
     paths = [
-        our_path(optimizer, "numpy", np.float64) for optimizer in (clipped, replace(clipped, **{key: None}))
+        our_path(optimizer, key, "numpy", np.float64)
+        for optimizer in (clipped, replace(clipped, **{key: None}))
     ]
     assert np.abs(paths[0] - paths[1]).max() > 0.01
 

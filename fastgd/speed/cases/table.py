@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fastgd import SGD, Linear, Network, Optimizer
+from fastgd import SGD, Adam, Linear, Network, Optimizer
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.speed.cases import calls, data, descents
 from fastgd.speed.cases.case import Case
@@ -93,9 +93,12 @@ def _cliffs() -> Iterator[Case]:
 def _optimizers() -> Iterator[Case]:
     kinds: dict[str, type[Optimizer]] = {**OPTIMIZERS, "own_rule": OwnAdam}
     for name, kind in kinds.items():
-        # Adadelta's rate scales a step that it has already sized.
-        optimizer = kind({"adadelta": 1.0, "lion": 0.001}.get(name, 0.01))
-        yield _run(name, replace(CIRCLES, optimizer=optimizer, epochs=5), _tenfold(110, 3))
+        training = replace(CIRCLES, optimizer=kind(0.01 * kind.rate_scale), epochs=5)
+        # In float32, rounding decides SOAP's small eigenvectors, Prodigy's first moves, and some of the mask.
+        if name in ("soap", "prodigy", "cautiousadamw"):
+            training = replace(training, data=partial(data.circles, dtype=np.float64))
+        yield _run(name, training, _tenfold(110, 3))
+    yield _run("averaged", replace(CIRCLES, optimizer=Adam(0.01, average=0.99), epochs=5), _tenfold(110, 3))
 
 
 CASES: dict[str, Case] = {

@@ -1,0 +1,70 @@
+"""Adam with a step that depends on sums over one layer's weights, or over its biases."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd.optimizers.adam import WITH_WEIGHT_DECAY, AdamW, WithMoments, moments
+from fastgd.optimizers.base import Ranges, Step, Values
+
+
+@dataclass(frozen=True)
+class LAMB(WithMoments):
+    """AdamW that moves each layer by the same share of its norm, as in optax.
+
+        u = m̂ / (√v̂ + ε) + weight_decay·x
+        x -= lr·u·‖x‖ / ‖u‖,  or lr·u if either norm is zero
+
+    You et al., 2020: "Large Batch Optimization for Deep Learning: Training BERT in 76 minutes".
+
+    >>> import fastgd
+    >>> optimizer = fastgd.LAMB(fastgd.CosineDecay(0.05, 300))
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
+    """
+
+    eps: float = 1e-6
+    weight_decay: float = 0.0
+    per_layer = True
+    ranges: ClassVar[Ranges] = WITH_WEIGHT_DECAY
+
+    def constants(self, step: Array) -> Values:
+        return self.weight_decay, *super().constants(step)
+
+    @staticmethod
+    def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        decay, unbias_m, unbias_v, eps, *decays = constants
+        m, v = moments(state[0], state[1], g, decays)
+        u = unbias_m * m / (np.sqrt(v) * unbias_v + eps) + decay * x
+        size, length = np.linalg.norm(x), np.linalg.norm(u)
+        return x - lr * np.where((size == 0) | (length == 0), 1, size / length) * u, (m, v)
+
+
+@dataclass(frozen=True)
+class CautiousAdamW(AdamW):
+    """AdamW that moves a parameter only where m and g agree, and moves those further.
+
+        agree = m·g > 0
+        x -= lr·(agree·n / (Σ agree + 1)·m̂ / (√v̂ + ε) + weight_decay·x),  for a layer of n parameters
+
+    Liang et al., 2024: "Cautious Optimizers: Improving Training with One Line of Code". The mask is
+    pytorch-optimizer's, and the rest is PyTorch's AdamW.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.CautiousAdamW(0.1, weight_decay=0)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
+    """
+
+    per_layer = True
+
+    @staticmethod
+    def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        decay, unbias_m, unbias_v, eps, *decays = constants
+        m, v = moments(state[0], state[1], g, decays)
+        agree = m * g > 0
+        boost = x.size / (np.sum(agree) + 1)
+        step = np.where(agree, m, 0) / (np.sqrt(v) * unbias_v + eps)
+        return x - lr * decay * x - lr * unbias_m * boost * step, (m, v)

@@ -1,0 +1,61 @@
+"""Muon: momentum, made orthogonal."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd.optimizers.adam import AdamW
+from fastgd.optimizers.base import Ranges, Step, Values
+
+
+def _orthogonalised(X: Any) -> Any:
+    """X with its singular values near 1, by five Newton-Schulz steps."""
+    if X.shape[0] < X.shape[1]:  # so that A is the smaller square
+        return _orthogonalised(X.T).T
+    X = X * (1 / np.maximum(np.linalg.norm(X), 1e-7))
+    for _ in range(5):
+        A = X.T @ X
+        X = 3.4445 * X + X @ (-4.775 * A + 2.0315 * (A @ A))
+    return X
+
+
+@dataclass(frozen=True)
+class Muon(AdamW):
+    """Steps along the nearest orthogonal matrix to the momentum, as in PyTorch.
+
+    It takes the weights W of the hidden layers. ``AdamW`` takes the output layer and the biases, at the same
+    rate and weight decay, with ``beta1``, ``beta2`` and ``eps``. So on a linear model, or on a function,
+    Muon is AdamW.
+
+        M = β·M + (1 − β)·G
+        X = β·M + (1 − β)·G, over its norm
+        five times:  A = XᵀX,  X = 3.4445·X + X·(−4.775·A + 2.0315·A²)
+        W -= lr·(√max(1, outputs / inputs)·X + weight_decay·W)
+
+    Jordan et al., 2024: "Muon: An optimizer for hidden layers in neural networks". PyTorch calls β
+    ``momentum``, and iterates in bfloat16. optax corrects M's bias, has no weight decay by default, and gives
+    the rest to Adam with Nesterov's look-ahead.
+
+    >>> import fastgd
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> result = fastgd.train(fastgd.Network(), X, X[:, 0] * X[:, 1] > 0, fastgd.Muon(0.05), epochs=100)
+    >>> bool(result.history["accuracy"][-1] > 0.9)
+    True
+    """
+
+    weight_decay: float = 0.1
+    beta: float = 0.95
+    ranges: ClassVar[Ranges] = {"beta": (0.7, 0.99), **AdamW.ranges}
+
+    def matrix_constants(self, step: Array) -> Values:
+        return self.beta, 1 - self.beta, self.weight_decay
+
+    @staticmethod
+    def matrix_rule(W: Any, G: Any, lr: Any, state: Values, constants: Values) -> Step:
+        (M, unused), (beta, share, decay), (inputs, outputs) = state, constants, W.shape
+        fresh = share * G
+        M = beta * M + fresh
+        size = -lr * max(1, outputs / inputs) ** 0.5
+        return (1 - lr * decay) * W + size * _orthogonalised(beta * M + fresh), (M, unused)

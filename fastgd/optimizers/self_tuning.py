@@ -1,0 +1,97 @@
+"""Rules that do without a schedule, or without a rate. m, v and their hats are Adam's unless defined."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd.optimizers.adam import WITH_WEIGHT_DECAY, WithMoments, moments
+from fastgd.optimizers.base import Ranges, Step, Values
+
+
+@dataclass(frozen=True)
+class ScheduleFreeAdamW(WithMoments):
+    """Averages the iterates in place of lowering the rate, as in optax.
+
+    z starts at x. Gradients are taken at x, and what is scored and returned is the average a.
+
+        z -= lr·(g / (√v̂ + ε) + weight_decay·x)
+        a += (z − a)·w / Σw,  where w is the square of the highest rate so far
+        x = β₁·a + (1 − β₁)·z
+
+    Defazio et al., 2024: "The Road Less Scheduled". For a warm-up, give ``fastgd.Warmup`` as the rate;
+    optax then takes w from the next step's rate, and we from this step's.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.ScheduleFreeAdamW(0.5)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
+    """
+
+    weight_decay: float = 0.0
+    slots = 5
+    scored_slot = 0
+    ranges: ClassVar[Ranges] = {**WITH_WEIGHT_DECAY, "beta1": (0.8, 0.99)}
+    wants_decay = False
+
+    def constants(self, step: Array) -> Values:
+        return step == 1, self._unbias(step)[1], self.eps, self.weight_decay, *self._decays()[1:]
+
+    @staticmethod
+    def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        (a, z, v, w, total), (first, unbias_v, eps, decay, share1, beta2, share2) = state, constants
+        a, z = np.where(first, x, a), np.where(first, x, z)
+        v = beta2 * v + share2 * g * g
+        z = z - lr * (g / (np.sqrt(v) * unbias_v + eps) + decay * x)
+        w = np.maximum(w, lr * lr)
+        total = total + w
+        a = a + (z - a) * np.where(total > 0, w / total, 1)
+        return a + share1 * (z - a), (a, z, v, w, total)
+
+
+@dataclass(frozen=True)
+class Prodigy(WithMoments):
+    """AdamW that finds its own rate d, from how far it has come. Leave ``lr`` at 1, or on a schedule from 1.
+
+    As in optax, d starts at ``d0`` and x₀ at x, m and v are Adam's for the gradient d·g, and
+
+        γ = lr·d·√(1 − β₂ᵗ) / (1 − β₁ᵗ)
+        r = √β₂·r + Σ γ·d·g·(x₀ − x)      s = √β₂·s + γ·d·g
+        d = max(d, r / Σ|s|)
+        x -= γ·(m / (√v + d·ε) + weight_decay·x)
+
+    Mishchenko and Defazio, 2023: "Prodigy: An Expeditiously Adaptive Parameter-Free Learner". While every
+    gradient has been zero, d stays as it is; in optax it becomes NaN.
+
+    >>> import fastgd
+    >>> optimizer = fastgd.Prodigy(1)
+    >>> round(fastgd.minimize(lambda x: (x - 3) ** 2, 1, optimizer, 300, backend="numpy").x, 1)
+    3.0
+    """
+
+    weight_decay: float = 0.0
+    d0: float = 1e-6
+    slots = 4
+    scalars = 2
+    limits: ClassVar[Ranges] = {**WithMoments.limits, "d0": WithMoments.limits["eps"]}
+    ranges: ClassVar[Ranges] = WITH_WEIGHT_DECAY
+    rate_scale = 10.0
+
+    def constants(self, step: Array) -> Values:
+        unbias_m, unbias_v = self._unbias(step)
+        own = self.d0, math.sqrt(self.beta2), self.eps, self.weight_decay
+        return step == 1, unbias_m / unbias_v, *own, *self._decays()
+
+    @staticmethod
+    def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        (m, v, s, x0, d, r), (first, unbias, d0, beta3, eps, decay, *decays) = state, constants
+        x0, d = np.where(first, x, x0), np.where(first, d0, d)
+        rate = lr * d * unbias
+        m, v = moments(m, v, d * g, decays)
+        pull = rate * (d / d0) * g  # r and s are both over d0, which keeps them within float32's range
+        r, s = beta3 * r + np.sum(pull * (x0 - x)), beta3 * s + pull
+        spread = np.sum(abs(s))
+        d = np.maximum(d, np.where(spread > 0, r / spread, 0))
+        return x - rate * (m / (np.sqrt(v) + d * eps) + decay * x), (m, v, s, x0, d, r)
