@@ -13,7 +13,6 @@ from fastgd._core.records import ACTIVATIONS, IN_ORDER, Array, Data, Objective
 from fastgd.models.networks import Model
 from fastgd.models.schema import Schema
 from fastgd.reference.dense import activations, layers
-from fastgd.reference.sums import sum_of_squares
 from fastgd.reference.training import train_steps_with
 from fastgd.training.trainer import Trainer
 
@@ -50,6 +49,15 @@ def outputs(params: Array, sizes: Any, X: SparseRows, activation: str) -> Array:
     return np.concatenate([activations(params, sizes, B, ACTIVATIONS.index(activation))[-1] for B in blocks])
 
 
+def _used_columns(X: SparseRows) -> tuple[Array, SparseRows]:
+    """Their numbers, and X without the rest. Marking them is quicker than sorting."""
+    marked, position = np.zeros(X.shape[1], bool), np.empty(X.shape[1], X.indices.dtype)
+    marked[X.indices] = True
+    used = np.flatnonzero(marked)
+    position[used] = np.arange(len(used))
+    return used, SparseRows((X.data, position[X.indices], X.indptr), shape=(len(X), len(used)))
+
+
 def _add_block(
     objective: Objective, params: Array, block: Data, scale: float, gradient: Array | None, halt: Array
 ) -> tuple[float, float]:
@@ -63,15 +71,12 @@ def _add_block(
         batch, unpenalised = (0, len(X), scale, False), objective._replace(l2=0.0)
         return reference.batch_loss(unpenalised, params, block, IN_ORDER, batch, cast(Any, None), halt)
     else:  # as a smaller network, whose inputs are the columns that these rows use
-        used, columns = np.unique(X.indices, return_inverse=True)
-        compact = SparseRows((X.data, columns, X.indptr), shape=(len(X), len(used)))
+        used, compact = _used_columns(X)
         backend, block = backends.load("numpy"), block._replace(X=compact)
     first_layer, sizes = inputs * width, np.array([block.X.shape[1], *objective.sizes[1:]], np.intp)
     W = params[:first_layer].reshape(inputs, width)[used]
-    own_params, work = (
-        np.concatenate([W.ravel(), params[first_layer:]]),
-        backend.workspace(sizes, len(X), W.dtype),
-    )
+    own_params = np.concatenate([W.ravel(), params[first_layer:]])
+    work = backend.workspace(sizes, len(X), W.dtype)
     batch, own = (0, len(X), scale, gradient is not None), objective._replace(sizes=sizes, l2=0.0)
     sums = backend.batch_loss(own, own_params, block, IN_ORDER, batch, work, halt)
     if gradient is not None:
@@ -89,10 +94,9 @@ def batch_loss(
         return reference.batch_loss(objective, params, data, order, batch, work, halt)
     first, count, scale, with_gradient = batch
     loss = hits = 0.0
-    for (W, _), (dW, db) in zip(
-        *(layers(flat, objective.sizes) for flat in (params, work.gradient)), strict=True
-    ):
-        loss += objective.l2 / 2 * sum_of_squares(W) if objective.l2 else 0.0
+    pairs = zip(layers(params, objective.sizes), layers(work.gradient, objective.sizes), strict=True)
+    for (W, _), (dW, db) in pairs:
+        loss += objective.l2 / 2 * float(np.vdot(W, W)) if objective.l2 else 0.0
         if with_gradient:
             np.multiply(W, objective.l2, out=dW)
             db[:] = 0
