@@ -17,6 +17,7 @@ X = np.random.default_rng(0).normal(size=(48, 4))
 Y = X[:, 0] - X[:, 1] ** 2 / 2
 RATE = 0.01
 VALUES = {name: fastgd.Nesterov(RATE) if name == "sgd" else kind(RATE) for name, kind in OPTIMIZERS.items()}
+VALUES["averaged"] = fastgd.Adam(RATE, average=0.9)
 each_value = pytest.mark.parametrize("solver", VALUES.values(), ids=VALUES)
 
 

@@ -130,6 +130,10 @@ MOVES = {
     "_rebuild": "from numba.core.compiler import CompileResult; del CompileResult._rebuild",
     "_reduce": "from numba.core.compiler import CompileResult; del CompileResult._reduce",
     "magic_tuple": "from numba.core.codegen import CPUCodegen; del CPUCodegen.magic_tuple",
+    "the entry point's name": "from numba.core.funcdesc import FunctionDescriptor as F\n"
+    "name = F.llvm_cfunc_wrapper_name.fget; import sys\n"
+    "F.llvm_cfunc_wrapper_name = property(\n"
+    "    lambda self: self.moved if 'fastgd' in sys._getframe(1).f_globals['__name__'] else name(self))",
     "errors": "import numba; del numba.UnsupportedBytecodeError",
     "_cache": "from numba.core.dispatcher import Dispatcher as D; from numba.core.caching import NullCache\n"
     "D._cache = property(lambda self: NullCache(), lambda self, cache: None)",
