@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fastgd import Network, kernels, reference
+from fastgd import Momentum, Network, kernels, reference
 from fastgd._core.losses import LOSSES
-from fastgd._core.records import ACTIVATIONS, IN_ORDER, Data, Progress, Run, Stopping
+from fastgd._core.records import ACTIVATIONS, IN_ORDER, LANE_SUMS, Data, LaneRuns, Progress, Run, Stopping
 from fastgd.models.schema import Schema
-from fastgd.training.stepper import Stepper
+from fastgd.training.stepper import LaneStepper, Stepper
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 both_packages = pytest.mark.parametrize("package", [kernels, reference], ids=["kernels", "reference"])
@@ -27,6 +27,7 @@ losses = st.sampled_from(list(LOSSES))
 widths = st.integers(1, 20) | st.sampled_from([23, 31, 32, 33, 47, 48, 49, 63, 64, 65, 70])
 row_counts = st.integers(1, 70) | st.sampled_from([127, 128, 129, 255, 257, 495, 496, 497, 513, 700])
 blas_widths = st.sampled_from([191, 192, 193, 209])
+narrow_networks = st.lists(st.integers(1, 20), min_size=2, max_size=4).map(tuple)
 networks = st.one_of(
     st.lists(widths, min_size=2, max_size=5),
     st.tuples(widths | st.just(600), st.just(1)),
@@ -41,6 +42,10 @@ def assert_close(actual, expected, dtype):
     scale = max(1.0, np.abs(expected).max(initial=0))
     assert np.shape(actual) == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=rounding * scale, equal_nan=False)
+
+
+def lanes_of(dtype):
+    return kernels.lane_workspace(np.array([1, 1]), dtype).gradient.shape[1]
 
 
 def read_only(array, dtype):
@@ -80,7 +85,35 @@ def start_run(package, objective, data, validation, params, optimizer, batch, sh
     run = Run(objective, data, validation, batch, order, 7, Stopping(0.0, 100, 0.0, 2), params, params.copy())
     work, history = package.workspace(objective.sizes, batch, params.dtype), np.zeros((len(checks) + 1, 4))
     tables = stepper.constants(0, steps), checks, history
-    return run, stepper.update, work, tuple(Progress()), *tables, np.zeros(1, np.uint8)
+    return run, stepper.update, work, tuple(Progress()), *tables, True, np.zeros(1, np.uint8)
+
+
+def start_lanes(package, objective, data, validation, starts, batch, seeds):
+    """The arguments of ``train_lanes``, for five steps. ``starts`` has a row for each lane."""
+    lanes, rows, params = len(starts), len(data.X), np.array(starts).T.copy()
+    optimizers = [Momentum(0.001 * (lane + 1), clip_norm=1) for lane in range(lanes)]
+    stepper, sums = (
+        LaneStepper(package, optimizers, params, objective.sizes, 0, 5),
+        np.zeros((LANE_SUMS, lanes)),
+    )
+    orders, seed_of_lane = (
+        np.zeros((max(seeds, 1), rows * bool(seeds)), np.intp),
+        np.arange(lanes) % max(seeds, 1),
+    )
+    runs = LaneRuns(
+        objective,
+        data,
+        validation,
+        min(batch, rows),
+        np.arange(len(orders)),
+        orders,
+        seed_of_lane,
+        params,
+        sums,
+    )
+    work = package.lane_workspace(objective.sizes, params.dtype)._replace(gradient=np.empty_like(params))
+    tables = stepper.constants(0, 5), np.array([1, 4]), np.zeros((2, 4, lanes))
+    return runs, stepper.update, work, 0, *tables, True, np.zeros(1, np.uint8)
 
 
 def blobs(rows=60, dtype=np.float64, seed=0):

@@ -11,7 +11,10 @@ _CHECKED_OUT = Path(__file__).parents[2] / "fastgd" / "speed" / "cases"
 
 def _digest(*files: Path) -> str:
     """Blind to comments and layout."""
-    code = (ast.unparse(ast.parse(file.read_text(encoding="utf-8"))) for file in sorted(files, key=lambda file: file.name))
+    code = (
+        ast.unparse(ast.parse(file.read_text(encoding="utf-8")))
+        for file in sorted(files, key=lambda file: file.name)
+    )
     return hashlib.sha256("".join(code).encode()).hexdigest()
 
 

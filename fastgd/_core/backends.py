@@ -17,11 +17,13 @@ class Backend(Protocol):
 
     aligned: Callable[[int, Any], Array]
     workspace: Callable[[Array, int, Any], Any]
+    lane_workspace: Callable[[Array, Any], Any]
     dense_forward: Callable[..., Array]
     batch_loss: Callable[..., tuple[float, float]]
     compile_rule: Callable[..., Any]
     apply_update: Callable[..., None]
     train_steps: Callable[..., tuple]
+    train_lanes: Callable[..., None]
     descent_loop: Callable[..., Callable[..., tuple[int, int]]]
 
 

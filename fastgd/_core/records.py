@@ -12,6 +12,9 @@ ACTIVATIONS = ("identity", "tanh", "relu", "sigmoid")
 IDENTITY, TANH, RELU, SIGMOID = range(4)
 METRICS = ("loss", "accuracy", "val_loss", "val_accuracy")
 LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
+# For each lane: the losses, right labels and rows since the last check; the steps that had a finite loss,
+# and whether one since had none; and the loss on all the training rows, at the end.
+LOSS_SUM, HIT_SUM, ROW_SUM, GOOD_STEPS, LOST, END_LOSS, LANE_SUMS = range(7)
 RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
 
 # Relative steps for central differences: the cube roots of float64's and float32's precision.
@@ -64,6 +67,20 @@ class Run(NamedTuple):
     best_params: Array  # kept up only with patience
 
 
+class LaneRuns(NamedTuple):
+    """All that stays in place while runs train side by side, one in each vector lane."""
+
+    objective: Objective  # without a penalty
+    data: Data  # without weights
+    validation: Data
+    batch: int
+    seeds: Array  # (distinct seeds,)
+    orders: Array  # (distinct seeds, rows) takes each epoch's orders; without columns, nothing is shuffled
+    seed_of_lane: Array  # (lanes,) positions in ``seeds``
+    params: Array  # (parameters, lanes)
+    sums: Array  # (LANE_SUMS, lanes) float64, from zeros
+
+
 class Progress(NamedTuple):
     """Where a training run stands between two calls of the loop."""
 
@@ -75,6 +92,7 @@ class Progress(NamedTuple):
     best: float = np.inf  # the monitored metric, negated if higher is better
     stale: int = 0  # checks since it last improved
     status: int = RUNNING
+    end_loss: float = np.nan  # of the scored weights on all the training rows, if that was asked for
 
 
 class Descent(NamedTuple):

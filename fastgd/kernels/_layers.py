@@ -5,23 +5,25 @@ bias is one more row of weights, just as the flat parameter vector stores it. Th
 overwrites each block with the loss's derivative by that layer's pre-activations.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from fastgd._core.records import IDENTITY, RELU, SIGMOID, TANH
-from fastgd.kernels._approximations import sigmoid, tanh
-from fastgd.kernels._products import dots, gather, mix, stream
-from fastgd.kernels._simd import Pointer, Value, Variable, at_least, gemm, loop, routine, when, where
+from fastgd._core.records import IDENTITY
+from fastgd.kernels._activations import SLOPE, activate, finish_all, layer_product
+from fastgd.kernels._products import dots, gather, stream
+from fastgd.kernels._simd import Pointer, Value, Variable, gemm, loop, routine, when, where
 from fastgd.kernels.buffers import BLAS_WIDTH
 
-_ACTIVATIONS = {TANH: tanh, RELU: lambda z: at_least(z, 0), SIGMOID: sigmoid}
-# From the activation's output a and the derivative d by it.
-_DERIVATIVES = {
-    IDENTITY: lambda a, d: d,
-    TANH: lambda a, d: d * (1 - a * a),
-    RELU: lambda a, d: where(a > 0, d, 0),
-    SIGMOID: lambda a, d: d * a * (1 - a),
-}
 _BLAS_STRIDE = 48  # on fewer samples, packing the weights costs more than it saves
+
+
+class Layer(NamedTuple):
+    inputs: Value
+    width: Value
+    A: Pointer  # the block of its inputs
+    Z: Pointer  # the block of its outputs, or of the derivative by them
+    start: Value  # of its weights, among the parameters
+    finish: Value  # what ``layer_product`` does to its results
 
 
 def padded(count: Value, lanes: int) -> Value:
@@ -53,6 +55,31 @@ def _wide_product(Z: Pointer, A: Pointer, W: Pointer, shape: tuple[Value, ...], 
     gather.emit(Z, stride, work.scratch, row, work.counting, (count, width))
 
 
+def forward_layers(units: Pointer, sizes: Pointer, activation: Value, stride: Value) -> Iterator[Layer]:
+    """Each layer from the first, with the row of ones under its inputs."""
+    block, weights = Variable(0), Variable(0)
+    for layer in loop(sizes.size - 1):
+        inputs, width, A = sizes[layer], sizes[layer + 1], units + block.value
+        for i in loop(stride, A.lanes):
+            (A + inputs * stride + i).store(A.zeros() + 1)
+        finish = where(layer + 2 < sizes.size, activation, IDENTITY)
+        yield Layer(inputs, width, A, A + (inputs + 1) * stride, weights.value, finish)
+        block.value += (inputs + 1) * stride
+        weights.value += (inputs + 1) * width
+
+
+def backward_layers(
+    units: Pointer, sizes: Pointer, activation: Value, stride: Value, parameters: Value
+) -> Iterator[Layer]:
+    """Each layer from the last."""
+    last, block, weights = outputs(units, sizes, stride), Variable(0), Variable(parameters)
+    for done in loop(sizes.size - 1):
+        inputs, width, D = sizes[sizes.size - 2 - done], sizes[sizes.size - 1 - done], last + block.value
+        block.value -= (inputs + 1) * stride
+        weights.value -= (inputs + 1) * width
+        yield Layer(inputs, width, last + block.value, D, weights.value, activation + SLOPE)
+
+
 @routine()
 def forward(
     params: Pointer,
@@ -64,27 +91,15 @@ def forward(
     work: Any,
 ) -> None:
     """Fill ``work.units`` from the rows ``picks[:count]`` of X."""
-    units, lanes, layers = work.units, work.units.lanes, sizes.size - 1
-    stride = padded(count, lanes)
-    gather.emit(units, stride, X, sizes[0], picks, (count, sizes[0]))
-    block, weights = Variable(0), Variable(0)
-    for layer in loop(layers):
-        inputs, width = sizes[layer], sizes[layer + 1]
-        A, W = units + block.value, params + weights.value
-        Z = A + (inputs + 1) * stride
-        for i in loop(stride, lanes):
-            (A + inputs * stride + i).store(A.zeros() + 1)
+    stride = padded(count, X.lanes)
+    gather.emit(work.units, stride, X, sizes[0], picks, (count, sizes[0]))
+    for inputs, width, A, Z, start, finish in forward_layers(work.units, sizes, activation, stride):
         wide = _is_wide(inputs, width)
         with when(wide):
-            _wide_product(Z, A, W, (count, inputs + 1, width), work)
+            _wide_product(Z, A, params + start, (count, inputs + 1, width), work)
+            finish_all.emit(Z, Z, width * stride, finish)
         with when(~wide):
-            mix.emit(Z, stride, W, 1, width, A, (width, inputs + 1, stride))
-        for code, activate in _ACTIVATIONS.items():
-            with when((activation == code) & (layer + 1 < layers)):
-                for i in loop(width * stride, lanes):
-                    (Z + i).store(activate((Z + i).load()))
-        block.value += (inputs + 1) * stride
-        weights.value += (inputs + 1) * width
+            activate(Z, (params + start, 1, width), A, (width, inputs + 1, stride), finish, False)
 
 
 def _weight_gradient(
@@ -96,35 +111,24 @@ def _weight_gradient(
     # With enough rows to repay transposing D, units can lie across the lanes, and no lanes need summing.
     across = where(rows >= 16, width & -lanes, 0)
     gather.emit(scratch, across, D, stride, counting, (across, stride))
-    mix.emit(G, width, A, stride, 1, scratch, (rows, count, across))
+    layer_product.emit(G, width, (A, stride, 1), scratch, (rows, count, across), IDENTITY, False)
     dots.emit(G + across, width, A, D + across * stride, (rows, width - across, stride))
 
 
 @routine()
 def backward(params: Pointer, sizes: Pointer, activation: Value, count: Value, work: Any) -> None:
     """Fill ``work.gradient`` from the outputs' derivatives, which must be zero in the padding."""
-    units, scratch, lanes = work.units, work.scratch, work.units.lanes
-    stride = padded(count, lanes)
-    block, weights = Variable(0), Variable(work.gradient.size)
-    last = outputs(units, sizes, stride)
-    for done in loop(sizes.size - 1):
-        layer = sizes.size - 2 - done
-        inputs, width = sizes[layer], sizes[layer + 1]
-        D = last + block.value
-        block.value -= (inputs + 1) * stride
-        weights.value -= (inputs + 1) * width
-        A, W, G = last + block.value, params + weights.value, work.gradient + weights.value
-        blas = _is_wide(inputs, width) & (stride >= _BLAS_STRIDE)
+    scratch, stride = work.scratch, padded(count, work.units.lanes)
+    for inputs, width, A, D, start, finish in backward_layers(
+        work.units, sizes, activation, stride, work.gradient.size
+    ):
+        W, G, blas = params + start, work.gradient + start, _is_wide(inputs, width) & (stride >= _BLAS_STRIDE)
         with when(blas):
             gemm("tn", width, inputs + 1, count, (D, stride), (A, stride), (G, width))
+            with when(start > 0):
+                gemm("nn", stride, inputs, width, (D, stride), (W, width), (scratch, stride))
+                finish_all.emit(A, scratch, inputs * stride, finish)
         with when(~blas):
             _weight_gradient(G, A, D, (inputs + 1, width, count), scratch, work.counting)
-        with when(layer > 0):
-            with when(blas):
-                gemm("nn", stride, inputs, width, (D, stride), (W, width), (scratch, stride))
-            with when(~blas):
-                mix.emit(scratch, stride, W, width, 1, D, (inputs, width, stride))
-            for code, derivative in _DERIVATIVES.items():
-                with when(activation == code):
-                    for i in loop(inputs * stride, lanes):
-                        (A + i).store(derivative((A + i).load(), (scratch + i).load()))
+            with when(start > 0):
+                layer_product.emit(A, stride, (W, width, 1), D, (inputs, width, stride), finish, False)

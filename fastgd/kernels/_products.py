@@ -1,5 +1,7 @@
 """Matrix products and transposes, blocked so that their running totals stay in registers."""
 
+from collections.abc import Callable, Iterator
+
 from fastgd.kernels._lanes import blocks, sums, transpose, vectors
 from fastgd.kernels._simd import (
     REGISTERS,
@@ -17,9 +19,47 @@ from fastgd.kernels._simd import (
     where,
 )
 
+# From the position along the depth, a block's first row or column, and a place in the block, to a vector.
+Reader = Callable[[Value, Value, int], Value]
 _MIX_ROWS, _MIX_VECTORS = (6, 4, 1), (4, 3, 2, 1) if REGISTERS == 32 else (2, 1)
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
+
+
+def product_blocks(
+    C: Pointer, c_row: Value, left: Reader, right: Reader, shape: tuple[Value, ...], add: bool = False
+) -> Iterator[list[tuple[Pointer, Value]]]:
+    """``Σₖ left(r, k) · right(k, column)`` a block at a time, as each vector's place in C and its value.
+
+    ``shape`` is (rows, depth, width), with a width of whole vectors. With ``add``, the sums start from C.
+    """
+    (rows, depth, width), lanes = shape, C.lanes
+    for column, count in blocks(width, _MIX_VECTORS, lanes):
+        for row, height in blocks(rows, _MIX_ROWS):
+            places = [C + (row + r) * c_row + column + n * lanes for r in range(height) for n in range(count)]
+            totals = [Variable(place.load() if add else C.zeros()) for place in places]
+            for k in loop(depth):
+                inputs = [right(k, column, n) for n in range(count)]
+                for r in range(height):
+                    factor = left(k, row, r)
+                    for running, vector in zip(totals[r * count :], inputs, strict=False):
+                        running.add_product(factor, vector)
+            yield [(place, running.value) for place, running in zip(places, totals, strict=True)]
+
+
+def scalars(S: Pointer, s_row: Value, s_step: Value) -> Reader:
+    """A matrix with any two strides, whose entries spread across the lanes."""
+    return lambda k, row, r: (S + row * s_row + k * s_step)[r * s_row].spread(S.lanes)
+
+
+def lane_entries(S: Pointer, s_row: Value, s_step: Value) -> Reader:
+    """A matrix with any two strides, whose entries are vectors."""
+    return lambda k, row, r: (S + row * s_row + k * s_step + r * s_row).load()
+
+
+def rows_of(V: Pointer, width: Value) -> Reader:
+    """A (depth, width) matrix, along its rows."""
+    return lambda k, column, n: (V + k * width + column + n * V.lanes).load()
 
 
 @routine()
@@ -30,19 +70,9 @@ def mix(
 
     ``shape`` is (rows, depth, width), and V is (depth, width) with a width of whole vectors.
     """
-    (rows, depth, width), lanes = shape, C.lanes
-    for column, count in blocks(width, _MIX_VECTORS, lanes):
-        for row, height in blocks(rows, _MIX_ROWS):
-            totals = [[Variable(C.zeros()) for _ in range(count)] for _ in range(height)]
-            for k in loop(depth):
-                inputs = [(V + k * width + column + n * lanes).load() for n in range(count)]
-                for r, row_totals in enumerate(totals):
-                    scalar = (S + row * s_row + k * s_step)[r * s_row].spread(lanes)
-                    for running, vector in zip(row_totals, inputs, strict=True):
-                        running.add_product(scalar, vector)
-            for r, row_totals in enumerate(totals):
-                for n, running in enumerate(row_totals):
-                    (C + (row + r) * c_row + column + n * lanes).store(running.value)
+    for block in product_blocks(C, c_row, scalars(S, s_row, s_step), rows_of(V, shape[2]), shape):
+        for place, value in block:
+            place.store(value)
 
 
 @routine()
@@ -57,13 +87,13 @@ def stream(C: Pointer, c_row: Value, S: Pointer, s_step: Value, V: Pointer, shap
     for first, count in blocks(depth, _STREAM_DEPTHS):
         for row, height in blocks(rows, _STREAM_ROWS):
             corner = S + first * s_step + row
-            scalars = [[corner[k * s_step + r].spread(lanes) for k in range(count)] for r in range(height)]
+            factors = [[corner[k * s_step + r].spread(lanes) for k in range(count)] for r in range(height)]
             for column, mask in vectors(width, lanes):
                 inputs = [(V + (first + k) * width + column).load(mask) for k in range(count)]
                 for r in range(height):
                     target = C + (row + r) * c_row + column
                     running = Variable(target.load())
-                    for scalar, vector in zip(scalars[r], inputs, strict=True):
+                    for scalar, vector in zip(factors[r], inputs, strict=True):
                         running.add_product(scalar, vector)
                     target.store(running.value)
 

@@ -208,6 +208,14 @@ def join(parts: Sequence[Value]) -> Value:
     return Value(vector)
 
 
+def compress(vector: Value, mask: Value) -> tuple[Value, Value]:
+    """The 32-bit integers under ``mask``, moved to the first lanes, and their count. It needs AVX-512."""
+    operands = vector.ir, vector.like(0).ir, mask.ir
+    packed = _call(f"llvm.x86.avx512.mask.compress.{vector.suffix}", vector.ir.type, *operands)
+    bits = Value(_emit().zext(_emit().bitcast(mask.ir, ir.IntType(mask.lanes)), I64))
+    return Value(packed), _builtin("ctpop", bits)
+
+
 def lane_numbers(lanes: int) -> Value:
     """0, 1, 2, ... as 32-bit integers."""
     return Value(ir.VectorType(I32, lanes)(list(range(lanes))))
@@ -357,6 +365,8 @@ def _swap_float_mode(change: Callable[[Value], Value]) -> Value:
 
 def _map_leaves(argument: Any, change: Callable[[Any], Any]) -> Any:
     """``argument`` with ``change`` applied to each LLVM value in it."""
+    if isinstance(argument, bool):  # it specialises the routine, and is no argument at run time
+        return argument
     if isinstance(argument, tuple):
         return getattr(type(argument), "_make", tuple)(_map_leaves(part, change) for part in argument)
     if isinstance(argument, Pointer):
@@ -371,7 +381,7 @@ def _call_outlined(body: Callable[..., Any], results: int, args: tuple[Any, ...]
     leaves: list[Any] = []
     _map_leaves(args, lambda leaf: leaves.append(leaf) or leaf)  # type: ignore[func-returns-value]
     signature = ir.FunctionType(ir.LiteralStructType([F64] * results), [leaf.type for leaf in leaves])
-    elements = [str(arg.element) for arg in args if isinstance(arg, Pointer)]
+    elements = [str(getattr(arg, "element", arg)) for arg in args if isinstance(arg, Pointer | bool)]
     name = f"{body.__qualname__}.{hashlib.sha256(f'{signature}{elements}'.encode()).hexdigest()[:8]}"
     function = _numba.declare_function(_emit().module, signature, name)
     if function.is_declaration:

@@ -1,5 +1,7 @@
 """The losses of one tile, with samples across the lanes."""
 
+from collections.abc import Callable
+
 from fastgd._core.losses import FORMULAS
 from fastgd.kernels._approximations import exp, exp_of_negative, log, log1p, log1p_of_fraction
 from fastgd.kernels._lanes import total
@@ -91,18 +93,34 @@ _FORMULAS = {
 }
 
 
-@routine(results=2)
-def tile_loss(
-    kind: Value, Z: Pointer, Y: Pointer, weights: Pointer, width: Value, count: Value, scale: Value
+def vector_sums(
+    kind: Value,
+    Z: Pointer,
+    Y: Pointer,
+    width: Value,
+    stride: Value,
+    scale: Value,
+    weight_at: Callable[[Value], Value],
 ) -> tuple[Value, Value]:
-    """The weighted sums of the losses and of the right labels. Z becomes ``scale`` times the derivative."""
-    stride = padded(count, Z.lanes)
+    """Each lane's weighted sums of losses and of right labels. Z becomes ``scale`` times the derivative."""
     losses, hits = Variable(Z.zeros()), Variable(Z.zeros())
     for code, name in enumerate(FORMULAS):
         with when(kind == code):
             for i in loop(stride, Z.lanes):
-                weight = where(first_lanes(count - i, Z.lanes), (weights + i).load(), 0)
+                weight = weight_at(i)
                 loss, right = _FORMULAS[name](Z + i, Y + i, width, stride, weight * scale.to(Z.element))
                 losses.add_product(weight, loss)
                 hits.add_product(weight, right)
-    return total(losses.value), total(hits.value)
+    return losses.value, hits.value
+
+
+@routine(results=2)
+def tile_loss(
+    kind: Value, Z: Pointer, Y: Pointer, weights: Pointer, width: Value, count: Value, scale: Value
+) -> tuple[Value, ...]:
+    """``vector_sums`` of ``count`` samples, summed over the lanes."""
+
+    def weight_at(i: Value) -> Value:
+        return where(first_lanes(count - i, Z.lanes), (weights + i).load(), 0)
+
+    return tuple(map(total, vector_sums(kind, Z, Y, width, padded(count, Z.lanes), scale, weight_at)))

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import Array
+from fastgd._core.records import Array, count_parameters
 from fastgd.kernels import _jit, _numba
 from fastgd.kernels._simd import VECTOR_BYTES, Pointer, Value, constant, gemm, routine
 
 # A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
 BLAS_WIDTH = 192
-_TILE = 128
+_TILE, _LANE_TILE = 128, 12
 _BLAS_TILE = 496  # an odd number of vectors: rows a power of two apart compete for the same cache sets
 
 
@@ -72,3 +72,25 @@ def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
     if wide:
         _load_blas(work.scratch)
     return work
+
+
+class LaneWorkspace(NamedTuple):
+    """As in a Workspace, but each sample of a tile fills a whole vector: one value for each run."""
+
+    tile: int  # most samples in one pass
+    units: Array  # (Σ (width + 1) · tile · lanes,)
+    targets: Array  # (outputs · tile · lanes,)
+    picks: Array  # (tile · lanes,) each sample's row, in each run
+    gradient: Array  # (parameters, lanes)
+    totals: Array  # (2, lanes) float64: the losses and the right labels of the last pass over some rows
+
+
+def lane_workspace(sizes: Array, dtype: Any) -> LaneWorkspace:
+    """Room for a run in each lane, which is the gradient's last axis."""
+    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
+    units, targets = (
+        aligned(int(rows) * _LANE_TILE * lanes, dtype) for rows in ((sizes + 1).sum(), sizes[-1])
+    )
+    gradient = aligned(count_parameters(sizes) * lanes, dtype).reshape(-1, lanes)
+    picks, totals = np.empty(_LANE_TILE * lanes, np.intp), np.empty((2, lanes))
+    return LaneWorkspace(_LANE_TILE, units, targets, picks, gradient, totals)

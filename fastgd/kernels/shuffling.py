@@ -9,6 +9,8 @@ from fastgd.kernels._simd import (
     Pointer,
     Value,
     Variable,
+    compress,
+    first_lanes,
     lane_numbers,
     loop,
     repeat,
@@ -17,9 +19,8 @@ from fastgd.kernels._simd import (
     when,
 )
 
-_STRETCH = 1 << SHUFFLE_LEAST_BITS  # numbers scrambled at a time
-_ABREAST = 4  # vectors in flight, since each round waits for the last
-_GROUP = 16
+_ABREAST = 8  # vectors in flight, since each round waits for the last; they divide the least range
+_SIGN = -(2**31)
 
 
 @routine()
@@ -30,31 +31,38 @@ def permute(order: Pointer, seed: Value, epoch: Value) -> None:
         bits.value += 1
     mask, half = ((bits.value.like(1) << bits.value) - 1).to(I32), (bits.value >> 1).to(I32)
     keys = [random_bits(seed, epoch, number) for number in range(SHUFFLE_ROUNDS)]
-    scrambled, first, kept = stack_array(_STRETCH), Variable(0), Variable(0)
+    scrambled, first, kept = stack_array(_ABREAST * lanes), Variable(0), Variable(0)
+
+    def keep_by_vector(xs: list[Value]) -> None:
+        for x in xs:
+            packed, count = compress(x, (x ^ _SIGN) < (rows.to(I32) ^ _SIGN))  # as unsigned numbers
+            (order + kept.value).store(packed.to(I64) & (2**32 - 1), first_lanes(count, lanes))
+            kept.value += count
 
     def keep(number: Value) -> None:
         """Always written, and overwritten next unless it is a row: a branch would be unpredictable."""
         order[kept.value] = number
         kept.value += (number < rows).to(I64)
 
+    def keep_one_by_one(xs: list[Value]) -> None:
+        for n, x in enumerate(xs):
+            (scrambled + n * lanes).store(x.to(I64) & (2**32 - 1))
+        far_from_end = kept.value + _ABREAST * lanes <= rows
+        with when(far_from_end):
+            for i in range(_ABREAST * lanes):
+                keep(scrambled[i])
+        with when(~far_from_end):
+            for offset in loop(_ABREAST * lanes):
+                with when(kept.value < rows):
+                    keep(scrambled[offset])
+
     for _ in repeat(lambda: kept.value < rows):
-        for i in loop(_STRETCH, _ABREAST * lanes):
-            xs = [lane_numbers(lanes) + (first.value + i + n * lanes).to(I32) for n in range(_ABREAST)]
-            for key in keys:
-                xs = [(x * (key | 1).to(I32) + (key >> 32).to(I32)) & mask for x in xs]
-                xs = [x ^ (x >> half) for x in xs]
-            for n, x in enumerate(xs):
-                (scrambled + i + n * lanes).store(x.to(I64) & (2**32 - 1))
-        for i in loop(_STRETCH, _GROUP):
-            roomy = kept.value + _GROUP <= rows
-            with when(roomy):
-                for j in range(_GROUP):
-                    keep(scrambled[i + j])
-            with when(~roomy):
-                for offset in loop(_GROUP):
-                    with when(kept.value < rows):
-                        keep(scrambled[i + offset])
-        first.value += _STRETCH
+        xs = [lane_numbers(lanes) + (first.value + n * lanes).to(I32) for n in range(_ABREAST)]
+        for key in keys:
+            xs = [(x * (key | 1).to(I32) + (key >> 32).to(I32)) & mask for x in xs]
+            xs = [x ^ (x >> half) for x in xs]
+        (keep_by_vector if VECTOR_BYTES == 64 else keep_one_by_one)(xs)
+        first.value += _ABREAST * lanes
 
 
 @_jit.kernel

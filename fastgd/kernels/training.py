@@ -25,6 +25,7 @@ def train_steps(
     constants: Array,
     checks: Array,
     history: Array,
+    score_end: bool,
     halt: Array,
 ) -> tuple:
     """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress.
@@ -33,7 +34,7 @@ def train_steps(
     gets a row too, so ``history`` has one to spare.
     """
     objective, data, validation, batch, order, seed, stopping, params, best_params = run
-    position, _, seen, loss_sum, hits, best, stale, status = progress
+    position, _, seen, loss_sum, hits, best, stale, status, end_loss = progress
     rows, held_out, checked, tol = len(data.X), len(validation.X), 0, stopping.tol
     unpenalised = Objective(
         objective.sizes, objective.activation, objective.formula, objective.factor, objective.mean, 0.0
@@ -88,4 +89,7 @@ def train_steps(
         if status != RUNNING or halt[0]:
             break
     restore_float_mode(float_mode)
-    return position, checked, seen, loss_sum, hits, best, stale, status
+    if score_end:  # here, since a call of ``batch_loss`` would compile all the vector code again
+        part = (0, rows, _loss_scale(objective, rows), False)
+        end_loss, _ = batch_sums(objective, update.scored, data, in_order, part, work, halt)
+    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss

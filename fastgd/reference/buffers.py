@@ -19,3 +19,8 @@ def aligned(size: int, dtype: Any) -> Array:
 def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
     """Room for a network of these widths, on batches of up to ``rows``."""
     return Workspace(np.empty(count_parameters(sizes), dtype))
+
+
+def lane_workspace(sizes: Array, dtype: Any) -> Workspace:
+    """Room for a run in each lane, which is the gradient's last axis. Any number of lanes would do here."""
+    return Workspace(np.empty((count_parameters(sizes), 4), dtype))

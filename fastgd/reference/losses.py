@@ -53,6 +53,11 @@ _FORMULAS = {
 }
 
 
+@np.errstate(all="ignore")
+def row_losses(formula: int, Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
+    return _FORMULAS[FORMULAS[formula]](Z, Y)
+
+
 @np.errstate(all="ignore")  # divergence is a status, not a warning
 def batch_loss(
     objective: Objective,
@@ -67,7 +72,7 @@ def batch_loss(
     first, count, scale, with_gradient = job
     rows = order[first : first + count] if order.size else slice(first, first + count)
     values = activations(params, objective.sizes, data.X[rows], objective.activation)
-    losses, delta, right = _FORMULAS[FORMULAS[objective.formula]](values[-1], data.Y[rows])
+    losses, delta, right = row_losses(objective.formula, values[-1], data.Y[rows])
     if data.weights.size:
         weights = data.weights[rows]
         losses, delta = losses * weights[:, None], delta * weights[:, None]

@@ -34,11 +34,12 @@ def train_steps_with(
     constants: Array,
     checks: Array,
     history: Array,
+    score_end: bool,
     halt: Array,
 ) -> tuple:
     """``train_steps`` over any implementation of the loss and the update."""
     objective, data, validation, batch, order, seed, stopping, params, best_params = run
-    position, _, seen, loss_sum, hits, best, stale, status = progress
+    position, _, seen, loss_sum, hits, best, stale, status, end_loss = progress
     rows, held_out, checked, tol = data.X.shape[0], validation.X.shape[0], 0, stopping.tol
     before_step = stopping.patience > 0 and batch == rows and stopping.monitor < VAL_LOSS
     for step in range(len(constants)):
@@ -49,8 +50,8 @@ def train_steps_with(
         part = (number * batch, count, loss_scale(objective, count), True)
         loss, right = batch_loss(objective, params, data, order, part, work, halt)
         if not math.isfinite(loss):
-            history[checked, LOSS] = loss
-            return position, checked + 1, seen, loss_sum, hits, best, stale, DIVERGED
+            history[checked, LOSS], checked, status = loss, checked + 1, DIVERGED
+            break
         # A full batch's training metrics are those of the weights before its step.
         if before_step and (loss if stopping.monitor == LOSS else -right / rows) < best:
             best_params[:] = update.scored
@@ -80,7 +81,10 @@ def train_steps_with(
                     status = STOPPED
         if status != RUNNING or halt[0]:
             break
-    return position, checked, seen, loss_sum, hits, best, stale, status
+    if score_end:
+        part = (0, rows, loss_scale(objective, rows), False)
+        end_loss, _ = batch_loss(objective, update.scored, data, IN_ORDER, part, work, halt)
+    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss
 
 
 def train_steps(
@@ -91,9 +95,10 @@ def train_steps(
     constants: Array,
     checks: Array,
     history: Array,
+    score_end: bool,
     halt: Array,
 ) -> tuple:
     """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress."""
     return train_steps_with(
-        batch_loss, apply_update, run, update, work, progress, constants, checks, history, halt
+        batch_loss, apply_update, run, update, work, progress, constants, checks, history, score_end, halt
     )

@@ -1,15 +1,24 @@
-"""Many runs on the same data, as a sweep needs them."""
+"""Many runs on the same data, as a sweep needs them: side by side in the vector lanes, where that pays."""
 
-from collections.abc import Sequence
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import METRICS, VAL_ACCURACY, VAL_LOSS, Array
+from fastgd._core import threads
+from fastgd._core.records import END_LOSS, GOOD_STEPS, LANE_SUMS, LOST, METRICS, VAL_LOSS, Array, LaneRuns
 from fastgd._core.status import Status
-from fastgd.optimizers import Optimizer
-from fastgd.training.run import run
+from fastgd.optimizers import Optimizer, fits_lanes
+from fastgd.training.run import checks_in, run
+from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper
 from fastgd.training.trainer import Trainer
+
+# A lane takes a whole vector for each parameter, and sums a batch's gradient in the data's precision.
+_MOST_LANE_PARAMETERS, _LARGEST_LANE_BATCH = 2500, 2048
+
+Runs = Sequence[tuple[Optimizer, int]]  # each with its seed
 
 
 class Ending(NamedTuple):
@@ -23,24 +32,116 @@ class Ending(NamedTuple):
     curve: Array
 
 
-def _alone(
-    trainer: Trainer, optimizer: Optimizer, seed: int, epochs: int, checks: Array, shown: int
-) -> Ending:
+def suits_lanes(trainer: Trainer) -> bool:
+    """By the problem's shape alone, so that a run's result never depends on what else is left to run."""
+    small = trainer.parameters <= _MOST_LANE_PARAMETERS and trainer.batch <= _LARGEST_LANE_BATCH
+    plain = not (trainer.objective.l2 or trainer.data.weights.size or trainer.validation.weights.size)
+    return small and plain and trainer.backend_name == "numba"
+
+
+def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, epochs: int, checks: Array) -> Ending:
     result, curve = run(trainer, optimizer, epochs, seed, checks=checks), np.full((len(checks), 4), np.nan)
     for name, values in result.history.items():
         curve[: len(values), METRICS.index(name)] = values
     curve[~np.isfinite(curve[:, 0])] = np.nan
-    loss, accuracy = curve[-1, [VAL_LOSS, VAL_ACCURACY]].tolist()
-    if np.isnan(loss) and len(trainer.validation.X):  # the run never came to its last check
-        loss, accuracy = trainer.score(result.params, trainer.validation)
-    return Ending(
-        result.status, result.checkpoint.steps, result.loss, loss, accuracy, result.params, curve[:shown]
-    )
+    val_loss, val_accuracy = curve[-1, VAL_LOSS:].tolist()
+    steps = result.checkpoint.steps
+    return Ending(result.status, steps, result.loss, val_loss, val_accuracy, result.params, curve)
 
 
-def run_many(
-    trainer: Trainer, runs: Sequence[tuple[Optimizer, int]], epochs: int, checks: Sequence[int] | Array = ()
-) -> list[Ending]:
-    """Train each optimizer from its seed. The validation rows are scored after each of ``checks`` steps."""
+class Lanes:
+    """Trains up to ``width`` runs of one class of optimizer at a time."""
+
+    def __init__(self, trainer: Trainer, epochs: int, checks: Array) -> None:
+        backend, dtype = trainer.backend, trainer.schema.dtype
+        self.trainer, self.steps, self.checks = trainer, epochs * trainer.steps_per_epoch, checks
+        self.work = backend.lane_workspace(trainer.objective.sizes, dtype)
+        self.width = self.work.gradient.shape[1]
+        self.params = backend.aligned(self.work.gradient.size, dtype).reshape(-1, self.width)
+        self._start = functools.lru_cache(4 * self.width)(trainer.initial_params)
+        self._stepper: LaneStepper | None = None
+
+    def _stepper_for(self, optimizers: list[Optimizer]) -> LaneStepper:
+        """The next seed often has the same optimizers, whose constants then need no working out."""
+        if self._stepper and all(a is b for a, b in zip(optimizers, self._stepper.optimizers, strict=True)):
+            self._stepper.restart()
+        else:
+            backend, sizes = self.trainer.backend, self.trainer.objective.sizes
+            count = min(self.steps, MOST_STEPS_AT_ONCE)
+            self._stepper = LaneStepper(backend, optimizers, self.params, sizes, 0, count)
+        return self._stepper
+
+    def _train(self, stepper: LaneStepper, seeds: list[int]) -> tuple[Array, Array]:
+        """Each lane's LANE_SUMS, and its curve."""
+        trainer, distinct = self.trainer, list(dict.fromkeys(seeds))
+        orders = np.empty((len(distinct), len(trainer.data.X) * trainer.shuffle), np.intp)
+        runs = LaneRuns(
+            trainer.objective, trainer.data, trainer.validation, trainer.batch, np.array(distinct, np.int64),
+            orders, np.array([distinct.index(seed) for seed in seeds]), self.params,
+            np.zeros((LANE_SUMS, self.width)),
+        )  # fmt: skip
+        history, filled = np.full((len(self.checks), len(METRICS), self.width), np.nan), 0
+        for done in range(0, self.steps, MOST_STEPS_AT_ONCE):
+            count = min(self.steps - done, MOST_STEPS_AT_ONCE)
+            checks = checks_in(self.checks, done, count)
+            tables = stepper.constants(done, count), checks, history[filled:], done + count == self.steps
+            cost = self.width * trainer.cost(count, len(checks))
+            threads.call(cost, trainer.backend.train_lanes, runs, stepper.update, self.work, done, *tables)
+            filled += len(checks)
+        return runs.sums, history.transpose(2, 0, 1).copy()
+
+    def train(self, runs: Runs) -> list[Ending]:
+        optimizers, seeds = map(list, zip(*runs, *[runs[-1]] * (self.width - len(runs)), strict=True))
+        starts = [self._start(seed) for seed in seeds]
+        self.params.T[:] = starts
+        stepper = self._stepper_for(optimizers)
+        sums, curves = self._train(stepper, seeds)
+        ends = stepper.update.scored.T.copy()
+        lost = (
+            (sums[LOST] > 0)
+            | np.isinf(stepper.update.state).any(axis=(0, 1))
+            | ~np.isfinite(ends).all(axis=1)
+        )
+        columns = (lost, sums[GOOD_STEPS].astype(int), sums[END_LOSS], curves[:, -1, VAL_LOSS:])
+        endings = []
+        for lane, (is_lost, steps, loss, scores) in enumerate(
+            zip(*(c[: len(runs)].tolist() for c in columns), strict=True)
+        ):
+            diverged = is_lost or self.trainer.judge(loss, starts[lane], np.nan)[0]
+            status = Status.DIVERGED if diverged else Status.COMPLETED
+            endings.append(Ending(status, steps, loss, scores[0], scores[1], ends[lane], curves[lane]))
+        return endings
+
+
+def _packed(runs: Runs, positions: list[int], width: int) -> Iterator[list[int]]:
+    """Groups that fill the lanes: of one seed as far as that goes, since those share their rows."""
+    by_seed, left = defaultdict(list), []
+    for position in positions:
+        by_seed[runs[position][1]].append(position)
+    for same in by_seed.values():
+        whole = len(same) // width * width
+        yield from (same[first : first + width] for first in range(0, whole, width))
+        left += same[whole:]
+    yield from (left[first : first + width] for first in range(0, len(left), width))
+
+
+def run_many(trainer: Trainer, runs: Runs, epochs: int, checks: Sequence[int] | Array = ()) -> list[Ending]:
+    """Train each optimizer from its seed. The validation rows are scored after each of ``checks`` steps.
+
+    A run agrees with ``run`` to rounding, and does not depend on the others.
+    """
     with_last = np.union1d(checks, [epochs * trainer.steps_per_epoch]).astype(np.intp)
-    return [_alone(trainer, optimizer, seed, epochs, with_last, len(checks)) for optimizer, seed in runs]
+    by_kind, endings = defaultdict(list), {}
+    for position, (optimizer, _) in enumerate(runs):
+        by_kind[type(optimizer)].append(position)
+    for positions in by_kind.values():
+        if suits_lanes(trainer) and fits_lanes(runs[positions[0]][0]):
+            lanes = Lanes(trainer, epochs, with_last)
+            for group in _packed(runs, positions, lanes.width):
+                endings.update(zip(group, lanes.train([runs[position] for position in group]), strict=True))
+        else:
+            endings.update({i: _alone(trainer, *runs[i], epochs, with_last) for i in positions})
+    ordered = map(endings.__getitem__, range(len(runs)))
+    if len(with_last) == len(checks):
+        return list(ordered)
+    return [ending._replace(curve=ending.curve[:-1]) for ending in ordered]

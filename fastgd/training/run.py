@@ -56,12 +56,11 @@ class _Training:
         rows = self.run.validation if len(self.run.validation.X) else self.run.data
         return self.trainer.score(params, rows, self.work)[0]
 
-    def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array) -> Array:
+    def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:
         """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""
-        run, before, history = self.run, self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
-        rows = count * (run.batch + 16) + len(checks) * (len(run.validation.X) + len(run.data.X))
-        cost = rows * (len(run.params) + 50) if self.trainer.backend_name == "numba" else 0
-        tables = self.stepper.constants(self.taken, count), checks, history
+        before, history = self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
+        run, cost = self.run, self.trainer.cost(count, len(checks))
+        tables = self.stepper.constants(self.taken, count), checks, history, is_last
         self.progress = Progress(
             *threads.call(cost, loop, run, self.stepper.update, self.work, tuple(self.progress), *tables)
         )
@@ -72,9 +71,8 @@ class _Training:
         metrics = {name: float(row[METRICS.index(name)]) for name in self.trainer.metrics}
         number, scored = self.progress.step // self.trainer.steps_per_epoch, self.stepper.update.scored
         answers = [callback(Epoch(number, metrics, scored.copy())) for callback in callbacks]
-        if self.progress.status == RUNNING and any(
-            answer is True or answer is np.True_ for answer in answers
-        ):
+        stop = any(answer is True or answer is np.True_ for answer in answers)
+        if stop and self.progress.status == RUNNING:
             self.progress = self.progress._replace(status=STOPPED)
 
     def _history(self, callbacks: Sequence[Callback], checks: Array | None) -> dict[str, Array]:
@@ -85,12 +83,9 @@ class _Training:
             while done < self.steps and self.progress.status == RUNNING:
                 to_epoch = per_epoch - done % per_epoch
                 count = min(to_epoch if callbacks else self.steps - done, MOST_STEPS_AT_ONCE)
-                due = (
-                    np.arange(to_epoch, count + 1, per_epoch)
-                    if checks is None
-                    else checks_in(checks, done, count)
-                )
-                rows, done = self._stretch(loop, count, due), done + count
+                epoch_ends = np.arange(to_epoch, count + 1, per_epoch)
+                due = epoch_ends if checks is None else checks_in(checks, done, count)
+                rows, done = self._stretch(loop, count, due, done + count == self.steps), done + count
                 if len(rows):
                     stretches.append(rows)
                     if callbacks and self.progress.status != DIVERGED:
@@ -104,21 +99,20 @@ class _Training:
         stopping, last = run.stopping, update.scored
         best_is_kept = stopping.patience and stopping.keep_best and progress.best < math.inf
         final = run.best_params if best_is_kept else last.copy()
-        loss = trainer.score(final, run.data, self.work)[0]
-        last_loss = trainer.score(last, run.data, self.work)[0] if best_is_kept else loss
-        if (
-            math.isnan(self.start_loss)
-            and trainer.steps_per_epoch == 1
-            and (checks is None or checks[0] == 1)
-        ):
+        last_loss = progress.end_loss
+        if math.isnan(last_loss):  # it stopped before its last stretch
+            last_loss = trainer.score(last, run.data, self.work)[0]
+        loss = trainer.score(final, run.data, self.work)[0] if best_is_kept else last_loss
+        if math.isnan(self.start_loss) and trainer.steps_per_epoch == 1 and checks is None:
             self.start_loss = history["loss"][0]  # a full batch has measured it already
-        diverged, start_loss = trainer.judge(last, last_loss, self.start, self.start_loss)
+        lost = overflowed(update.state) or not np.isfinite(last).all()
+        diverged, start_loss = trainer.judge(math.inf if lost else last_loss, self.start, self.start_loss)
         checkpoint = Checkpoint(
             type(self.stepper.optimizer).__qualname__, update.state, run.params, self.taken, run.seed,
             METRICS[stopping.monitor] if stopping.patience else "", progress.best, progress.stale,
             self.monitored_loss(final) if stopping.patience else math.nan, start_loss,
         )  # fmt: skip
-        status = Status.DIVERGED if diverged or overflowed(update.state) else STATUSES[progress.status]
+        status = Status.DIVERGED if diverged else STATUSES[progress.status]
         return TrainResult(
             trainer.model, status, loss, final, history, trainer.schema, checkpoint, trainer.backend_name
         )
@@ -166,10 +160,8 @@ def resume(
     renew_patience: a run that stopped goes on from its last weights, and remembers its best.
     start_loss: what divergence is judged against, in place of the loss where it began; NaN measures it here.
     """
-    saved, start = (
-        earlier.checkpoint,
-        np.asarray(earlier.params if params is None else params, trainer.schema.dtype),
-    )
+    saved = earlier.checkpoint
+    start = np.asarray(earlier.params if params is None else params, trainer.schema.dtype)
     same_kind = saved.optimizer == type(optimizer).__qualname__
     training = _Training(trainer, optimizer, epochs, saved.seed, start, stopping, saved.steps * same_kind)
     if same_kind and training.stepper.update.state.shape != saved.state.shape:  # it now keeps other state

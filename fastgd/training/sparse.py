@@ -90,8 +90,6 @@ def batch_loss(
     objective: Objective, params: Array, data: Data, order: Array, batch: tuple, work: Any, halt: Array
 ) -> tuple[float, float]:
     """As the backends' ``batch_loss``."""
-    if not isinstance(data.X, SparseRows):  # the constant baseline
-        return reference.batch_loss(objective, params, data, order, batch, work, halt)
     first, count, scale, with_gradient = batch
     loss = hits = 0.0
     pairs = zip(layers(params, objective.sizes), layers(work.gradient, objective.sizes), strict=True)

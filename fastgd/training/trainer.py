@@ -9,12 +9,14 @@ import numpy as np
 
 from fastgd._core import backends, checks
 from fastgd._core.losses import LOSSES
-from fastgd._core.records import METRICS, Array, Data, Objective, loss_scale
+from fastgd._core.records import METRICS, Array, Data, Objective, count_parameters, loss_scale
 from fastgd._core.status import DIVERGENCE_FACTOR
 from fastgd.models.networks import Model, full_loss
 from fastgd.models.schema import Schema
+from fastgd.reference.losses import row_losses
 
 _MOST_SHUFFLED_ROWS = 2**32 - 1
+_ROWS_AT_ONCE = 1 << 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,15 @@ class Trainer:
         names = METRICS if len(self.validation.X) else METRICS[:2]
         return list(names if self.schema.loss.classifies else names[::2])
 
+    @property
+    def parameters(self) -> int:
+        return count_parameters(self.objective.sizes)
+
+    def cost(self, steps: int, checks: int) -> int:
+        """At most how much compiled work a stretch of a run is, for ``threads.call``."""
+        rows = steps * (self.batch + 16) + (checks + 1) * (len(self.validation.Y) + len(self.data.Y))
+        return rows * (self.parameters + 50) if self.backend_name == "numba" else 0
+
     def initial_params(self, seed: int) -> Array:
         return self.model.initial_params(self.objective.sizes, seed).astype(self.schema.dtype)
 
@@ -83,11 +94,13 @@ class Trainer:
         return full_loss(self.backend, self.objective, params, data, work)
 
     def _loss_of_outputs(self, outputs: Array, data: Data) -> float:
-        """As a linear model that gives its one input no weight."""
-        dtype, sizes = self.schema.dtype, np.array([1, len(outputs)], np.intp)
-        blind = data._replace(X=data.Y.ravel()[: len(data.Y), None])
-        params = np.concatenate([np.zeros_like(outputs), outputs]).astype(dtype)
-        return full_loss(self.backend, self.objective._replace(sizes=sizes, l2=0.0), params, blind)[0]
+        """Of giving every row these outputs. The twin does it, which compiles nothing."""
+        total, (_, Y, weights) = 0.0, data
+        for first in range(0, len(Y), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            losses = row_losses(self.objective.formula, outputs + np.zeros((len(Y[rows]), 1)), Y[rows])[0]
+            total += float(weights[rows] @ losses.sum(axis=1) if weights.size else losses.sum())
+        return total * loss_scale(self.objective, len(Y))
 
     def constant_loss(self, data: Data) -> float:
         """The loss on ``data`` of the prediction that the training rows give when X is ignored."""
@@ -96,21 +109,19 @@ class Trainer:
 
     @cached_property
     def _harmless_loss(self) -> float:
+        zeros, (X, Y, weights) = np.zeros(self.schema.outputs), self.data
+        if self.schema.loss.classifies:  # chance, since a constant is near perfect where one label prevails
+            return self._loss_of_outputs(zeros, Data(X, Y[:1], weights[:0]))
         # A target that never varies would leave no margin for rounding errors, so its size stands in.
-        constant, rows = self.constant_loss(self.data), len(self.data.X)
-        size = self._loss_of_outputs(np.zeros(self.schema.outputs), self.data)
-        if (
-            self.schema.loss.classifies
-        ):  # where nearly all rows have one label, even chance would be far worse
-            return size
-        return constant if constant > 1e-28 * size else size or rows * loss_scale(self.objective, rows)
+        constant, size = self.constant_loss(self.data), self._loss_of_outputs(zeros, self.data)
+        return constant if constant > 1e-28 * size else size or len(Y) * loss_scale(self.objective, len(Y))
 
-    def judge(self, params: Array, loss: float, start: Array, start_loss: float) -> tuple[bool, float]:
+    def judge(self, loss: float, start: Array, start_loss: float) -> tuple[bool, float]:
         """Has a run diverged: is ``loss`` far above both that of ``start`` and a constant prediction's?
 
         Also returns ``start_loss``, which may be NaN until it is needed: the cheapest tests come first.
         """
-        if not (math.isfinite(loss) and np.isfinite(params).all()):
+        if not math.isfinite(loss):
             return True, start_loss
         level = loss / DIVERGENCE_FACTOR
         if level <= start_loss or level <= self._harmless_loss:

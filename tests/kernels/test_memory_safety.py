@@ -17,13 +17,16 @@ import pytest
 from helpers import (
     activations,
     both_precisions,
+    lanes_of,
     losses,
+    narrow_networks,
     networks,
     objective_of,
     random_data,
     random_params,
     row_counts,
     seeds,
+    start_lanes,
     start_run,
     widths,
 )
@@ -77,8 +80,9 @@ class Fences:
 
     def workspace(self, work):
         """Full of NaN, to reveal a read of what was never written."""
-        for array in (work.units, work.scratch, work.gradient, work.totals):
-            array[:] = np.nan
+        for array in work[1:]:
+            if array.dtype.kind == "f":
+                array[:] = np.nan
         return self(work)
 
     def assert_intact(self):
@@ -117,9 +121,27 @@ def test_training(dtype, sizes, rows, batch, activation, loss, shuffled, weighte
     optimizer, steps = Adam(0.001, clip_norm=1), -(-rows // batch) + 1
     plain = start_run(kernels, objective, data, held_out, params, optimizer, batch, shuffled, steps)
     fenced, ends = (*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:])), []
-    for run, update, *rest, history, halt in (fenced, plain):
-        progress = kernels.train_steps(run, update, *rest, history, halt)
+    for run, update, *rest, history, score_end, halt in (fenced, plain):
+        progress = kernels.train_steps(run, update, *rest, history, score_end, halt)
         ends.append(np.r_[progress, run.params, run.best_params, update.state.ravel(), history.ravel()])
+    fences.assert_intact()
+    assert_same(*ends)
+
+
+@both_precisions
+@settings(max_examples=100)
+@given(narrow_networks, row_counts, st.integers(1, 40), activations, losses, st.integers(0, 3), sides, seeds)
+def test_lanes(dtype, sizes, rows, batch, activation, loss, distinct_seeds, side, seed):
+    rng, fences, ends = np.random.default_rng(seed), Fences(side), []
+    starts = [random_params(rng, sizes, dtype) for _ in range(lanes_of(dtype))]
+    data, held_out = (random_data(rng, sizes, loss, count, dtype) for count in (rows, batch))
+    plain = start_lanes(
+        kernels, objective_of(sizes, activation, loss), data, held_out, starts, batch, distinct_seeds
+    )
+    for arguments in ((*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:])), plain):
+        kernels.train_lanes(*arguments)
+        runs, update, *_, history, _, _ = arguments
+        ends.append(np.concatenate([runs.params, runs.sums, update.state, history], axis=None))
     fences.assert_intact()
     assert_same(*ends)
 

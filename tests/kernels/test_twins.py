@@ -8,13 +8,16 @@ from helpers import (
     activations,
     assert_close,
     both_precisions,
+    lanes_of,
     losses,
+    narrow_networks,
     networks,
     objective_of,
     random_data,
     random_params,
     row_counts,
     seeds,
+    start_lanes,
     start_run,
     widths,
 )
@@ -43,7 +46,7 @@ def signatures(package):
 def test_names_and_signatures():
     assert kernels.__all__ == reference.__all__
     assert signatures(kernels) == signatures(reference)
-    unchecked = {"batch_loss", "shuffle", "train_steps", "apply_update", "descent_loop"}
+    unchecked = {"batch_loss", "shuffle", "train_steps", "train_lanes", "apply_update", "descent_loop"}
     assert {*kernels.__all__, *unchecked} <= set(signatures(kernels))
     for package in PACKAGES:
         assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
@@ -142,12 +145,29 @@ def test_train_steps(dtype, sizes, rows, batch, activation, loss, shuffled, seed
     objective, params = objective_of(sizes, activation, loss, 0.01), random_params(rng, sizes, dtype)
     data, validation = (random_data(rng, sizes, loss, count, dtype, shuffled) for count in (rows, 19))
     for package in PACKAGES:
-        run, update, *rest, history, halt = start_run(
+        run, update, *rest, history, score_end, halt = start_run(
             package, objective, data, validation, params, Momentum(0.01, clip_norm=1), batch, shuffled, 6
         )
-        progress = Progress(*package.train_steps(run, update, *rest, history, halt))
+        progress = Progress(*package.train_steps(run, update, *rest, history, score_end, halt))
         counts = progress.step, progress.checked, progress.rows, progress.status
-        ends.append((counts, progress.loss, run.params, update.state, history, run.order))
+        ends.append((counts, progress.loss, progress.end_loss, run.params, update.state, history, run.order))
+    for found, expected in zip(*ends, strict=True):
+        assert_close(found, expected, dtype)
+
+
+@both_precisions
+@settings(max_examples=40)
+@given(narrow_networks, st.integers(1, 60), st.integers(1, 40), activations, losses, st.integers(0, 3), seeds)
+def test_train_lanes(dtype, sizes, rows, batch, activation, loss, distinct_seeds, seed):
+    rng, ends = np.random.default_rng(seed), []
+    objective = objective_of(sizes, activation, loss)
+    starts = [random_params(rng, sizes, dtype) for _ in range(lanes_of(dtype))]
+    data, validation = (random_data(rng, sizes, loss, count, dtype) for count in (rows, 19))
+    for package in PACKAGES:
+        arguments = start_lanes(package, objective, data, validation, starts, batch, distinct_seeds)
+        package.train_lanes(*arguments)
+        runs, update, *_, history, _, _ = arguments
+        ends.append((runs.params, update.state, *runs.sums, *history.swapaxes(0, 1), runs.orders))
     for found, expected in zip(*ends, strict=True):
         assert_close(found, expected, dtype)
 

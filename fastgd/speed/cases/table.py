@@ -10,7 +10,7 @@ from fastgd import SGD, Adam, Linear, Network, Optimizer
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.speed.cases import calls, data, descents
 from fastgd.speed.cases.case import Case
-from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, OwnAdam, Training
+from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, OwnAdam, Training, in_lanes
 
 # Relative distances. A float32 run compounds its rounding from step to step.
 _DOUBLE, _SINGLE, _DOUBLE_RUN, _SINGLE_RUN = 1e-11, 2e-5, 1e-8, 1e-3
@@ -71,6 +71,16 @@ def _models() -> Iterator[Case]:
     yield _run("linear_full_batch", full_batch, _tenfold(10, 6), _DOUBLE_RUN)
 
 
+def _lanes() -> Iterator[Case]:
+    short = replace(CIRCLES, epochs=5)
+    for name, training, sizes in [
+        ("lanes", short, _tenfold(110, 3)),
+        ("lanes_batch_10", replace(short, batch_size=10), _tenfold(110, 2)),
+        ("lanes_linear_batch_1", Training(Linear(), data.plane, SGD(0.001), 1, 1), _tenfold(100, 2)),
+    ]:
+        yield Case(name, "lanes", sizes, partial(in_lanes, training), _SINGLE_RUN)
+
+
 def _cliffs() -> Iterator[Case]:
     """Settings just off the tuned path."""
     short = replace(CIRCLES, epochs=5)
@@ -103,6 +113,6 @@ def _optimizers() -> Iterator[Case]:
 
 CASES: dict[str, Case] = {
     case.name: case
-    for part in (_least_squares, _elementary, _dense, _descent, _models, _cliffs, _optimizers)
+    for part in (_least_squares, _elementary, _dense, _descent, _models, _lanes, _cliffs, _optimizers)
     for case in part()
 }

@@ -1,0 +1,81 @@
+"""A layer's product with its activation or its derivative, applied while a block is still in registers."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
+from fastgd.kernels._approximations import sigmoid, tanh
+from fastgd.kernels._products import lane_entries, product_blocks, rows_of, scalars
+from fastgd.kernels._simd import Pointer, Value, at_least, loop, multiply_add, routine, when, where
+
+# A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
+# at the activation's output, which lies where the result goes.
+SLOPE = len(ACTIVATIONS)
+Finish = Callable[[Pointer, Value], Value]
+
+
+def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
+    """When each applies, and how. Every block repeats their code, so those that can share one do."""
+
+    def pick(code: int, yes: float, no: Any = 0) -> Value:
+        return where(finish == code, zero.like(yes), no)
+
+    floor, dead = pick(RELU, 0, -math.inf), pick(SLOPE + RELU, 0, -math.inf)
+    # The slopes 1, 1 - a² and a - a² as one parabola.
+    c0, c1 = pick(SLOPE + SIGMOID, 0, 1), pick(SLOPE + SIGMOID, 1)
+    c2 = pick(SLOPE + TANH, -1, pick(SLOPE + SIGMOID, -1))
+
+    def sloped(place: Pointer, d: Value) -> Value:
+        a = place.load()
+        return where(a <= dead, 0, d * multiply_add(multiply_add(c2, a, c1), a, c0))
+
+    return {
+        "linear": ((finish == IDENTITY) | (finish == RELU), lambda _, z: at_least(z, floor)),
+        "tanh": (finish == TANH, lambda _, z: tanh(z)),
+        "slope": (finish >= SLOPE, sloped),
+        "sigmoid": (finish == SIGMOID, lambda _, z: sigmoid(z)),
+    }
+
+
+def _chosen(finishes: Any) -> Iterator[Finish]:
+    for applies, function in finishes:
+        with when(applies):
+            yield function
+
+
+@routine()
+def layer_product(
+    C: Pointer,
+    c_row: Value,
+    weights: tuple,
+    V: Pointer,
+    shape: tuple[Value, ...],
+    finish: Value,
+    in_lanes: bool,
+) -> None:
+    """``mix`` and then any finish but the sigmoid. ``weights`` is S and its two strides."""
+    left = (lane_entries if in_lanes else scalars)(*weights)
+    for block in product_blocks(C, c_row, left, rows_of(V, shape[2]), shape):
+        finishes = _finishes(finish, C.zeros())
+        for function in _chosen(finishes[name] for name in ("linear", "tanh", "slope")):
+            for place, value in block:
+                place.store(function(place, value))
+
+
+@routine()
+def finish_all(C: Pointer, products: Pointer, size: Value, finish: Value) -> None:
+    """The finish as a pass of its own."""
+    for function in _chosen(_finishes(finish, C.zeros()).values()):
+        for i in loop(size, C.lanes):
+            (C + i).store(function(C + i, (products + i).load()))
+
+
+def activate(
+    Z: Pointer, weights: tuple, A: Pointer, shape: tuple[Value, ...], finish: Value, in_lanes: bool
+) -> None:
+    """A layer's outputs. The sigmoid is long and seldom used, so it comes afterwards."""
+    later, (width, _, stride) = finish == SIGMOID, shape
+    layer_product.emit(Z, stride, weights, A, shape, where(later, IDENTITY, finish), in_lanes)
+    with when(later):
+        finish_all.emit(Z, Z, width * stride, finish)

@@ -1,0 +1,175 @@
+"""Training with one run in each vector lane.
+
+Every weight and every value is a vector, so no sum crosses lanes, no lane is padding, and a run's result
+does not depend on its neighbours. Runs of one seed share their shuffle and their rows.
+"""
+
+import math
+from typing import Any
+
+from fastgd._core import records
+from fastgd._core.records import END_LOSS, GOOD_STEPS, HIT_SUM, LOSS_SUM, LOST, ROW_SUM, Array, LaneRuns
+from fastgd._core.updates import Update
+from fastgd.kernels import _jit
+from fastgd.kernels._activations import activate, layer_product
+from fastgd.kernels._layers import backward_layers, forward_layers, outputs
+from fastgd.kernels._products import gather, lane_entries, product_blocks
+from fastgd.kernels._simd import (
+    F64,
+    Pointer,
+    Value,
+    Variable,
+    at_most,
+    flush_subnormals,
+    loop,
+    repeat,
+    restore_float_mode,
+    routine,
+    when,
+)
+from fastgd.kernels._tile_loss import vector_sums
+from fastgd.kernels.buffers import LaneWorkspace
+from fastgd.kernels.shuffling import permute
+from fastgd.kernels.updates import take_lane_step
+
+_loss_scale = _jit.inlined(records.loss_scale)
+
+
+@routine()
+def _add_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...]) -> None:
+    """``G[r, j] += Σₛ A[r, s] · D[j, s]``, where ``shape`` is (rows of A, samples, rows of D)."""
+    (rows, count, width), lanes = shape, G.lanes
+    stride = count * lanes
+
+    def derivative(sample: Value, column: Value, n: int) -> Value:
+        return (D + column * count + sample * lanes + n * stride).load()
+
+    left = lane_entries(A, stride, count.like(lanes))
+    for block in product_blocks(G, width * lanes, left, derivative, (rows, count, width * lanes), add=True):
+        for place, value in block:
+            place.store(value)
+
+
+def _fetch(data: Any, orders: Pointer, seed_of_lane: Pointer, first: Value, count: Value, work: Any) -> None:
+    """The inputs and targets of ``count`` samples from position ``first``."""
+    lanes, pairs = work.units.lanes, ((work.units, data.X), (work.targets, data.Y))
+    shared = orders.size <= orders.width
+    with when(shared):
+        for sample in loop(count):
+            row = Variable(first + sample)
+            with when(orders.size > 0):
+                row.value = orders[row.value]
+            for target, source in pairs:
+                for j in loop(source.width):
+                    (target + (j * count + sample) * lanes).store(
+                        source[row.value * source.width + j].spread(lanes)
+                    )
+    with when(~shared):
+        for lane in loop(lanes):
+            order = orders + seed_of_lane[lane] * orders.width + first
+            for sample in loop(count):
+                work.picks[sample * lanes + lane] = order[sample]
+        for target, source in pairs:
+            gather.emit(
+                target, count * lanes, source, source.width, work.picks, (count * lanes, source.width)
+            )
+
+
+@routine()
+def _lane_sums(
+    objective: Any, params: Pointer, data: Any, rows: tuple, batch: tuple, work: Any, halt: Pointer
+) -> None:
+    """Fill ``work.totals`` with each lane's sums of losses and of right labels, and any ``work.gradient``.
+
+    ``rows`` is (orders, seed_of_lane), and ``batch`` is (first, count, scale, with_gradient).
+    """
+    (first, total, scale, with_gradient), sizes, lanes = batch, objective.sizes, params.lanes
+    units, activation, wide = work.units, objective.activation, params.zeros().to(F64)
+    with when(with_gradient):
+        for i in loop(work.gradient.size, lanes):
+            (work.gradient + i).store(params.zeros())
+    losses, hits, done = Variable(wide), Variable(wide), Variable(0)
+    for _ in repeat(lambda: (done.value < total) & (halt[0] == 0)):
+        count = at_most(total - done.value, work.tile)
+        stride = count * lanes
+        _fetch(data, *rows, first + done.value, count, work)
+        for inputs, width, A, Z, start, finish in forward_layers(units, sizes, activation, stride):
+            weights = params + start * lanes, lanes, width * lanes
+            activate(Z, weights, A, (width, inputs + 1, stride), finish, True)
+        Z, width = outputs(units, sizes, stride), sizes[sizes.size - 1]
+        sums = vector_sums(
+            objective.formula, Z, work.targets, width, stride, scale, lambda _: params.zeros() + 1
+        )
+        losses.value += sums[0].to(F64)
+        hits.value += sums[1].to(F64)
+        with when(with_gradient):
+            for inputs, width, A, D, start, finish in backward_layers(
+                units, sizes, activation, stride, work.gradient.size // lanes
+            ):
+                _add_gradient.emit(work.gradient + start * lanes, A, D, (inputs + 1, count, width))
+                with when(start > 0):
+                    weights = params + start * lanes, width * lanes, lanes
+                    layer_product.emit(A, stride, weights, D, (inputs, width, stride), finish, True)
+        done.value += count
+    work.totals.store(losses.value)
+    (work.totals + lanes).store(hits.value)
+
+
+@_jit.kernel
+def train_lanes(
+    runs: LaneRuns,
+    update: Update,
+    work: LaneWorkspace,
+    position: int,
+    constants: Array,
+    checks: Array,
+    history: Array,
+    score_end: bool,
+    halt: Array,
+) -> None:
+    """``train_steps`` for every lane, after ``position`` steps. ``history`` is (checks, METRICS, lanes).
+
+    A lane whose loss stops being finite is marked in ``runs.sums``, and its history gets no more entries.
+    """
+    objective, data, validation, batch, seeds, orders, seed_of_lane, params, sums = runs
+    rows, held_out, lanes, checked = len(data.X), len(validation.X), len(seed_of_lane), 0
+    per_epoch, totals = (rows + batch - 1) // batch, work.totals
+    shuffled, in_order = (orders, seed_of_lane), (orders[:0], seed_of_lane)
+    float_mode = flush_subnormals()
+    for step in range(len(constants)):
+        epoch, row = (position + step) // per_epoch, (position + step) % per_epoch * batch
+        if row == 0:
+            for i in range(len(seeds)):
+                permute(orders[i], seeds[i], epoch)
+        count = min(batch, rows - row)
+        scale, lost = _loss_scale(objective, count), 0.0
+        _lane_sums(objective, params, data, shuffled, (row, count, scale, True), work, halt)
+        take_lane_step(update, params, work.gradient, constants, step)
+        for lane in range(lanes):
+            sums[LOSS_SUM, lane] += totals[0, lane] * (scale * count)
+            sums[HIT_SUM, lane] += totals[1, lane]
+            sums[ROW_SUM, lane] += count
+            sums[LOST, lane] = sums[LOST, lane] if math.isfinite(totals[0, lane]) else 1.0
+            sums[GOOD_STEPS, lane] += 1 - sums[LOST, lane]
+            lost += sums[LOST, lane]
+        if checked < len(checks) and checks[checked] == step + 1:
+            scale = _loss_scale(objective, held_out)
+            _lane_sums(
+                objective, update.scored, validation, in_order, (0, held_out, scale, False), work, halt
+            )
+            for lane in range(lanes):
+                if not sums[LOST, lane]:
+                    history[checked, 0, lane] = sums[LOSS_SUM, lane] / sums[ROW_SUM, lane]
+                    history[checked, 1, lane] = sums[HIT_SUM, lane] / sums[ROW_SUM, lane]
+                    history[checked, 2, lane] = totals[0, lane] * scale
+                    history[checked, 3, lane] = totals[1, lane] / held_out
+                sums[LOSS_SUM, lane], sums[HIT_SUM, lane], sums[ROW_SUM, lane] = 0.0, 0.0, 0.0
+            checked += 1
+        if lost == lanes or halt[0]:
+            break
+    if score_end:
+        scale = _loss_scale(objective, rows)
+        _lane_sums(objective, update.scored, data, in_order, (0, rows, scale, False), work, halt)
+        for lane in range(lanes):
+            sums[END_LOSS, lane] = totals[0, lane] * scale
+    restore_float_mode(float_mode)

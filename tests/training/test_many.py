@@ -1,0 +1,78 @@
+"""Many runs at once, in the vector lanes or one after another."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import blobs, both_precisions
+from numpy.testing import assert_allclose, assert_equal
+
+from fastgd import SGD, Adam, CosineDecay, Linear, Network
+from fastgd.optimizers import OPTIMIZERS
+from fastgd.training import many
+from fastgd.training.many import run_many
+from fastgd.training.run import run
+from fastgd.training.trainer import Trainer
+
+CHECKS = np.array([1, 2, 7, 12])
+
+
+def trainer_for(dtype=np.float64, model=Network((7, 5))):  # noqa: B008
+    return Trainer.of(model, *blobs(dtype=dtype), batch_size=16, validation=blobs(30, dtype, seed=1))
+
+
+def assert_like_single_runs(trainer, runs, tolerance):
+    for (optimizer, seed), ending in zip(runs, run_many(trainer, runs, 3, CHECKS), strict=True):
+        alone = run(trainer, optimizer, 3, seed, checks=CHECKS)
+        assert (ending.status, ending.steps) == (alone.status, 12)
+        assert_allclose(ending.params, alone.params, atol=tolerance)
+        assert_allclose(ending.curve.T, list(alone.history.values()), atol=tolerance)
+        assert_allclose(
+            [ending.loss, ending.val_loss], [alone.loss, alone.history["val_loss"][-1]], atol=tolerance
+        )
+
+
+@both_precisions
+def test_lanes_differ_in_seed_rate_schedule_and_settings(dtype):
+    optimizers = [
+        Adam(0.01), Adam(CosineDecay(0.03, 12)), Adam(0.02, beta1=0.5), Adam(0.01, clip_norm=0.1),
+        Adam(0.03, average=0.8), Adam(np.linspace(0, 0.02, 67)),
+    ]  # fmt: skip
+    runs = [(optimizer, seed) for seed in (3, 0, 8) for optimizer in optimizers] + [(SGD(0.1), 5)] * 17
+    assert many.suits_lanes(trainer_for(dtype))
+    assert_like_single_runs(trainer_for(dtype), runs, 100 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_every_optimizer(name):
+    assert_like_single_runs(trainer_for(), [(OPTIMIZERS[name](rate), 0) for rate in (0.003, 0.01)], 1e-9)
+
+
+def test_a_run_does_not_depend_on_its_neighbours():
+    trainer, wanted = trainer_for(np.float32, Network((7, 5), "relu", "mse")), (Adam(0.01), 4)
+    wild = [(Adam(1e30), 4), (Adam(0.1, average=0.5, clip_value=0.01), 1), (Adam(np.ones(67)), 2)]
+    (alone,) = run_many(trainer, [wanted], 3, CHECKS)
+    crowd = run_many(trainer, [*wild, wanted, *wild * 5], 3, CHECKS)
+    assert_equal(tuple(crowd[3]), tuple(alone))
+    assert (alone.status, crowd[0].status) == ("completed", "diverged")
+
+
+@pytest.mark.parametrize("in_lanes", [True, False])
+def test_a_lost_run_ends_as_it_would_alone(in_lanes, monkeypatch):
+    monkeypatch.setattr(many, "suits_lanes", lambda trainer: in_lanes)
+    trainer, runs = trainer_for(model=Linear()), [(SGD(rate), 0) for rate in (0.1, 3, 1e40)]
+    endings = run_many(trainer, runs, 3, CHECKS)
+    assert [ending.status for ending in endings] == ["completed", "diverged", "diverged"]
+    assert [ending.steps for ending in endings] == [
+        run(trainer, sgd, 3, 0).checkpoint.steps for sgd, _ in runs
+    ]
+    assert np.isfinite(endings[2].curve[:, 2]).tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_returning_to_python_changes_nothing(monkeypatch, shuffle):
+    trainer, runs = replace(trainer_for(), shuffle=shuffle), [(Adam(0.01), seed) for seed in range(20)]
+    expected = run_many(trainer, runs, 3, CHECKS[:3])
+    monkeypatch.setattr(many, "MOST_STEPS_AT_ONCE", 5)
+    assert_equal(list(map(tuple, run_many(trainer, runs, 3, CHECKS[:3]))), list(map(tuple, expected)))
+    assert expected[0].curve.shape == (3, 4)
