@@ -13,6 +13,7 @@ from fastgd._core.records import Array
 from fastgd._core.status import Status, overflowed, warn_of_divergence
 from fastgd.descent.differences import with_fitting_differences
 from fastgd.descent.landscape import End, Landscape
+from fastgd.functions import FUNCTIONS
 from fastgd.models.results import DescentResult, MultistartResult
 from fastgd.optimizers import Optimizer, check_elementwise
 from fastgd.training.stepper import check_optimizer
@@ -26,13 +27,20 @@ def _call(backend: str, function: Callable[[Array], Any]) -> Any:
     return threads.call(math.inf if backend == "numba" else 0, function)
 
 
+def _by_name(name: str, variables: int, grad: Function | None) -> tuple[Function, Function]:
+    function = FUNCTIONS[checks.one_of("f, unless a function,", name.lower(), FUNCTIONS)]
+    if variables != np.size(function.start):
+        raise ValueError(f"{name} takes {np.size(function.start)} variables, but each start has {variables}")
+    return function.f, grad or function.grad
+
+
 def _start(name: str, x0: Any) -> Array:
     x = checks.vector(name, np.atleast_1d(checks.numbers(name, x0)))
     return checks.finite(name, x.astype(checks.precision(x)))
 
 
 def minimize(
-    f: Function,
+    f: Function | str,
     x0: Any,
     optimizer: Optimizer,
     steps: int = 100,
@@ -46,8 +54,16 @@ def minimize(
 
     Without ``grad``, the gradient comes from central differences. With ``tol``, the descent stops as
     "converged" once the gradient's norm is at most that. Data in ``args`` can change with no new compile.
+    ``f`` may be "wave", "rosenbrock", "bowl", "beale" or "himmelblau", which bring their gradients.
+
+    >>> import fastgd
+    >>> fastgd.minimize("beale", [1, 1], fastgd.Adam(0.1), steps=1000).x.round(3)
+    array([3. , 0.5])
     """
     check_optimizer(optimizer)
+    if isinstance(f, str):
+        f, grad = _by_name(f, np.size(x0), grad)
+        x0 = np.squeeze(x0)
     start, steps = _start("x0", x0), checks.whole("steps", steps, least=0)
     limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
 
@@ -69,7 +85,7 @@ def minimize(
 
 
 def multistart(
-    f: Function,
+    f: Function | str,
     starts: Any,
     optimizer: Optimizer,
     steps: int = 200,
@@ -78,9 +94,16 @@ def multistart(
     *,
     args: tuple[Any, ...] = (),
 ) -> MultistartResult:
-    """Descend a function of one variable from many starts at once, each on its own."""
+    """Descend a function of one variable from many starts at once, each on its own.
+
+    >>> import fastgd
+    >>> fastgd.multistart("wave", [-8, 0, 5], fastgd.SGD(0.2)).x.round(2)
+    array([-6.25, -1.35,  4.01])
+    """
     check_optimizer(optimizer)
     check_elementwise(optimizer)
+    if isinstance(f, str):
+        f, grad = _by_name(f, 1, grad)
     start, steps = _start("starts", starts), checks.whole("steps", steps, least=0)
     if optimizer.clip_norm:  # each start's gradient is one number
         limit = min(optimizer.clip_norm, optimizer.clip_value or math.inf)

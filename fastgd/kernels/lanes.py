@@ -50,9 +50,10 @@ def _add_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...]) 
             place.store(value)
 
 
-def _fetch(data: Any, orders: Pointer, seed_of_lane: Pointer, first: Value, count: Value, work: Any) -> None:
+def _fetch(data: Any, rows: tuple, first: Value, count: Value, work: Any) -> None:
     """The inputs and targets of ``count`` samples from position ``first``."""
     lanes, pairs = work.units.lanes, ((work.units, data.X), (work.targets, data.Y))
+    orders, seed_of_lane = rows
     shared = orders.size <= orders.width
     with when(shared):
         for sample in loop(count):
@@ -92,7 +93,7 @@ def _lane_sums(
     for _ in repeat(lambda: (done.value < total) & (halt[0] == 0)):
         count = at_most(total - done.value, work.tile)
         stride = count * lanes
-        _fetch(data, *rows, first + done.value, count, work)
+        _fetch(data, rows, first + done.value, count, work)
         for inputs, width, A, Z, start, finish in forward_layers(units, sizes, activation, stride):
             weights = params + start * lanes, lanes, width * lanes
             activate(Z, weights, A, (width, inputs + 1, stride), finish, True)
@@ -108,8 +109,8 @@ def _lane_sums(
             ):
                 _add_gradient.emit(work.gradient + start * lanes, A, D, (inputs + 1, count, width))
                 with when(start > 0):
-                    weights = params + start * lanes, width * lanes, lanes
-                    layer_product.emit(A, stride, weights, D, (inputs, width, stride), finish, True)
+                    transposed = params + start * lanes, width * lanes, lanes
+                    layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, True)
         done.value += count
     work.totals.store(losses.value)
     (work.totals + lanes).store(hits.value)

@@ -131,7 +131,8 @@ def run_many(trainer: Trainer, runs: Runs, epochs: int, checks: Sequence[int] | 
     A run agrees with ``run`` to rounding, and does not depend on the others.
     """
     with_last = np.union1d(checks, [epochs * trainer.steps_per_epoch]).astype(np.intp)
-    by_kind, endings = defaultdict(list), {}
+    by_kind = defaultdict(list)
+    endings: dict[int, Ending] = {}
     for position, (optimizer, _) in enumerate(runs):
         by_kind[type(optimizer)].append(position)
     for positions in by_kind.values():

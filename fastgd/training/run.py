@@ -1,5 +1,6 @@
 """One training run: set it up, feed the loop, and judge how it ended. It neither checks nor warns."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -55,6 +56,28 @@ class _Training:
     def monitored_loss(self, params: Array) -> float:
         rows = self.run.validation if len(self.run.validation.X) else self.run.data
         return self.trainer.score(params, rows, self.work)[0]
+
+    def take_up(self, earlier: TrainResult, renew_patience: bool) -> bool:
+        """Go on with its optimizer's state. False if that is of another shape, or for other weights."""
+        saved, run, update = earlier.checkpoint, self.run, self.stepper.update
+        if update.state.shape != saved.state.shape:
+            return False
+        update.state[:] = saved.state
+        # A search for the best weights goes on only if it was cut short, and on the same rows.
+        renewed = renew_patience and earlier.status == Status.STOPPED
+        if (
+            run.stopping.patience
+            and saved.monitor == METRICS[run.stopping.monitor]
+            and (renewed or earlier.status == Status.COMPLETED)
+            and math.isclose(self.monitored_loss(run.params), saved.check, rel_tol=1e-6)
+        ):
+            self.progress = Progress(best=saved.best, stale=0 if renewed else saved.stale)
+        elif update.scored is run.params:
+            return True
+        elif not np.array_equal(update.scored, self.start):
+            return False
+        run.params[:] = saved.params
+        return True
 
     def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:
         """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""
@@ -162,28 +185,13 @@ def resume(
     """
     saved = earlier.checkpoint
     start = np.asarray(earlier.params if params is None else params, trainer.schema.dtype)
+    begin = functools.partial(_Training, trainer, optimizer, epochs, saved.seed, start, stopping)
     same_kind = saved.optimizer == type(optimizer).__qualname__
-    training = _Training(trainer, optimizer, epochs, saved.seed, start, stopping, saved.steps * same_kind)
-    if same_kind and training.stepper.update.state.shape != saved.state.shape:  # it now keeps other state
-        training, same_kind = _Training(trainer, optimizer, epochs, saved.seed, start, stopping), False
+    if not (same_kind and (training := begin(saved.steps)).take_up(earlier, renew_patience)):
+        training = begin()
     training.start_loss = saved.start_loss if start_loss is None else start_loss
-    training.progress = Progress(step=len(earlier.history["loss"]) * trainer.steps_per_epoch)
-    if same_kind:
-        training.stepper.update.state[:] = saved.state
-        # A search for the best weights goes on only if it was cut short, and on the same rows.
-        renewed = renew_patience and earlier.status == Status.STOPPED
-        searching = (
-            stopping.patience
-            and saved.monitor == METRICS[stopping.monitor]
-            and (renewed or earlier.status == Status.COMPLETED)
-            and math.isclose(training.monitored_loss(training.run.params), saved.check, rel_tol=1e-6)
-        )
-        if searching:
-            training.progress = training.progress._replace(
-                best=saved.best, stale=0 if renewed else saved.stale
-            )
-        if searching or (not saved.monitor and np.array_equal(start, earlier.params)):
-            training.run.params[:] = saved.params
+    position = len(earlier.history["loss"]) * trainer.steps_per_epoch
+    training.progress = training.progress._replace(step=position)
     result = training.finish(callbacks)
     return replace(result, history=_joined(earlier.history, result.history))
 

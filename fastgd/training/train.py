@@ -50,6 +50,11 @@ def train(
     callbacks: each gets an ``Epoch`` after every epoch, and may return True to stop.
     classes: all the labels, when y may lack some.
     n_jobs: threads for a large full-batch least-squares fit. The result does not depend on it.
+
+    >>> import fastgd
+    >>> result = fastgd.train(fastgd.Linear(), [1, 2, 3], [3, 5, 7], fastgd.Nesterov(0.05), epochs=300)
+    >>> result.params.round(3), result.predict([10]).round(2)
+    (array([2., 1.]), array([21.]))
     """
     check_model(model)
     check_optimizer(optimizer)

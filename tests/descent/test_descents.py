@@ -14,7 +14,7 @@ from pytest import approx
 
 import fastgd
 from fastgd import SGD, Adam, descent, kernels, minimize, multistart
-from fastgd.functions import rosenbrock, rosenbrock_gradient, wave, wave_slope
+from fastgd.functions import FUNCTIONS, rosenbrock, rosenbrock_gradient, wave, wave_slope
 
 CENTRE = 1.0
 
@@ -207,3 +207,14 @@ def test_bad_arguments(backend, entry, change, message):
     options = {"f": wave, "start": 1, "optimizer": SGD(0.1), "backend": backend} | change
     with pytest.raises(ValueError, match=message):
         entry(options.pop("f"), options.pop("start"), **options)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_functions_by_name(backend, name):
+    function = FUNCTIONS[name]
+    named = minimize(name.title(), function.start, Adam(0.01), 20, backend=backend)
+    assert_array_equal(
+        named.path, minimize(function.f, function.start, Adam(0.01), 20, function.grad, None, backend).path
+    )
+    with pytest.raises(ValueError, match="each start has 3"):
+        minimize(name, [1, 2, 3], Adam(0.01), backend=backend)
