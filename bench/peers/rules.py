@@ -1,0 +1,123 @@
+"""Whole runs of the newer optimizers beside JAX running the same rule. Adam's rows give the lead to keep.
+
+optax has no SOAP, so that has no row.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from optax import contrib
+
+import fastgd
+from bench.peers import in_jax
+from bench.peers.handover import job_for
+from bench.peers.job import Job, flatten
+from bench.peers.table import Table
+from fastgd.speed.cases import check_agreement
+from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, Training, movement
+
+
+def _cautious_adamw(lr: float) -> Any:
+    adam = optax.scale_by_adam()
+
+    def masked(step: Any, g: Any) -> Any:
+        agree = step * g > 0
+        return step * agree * (step.size / (agree.sum() + 1))
+
+    def update(gradient: Any, state: Any, params: Any) -> tuple[Any, Any]:
+        steps, state = adam.update(gradient, state)
+        return jax.tree.map(masked, steps, gradient), state
+
+    cautious = optax.GradientTransformation(adam.init, update)
+    return optax.chain(cautious, optax.add_decayed_weights(0.01), optax.scale(-lr))
+
+
+def _muon(lr: float) -> Any:
+    """optax's orthogonalisation, after PyTorch's momentum, which has no bias to correct."""
+    as_matrices = partial(jax.tree.map, lambda _: contrib.MuonDimensionNumbers())
+    hidden = optax.chain(
+        optax.trace(0.95, nesterov=True),
+        contrib.scale_by_muon(beta=0, nesterov=False, weight_dimension_numbers=as_matrices),
+        optax.stateless_with_tree_map(lambda X, _: X * max(1, X.shape[1] / X.shape[0]) ** 0.5),
+        optax.add_decayed_weights(0.1),
+        optax.scale(-lr),
+    )
+    return optax.partition(
+        {"hidden": hidden, "rest": optax.adamw(lr, weight_decay=0.1)},
+        lambda layers: [("hidden", "rest")] * (len(layers) - 1) + [("rest", "rest")],
+    )
+
+
+# Ours and theirs from a rate, and whether theirs may see the parameters as one vector.
+RULES: dict[str, tuple[Callable[[float], fastgd.Optimizer], Callable[[float], Any], bool]] = {
+    "Adam": (fastgd.Adam, optax.adam, True),
+    "AdEMAMix": (fastgd.AdEMAMix, contrib.ademamix, True),
+    "Adan": (fastgd.Adan, optax.adan, True),
+    "ADOPT": (fastgd.ADOPT, contrib.adopt, True),
+    "ScheduleFreeAdamW": (fastgd.ScheduleFreeAdamW, contrib.schedule_free_adamw, True),
+    # From the default of 1e-6, float32's rounding of the first moves would send the two sides apart.
+    "Prodigy": (lambda _: fastgd.Prodigy(1, d0=1e-3), lambda _: contrib.prodigy(1.0, estim_lr0=1e-3), True),
+    "LAMB": (fastgd.LAMB, optax.lamb, False),
+    "CautiousAdamW": (fastgd.CautiousAdamW, _cautious_adamw, False),
+    "Muon": (fastgd.Muon, _muon, False),
+}
+
+
+def _trainer(job: Job, rule: Any, ynn: bool, unroll: int, flat: bool, gather: str) -> Callable[[], Any]:
+    """As ``in_jax.trainer``, for a rule that may read the weights, and may keep others to score."""
+
+    def fit(layers: Any, X: Any, y: Any, batches: Any) -> Any:
+        optimizer = optax.flatten(rule) if flat else rule
+
+        def step(carry: Any, batch: Any) -> tuple[Any, Any]:
+            rows = (X, y) if batch is None else (X[batch], y[batch]) if gather == "step" else batch
+            value, gradient = jax.value_and_grad(partial(in_jax.mean_loss, job.loss))(carry[0], *rows)
+            change, state = optimizer.update(gradient, carry[1], carry[0])
+            return (optax.apply_updates(carry[0], change), state), value
+
+        steps = None if batches is None else batches.reshape(-1, batches.shape[-1])
+        count = job.epochs if steps is None else len(steps)
+        steps = (X[steps], y[steps]) if steps is not None and gather == "once" else steps
+        (layers, state), values = jax.lax.scan(step, (layers, optimizer.init(layers)), steps, count, unroll=unroll)
+        if isinstance(state, contrib.ScheduleFreeState):
+            vector = jnp.concatenate([part.ravel() for part in jax.tree.leaves(layers)])
+            layers = contrib.schedule_free_eval_params(state, vector if flat else layers)
+        return [jax.tree.leaves(layers)], values
+
+    run, arrays = in_jax.jit(fit, ynn), jax.device_put((job.layers, job.X, job.y, job.batches))
+    return lambda: jax.block_until_ready(run(*arrays))[0]
+
+
+def _compare(table: Table, network: str, adams: Training, rows: int, name: str) -> None:
+    (ours_at, theirs_at, may_flatten), work = RULES[name], f"{network}, `{name}`"
+    training = replace(adams, optimizer=ours_at(adams.optimizer.lr))
+    ours = training.sides(rows).kernel
+    result = ours()
+    job = job_for(training, *training.data(rows), result.sizes)
+
+    def check(layers: Any) -> None:
+        import numpy as np; a, b = movement(result), flatten(layers) - flatten(job.layers); print(work, np.linalg.norm(a-b)/np.linalg.norm(b))
+
+    choices = {
+        "ynn": (True, False),
+        "flat": (False, True) if may_flatten else (False,),
+        "unroll": (1, 2, 4),
+        "gather": ("step", "once") if training.batch_size else ("step",),
+    }
+    form, theirs = table.fastest(partial(_trainer, job, theirs_at(adams.optimizer.lr)), choices, check)
+    table.race(work, ours, f"JAX, the same rule ({form})", theirs)
+
+
+def run(table: Table) -> None:
+    for network, training, rows in [
+        ("2-10-10-1 on circles", CIRCLES, 1100),
+        ("64-64-32-10 on digits", DIGITS, 1792),
+        ("4-32-16-4, full batch", CURVES, 10_000),
+    ]:
+        for name in RULES:
+            _compare(table, network, training, rows, name)
