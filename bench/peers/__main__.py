@@ -18,6 +18,7 @@ GROUPS = {
     "least_squares": 1,
     "multistart": 1,
     "own_rule": 1,
+    "rules": 1,
     "estimators": 1,
     "sweep": None,
     "threads": 2,

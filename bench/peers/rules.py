@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from optax import contrib
 
@@ -18,7 +19,7 @@ from bench.peers import in_jax
 from bench.peers.handover import job_for
 from bench.peers.job import Job, flatten
 from bench.peers.table import Table
-from fastgd.speed.cases import check_agreement
+from fastgd.speed.cases import Disagreement, check_agreement
 from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, Training, movement
 
 
@@ -83,7 +84,9 @@ def _trainer(job: Job, rule: Any, ynn: bool, unroll: int, flat: bool, gather: st
         steps = None if batches is None else batches.reshape(-1, batches.shape[-1])
         count = job.epochs if steps is None else len(steps)
         steps = (X[steps], y[steps]) if steps is not None and gather == "once" else steps
-        (layers, state), values = jax.lax.scan(step, (layers, optimizer.init(layers)), steps, count, unroll=unroll)
+        (layers, state), values = jax.lax.scan(
+            step, (layers, optimizer.init(layers)), steps, count, unroll=unroll
+        )
         if isinstance(state, contrib.ScheduleFreeState):
             vector = jnp.concatenate([part.ravel() for part in jax.tree.leaves(layers)])
             layers = contrib.schedule_free_eval_params(state, vector if flat else layers)
@@ -94,22 +97,31 @@ def _trainer(job: Job, rule: Any, ynn: bool, unroll: int, flat: bool, gather: st
 
 
 def _compare(table: Table, network: str, adams: Training, rows: int, name: str) -> None:
-    (ours_at, theirs_at, may_flatten), work = RULES[name], f"{network}, `{name}`"
-    training = replace(adams, optimizer=ours_at(adams.optimizer.lr))
-    ours = training.sides(rows).kernel
-    result = ours()
-    job = job_for(training, *training.data(rows), result.sizes)
-
-    def check(layers: Any) -> None:
-        import numpy as np; a, b = movement(result), flatten(layers) - flatten(job.layers); print(work, np.linalg.norm(a-b)/np.linalg.norm(b))
-
+    (ours_at, theirs_at, may_flatten), work, lr = RULES[name], f"{network}, `{name}`", adams.optimizer.lr
     choices = {
         "ynn": (True, False),
         "flat": (False, True) if may_flatten else (False,),
         "unroll": (1, 2, 4),
-        "gather": ("step", "once") if training.batch_size else ("step",),
+        "gather": ("step", "once") if adams.batch_size else ("step",),
     }
-    form, theirs = table.fastest(partial(_trainer, job, theirs_at(adams.optimizer.lr)), choices, check)
+
+    def sides(epochs: int) -> tuple[Callable[[], Any], Job]:
+        training = replace(adams, optimizer=ours_at(lr), epochs=epochs)
+        ours = training.sides(rows).kernel
+        return ours, job_for(training, *training.data(rows), ours().sizes)
+
+    def check_finite(layers: Any) -> None:
+        if not np.isfinite(flatten(layers)).all():
+            raise Disagreement(f"{work}: a run diverged")
+
+    # Some of these rules magnify rounding over a whole run, so the weights are compared early on.
+    ours, job = sides(1 if adams.batch_size else 10)
+    theirs = _trainer(job, theirs_at(lr), ynn=True, unroll=1, flat=may_flatten, gather="step")
+    check_agreement(work, movement(ours()), flatten(theirs()) - flatten(job.layers), 1e-3)
+
+    ours, job = sides(adams.epochs)
+    check_finite(ours().layers)
+    form, theirs = table.fastest(partial(_trainer, job, theirs_at(lr)), choices, check_finite)
     table.race(work, ours, f"JAX, the same rule ({form})", theirs)
 
 

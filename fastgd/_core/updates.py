@@ -20,7 +20,10 @@ class Rule(NamedTuple):
     constants: int
     matrix_step: Callable[..., Any] | None = None
     matrix_constants: int = 0
+    scored_slot: int | None = None
     has_rates: bool = False  # whether each parameter has a rate of its own
+    clips: bool = False
+    averages: bool = False
 
     @property
     def is_built_in(self) -> bool:
@@ -43,11 +46,11 @@ class Parts(NamedTuple):
     size: int
     vectors: tuple[tuple[int, int], ...]  # start, stop
     matrices: tuple[Matrix, ...]
-    state_rows: int
+    state_rows: int  # without the average
 
 
 class Update(NamedTuple):
-    """An update rule with its state. With one run in each lane, the first four arrays gain a last axis.
+    """An update rule with its state. With one run in each lane, the first three arrays gain a last axis.
 
     The state has a row for each slot; a row for each scalar, which lies where its part starts; rows
     that hold the squares, end to end; and last, if there is one, the moving average.
@@ -56,12 +59,10 @@ class Update(NamedTuple):
     state: Array  # (rows, parameters)
     rates: Array  # (parameters,) factors on the step's rate, or empty
     scored: Array  # (parameters,) the weights to score and to return: a row of the state, or the parameters
-    averaged: Array  # (parameters,) what ``scored`` is the moving average of, or empty
-    rule: Any  # this and the rest come from the backend's compile_rule
-    layout: Array
+    rule: Any  # this and the next come from the backend's compile_rule
     scratch: Array
 
 
 def no_update(x: Array) -> Update:
     """For a loop over ``x`` that takes no steps."""
-    return Update(np.empty((0, 0), x.dtype), x[:0], x, x[:0], 0, np.empty(0, np.intp), x[:0])
+    return Update(np.empty((0, 0), x.dtype), x[:0], x, np.empty(0, np.intp), x[:0])

@@ -20,6 +20,7 @@ from fastgd.kernels._simd import (
     advance,
     call_address,
     either,
+    gemm,
     loop,
     multiply_add,
     stack_array,
@@ -34,7 +35,17 @@ ELEMENTWISE: dict[str, Callable[..., Value]] = {
 CODES = {
     name: code
     for code, name in enumerate(
-        (*ELEMENTWISE, "product", "transpose", "load", "store", "skip", "eigenvectors", "orthonormal")
+        (
+            *ELEMENTWISE,
+            "product",
+            "wide_product",
+            "transpose",
+            "load",
+            "store",
+            "skip",
+            "eigenvectors",
+            "orthonormal",
+        )
     )
 }
 SOURCES = ("x", "g", "state", "rates", "constant")
@@ -133,6 +144,12 @@ def interpret(program: Pointer, operands: Operands) -> None:
         with when(do.code == CODES["product"]):
             shape = (do.rows, do.depth, stride)
             mix.emit(out, stride, scratch + do.a, do.a_row, do.a_step, scratch + do.b, shape)
+        with when(do.code == CODES["wide_product"]):
+            right, result = (scratch + do.b, stride), (out, stride)
+            with when(do.a_step == 1):
+                gemm("nn", do.columns, do.rows, do.depth, right, (scratch + do.a, do.a_row), result)
+            with when(do.a_step != 1):
+                gemm("nt", do.columns, do.rows, do.depth, right, (scratch + do.a, do.a_step), result)
         with when(do.code == CODES["transpose"]):
             gather.emit(out, stride, scratch + do.a, do.a_row, program + COUNTING, (do.columns, do.rows))
         with when((do.code == CODES["load"]) | (do.code == CODES["store"])):

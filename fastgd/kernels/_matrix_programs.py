@@ -1,6 +1,7 @@
 """Turn the traces of a matrix rule into a program for the interpreter, and plan its scratch array."""
 
 from collections import Counter, defaultdict
+from importlib import import_module
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from fastgd._core.matrix_tracing import as_matrix, record_matrix
 from fastgd._core.records import Array
 from fastgd._core.tracing import Node, Trace
 from fastgd._core.updates import Matrix, Parts, Rule
+from fastgd.kernels import _numba
 from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
 from fastgd.kernels._simd import VECTOR_BYTES
+from fastgd.kernels.buffers import BLAS_WIDTH
 
 
 class Program(NamedTuple):
@@ -110,6 +113,9 @@ class _Writer:
             return [Instruction(code, out, rows, columns, 0, a, a_row)]
         if name == "product":
             left = (a_rows, a, 1, a_row) if node.value == "transposed" else (a_columns, a, a_row, 1)
+            if min(rows, columns, left[0]) >= BLAS_WIDTH:
+                import_module(_numba.BLAS_MODULE)  # now, since the loops can't raise
+                code = CODES["wide_product"]
             return [Instruction(code, out, rows, columns, *left, b=operands[1][0])]
         length = self._stride(2 * rows * rows + 64 * rows)  # more than any of the three routines asks for
         work = self._take(2 * length)

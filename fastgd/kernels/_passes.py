@@ -14,7 +14,7 @@ from fastgd.kernels._simd import F64, Pointer, Value, Variable, advance, multipl
 
 
 class Operands(NamedTuple):
-    """What a compiled rule is called with."""
+    """What each stage of a step is called with."""
 
     x: Pointer
     g: Pointer
@@ -22,7 +22,7 @@ class Operands(NamedTuple):
     rates: Pointer
     row: Pointer  # this step's constants
     scratch: Pointer
-    layout: Pointer
+    table: Pointer  # ``Update.rule``
     size: Value  # of x
 
 

@@ -91,6 +91,10 @@ class Optimizer(ABC):
         for name, value in list(vars(self).items()):
             if name in self.limits and not (value is None and name in _OPTIONAL):
                 object.__setattr__(self, name, checks.real(name, value, *self.limits[name]))
+        if self.scored_slot is not None and self.scored_slot not in range(self.slots):
+            raise ValueError(
+                f"scored_slot must be from 0 to below slots, {self.slots}; got {self.scored_slot!r}"
+            )
 
     def at(self, point: Mapping[str, float]) -> Self:
         """The same optimizer with each setting in ``point`` that far, from 0 to 1, along its range.

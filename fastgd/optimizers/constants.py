@@ -30,7 +30,8 @@ def _rates(optimizer: Optimizer, taken: int, count: int) -> Array | float:
 def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
     """One row of constants for each of the ``count`` steps after the first ``taken``."""
     step = np.arange(taken + 1.0, taken + count + 1)
-    own, for_matrices = optimizer.constants(step), optimizer.matrix_constants(step)
+    own = optimizer.constants(step)
+    for_matrices = optimizer.matrix_constants(step) if optimizer.matrix_rule else ()
     if not (isinstance(own, tuple | list) and isinstance(for_matrices, tuple | list)):
         raise ValueError("an optimizer's constants must return a tuple, such as (self.beta,)")
     table = np.empty((count, RULE_CONSTANTS + len(own) + len(for_matrices)), dtype)

@@ -1,6 +1,7 @@
 """Where an optimizer can run, found by recording its rule."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from fastgd.optimizers.constants import step_constants
 _DOUBLE = np.dtype(float)
 
 
-def rule_of(optimizer: Optimizer, columns: int) -> Rule:
-    """The optimizer's rule as a backend takes it. ``columns`` is the width of its table of constants."""
-    for_matrices = len(optimizer.matrix_constants(np.ones(1)))
+def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
+    """The rule that serves these optimizers of one class. ``columns`` is the width of their constants."""
+    optimizer = optimizers[0]
+    for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
     return Rule(
         step=optimizer.rule,
         slots=optimizer.slots,
@@ -23,7 +25,10 @@ def rule_of(optimizer: Optimizer, columns: int) -> Rule:
         constants=columns - RULE_CONSTANTS - for_matrices,
         matrix_step=type(optimizer).matrix_rule,
         matrix_constants=for_matrices,
-        has_rates=isinstance(optimizer.lr, tuple),
+        scored_slot=optimizer.scored_slot,
+        has_rates=any(isinstance(each.lr, tuple) for each in optimizers),
+        clips=any(each.clip_norm or each.clip_value for each in optimizers),
+        averages=any(each.average for each in optimizers),
     )
 
 
@@ -42,7 +47,7 @@ _record_built_in = functools.cache(_record)
 
 def _trace(optimizer: Optimizer) -> tracing.Trace | None:
     """The rule's trace, unless it or the matrix rule can't be recorded."""
-    rule = rule_of(optimizer, step_constants(optimizer, 0, 1, _DOUBLE).shape[1])
+    rule = rule_of([optimizer], step_constants(optimizer, 0, 1, _DOUBLE).shape[1])
     return (_record_built_in if rule.is_built_in else _record)(rule, tuple(optimizer.squares))
 
 
@@ -65,7 +70,7 @@ def fits_lanes(optimizer: Optimizer) -> bool:
 def _is_seen_to_mix(optimizer: Optimizer) -> bool:
     """Does a parameter's step, or any scalar state, change when other parameters join it?"""
     lr, *row = step_constants(optimizer, 9, 1, _DOUBLE)[0]
-    constants = tuple(row[RULE_CONSTANTS - 1 :][: rule_of(optimizer, len(row) + 1).constants])
+    constants = tuple(row[RULE_CONSTANTS - 1 :][: rule_of([optimizer], len(row) + 1).constants])
     draws, answers = np.random.default_rng(0).uniform(0.1, 1, (2 + optimizer.slots, 8)), []
     for x, g, *slots in (draws[:, :1].copy(), draws * [1, -9, 9, 0.1, -0.1, 3, -3, 1]):
         state = (*slots, *np.ones(optimizer.scalars))

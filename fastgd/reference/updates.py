@@ -25,7 +25,7 @@ def _step_part(step: Callable[..., Any], cells: Sequence[Array], g: Array, lr: A
         cell[...] = new
 
 
-def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
+def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
     state, split = update.state, RULE_CONSTANTS + rule.constants
     slots, scalars = state[: rule.slots], state[rule.slots : rule.slots + rule.scalars]
     lr = row[RATE] * update.rates if rule.has_rates else row[RATE]
@@ -48,22 +48,26 @@ def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Arr
             x[part] = np.nan
 
 
-def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array, Array]:
-    """An Update's rule, layout and scratch array. NumPy runs the rule as it is, and needs only the first."""
-    return partial(_step, rule, parts), np.empty(0, np.intp), np.empty(0, dtype)
+def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
+    if rule.clips:
+        if (norm := math.sqrt(sum_of_squares(g))) > row[CLIP_NORM]:
+            g = g * (float(row[CLIP_NORM]) / norm)
+        g = np.clip(g, -row[CLIP_VALUE], row[CLIP_VALUE])
+    _apply_rules(rule, parts, update, x, g, row)
+    if rule.averages:
+        weights = x if rule.scored_slot is None else update.state[rule.scored_slot]
+        update.scored[:] = weights + row[AVERAGE] * (update.scored - weights)
+
+
+def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array]:
+    """An Update's rule and scratch array. NumPy runs the rule as it is."""
+    return partial(_step, rule, parts), np.empty(0, dtype)
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning
 def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
     """Move ``x`` and the state one step, with row ``step`` of ``constants``."""
-    row = constants[step]
-    if row[CLIP_NORM] < np.inf and (norm := math.sqrt(sum_of_squares(g))) > row[CLIP_NORM]:
-        g = g * (float(row[CLIP_NORM]) / norm)
-    if row[CLIP_VALUE] < np.inf:
-        g = np.clip(g, -row[CLIP_VALUE], row[CLIP_VALUE])
-    update.rule(update, x, g, row)
-    if update.averaged.size:
-        update.scored[:] = update.averaged + row[AVERAGE] * (update.scored - update.averaged)
+    update.rule(update, x, g, constants[step])
     if step % _FLUSH_EVERY == 0:  # state that decays into subnormal numbers is slow
         update.state[np.abs(update.state) < np.finfo(x.dtype).tiny] = 0
 
@@ -71,5 +75,5 @@ def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int
 def apply_lane_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
     """``apply_update`` for one run in each lane: every array has a last axis of lanes."""
     for lane in range(x.shape[-1]):
-        arrays = {name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored", "averaged")}
+        arrays = {name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored")}
         apply_update(update._replace(**arrays), x[:, lane], g[:, lane], constants[..., lane], step)

@@ -81,15 +81,16 @@ class _Stepping:
         steps: tuple[int, int],
     ) -> None:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
-        optimizer, rates = optimizers[0], _rates(optimizers, params)
-        rule = rule_of(optimizer, self._table.shape[1])._replace(has_rates=rates.size > 0)
-        parts, averages = _cut(optimizer, len(params), sizes), any(each.average for each in optimizers)
-        compiled = backend.compile_rule(rule, parts, params.dtype, params.shape[1] if params.ndim > 1 else 0)
-        shape = (parts.state_rows + averages, *params.shape)
+        rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
+        parts, lanes = _cut(optimizers[0], len(params), sizes), params.shape[1] if params.ndim > 1 else 0
+        compiled = backend.compile_rule(rule, parts, params.dtype, lanes)
+        shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
-        own = params if optimizer.scored_slot is None else state[: optimizer.slots][optimizer.scored_slot]
-        scored, averaged = (state[-1], own) if averages else (own, params[:0])
-        self.update, self._params = Update(state, rates, scored, averaged, *compiled), params
+        row = -1 if rule.averages else rule.scored_slot
+        self.update, self._params = (
+            Update(state, rates, params if row is None else state[row], *compiled),
+            params,
+        )
         self.restart()
 
     def restart(self) -> None:
@@ -132,7 +133,7 @@ class LaneStepper(_Stepping):
     """An optimizer at work on each column of ``params``, for ``apply_lane_update``.
 
     For the same optimizers from other weights, fill ``params`` again and call ``restart``: the table of
-    constants is kept. Nothing writes to that table, so threads may share it too.
+    constants is kept.
     """
 
     def __init__(

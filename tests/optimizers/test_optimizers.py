@@ -178,6 +178,19 @@ def test_a_matrix_rule_that_overflows_diverges_quietly(kind, backend, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("batch_size", [None, 4])
+def test_soap_picks_one_basis_on_both_backends_where_any_would_do(batch_size):
+    train = partial(
+        fastgd.train, fastgd.Network((12, 20), loss="mse"), X, Y, fastgd.SOAP(0.003), 12, batch_size
+    )
+    assert_allclose(train().params, train(backend="numpy").params, atol=1e-5)
+
+
+def test_a_scored_slot_must_exist():
+    with pytest.raises(ValueError, match="scored_slot must be"):
+        type("Own", (Signum,), {"scored_slot": 1})(0.1)
+
+
 def test_soap_refuses_a_layer_too_wide_for_its_squares():
     with pytest.raises(ValueError, match="at most 4,096 of them; layer 1 has 5,000"):
         fastgd.train(fastgd.Network((5000,), loss="mse"), X, Y, fastgd.SOAP(0.01), 1)

@@ -11,6 +11,7 @@ import fastgd
 from fastgd import kernels, reference
 from fastgd._core.records import count_parameters
 from fastgd.functions import wave
+from fastgd.kernels.buffers import BLAS_WIDTH
 from fastgd.optimizers import check_elementwise, compiles, fits_lanes
 from fastgd.training.stepper import Stepper
 
@@ -94,12 +95,20 @@ def assert_backends_agree(optimizer, sizes, dtype):
     for package in (kernels, reference):
         x, *gradients = np.random.default_rng(0).uniform(-1, 1, (4, count_parameters(sizes))).astype(dtype)
         stepper = Stepper(package, optimizer, x, sizes, 0, 3)
+        fenced = np.concatenate([stepper.update.scratch, np.full(64, 7, dtype)])
+        update = stepper.update._replace(scratch=fenced[:-64])
         for step, g in enumerate(gradients):
-            package.apply_update(stepper.update, x, g, stepper.constants(0, 3), step)
+            package.apply_update(update, x, g, stepper.constants(0, 3), step)
+        assert (fenced[-64:] == 7).all()
         ends.append([x, *stepper.update.state])
     assert np.isfinite(ends).all()
     for found, expected in zip(*ends, strict=True):
         assert_close(found, expected, dtype)
+
+
+@both_precisions
+def test_products_wide_enough_for_blas_agree_with_numpy(dtype):
+    assert_backends_agree(fastgd.Muon(0.5), (BLAS_WIDTH + 30, BLAS_WIDTH + 1, 1), dtype)
 
 
 def every_matrix_operation(W, G, lr, state, constants):
