@@ -17,6 +17,7 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV file; by default, standard output.")
     ] = None,
+    no_header: Annotated[bool, Option("--no-header", help="The file's first row is data.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
     """Apply a sweep's winning model, and write the rows with their predictions."""
@@ -32,12 +33,14 @@ def predict(
     model = fastgd.load(folder)
     if not isinstance(model, TableModel):
         raise ValueError(f"the model in {folder} was not trained on a table; open it with fastgd.load")
-    rows, notes = model.annotate(file)
+    rows, notes = model.annotate(file, header=not no_header)
     terminal.say(*notes, to_stderr=True)
     if out is None and sys.stdout.isatty():  # a terminal would obey control codes in the cells
         write_csv(rows, text := io.StringIO())
         print(*map(printable, text.getvalue().splitlines()), sep="\n")
     elif out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the system's own encoding is
+            sys.stdout.reconfigure(encoding="utf-8")
         write_csv(rows, sys.stdout)
     else:
         with replacing(out) as draft:

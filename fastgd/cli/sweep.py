@@ -18,21 +18,48 @@ def _listed(flag: str, text: str | None, convert: Callable[[str], Any], example:
         raise ValueError(f"{flag} takes a list such as {example}; got {text!r}") from None
 
 
+def _name_and_kind(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")  # the name may hold one too
+    if not name:
+        raise ValueError(f"--column takes NAME=KIND, such as zip=category; got {text!r}")
+    return name, kind.strip()
+
+
 def sweep(
     problem: Annotated[
         str,
         Argument(
-            metavar="[PROBLEM | FILE]", help="See `fastgd problems`; or a CSV, TSV, Excel or Parquet file."
+            metavar="[PROBLEM | FILE]",
+            help="See `fastgd problems`; or a table: CSV, Excel, Parquet, ARFF, LIBSVM.",
         ),
     ] = "circles",
     target: Annotated[str | None, Option(metavar="COLUMN", help="The file's column to predict.")] = None,
     task: Annotated[str | None, Option(help="classification or regression; inferred by default.")] = None,
     drop: Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=KIND", help="How to read a column, such as zip=category. Repeatable."),
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="A value that marks a gap. Repeatable.")
+    ] = None,
+    no_header: Annotated[
+        bool, Option("--no-header", help="The columns have no names; they are called 1, 2...")
+    ] = False,
     optimizers: Annotated[str | None, Option(metavar="sgd,adam", help="Or `all`.")] = None,
     lr: Annotated[
         str | None, Option(metavar="0.01,0.1", help="By default, a grid that grows as needed.")
     ] = None,
-    seeds: Annotated[int | None, Option(metavar="N", help="Seeds that choose each rate.")] = None,
+    schedules: Annotated[str | None, Option(metavar="constant,cosine", help="By default, both.")] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="In place of the grid: quasirandom rates, momenta and so on.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="The optimizer that sets the target; by default, adam.")
+    ] = None,
+    target_loss: Annotated[float | None, Option(help="The validation loss to race to.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Moves the split and every run.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Seeds that choose the settings.")] = None,
     sizes: Annotated[str | None, Option(metavar="N,N", help="Numbers of rows, before the split.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="Or steps, for a function.")] = None,
     batch_size: Annotated[int | None, Option(metavar="N")] = None,
@@ -48,7 +75,7 @@ def sweep(
     jobs: Annotated[int, Option(metavar="N", help="Threads; -1 is every core.")] = -1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
-    """Find each optimizer's best rate, compare them, and write a report."""
+    """Tune the optimizers, race them, rank how they end, and write a report."""
     from fastgd._core import threads
     from fastgd.api import Sweep
     from fastgd.cli import terminal
@@ -61,29 +88,36 @@ def sweep(
         raise ValueError("--overwrite needs --out, to say which folder to replace")
     if scheduler and jobs != -1:
         raise ValueError("--jobs does not apply with --scheduler, which uses the whole cluster")
-    names, rates = (
-        _listed("--optimizers", optimizers, str, "sgd,adam"),
-        _listed("--lr", lr, float, "0.01,0.1"),
-    )
-    counts = _listed("--sizes", sizes, int, "500,2000")
+    planned = {
+        "optimizers": _listed("--optimizers", optimizers, str, "sgd,adam"),
+        "learning_rates": _listed("--lr", lr, float, "0.01,0.1"),
+        "schedules": _listed("--schedules", schedules, str.lower, "constant,cosine"),
+        "sizes": _listed("--sizes", sizes, int, "500,2000"),
+    }
+    kinds = column and dict(map(_name_and_kind, column))
     widths = [] if hidden in ("none", "0", "") else _listed("--hidden", hidden, int, "32,16")
     # A name in quotes may hold a comma, as in CSV.
     dropped = drop and [name for text in drop for name in next(csv.reader([text], skipinitialspace=True))]
     with terminal.Display() as display, cluster.connected(scheduler):
         display.stage("Reading the data")
         found = fastgd.problem(
-            problem, target, task=task, drop=dropped, epochs=epochs, batch_size=batch_size,
-            hidden=widths, activation=activation, loss=loss, features=features, condition=condition,
+            problem, target, task=task, drop=dropped, columns=kinds, missing=missing,
+            header=False if no_header else None, epochs=epochs, batch_size=batch_size, hidden=widths,
+            activation=activation, loss=loss, features=features, condition=condition, seed=seed,
         )  # fmt: skip
-        plan = make_plan(found, names, rates, counts, seeds)
+        plan = make_plan(
+            found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
+        )
         out = out or folder.default_folder(plan)
         store = folder.open_store(out, plan, overwrite)
-        display.say(f"{found.name}: {found.description}", *found.notes)
+        display.say(
+            f"{found.name}: {found.description}", *terminal.reading_lines(found.readings), *plan.notes
+        )
         result = Sweep.of(carry_out(plan, store, jobs, display))
-        display.stage("Fitting the winner, and timing the NumPy twins")
-        folder.write_results(result, out)
         display.stage("Drawing the report")
-        page = result.report(out / folder.REPORT_FILE)
+        with store.owned():
+            folder.check_replaceable(out / folder.REPORT_FILE)
+            page = result.report(out / folder.REPORT_FILE)
     terminal.show_sweep(result)
     beside = "runs.csv, summary.csv and model.npz" if result.model else "runs.csv and summary.csv"
     terminal.say("", f"Wrote {page}, with {beside} beside it.")

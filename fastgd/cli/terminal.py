@@ -12,10 +12,13 @@ from rich.console import Console
 
 from fastgd._core.metrics import Metric
 from fastgd._core.text import printable
+from fastgd.problems.trials import CONSTANT
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Watcher
 
 _UNWRAPPED = 10_000
+_WORTH_SAYING = 10  # seconds
+_MOST_COLUMNS = 30  # named on one line; the report lists them all
 
 
 def _console(to_stderr: bool = False) -> Console:
@@ -92,17 +95,20 @@ class Display(Watcher, event.Listener):
         self._describe(self._stage)
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
-        cores = f"{jobs} core{'s' * (jobs > 1)}"
-        resumed = f" ({stored:,} are stored already)" * bool(stored)
-        self.say(f"{runs:,} runs{resumed}: about {duration(work / jobs)} of training on {cores}.")
+        cores = f"{jobs} cores" if jobs > 1 else "1 core"
+        resumed = f" ({stored:,} are stored already)" if stored else ""
+        self.say(f"At least {runs:,} runs{resumed}: about {duration(work / jobs)} of training on {cores}.")
         self._done = stored
         self._jobs = jobs
         self._expect(runs, work)
 
     def extended(self, runs: int, work: float) -> None:
-        if runs:
-            self.say(f"Other rates need trying: {runs:,} more runs, about {duration(work / self._jobs)}.")
-            self._expect(runs, work)
+        if work / self._jobs > _WORTH_SAYING:
+            self.say(f"Other settings need trying: {runs:,} more runs, about {duration(work / self._jobs)}.")
+        self._expect(runs, work)
+
+    def finishing(self) -> None:
+        self.stage("Fitting the baselines, and timing the NumPy twins")
 
     def _expect(self, runs: int, work: float) -> None:
         self._runs, self._work = self._runs + runs, self._work + work
@@ -132,48 +138,89 @@ def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Se
         say("  ".join([set_cell_size(name, first), *padded]), console=console)
 
 
-def _ranking_cells(row: Any, metric: Metric) -> list[str]:
-    name, diverged = row.optimizer + " *" * bool(row.tied), f"{row.diverged}/{row.runs}"
-    if math.isnan(row.lr):
-        return [name, *"-----", diverged]
-    low, score, high = (metric.text(value) for value in (row.test_low, row.test_score, row.test_high))
+def reading_lines(readings: Iterable[Sequence[str]]) -> list[str]:
+    """A table's columns, grouped by how they were read and why."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, kind, why in readings:
+        groups.setdefault((kind, why), []).append(name)
+    lines = []
+    for (kind, why), names in groups.items():
+        more = f" and {len(names) - _MOST_COLUMNS:,} more" if len(names) > _MOST_COLUMNS else ""
+        lines.append(f"  {kind}{f' ({why})' if why else ''}: {', '.join(names[:_MOST_COLUMNS])}{more}")
+    return lines
+
+
+def _setting(lr: float, schedule: str) -> str:
+    return f"{lr:g}" if schedule == CONSTANT else f"{lr:g} {schedule}"
+
+
+def _race_cells(row: Any) -> list[str]:
+    finishes = math.isfinite(row.steps_to_target)
+    milliseconds = f"{row.seconds_to_target * 1e3:,.2f}" if finishes else "-"
     return [
-        name,
-        f"{row.lr:g}",
-        score,
-        f"{low}..{high}" if row.test_low < row.test_high else "-",
-        f"{row.steps_to_target:,.0f}" if math.isfinite(row.steps_to_target) else "never",
-        "-" if math.isnan(row.lr_low) else f"{row.lr_low:g}..{row.lr_high:g}",
-        diverged,
+        row.optimizer,
+        _setting(row.quick_lr, row.quick_schedule),
+        f"{row.steps_to_target:,.0f}" if finishes else "never",
+        milliseconds if row.compiled else f"({milliseconds})",
+        f"{row.reached:.0%}",
+        f"{row.speedup:.2f}x" if row.reached and math.isfinite(row.speedup) else "-",
+        f"{row.speedup_low:.2f}..{row.speedup_high:.2f}"
+        if row.reached and row.speedup_low < row.speedup_high
+        else "-",
     ]
+
+
+def _ranking_cells(row: Any, metric: Metric) -> dict[str, str]:
+    score = f"{metric.text(row.test_low)}..{metric.text(row.test_high)}"
+    cells = {
+        "optimizer": f"{row.optimizer} *" if row.tied else row.optimizer,
+        "rate": "-" if math.isnan(row.lr) else _setting(row.lr, row.schedule),
+        "loss": "-" if math.isnan(row.lr) else f"{row.test_loss:.4g}",
+        metric.name: "-" if math.isnan(row.lr) else metric.text(row.test_score),
+        "95% interval": score if row.test_low < row.test_high else "-",
+        "rates that work": "-" if math.isnan(row.lr_low) else f"{row.lr_low:g}..{row.lr_high:g}",
+        "diverged": f"{row.diverged}/{row.runs}",
+        "collapsed": str(row.collapsed),
+    }
+    return {
+        name: cell
+        for name, cell in cells.items()
+        if not (metric.of_function and name in ("loss", "collapsed"))
+    }
 
 
 def _speedup_line(sweep: SweepResult) -> str:
-    parts = [
-        (f"{row.speedup:.1f}x" if row.agree else "not timed, as the two disagree,")
-        + f" at {row.size:,} rows" * (not sweep.setup.metric.of_function)
-        for row in sweep.speedups.itertuples()
-    ]
+    parts = []
+    for row in sweep.speedups.itertuples():
+        speedup, rows = (
+            f"{row.speedup:.1f}x" if row.agree else "not timed (they disagree)",
+            sweep.setup.size_label(row.size),
+        )
+        parts.append(f"{speedup} at {rows}" if rows else speedup)
     return f"Speedup of the kernels over their NumPy twins: {'; '.join(parts)}."
 
 
 def show_sweep(sweep: SweepResult) -> None:
-    headline, *rest = sweep.verdict
-    say("", headline, style="bold")
-    say(*rest, *[_speedup_line(sweep)] * bool(len(sweep.speedups)), "")
-    headers = (
-        "optimizer",
-        "rate",
-        sweep.setup.metric.name,
-        "95% interval",
-        "steps",
-        "rates that work",
-        "diverged",
+    """The tables, and then the verdict, which is what stays on the screen."""
+    setup, race = sweep.setup, sweep.race
+    if race.reached.any():
+        say(
+            "",
+            f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (medians; speedup over {setup.baseline})",
+            style="bold",
+        )
+        headers = ("optimizer", "rate", "steps", "ms", "reached", "speedup", "95% interval")
+        _show_table(headers, map(_race_cells, race.itertuples()), spare=("ms", "reached"))
+    say("", "Best at the end (* the best, or not measurably behind it)", style="bold")
+    cells = [_ranking_cells(row, setup.metric) for row in sweep.ranking.itertuples()]
+    _show_table(
+        list(cells[0]), (list(row.values()) for row in cells), spare=("rates that work", "95% interval")
     )
-    rows = (_ranking_cells(row, sweep.setup.metric) for row in sweep.ranking.itertuples())
-    _show_table(headers, rows, spare=("rates that work", "steps"))
-    if sweep.winner is not None:
-        say(f"* the best, or tied with it. Steps: the median to the target, {sweep.winner.target_loss:.4g}.")
+    if len(sweep.speedups):
+        say("", _speedup_line(sweep))
+    *lines, last = sweep.verdict
+    say("", *lines)
+    say(last, style="bold")
 
 
 def show_speeds(speeds: Any) -> None:

@@ -22,7 +22,10 @@ from fastgd.problems.own import from_arrays, from_function
 
 __all__ = ["DESCRIPTIONS", "Problem", "problem"]
 
+_TABLE = "a table"
+_RATE_NAMES = ("lr", "lrs", "learning_rate")
 MAX_EPOCHS = 10_000_000
+MAX_SEED = 2**31 - 1
 
 
 def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
@@ -43,9 +46,9 @@ def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
     if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
         if not names_column:
             raise ValueError("a table needs a target: the name of the column to predict")
-        return "a table", functools.partial(from_table, source, target)
+        return _TABLE, functools.partial(from_table, source, target)
     if callable(source):
-        return "a function", functools.partial(from_function, source, *[target] * (target is not None))
+        return "a function", functools.partial(from_function, source, *(() if target is None else (target,)))
     if target is None and not (isinstance(source, tuple) and len(source) == 2):
         raise ValueError("problem must be a name, a table with its target, X with y, or a function")
     return "arrays", functools.partial(from_arrays, *(source if target is None else (source, target)))
@@ -68,23 +71,26 @@ def problem(
     hidden: Any = None,
     activation: str | None = None,
     loss: str | None = None,
+    seed: int | None = None,
     **options: Any,
 ) -> Any:
     """A problem, as ``sweep`` sees it. Its ``split(size)`` gives the rows that the sweep uses.
 
     source, target, and the options that go with them:
         a built-in name; "least-squares" takes ``features`` and ``condition``
-        a file or DataFrame and the column to predict; ``task`` and ``drop``
+        a file or DataFrame and the column to predict; ``task``, ``drop``, ``columns``, ``missing``,
+            ``header``
         X and y; ``task`` and ``standardize``
         a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
     hidden: the widths of the hidden layers; () is a linear model.
     loss: any that ``train`` takes, and that suits the target. It settles the task too.
+    seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
     """
     kind, build = _builder(source, target)
     options = {name: value for name, value in options.items() if value is not None}
     allowed = inspect.signature(build).parameters
     if unknown := [name for name in options if name not in allowed]:
-        hint = "; the rates of a sweep are learning_rates" * (unknown[0] in ("lr", "lrs", "learning_rate"))
+        hint = "; the rates of a sweep are learning_rates" if unknown[0] in _RATE_NAMES else ""
         raise ValueError(f"{unknown[0]} does not apply to {kind}{hint}")
     if model is not None:
         check_model(model)
@@ -94,6 +100,10 @@ def problem(
         classifies = LOSSES[checks.one_of("loss", named, LOSSES)].classifies
         options.setdefault("task", "classification" if classifies else "regression")
     found = build(**options)
+    if kind == _TABLE and not isinstance(source, pd.DataFrame):
+        found = replace(found, file=Path(source))
+    if seed is not None:
+        found = replace(found, seed=checks.whole("seed", seed, 0, MAX_SEED))
     if epochs is not None:
         found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS))
     for_models = {

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
-from fastgd.optimizers import Optimizer
-from fastgd.problems.trials import Outcome
+from fastgd.optimizers import Optimizer, compiles
+from fastgd.problems.trials import Outcome, Scored
 
 
 class Workload(ABC):
@@ -16,11 +17,27 @@ class Workload(ABC):
 
     epochs: int
     backend: str = "numba"
+    hold_out: bool = False  # whether there are validation and test rows
 
     @property
     @abstractmethod
     def rows(self) -> int:
         """Rows in one epoch."""
+
+    @property
+    @abstractmethod
+    def steps(self) -> int:
+        """Steps in one run."""
+
+    @property
+    @abstractmethod
+    def checks(self) -> Array:
+        """The steps after which a run's validation loss is noted."""
+
+    @property
+    @abstractmethod
+    def cost(self) -> int:
+        """Of one run, as parameters times rows."""
 
     @property
     def test_rows(self) -> int:
@@ -31,6 +48,9 @@ class Workload(ABC):
     def deterministic(self) -> bool:
         """Whether every seed gives the same run."""
 
+    def backend_for(self, optimizer: Optimizer) -> str:
+        return "numba" if self.backend == "numba" and compiles(optimizer) else "numpy"
+
     @abstractmethod
     def run(
         self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str | None = None
@@ -38,19 +58,21 @@ class Workload(ABC):
         """The result of ``train`` or ``minimize``."""
 
     @abstractmethod
-    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
-        """A run for each seed. They never see the test rows."""
+    def run_many(
+        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
+    ) -> list[Outcome]:
+        """One class of optimizer, at any settings and seeds. Only the TEST stage sees the test rows."""
 
     @abstractmethod
-    def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
-        """A run with its curve and its test score."""
+    def tested(self, result: Any) -> Scored:
+        """What ``run`` gave, on the test rows."""
 
     @abstractmethod
     def loss_range(self) -> tuple[float, float | None]:
         """The validation loss before anything is learnt, and the least possible one if that is known."""
 
     @abstractmethod
-    def exhibits(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
         """Arrays for the problem's own pictures. The first of ``tuned`` is the winner."""
 
 
@@ -59,11 +81,13 @@ class Problem(ABC):
     name: str
     description: str
     recipe: str  # the arguments of fastgd.problem that make it, as Python
+    file: Path | None = None  # that it was read from
     notes: tuple[str, ...] = ()
     readings: tuple[tuple[str, str, str], ...] = ()  # of a table's columns: name, kind, why
     sizes: tuple[int, ...]  # the default ones
     main_size: int  # the verdict is about this one, if it is swept
     seeds: int = 10
+    seed: int = 0  # moves the split, and every run
     epochs: int
 
     @property
@@ -78,7 +102,7 @@ class Problem(ABC):
 
     @abstractmethod
     def identity(self) -> Iterator[bytes]:
-        """All that the runs depend on, besides the optimizer, rate, size and seed."""
+        """The data and settings that the runs depend on. A user's code is no part of it."""
 
     @abstractmethod
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:

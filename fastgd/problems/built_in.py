@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn import datasets
 
 from fastgd import functions
 from fastgd._core import checks
@@ -58,21 +57,23 @@ def _line() -> Problem:
     )  # fmt: skip
 
 
-def _circles_rows(size: int) -> Rows:
-    X, y = datasets.make_gaussian_quantiles(
-        n_samples=size, n_features=2, n_classes=2, cov=0.1, random_state=3
-    )
-    return X.astype(np.float32), y
+def _circles_rows(size: int, seed: int) -> Rows:
+    """The rows of scikit-learn's ``make_gaussian_quantiles``, without the time that it takes to import."""
+    rng = np.random.RandomState(3 + seed)
+    X = rng.standard_normal((size, 2)) * 0.1**0.5
+    X, outer = X[np.square(X).sum(axis=1).argsort()], np.arange(size) >= size // 2
+    order = rng.permutation(size)
+    return X[order].astype(np.float32), outer[order].astype(np.int64)
 
 
 def _circles() -> Problem:
     return DataProblem(
-        **_named("circles"), **_GENERATED, generate=_circles_rows, columns=2, classes=np.arange(2),
+        **_named("circles"), **_GENERATED, generate=_circles_rows, width=2, classes=np.arange(2),
         model=Network(), batch_size=100, epochs=50,
     )  # fmt: skip
 
 
-def _least_squares_rows(features: int, condition: float, size: int) -> Rows:
+def _least_squares_rows(features: int, condition: float, size: int, seed: int) -> Rows:
     """Rows whose training part gives a Hessian of exactly this condition number."""
     rng, training = np.random.default_rng(0), split_points(size)[0]
     if training <= features + 1:
@@ -80,6 +81,7 @@ def _least_squares_rows(features: int, condition: float, size: int) -> Rows:
     # Drawn first, so that every size is the same problem.
     rotation = np.linalg.qr(rng.standard_normal((features, features))).Q
     truth = rng.standard_normal(features) / features**0.5
+    rng = np.random.default_rng(seed) if seed else rng
     X = rng.standard_normal((size, features))
     X -= X[:training].mean(axis=0)
     white = np.linalg.solve(np.linalg.cholesky(X[:training].T @ X[:training] / training), X.T).T
@@ -98,13 +100,15 @@ def _least_squares(features: int = 20, condition: float = 100.0) -> Problem:
     base = 200 if features < 100 else 10 * features
     sizes = (base, 10 * base, 100 * base) if features < 100 else (base, 10 * base)
     return DataProblem(
-        **named, generate=functools.partial(_least_squares_rows, features, condition), columns=features,
+        **named, generate=functools.partial(_least_squares_rows, features, condition), width=features,
         model=Linear("mse"), batch_size=None, epochs=200, sizes=sizes, main_size=10 * base,
     )  # fmt: skip
 
 
-def _bundled(name: str, load: Callable[..., Any], task: str, hidden: tuple[int, ...]) -> Problem:
-    data = load()
+def _bundled(name: str, task: str, hidden: tuple[int, ...]) -> Problem:
+    from sklearn import datasets  # slow to import
+
+    data = getattr(datasets, "load_" + name.replace("-", "_"))()
     y = data.target_names[data.target] if name == "breast-cancer" else data.target
     problem = from_arrays(data.data, y, task)
     return replace(problem, **_named(name), model=Network(hidden, "tanh", problem.model.loss), epochs=30)
@@ -116,9 +120,7 @@ BUILDERS: dict[str, Callable[..., Problem]] = {
     "circles": _circles,
     "rosenbrock": _rosenbrock,
     "least-squares": _least_squares,
-    "diabetes": lambda: _bundled("diabetes", datasets.load_diabetes, "regression", (32, 16)),
-    "breast-cancer": lambda: _bundled(
-        "breast-cancer", datasets.load_breast_cancer, "classification", (32, 16)
-    ),
-    "digits": lambda: _bundled("digits", datasets.load_digits, "classification", (64, 32)),
+    "diabetes": lambda: _bundled("diabetes", "regression", (32, 16)),
+    "breast-cancer": lambda: _bundled("breast-cancer", "classification", (32, 16)),
+    "digits": lambda: _bundled("digits", "classification", (64, 32)),
 }

@@ -9,22 +9,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.losses import LOSSES, SQUARED
+from fastgd._core.losses import SQUARED
 from fastgd._core.metrics import Metric
-from fastgd._core.records import Array, loss_scale
+from fastgd._core.records import VAL_LOSS, Array, Data, count_parameters, loss_scale
 from fastgd._core.status import Status
 from fastgd.models.networks import Model, outputs
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
-from fastgd.problems.trials import Outcome, epochs_to_reach, thinned
+from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
+from fastgd.reference.losses import _FORMULAS
 from fastgd.tables.model import Preprocessing
 from fastgd.training.many import Ending, run_many
 from fastgd.training.run import Callback, run
 from fastgd.training.trainer import Trainer
 
 Rows = tuple[Any, Any]
-_ROW_GROUPS = 256  # test rows are pooled into this many groups, so a stored run stays small
+_ROW_GROUPS = 128  # test rows are pooled into this many groups, so a stored run stays small
 _SHOWN_ROWS, _GRID = 1000, 150
 
 
@@ -37,10 +38,6 @@ class Split(NamedTuple):
     preprocessing: Preprocessing | None = None
 
 
-def _by_row(y: Array) -> Array:
-    return np.asarray(y, np.float64).reshape(len(y), -1)
-
-
 @dataclass(frozen=True, eq=False)
 class Fitting(Workload):
     split: Split
@@ -49,27 +46,17 @@ class Fitting(Workload):
     epochs: int
     batch_size: int | None
     classes: Array | None
-    hold_out: bool  # if not, the three parts are the same rows
+    hold_out: bool = True  # if not, the three parts are the same rows
 
-    @property
-    def rows(self) -> int:
-        return len(self.split.train[0])
+    def __post_init__(self) -> None:
+        """Refuse now what would otherwise fail after the work has begun."""
+        Y = self.test.Y
+        if self.regression and (Y[0] == Y).all():
+            raise ValueError(f"the target is the same in all {len(Y)} test rows, so R² has no meaning")
 
-    @property
-    def test_rows(self) -> int:
-        return len(self.split.test[0])
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return -(-self.rows // (self.batch_size or self.rows))
-
-    @property
-    def deterministic(self) -> bool:
-        return self.steps_per_epoch == 1 and not self.model.initial_params((1, 1), 0).any()
-
-    @property
-    def regression(self) -> bool:
-        return not LOSSES[self.model.loss].classifies
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which would send the rows to a cluster twice."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def trainer(self) -> Trainer:
@@ -78,19 +65,38 @@ class Fitting(Workload):
             classes=self.classes,
         )  # fmt: skip
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what is cached, which would send the rows to a cluster twice."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    @cached_property
+    def test(self) -> Data:
+        return self.trainer.schema.data(*self.split.test)
 
-    def __post_init__(self) -> None:
-        """Refuse now what would otherwise fail after the work has begun."""
-        y = self.trainer.schema.targets(self.split.test[1])
-        if self.regression and (y == y[0]).all():
-            raise ValueError(f"the target is the same in all {len(y)} test rows, so R² has no meaning")
+    @property
+    def rows(self) -> int:
+        return len(self.trainer.data.X)
 
-    def scale(self, rows: int) -> float:
-        """What turns a sum over this many rows into the loss."""
-        return loss_scale(self.trainer.objective, rows)
+    @property
+    def test_rows(self) -> int:
+        return len(self.test.X)
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.trainer.steps_per_epoch
+
+    @cached_property
+    def checks(self) -> Array:
+        # A check costs about a twelfth of an epoch.
+        return spaced_checks(self.steps, min(max(2 * self.epochs, 16), 64))
+
+    @property
+    def cost(self) -> int:
+        return count_parameters(self.trainer.objective.sizes) * self.rows * self.epochs
+
+    @property
+    def deterministic(self) -> bool:
+        return self.trainer.steps_per_epoch == 1 and not self.trainer.initial_params(0).any()
+
+    @property
+    def regression(self) -> bool:
+        return not self.trainer.schema.loss.classifies
 
     def run(
         self,
@@ -98,62 +104,60 @@ class Fitting(Workload):
         seed: int,
         epochs: int | None = None,
         backend: str | None = None,
-        *,
-        validate: bool = False,
         callbacks: Sequence[Callback] = (),
     ) -> TrainResult:
-        """What ``train`` gives, without checking the data again: that would hold the GIL."""
-        trainer = self.trainer
-        held_out = trainer.validation._make(part[: None if validate else 0] for part in trainer.validation)
-        trainer = replace(trainer, backend_name=backend or self.backend, validation=held_out)
+        no_rows = Data(*(part[:0] for part in self.trainer.validation))
+        trainer = replace(
+            self.trainer, backend_name=backend or self.backend_for(optimizer), validation=no_rows
+        )
         return run(trainer, optimizer, epochs or self.epochs, seed, callbacks=callbacks)
 
-    def _outcome(self, ending: Ending, seconds: float) -> Outcome:
-        status = ending.status if math.isfinite(ending.val_loss) else Status.DIVERGED
-        score = ending.val_accuracy
-        if self.regression and status != Status.DIVERGED:
-            trainer, model = self.trainer, self.model
-            Z = outputs(
-                self.backend, ending.params, trainer.objective.sizes, trainer.validation.X, model.activation
-            )
-            score, _ = self.metric.scored(self.split.validation[1], trainer.schema.predict(Z))
-        score = math.nan if status == Status.DIVERGED else score
-        return Outcome(str(status), ending.loss, ending.val_loss, score, ending.steps, seconds)
-
-    def _timed(self, optimizer: Optimizer, seed: int, **options: Any) -> tuple[TrainResult, Outcome]:
-        began = time.perf_counter()
-        result = self.run(optimizer, seed, **options)
-        seconds = time.perf_counter() - began
-        scores = self.trainer.score(result.params, self.trainer.validation)
-        ending = Ending(
-            result.status, result.checkpoint.steps, result.loss, *scores, result.params, np.empty(0)
+    def run_many(
+        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
+    ) -> list[Outcome]:
+        trainer, epochs = (
+            replace(self.trainer, backend_name=self.backend_for(runs[0][0])),
+            epochs or self.epochs,
         )
-        return result, self._outcome(ending, seconds)
-
-    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
-        began = time.perf_counter()
-        endings = run_many(self.trainer, [(optimizer, seed) for seed in seeds], epochs or self.epochs)
+        checks, began = self.checks[self.checks <= epochs * trainer.steps_per_epoch], time.perf_counter()
+        endings = run_many(trainer, runs, epochs, checks)
         pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
-        return [self._outcome(ending, pace * ending.steps) for ending in endings]
+        with np.errstate(all="ignore"):
+            return [self._outcome(ending, stage, pace * ending.steps) for ending in endings]
 
-    def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
-        result, outcome = self._timed(optimizer, seed, validate=True)
-        if outcome.status == Status.DIVERGED:
-            return outcome._replace(steps_to_target=math.inf)
-        score, shares = self.score(result.predict(self.split.test[0]))
-        epochs = epochs_to_reach(result.history["val_loss"], target, must_stay=not self.hold_out)
-        return outcome._replace(
-            test_score=score,
-            steps_to_target=epochs * self.steps_per_epoch,
-            shares=shares if self.hold_out else None,
-            curve=thinned(result.history, self.steps_per_epoch),
-        )
+    def _outcome(self, ending: Ending, stage: str, seconds: float) -> Outcome:
+        status, steps, loss, val_loss = ending[:4]
+        curve = ending.curve[:, VAL_LOSS].copy()
+        if status == Status.DIVERGED or not math.isfinite(val_loss):
+            return Outcome(Status.DIVERGED.value, loss, val_loss, math.nan, steps, seconds, curve)
+        score, validation = ending.val_accuracy, self.trainer.validation
+        if self.regression:
+            predicted = self.trainer.schema.predict(self.outputs(ending.params, validation.X))
+            score, _ = self.metric.scored(validation.Y, predicted)
+        outcome = Outcome(status.value, loss, val_loss, score, steps, seconds, curve)
+        if stage == TUNE:
+            return outcome
+        test = self.scored(self.outputs(ending.params, self.test.X)) if stage == TEST else Scored()
+        return outcome._replace(history=ending.curve.copy(), test=test)
 
-    def score(self, predicted: Array) -> tuple[float, Array]:
-        """Accuracy or R² on the test rows, and how far each group of them pulls it."""
-        y = self.split.test[1]
-        score, pulls = self.metric.scored(y, predicted)
-        return score, np.bincount(np.arange(len(y)) % _ROW_GROUPS, pulls) / len(y)
+    def outputs(self, params: Array, X: Array) -> Array:
+        return outputs(self.backend, params, self.trainer.objective.sizes, X, self.model.activation)
+
+    def tested(self, result: TrainResult) -> Scored:
+        return self.scored(self.outputs(result.params, self.test.X))
+
+    @np.errstate(all="ignore")
+    def scored(self, outputs: Array) -> Scored:
+        """From any model's outputs for the test rows."""
+        schema, rows = self.trainer.schema, self.test_rows
+        score, on_score = self.metric.scored(np.asarray(self.split.test[1]), schema.predict(outputs))
+        losses = _FORMULAS[schema.loss.formula](outputs, self.test.Y)[0].sum(axis=1, dtype=np.float64)
+        losses *= loss_scale(self.trainer.objective, rows)
+        if not self.hold_out:
+            return Scored(score, float(losses.sum()))
+        groups = np.arange(rows) % _ROW_GROUPS
+        pooled = [np.bincount(groups, pulls) for pulls in (on_score / rows, losses - losses.mean())]
+        return Scored(score, float(losses.sum()), np.array(pooled))
 
     def loss_range(self) -> tuple[float, float | None]:
         least = None if self.hold_out else self.exact.get("exact_loss")
@@ -163,18 +167,19 @@ class Fitting(Workload):
     def exact(self) -> dict[str, float]:
         """For least squares: the least training loss, the Hessian's condition number, and the
         rate above which full-batch SGD must diverge. Otherwise empty."""
-        X, y = self.split.train
         if self.model.hidden or self.trainer.objective.formula != SQUARED:
             return {}
-        A = np.column_stack([X, np.ones(len(X))])
-        solution, _, rank, singular = np.linalg.lstsq(A, _by_row(y))
+        X, y = self.split.train
+        A, Y = np.column_stack([X, np.ones(len(X))]), np.asarray(y, np.float64).reshape(len(y), -1)
+        solution, _, rank, singular = np.linalg.lstsq(A, Y)
+        scale = loss_scale(self.trainer.objective, len(A))
         return {
-            "exact_loss": float(np.square(A @ solution - _by_row(y)).sum()) * self.scale(len(A)),
+            "exact_loss": float(np.square(A @ solution - Y).sum()) * scale,
             "condition": float(singular[0] / singular[-1]) ** 2 if rank == A.shape[1] else math.inf,
-            "critical_lr": 1 / float(self.scale(len(A)) * singular[0] ** 2),
+            "critical_lr": 1 / float(scale * singular[0] ** 2),
         }
 
-    def exhibits(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
         """Of the winner on test rows: ``actual`` and ``predicted``, or ``classes`` and ``confusion``
         (rows are true labels). With two inputs also ``points``, ``labels`` (positions in classes),
         ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,

@@ -3,21 +3,22 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastgd._core.metrics import FUNCTION_VALUE
-from fastgd._core.records import Array
+from fastgd._core.records import LOSS, METRICS, VAL_LOSS, Array
 from fastgd._core.status import Status
 from fastgd.descent import minimize, multistart
 from fastgd.models.results import DescentResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.source import source
-from fastgd.problems.trials import Outcome, epochs_to_reach, thinned
+from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
 
-_CURVE_STARTS, _GRID = 400, 120
+_CHECKS, _CURVE_STARTS, _GRID = 128, 400, 120
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +32,18 @@ class FunctionProblem(Problem, Workload):
 
     metric = FUNCTION_VALUE
     rows = 1
+
+    @property
+    def steps(self) -> int:
+        return self.epochs
+
+    @cached_property
+    def checks(self) -> Array:
+        return spaced_checks(self.epochs, _CHECKS)
+
+    @property
+    def cost(self) -> int:
+        return np.size(self.x0) * self.epochs
 
     @property
     def deterministic(self) -> bool:
@@ -51,7 +64,7 @@ class FunctionProblem(Problem, Workload):
 
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         start = np.asarray(self.start(seed)).tolist()
-        backend = ' backend="numpy",' * (self.backend == "numpy")
+        backend = ' backend="numpy",' if self.backend_for(optimizer) == "numpy" else ""
         return (
             f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\n"
             f"result = fastgd.minimize(\n    problem.f, {start!r},\n"
@@ -65,34 +78,44 @@ class FunctionProblem(Problem, Workload):
         start = self.start(seed)
         try:
             return minimize(
-                self.f, start, optimizer, epochs or self.epochs, self.grad, None, backend or self.backend
+                self.f,
+                start,
+                optimizer,
+                epochs or self.epochs,
+                self.grad,
+                None,
+                backend or self.backend_for(optimizer),
             )
         except ValueError as error:
             where = f"at {start}, which is within spread of x0" if self.spread else "at x0"
             raise ValueError(str(error).replace("at x0", where)) from None
 
-    def _timed(
-        self, optimizer: Optimizer, seed: int, epochs: int | None = None
-    ) -> tuple[DescentResult, Outcome]:
+    def run_many(
+        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
+    ) -> list[Outcome]:
+        backend = self.backend_for(runs[0][0])
+        return [self._outcome(optimizer, seed, stage, epochs, backend) for optimizer, seed in runs]
+
+    def _outcome(
+        self, optimizer: Optimizer, seed: int, stage: str, epochs: int | None, backend: str
+    ) -> Outcome:
         began = time.perf_counter()
-        result = self.run(optimizer, seed, epochs)
-        seconds, value = time.perf_counter() - began, result.value
-        score = np.nan if result.status == Status.DIVERGED else value
-        return result, Outcome(str(result.status), value, value, score, len(result.values) - 1, seconds)
-
-    def tune(self, optimizer: Optimizer, seeds: Sequence[int], epochs: int | None = None) -> list[Outcome]:
-        return [self._timed(optimizer, seed, epochs)[1] for seed in seeds]
-
-    def test(self, optimizer: Optimizer, seed: int, target: float) -> Outcome:
-        result, outcome = self._timed(optimizer, seed)
+        result = self.run(optimizer, seed, epochs, backend)
+        seconds, value, steps = time.perf_counter() - began, result.value, len(result.values) - 1
+        # The worst value from each check onwards: a function has reached a target only if it stays there.
+        reached = np.minimum(self.checks, steps)
+        curve = np.maximum.accumulate(result.values[::-1])[::-1][reached]
         if result.status == Status.DIVERGED:
-            return outcome._replace(steps_to_target=np.inf)
-        values = result.history["loss"]
-        return outcome._replace(
-            test_score=result.value,
-            steps_to_target=epochs_to_reach(values, target, must_stay=True),
-            curve=thinned({"loss": values, "val_loss": values}, 1),
-        )
+            return Outcome(result.status.value, value, value, np.nan, steps, seconds, curve)
+        outcome = Outcome(result.status.value, value, value, value, steps, seconds, curve)
+        if stage == TUNE:
+            return outcome
+        history = np.full((len(curve), len(METRICS)), np.nan)
+        history[:, LOSS] = history[:, VAL_LOSS] = result.values[reached]
+        return outcome._replace(history=history, test=self.tested(result) if stage == TEST else Scored())
+
+    def tested(self, result: DescentResult) -> Scored:
+        return Scored(result.value, result.value)
 
     def _value(self, x: Any) -> float:
         try:
@@ -104,7 +127,7 @@ class FunctionProblem(Problem, Workload):
     def loss_range(self) -> tuple[float, float | None]:
         return float(np.nanmean([self._value(self.start(seed)) for seed in range(20)])), self.minimum
 
-    def exhibits(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
         """``path/NAME``; for one variable ``grid_x``, ``f``, ``starts`` and ``ends/NAME`` (f at each
         start's end); for two, ``grid_x``, ``grid_y`` and ``f`` (rows along y)."""
         paths = {name: self.run(optimizer, seed).path for name, optimizer in tuned.items()}
@@ -126,6 +149,6 @@ class FunctionProblem(Problem, Workload):
             starts = shown["starts"] = self.x0 + np.linspace(-self.spread, self.spread, _CURVE_STARTS)
             for name, optimizer in tuned.items():
                 shown[f"ends/{name}"] = multistart(
-                    self.f, starts, optimizer, self.epochs, self.grad, self.backend
+                    self.f, starts, optimizer, self.epochs, self.grad, self.backend_for(optimizer)
                 ).value
         return shown

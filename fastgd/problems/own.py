@@ -62,7 +62,7 @@ def _task_of(y: Array) -> str:
 
 def from_arrays(X: Any, y: Any, task: str | None = None, standardize: bool = True) -> DataProblem:
     y = clean_labels("y", y)
-    notes, recipe = [], "X, y" + ", standardize=False" * (not standardize)
+    notes, recipe = [], "X, y" if standardize else "X, y, standardize=False"
     if task is None:
         task = _task_of(y)
         notes.append(f"The task is {task}, judging by y; task= overrides that.")
@@ -100,7 +100,7 @@ def from_function(
     )
     return FunctionProblem(
         name=name,
-        description=f"Minimise {name}, a function of {len(start)} variable{'s' * (len(start) > 1)}",
+        description=f"Minimise {name}, a function of {len(start)} variable{'s' if len(start) > 1 else ''}",
         recipe=f"{name}, x0={np.asarray(x0).tolist()!r}{gradient}",
         f=f,
         grad=grad,

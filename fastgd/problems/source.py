@@ -1,9 +1,12 @@
 """Values as the Python that makes them."""
 
+import ast
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 from fastgd.models.networks import Model
+from fastgd.optimizers import OPTIMIZERS, Optimizer
+from fastgd.optimizers.schedules import Schedule
 
 
 def source(value: Any) -> str:
@@ -17,5 +20,33 @@ def source(value: Any) -> str:
         or field.default is MISSING
         or isinstance(value, Model)
     ]
-    kind = type(value)
-    return f"{'fastgd.' * (kind.__module__ == 'fastgd')}{kind.__name__}({', '.join(arguments)})"
+    prefix = "fastgd." if type(value).__module__ == "fastgd" else ""
+    return f"{prefix}{type(value).__name__}({', '.join(arguments)})"
+
+
+def is_built_in(value: Any) -> bool:
+    """Whether ``source`` says all there is to it: it holds none of a user's code."""
+    if not is_dataclass(value):
+        return not callable(value)
+    settings = (getattr(value, field.name) for field in fields(value))
+    return type(value).__module__ == "fastgd" and all(map(is_built_in, settings))
+
+
+def _value(node: ast.expr) -> Any:
+    if not isinstance(node, ast.Call):
+        return ast.literal_eval(node)
+    kinds = (*OPTIMIZERS.values(), *Schedule.__subclasses__())
+    named_kinds = {
+        f"{kind.__module__}.{kind.__name__}": kind for kind in kinds if kind.__module__ == "fastgd"
+    }
+    named = {str(keyword.arg): _value(keyword.value) for keyword in node.keywords}
+    return named_kinds[ast.unparse(node.func)](*map(_value, node.args), **named)
+
+
+def optimizer_from(code: str) -> Optimizer | None:
+    """The reverse of ``source``, without running the text. None unless all its classes are built in."""
+    try:
+        value = _value(ast.parse(code, mode="eval").body)
+    except (KeyError, SyntaxError, TypeError, ValueError):
+        return None
+    return value if isinstance(value, Optimizer) else None

@@ -1,33 +1,61 @@
 """One run of a sweep: what it is, and what comes of it."""
 
-from typing import NamedTuple
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer
+from fastgd.optimizers.schedules import CosineDecay
 
-TUNE, TEST = "tune", "test"
-CURVE_COLUMNS = ("step", "loss", "val_loss", "accuracy", "val_accuracy")
-SEEDS_AT_ONCE = 16  # tuning runs that differ only in their seed follow one another, and share their set-up
-_CURVE_POINTS = 100
+# TUNE chooses the settings. With fresh seeds, TEST scores the best one, and RACE runs the quickest.
+TUNE, TEST, RACE = "tune", "test", "race"
+CONSTANT, COSINE, OWN = "constant", "cosine", "own"
+SCHEDULES = (CONSTANT, COSINE)
 
 
 class Setting(NamedTuple):
     """What a sweep varies in an optimizer."""
 
-    lr: float
+    lr: float  # the peak, under a schedule
+    schedule: str = CONSTANT  # OWN leaves the optimizer's as it is
+    others: tuple[tuple[str, Any], ...] = ()
 
-    def applied(self, optimizer: Optimizer) -> Optimizer:
+    def applied(self, optimizer: Optimizer, steps: int) -> Optimizer:
+        optimizer = replace(optimizer, **dict(self.others)) if self.others else optimizer
+        if self.schedule == COSINE:
+            return replace(optimizer, lr=CosineDecay(self.lr, steps))
         return optimizer.with_lr(self.lr)
+
+    def by_name(self) -> dict[str, Any]:
+        return {"lr": self.lr, "schedule": self.schedule, "others": dict(self.others)}
+
+    @classmethod
+    def from_names(cls, named: dict[str, Any]) -> Self:
+        return cls(named["lr"], named["schedule"], tuple(named["others"].items()))
+
+    @property
+    def others_text(self) -> str:
+        return ", ".join(f"{name}={value:g}" for name, value in self.others)
 
 
 class Trial(NamedTuple):
-    stage: str  # TUNE chooses the rate; TEST scores it with a fresh seed
+    stage: str
     optimizer: str
     setting: Setting
     size: int
     seed: int
+
+
+class Scored(NamedTuple):
+    """A model's score and loss on the test rows."""
+
+    score: float = math.nan
+    loss: float = math.nan
+    # (2, groups): how far each group of test rows pulls the score, and the loss. Each row sums to zero.
+    influences: Array = np.empty((2, 0))
 
 
 class Outcome(NamedTuple):
@@ -37,29 +65,11 @@ class Outcome(NamedTuple):
     val_score: float
     steps: int
     seconds: float
-    # The rest is for TEST runs only.
-    test_score: float = np.nan
-    steps_to_target: float = np.nan  # infinite for a miss
-    shares: Array | None = None  # how far each group of test rows pulls the score; they sum to zero
-    curve: Array | None = None  # (points, CURVE_COLUMNS)
+    curve: Array  # the validation loss at each of the workload's checks
+    history: Array = np.empty((0, 4))  # (checks, METRICS), for some fresh runs
+    test: Scored = Scored()  # for TEST runs
 
 
-def thinned(history: dict[str, Array], steps_per_epoch: int) -> Array:
-    """A curve of bounded length that reads well on linear and logarithmic axes."""
-    epochs = len(history["loss"])
-    spaced = np.concatenate(
-        [space(1, epochs, min(epochs, _CURVE_POINTS)) for space in (np.linspace, np.geomspace)]
-    )
-    kept = np.unique(spaced.round().astype(np.intp))
-    missing = np.full(epochs, np.nan)
-    return np.column_stack(
-        [kept * steps_per_epoch, *(history.get(name, missing)[kept - 1] for name in CURVE_COLUMNS[1:])]
-    )
-
-
-def epochs_to_reach(losses: Array, target: float, must_stay: bool) -> float:
-    """The first epoch at or below ``target``, or of the final stretch there. A miss is infinite."""
-    below = losses <= target
-    if must_stay:
-        below = np.logical_and.accumulate(below[::-1])[::-1]
-    return float(below.argmax() + 1) if below.any() else np.inf
+def spaced_checks(steps: int, count: int) -> Array:
+    """Up to ``count`` step numbers that end at ``steps``, each about the same factor above the last."""
+    return np.unique(np.geomspace(max(1, steps / (4 * count)), steps, count).round().astype(np.intp))

@@ -1,151 +1,257 @@
-"""Assemble a sweep's result from its outcomes."""
+"""Assemble a sweep's result from its runs."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fastgd._core.records import METRICS, Array
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
 from fastgd.optimizers import Optimizer
-from fastgd.problems.base import Workload
 from fastgd.problems.fitting import Fitting
+from fastgd.problems.on_data import DataProblem
 from fastgd.problems.source import source
-from fastgd.problems.trials import CURVE_COLUMNS, TEST, Outcome, Setting, Trial
-from fastgd.sweeps import twins
-from fastgd.sweeps.analysis import Testing
-from fastgd.sweeps.baselines import constant_facts, linear_row
+from fastgd.sweeps import baselines, pairs, results, twins
 from fastgd.sweeps.machine import environment
 from fastgd.sweeps.plan import SweepPlan
-from fastgd.sweeps.results import LINEAR_COLUMNS, RUN_COLUMNS, SUMMARY_COLUMNS, Details, Setup, SweepResult
+from fastgd.sweeps.race import Race
+from fastgd.sweeps.results import Details, Setup, SweepResult
+from fastgd.sweeps.runs import Runs
+from fastgd.sweeps.scoring import Scoring
+from fastgd.sweeps.tuning import SAME, Tuning, gap
+from fastgd.sweeps.verdict import verdict
 from fastgd.tables.model import TableModel
 
-
-def _runs(plan: SweepPlan, outcomes: Mapping[Trial, Outcome]) -> pd.DataFrame:
-    """In one order, whatever order they finished in."""
-    position = {name: i for i, name in enumerate(plan.optimizers)}
-    trials = sorted(
-        outcomes, key=lambda t: (t.stage == TEST, t.size, position[t.optimizer], t.setting, t.seed)
-    )
-    columns = dict(zip(Trial._fields, zip(*trials, strict=True), strict=True))
-    columns |= zip(Setting._fields, zip(*columns["setting"], strict=True), strict=True)
-    columns |= zip(Outcome._fields, zip(*map(outcomes.__getitem__, trials), strict=True), strict=True)
-    return pd.DataFrame({name: list(columns[name]) for name in RUN_COLUMNS})
+Columns = dict[str, Any]  # arrays that broadcast to one shape
 
 
-def _curves(tests: Mapping[int, Testing]) -> pd.DataFrame:
-    kept = [
-        (name, size, seed, run.curve, pace)
-        for size, testing in tests.items()
-        for name, pace in testing.tuning.seconds_per_step.items()
-        for seed, run in zip(testing.seeds, testing.runs(name), strict=True)
-        if run.curve is not None
-    ]
-    names, sizes, seeds, curves, paces = zip(*kept, strict=True) if kept else [()] * 5
-    lengths = [len(curve) for curve in curves]
-    points = np.concatenate([np.empty((0, len(CURVE_COLUMNS))), *curves])
-    labels = {"optimizer": names, "size": sizes, "seed": seeds}
-    return pd.DataFrame(
-        {name: np.repeat(values, lengths) for name, values in labels.items()}
-        | {"seconds": np.repeat(paces, lengths) * points[:, 0]}
-        | dict(zip(CURVE_COLUMNS, points.T, strict=True))
-    )
+def _stacked(parts: Iterable[Columns], names: list[str]) -> pd.DataFrame:
+    """A row for each cell of each part."""
+    flat: dict[str, list[Array]] = {name: [] for name in names}
+    for part in parts:
+        arrays = [
+            np.array(value, object if isinstance(value, str) else None) for value in map(part.get, names)
+        ]
+        for name, array in zip(names, np.broadcast_arrays(*arrays), strict=True):
+            flat[name].append(array.ravel())
+    return pd.DataFrame({name: np.concatenate(arrays or [np.empty(0)]) for name, arrays in flat.items()})
 
 
 @dataclass(frozen=True, eq=False)
-class _Findings:
+class AtSize:
+    """All the runs at one size."""
+
     plan: SweepPlan
-    tests: Mapping[int, Testing]
+    size: int
+    race: Race
+    tunings: Mapping[str, Tuning]
+    fresh: Mapping[str, list[Runs]]  # with those of settings that were struck out
+    scorings: Mapping[str, Scoring]  # without optimizers that always diverged
 
-    def tuned(self, size: int) -> dict[str, Optimizer]:
-        """Each optimizer that has a rate, at that rate, best first."""
-        rows = [row for row in self.tests[size].rows if "lr" in row]
-        return {row["optimizer"]: self.plan.optimizers[row["optimizer"]].with_lr(row["lr"]) for row in rows}
-
-    def setup(self) -> Setup:
-        plan, problem, size = self.plan, self.plan.problem, self.plan.main_size
-        testing, workload = self.tests[size], plan.workloads[size]
-        fitting = workload if isinstance(workload, Fitting) else None
-        snippet = ""
-        if (winner := testing.winner) is not None:
-            snippet = problem.snippet(workload, self.tuned(size)[winner], size, plan.fresh_seeds[0])
-            snippet += f"  # {testing.runs(winner)[0].test_score:.4g}"
-        return Setup(
-            name=problem.name,
-            description=problem.description,
-            notes=list(problem.notes),
-            metric=problem.metric,
-            model=source(fitting.model) if fitting else "",
-            target=getattr(problem, "target", ""),
-            epochs=problem.epochs,
-            batch_size=fitting.batch_size if fitting else None,
-            optimizers=list(plan.optimizers),
-            sizes=list(plan.workloads),
-            main_size=size,
-            split=[len(part[1]) for part in fitting.split[:3]] if fitting and fitting.hold_out else [],
-            seeds=len(plan.seeds),
-            fresh_seeds=len(plan.fresh_seeds),
-            deterministic=workload.deterministic,
-            own_grid=plan.own_grid,
-            minimum=testing.tuning.loss_range[1],
-            snippet=snippet,
-            environment=environment(),
+    @cached_property
+    def _constant_loss(self) -> float:
+        """On the training rows. A function has none, and its runs can't collapse."""
+        workload = self.race.workload
+        return (
+            workload.trainer.constant_loss(workload.trainer.data)
+            if isinstance(workload, Fitting)
+            else math.nan
         )
 
-    def _model_and_facts(self, workload: Workload) -> tuple[Any, dict[str, float]]:
-        size = self.plan.main_size
-        if not isinstance(workload, Fitting):
-            return None, {}
-        if (winner := self.tests[size].winner) is None:
-            return None, workload.exact
-        result, steps = (
-            workload.run(self.tuned(size)[winner], self.plan.fresh_seeds[0]),
-            workload.split.preprocessing,
-        )
-        facts = workload.exact | constant_facts(workload, self.tests[size])
-        if workload.regression and workload.hold_out and result.sizes[-1] == 1:
-            y = workload.split.test[1]
-            # From the mean R², so that it describes the same runs as the score.
-            spread = np.var(steps.unscaled(y) if steps else y)
-            facts["test_rmse"] = float(np.sqrt((1 - self.tests[size].rows[0]["test_score"]) * spread))
-        return TableModel(result, steps) if steps else result, facts
+    @cached_property
+    def pairs(self) -> list[dict[str, Any]]:
+        return list(pairs.pair_rows(self.size, self.scorings))
 
-    def details(self) -> Details:
-        plan, workload = self.plan, self.plan.workloads[self.plan.main_size]
-        with expecting_divergence(), one_blas_thread():
-            fittings = {size: each for size, each in plan.workloads.items() if isinstance(each, Fitting)}
-            linear = filter(
-                None, (linear_row(fitting, self.tests[size]) for size, fitting in fittings.items())
-            )
-            model, facts = self._model_and_facts(workload)
-            tuned = self.tuned(plan.main_size)
-            exhibits = workload.exhibits(tuned, plan.fresh_seeds[0]) if tuned else {}
-            return Details(pd.DataFrame(list(linear), columns=LINEAR_COLUMNS), facts, exhibits, model)
+    def _row(self, name: str) -> dict[str, Any]:
+        tuning, on_grid = self.tunings[name], self.plan.search.trials is None
+        every = [tuning.runs, *self.fresh[name]]
+        row: dict[str, Any] = results.NO_SETTING | {
+            "optimizer": name,
+            "size": self.size,
+            "training_rows": self.race.workload.rows if isinstance(self.race.workload, Fitting) else 0,
+            "runs": sum(len(runs.outcomes) for runs in every),
+            "diverged": sum(int(runs.diverged.sum()) for runs in every),
+            "collapsed": sum(int(runs.collapsed(self._constant_loss).sum()) for runs in every),
+            "edge": tuning.edge(tuning.best) if on_grid else "",
+            "target_loss": self.race.target,
+            "common_lr_score": tuning.common_score,
+        }
+        if name not in self.scorings:
+            return row
+        row |= self.scorings[name].row(self.plan.problem.metric, self.scorings.get(self.plan.baseline))
+        row |= tuning.working_rates(on_grid)
+        return row | {"range_edge": results.range_edge(row.get("lr_low"), row.get("lr_high"), tuning.grid)}
 
-    def speedups(self) -> pd.DataFrame:
-        return twins.speedups(
-            {
-                size: (
-                    self.plan.workloads[size],
-                    name,
-                    self.plan.optimizers[name],
-                    testing.tuning.tuned[name],
-                )
-                for size, testing in self.tests.items()
-                if (name := testing.winner) is not None and self.plan.workloads[size].backend == "numba"
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each optimizer, by test loss. Equals go by their steps."""
+        best = min((each.measures["loss"].mean for each in self.scorings.values()), default=0.0)
+        tolerance = SAME * gap(self.race.start, best) or 1.0
+
+        def order(row: dict[str, Any]) -> tuple[float, float, str]:
+            excess = np.floor((row.get("test_loss", math.nan) - best) / tolerance)
+            return math.inf if np.isnan(excess) else excess, row["steps_to_target"], row["optimizer"]
+
+        rows = sorted(map(self._row, self.tunings), key=lambda row: ("lr" not in row, *order(row)))
+        apart = {
+            frozenset((pair["a"], pair["b"]))
+            for pair in self.pairs
+            if pair["measure"] == "loss" and pair["outcome"] in ("a", "b")
+        }
+        tied = True
+        for rank, row in enumerate(rows, 1):
+            name = row["optimizer"]
+            # Unsteady runs widen an interval, which must not earn a tie.
+            tied = tied and name in self.scorings and {rows[0]["optimizer"], name} not in apart
+            tied = tied and (rank == 1 or not self.scorings[name].best.collapsed(self._constant_loss).any())
+            row |= {"rank": rank, "tied": tied}
+        return rows
+
+    @property
+    def winner(self) -> Scoring | None:
+        return self.scorings.get(self.rows[0]["optimizer"])
+
+    @property
+    def tuned(self) -> dict[str, Optimizer]:
+        """Each optimizer at its best setting, best first."""
+        ranked = (self.scorings.get(row["optimizer"]) for row in self.rows)
+        return {each.best.block.optimizer: each.tuned(each.best) for each in ranked if each}
+
+    def run_columns(self, runs: Runs) -> Columns:
+        """By setting, and then by seed."""
+        block = runs.block
+        by_run = {name: runs[name] for name in ("loss", "val_loss", "val_score", "steps", "seconds")} | {
+            "status": runs["status"].astype(object),
+            "test_score": runs.test("score"),
+            "test_loss": runs.test("loss"),
+            "steps_to_target": self.race.steps(runs),
+            "collapsed": runs.collapsed(self._constant_loss),
+        }
+        return {name: values.T for name, values in by_run.items()} | {
+            "optimizer": block.optimizer,
+            "size": block.size,
+            "stage": block.stage,
+            "seed": np.array(block.seeds),
+            "lr": [[setting.lr] for setting in block.settings],
+            "schedule": np.array([[setting.schedule] for setting in block.settings], object),
+            "settings": np.array([[setting.others_text] for setting in block.settings], object),
+        }
+
+    def curve_columns(self) -> Iterator[Columns]:
+        checks = self.race.workload.checks
+        for name, scoring in self.scorings.items():
+            for setting, runs in (("best", scoring.best), ("quick", scoring.quick)):
+                histories = np.array([run.history for run in runs.outcomes if len(run.history)])
+                yield dict(zip(METRICS, np.moveaxis(histories, -1, 0), strict=True)) | {
+                    "optimizer": name,
+                    "size": self.size,
+                    "setting": setting,
+                    "seed": np.array(runs.block.seeds[: len(histories)])[:, None],
+                    "step": checks.astype(float),
+                    "seconds": checks * scoring.single.seconds_per_step,
+                }
+
+    def budget_columns(self) -> Iterator[Columns]:
+        for name, tuning in self.tunings.items():
+            lowest = np.minimum.accumulate(tuning.losses)
+            leader = np.maximum.accumulate(np.where(tuning.losses == lowest, np.arange(len(lowest)), 0))
+            yield {
+                "optimizer": name,
+                "size": self.size,
+                "trials": np.arange(1, len(lowest) + 1),
+                "val_loss": lowest,
+                "val_score": np.where(np.isfinite(lowest), tuning.scores[leader], math.nan),
             }
-        )
 
 
-def assemble(plan: SweepPlan, outcomes: Mapping[Trial, Outcome], tests: Mapping[int, Testing]) -> SweepResult:
-    findings = _Findings(plan, tests)
-    summary = pd.DataFrame(
-        [row for testing in tests.values() for row in testing.rows], columns=SUMMARY_COLUMNS
+def _setup(plan: SweepPlan, main: AtSize) -> Setup:
+    problem, workload, seeds = plan.problem, main.race.workload, plan.seeds[main.size]
+    snippet = ""
+    of_model: dict[str, Any] = {}
+    if main.winner is not None:
+        snippet = problem.snippet(workload, main.winner.tuned(main.winner.best), main.size, seeds.test[0])
+        snippet += f"  # {main.winner.single.test.score:.4g}"
+    if isinstance(problem, DataProblem) and isinstance(workload, Fitting):
+        of_model = {
+            "model": source(problem.model),
+            "loss": problem.model.loss,
+            "target": problem.target,
+            "batch_size": problem.batch_size,
+            "split": [len(part[1]) for part in workload.split[:3]] if workload.hold_out else [],
+            "training_rows": [each.rows for each in plan.workloads.values()],
+            "columns": problem.input_names(workload),
+        }
+    known = "minimum" if main.race.least is not None else "baseline"
+    return Setup(
+        name=problem.name,
+        description=problem.description,
+        notes=list(plan.notes),
+        readings=[list(reading) for reading in problem.readings],
+        metric=problem.metric,
+        epochs=problem.epochs,
+        steps=workload.steps,
+        optimizers=list(plan.optimizers),
+        sizes=list(plan.workloads),
+        main_size=main.size,
+        seeds=len(seeds.tuning),
+        fresh_seeds=len(seeds.test),
+        race_seeds=len(seeds.race),
+        seed=problem.seed,
+        deterministic=workload.deterministic,
+        own_grid=plan.search.rates is not None,
+        schedules=list(plan.search.schedules),
+        trials=plan.search.trials,
+        baseline=plan.baseline,
+        target_source=known if plan.target_loss is None else "given",
+        minimum=main.race.least,
+        snippet=snippet,
+        environment=environment(),
+        **of_model,
     )
-    tables = _runs(plan, outcomes), summary, _curves(tests)
-    result = SweepResult(findings.setup(), *tables, findings.details, findings.speedups)
+
+
+def _details(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> Details:
+    main, workload = sizes[plan.main_size], plan.workloads[plan.main_size]
+    facts, model = {}, None
+    with expecting_divergence(), one_blas_thread():
+        linear = [
+            {"size": size} | baselines.linear_row(each, sizes[size].winner)
+            for size, each in plan.workloads.items()
+            if isinstance(each, Fitting) and each.hold_out
+        ]
+        if isinstance(workload, Fitting):
+            facts = dict(workload.exact)
+            if main.winner is not None:
+                facts |= baselines.held_out_facts(workload, main.winner) if workload.hold_out else {}
+                model, steps = main.winner.single.result, workload.split.preprocessing
+                model = TableModel(model, steps) if steps else model
+        shown = workload.plot_data(main.tuned, plan.seeds[main.size].test[0]) if main.winner else {}
+    return Details(pd.DataFrame(linear, columns=results.LINEAR_COLUMNS), facts, shown, model)
+
+
+def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> SweepResult:
+    each_size = list(sizes.values())
+    runs = [at.run_columns(tuning.runs) for at in each_size for tuning in at.tunings.values()]
+    runs += [at.run_columns(found) for at in each_size for fresh in at.fresh.values() for found in fresh]
+    budgets = (part for at in each_size if plan.search.trials for part in at.budget_columns())
+    winners = {size: at.winner for size, at in sizes.items() if at.winner and at.winner.single.compiled}
+    result = SweepResult(
+        setup=_setup(plan, sizes[plan.main_size]),
+        runs=_stacked(runs, results.RUN_COLUMNS),
+        summary=pd.DataFrame([row for at in each_size for row in at.rows], columns=results.SUMMARY_COLUMNS),
+        pairs=pd.DataFrame([row for at in each_size for row in at.pairs], columns=results.PAIR_COLUMNS),
+        curves=_stacked((part for at in each_size for part in at.curve_columns()), results.CURVE_COLUMNS),
+        budget=_stacked(budgets, results.BUDGET_COLUMNS),
+        tuned=sizes[plan.main_size].tuned,
+        find_details=partial(_details, plan, sizes),
+        measure_speedups=partial(twins.speedups, winners),
+        explain=verdict,
+    )
     if plan.problem.metric.of_function:  # what a function reads may have changed by the time anyone asks
-        result.details = findings.details()
+        result.details = result.find_details()
     return result

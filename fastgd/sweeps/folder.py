@@ -1,141 +1,148 @@
 """A sweep's folder: whose it is, and the files in it."""
 
-import functools
 import itertools
 import re
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from fastgd._core import archive, metrics
+from fastgd._core.archive import FORMAT
 from fastgd._core.files import check_folder, replacing
-from fastgd._core.records import Array
-from fastgd._core.status import expecting_divergence
+from fastgd.sweeps import replay, saving
 from fastgd.sweeps.plan import SweepPlan
-from fastgd.sweeps.results import Details, Setup, SweepResult
-from fastgd.sweeps.store import RunStore
+from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.store import SIGNATURE, Damaged, RunStore
 from fastgd.tables import write_csv
-from fastgd.tables.model import MODEL_FILE
+from fastgd.tables.model import MODEL_FILE, load
 
 STORE_FILE, RESULTS_FILE, REPORT_FILE = "runs.sqlite", "results.npz", "report.html"
-# The store comes last: while any other file is left, it still says whose that file is.
-_FILES = (
-    REPORT_FILE,
-    "runs.csv",
-    "summary.csv",
-    MODEL_FILE,
-    RESULTS_FILE,
-    f"{STORE_FILE}-journal",
-    STORE_FILE,
-)
+# What we write, and what each file of ours has near its start.
+_SIGNATURES = {
+    REPORT_FILE: b"fastgd</title>",
+    "runs.csv": b"optimizer,lr,size,seed,stage,",
+    "summary.csv": b"optimizer,size,lr,test_score,",
+    MODEL_FILE: b'{"fastgd": ',
+    RESULTS_FILE: b'{"fastgd": "sweep"',
+    STORE_FILE: SIGNATURE,
+}
+_DRAFTS = f".{'[0-9a-f]' * 8}.draft"
 _DEFAULT_PARENT = Path("fastgd-results")
-_KIND = "sweep"
 
 
-def _replays(plan: SweepPlan, store: RunStore) -> bool:
-    """Do some stored runs of each optimizer come out the same now? A user's code may have been edited."""
-    stored = store.read()
-    with expecting_divergence():
-        for name, optimizer in plan.optimizers.items():
-            trials = [trial for trial in stored if trial.optimizer == name]
-            for trial in trials[:: len(trials) // 8 + 1]:
-                (again,) = plan.workloads[trial.size].tune(trial.setting.applied(optimizer), [trial.seed])
-                if not np.allclose(again.loss, stored[trial].loss, rtol=1e-9, atol=0, equal_nan=True):
-                    return False
-    return True
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096)
+    return _SIGNATURES[path.name] in start or (path.name == STORE_FILE and not start)
+
+
+def check_replaceable(path: Path) -> None:
+    """We replace only what we wrote."""
+    if path.exists() and not _is_ours(path):
+        raise ValueError(
+            f"{path.parent} already has a {path.name} that no sweep wrote; move it, or choose another folder"
+        )
+
+
+def _check_files(folder: Path, plan: SweepPlan) -> None:
+    present, file = [folder / name for name in _SIGNATURES if (folder / name).exists()], plan.problem.file
+    for path in present:
+        if file is not None and file.exists() and path.samefile(file):
+            raise ValueError(f"the results would replace the input, {file}; choose another folder")
+        check_replaceable(path)
+    if present and not {STORE_FILE, RESULTS_FILE} & {path.name for path in present}:
+        raise ValueError(
+            f"{folder} already has a {present[0].name}, but no sweep; move it, or choose another folder"
+        )
 
 
 def _obstacle(folder: Path, plan: SweepPlan) -> str | None:
-    """Why this sweep may not use the folder."""
+    """Why this sweep can't go on from what the folder holds."""
+    store, other = RunStore(folder / STORE_FILE), f"{folder} holds a sweep with other data or settings"
     try:
-        store = RunStore(folder / STORE_FILE)
-        stored = store.fingerprint()
-    except ValueError as error:
-        return str(error).partition(";")[0]
-    if stored is not None:
-        same = stored == plan.fingerprint() and _replays(plan, store)
-        return None if same else f"{folder} holds a sweep with other data or settings"
-    taken = [name for name in _FILES if not name.startswith(STORE_FILE) and (folder / name).exists()]
-    return f"{folder} already has a {taken[0]}" if taken else None
+        if (stored := store.stored()) is None:
+            return other if (folder / RESULTS_FILE).exists() else None
+        if stored.format > FORMAT:
+            return f"{store.path} has format {stored.format}, but this fastgd reads up to {FORMAT}"
+        if stored.format == 1:
+            return None if replay.replays_format_1(plan, store.read_format_1()) else other
+        if stored.fingerprint != plan.fingerprint:
+            return other
+        if lacking := [name for name, _ in stored.optimizers.items() - replay.sources(plan).items()]:
+            return f"{other}: it has the optimizer {min(lacking)}, which this one lacks or changes"
+        return None if replay.replays(plan, store.read()) else f"{other}: your code now gives other runs"
+    except Damaged as error:
+        return str(error)
 
 
 def default_folder(plan: SweepPlan) -> Path:
-    """The first of NAME, NAME-2, ... that is free, or that holds this very sweep."""
+    """The first of NAME, NAME-2, ... that is free, or whose sweep this one goes on from."""
     name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
-    folders = (
-        _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}") for number in itertools.count(1)
-    )
-    return next(folder for folder in folders if not folder.is_file() and _obstacle(folder, plan) is None)
+    for number in itertools.count(1):
+        folder = _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
+        with suppress(ValueError):
+            check_folder("out", folder)
+            _check_files(folder, plan)
+            if _obstacle(folder, plan) is None and not _is_finished_format_1(folder):
+                break
+    return folder
+
+
+def _is_finished_format_1(folder: Path) -> bool:
+    stored = RunStore(folder / STORE_FILE).stored()
+    return stored is not None and stored.format == 1 and (folder / RESULTS_FILE).exists()
+
+
+def _clear(folder: Path) -> None:
+    with ExitStack() as stack:
+        with suppress(Damaged):  # wait for a sweep that is writing its results
+            stack.enter_context(RunStore(folder / STORE_FILE).locked())
+        for name in _SIGNATURES.keys() - {STORE_FILE}:
+            (folder / name).unlink(missing_ok=True)
+    # The store goes last: while any other file is left, it still says whose that file is.
+    for name in (f"{STORE_FILE}-journal", STORE_FILE):
+        (folder / name).unlink(missing_ok=True)
 
 
 def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
     check_folder("out", folder)
-    obstacle = _obstacle(folder, plan)
-    # This very sweep, cut short, goes on: people repeat a command as they typed it.
-    if overwrite and (obstacle or (folder / RESULTS_FILE).exists()):
-        for name in _FILES:
-            (folder / name).unlink(missing_ok=True)
-    elif obstacle:
+    _check_files(folder, plan)
+    store, obstacle = RunStore(folder / STORE_FILE), _obstacle(folder, plan)
+    if obstacle and not overwrite:
         raise ValueError(
             f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)"
         )
+    # This very sweep, cut short, goes on: people repeat a command as they typed it.
+    if overwrite and (obstacle or ((stored := store.stored()) and stored.finished)):
+        _clear(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    store = RunStore(folder / STORE_FILE)
-    store.begin(plan.fingerprint())
+    store.begin(plan.fingerprint, replay.sources(plan))
+    with store.owned():
+        for draft in folder.glob(_DRAFTS):  # left by a process that was killed as it wrote
+            draft.unlink(missing_ok=True)
     return store
 
 
-def _column(values: pd.Series) -> Array:
-    return values.to_numpy() if values.dtype.kind in "fiub" else values.to_numpy(str)
-
-
-def write_results(sweep: SweepResult, folder: Path) -> None:
+def write_results(sweep: SweepResult, store: RunStore) -> None:
     """The tables, the winning model, and all that it takes to draw the report."""
-    for name, table in (("runs.csv", sweep.runs), ("summary.csv", sweep.summary)):
-        with replacing(folder / name) as draft:
-            write_csv(table, draft)
-    if sweep.model is not None:
-        sweep.model.save(folder / MODEL_FILE)
-    linear, facts, exhibits, _ = sweep.details
-    tables = {
-        "runs": sweep.runs,
-        "summary": sweep.summary,
-        "curves": sweep.curves,
-        "speedups": sweep.speedups,
-    }
-    tables["linear"] = linear
-    header = {
-        "setup": sweep.setup._asdict() | {"metric": sweep.setup.metric.name},
-        "facts": facts,
-        "tables": {name: list(table.columns) for name, table in tables.items()},
-        "exhibits": list(exhibits),  # their names hold users' text, so the arrays go by number
-    }
-    arrays = {
-        f"{name}/{column}": _column(table[column]) for name, table in tables.items() for column in table
-    }
-    arrays |= {f"exhibits/{number}": array for number, array in enumerate(exhibits.values())}
-    archive.write(folder / RESULTS_FILE, _KIND, header, arrays)
-
-
-def _given(value: Any) -> Any:
-    return value
+    folder, model, _ = store.path.parent, sweep.model, sweep.speedups  # slow work stays outside the lock
+    with store.finishing():
+        for name in _SIGNATURES:
+            check_replaceable(folder / name)
+        for name in (REPORT_FILE, MODEL_FILE):  # they would tell of fewer optimizers
+            (folder / name).unlink(missing_ok=True)
+        for name, table in (("runs.csv", sweep.runs), ("summary.csv", sweep.summary)):
+            with replacing(folder / name) as draft:
+                write_csv(table, draft)
+        if model is not None:
+            model.save(folder / MODEL_FILE)
+        saving.write(sweep, folder / RESULTS_FILE)
 
 
 def read_results(folder: Path) -> SweepResult:
-    """A finished sweep, without its data or its model."""
+    """A finished sweep, without its data."""
     if not (folder / RESULTS_FILE).exists():
         if (folder / STORE_FILE).exists():
             raise ValueError(f"the sweep in {folder} is not finished; run the same sweep command again")
         raise ValueError(f"{folder} holds no sweep")
-    with archive.reading(folder / RESULTS_FILE, _KIND) as (header, arrays):
-        runs, summary, curves, speedups, linear = (
-            pd.DataFrame({column: arrays[f"{name}/{column}"] for column in header["tables"][name]})
-            for name in ("runs", "summary", "curves", "speedups", "linear")
-        )
-        exhibits = {name: arrays[f"exhibits/{number}"] for number, name in enumerate(header["exhibits"])}
-        details = Details(linear, header["facts"], exhibits, None)
-        later = (functools.partial(_given, value) for value in (details, speedups))
-        setup = Setup(**header["setup"] | {"metric": metrics.BY_NAME[header["setup"]["metric"]]})
-        return SweepResult(setup, runs, summary, curves, *later)
+    return saving.read(folder / RESULTS_FILE, load(folder) if (folder / MODEL_FILE).exists() else None)

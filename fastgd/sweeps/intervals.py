@@ -1,6 +1,7 @@
-"""Intervals for a score that varies with the seed and with the choice of test rows."""
+"""Intervals for a figure that varies with the seed, the test rows and the choice of a setting."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -11,47 +12,57 @@ from fastgd._core.records import Array
 LEVEL = 0.95
 
 
-class Scores(NamedTuple):
+class Sample(NamedTuple):
     by_seed: Array
-    shares: Array  # each group of test rows' pull on the mean; empty where there are no test rows
+    influences: Array = np.empty(0)  # each group of test rows' pull on the mean
+    choice_variance: float = 0.0  # from tuning, which might have chosen another setting
 
     @property
     def mean(self) -> float:
-        return float(self.by_seed.mean())
+        return float((self.by_seed / len(self.by_seed)).sum())
 
-    def minus(self, other: "Scores") -> "Scores":
+    def minus(self, other: "Sample") -> "Sample":
         """Paired by seed and by test row, so that what both share cancels."""
-        return Scores(self.by_seed - other.by_seed, self.shares - other.shares)
+        by_seed = self.by_seed - other.by_seed
+        # Two that agree in every run would have chosen alike too.
+        choice = self.choice_variance + other.choice_variance if by_seed.any() else 0.0
+        return Sample(by_seed, self.influences - other.influences, choice)
 
 
-def margin(scores: Scores, level: float = LEVEL) -> float:
-    """Half the width of a t interval. The two variances add, with Satterthwaite's degrees of freedom."""
-    by_seed, groups = scores.by_seed, len(scores.shares)
+def half_width(sample: Sample, level: float = LEVEL) -> float:
+    """Of a t interval. The variances add, with Satterthwaite's degrees of freedom."""
     # Scaled, since the values of a function can be too large to square.
-    unit = max(np.abs(by_seed).max(initial=0), 1.0)
-    by_seed, shares = by_seed / unit, scores.shares / unit
-    parts = [(by_seed.var(ddof=1) / len(by_seed), len(by_seed) - 1)] if len(by_seed) > 1 else []
-    if groups > 1:
-        parts.append((np.square(shares).sum() * groups / (groups - 1), groups - 1))
-    variance = sum(part for part, _ in parts)
-    if not variance > 0:
-        return 0.0
-    freedom = 1 / sum((part / variance) ** 2 / degrees for part, degrees in parts)
-    return float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)) * float(unit)
+    unit = max(float(np.abs(sample.by_seed).max()), 1.0)
+    if not math.isfinite(unit):
+        return math.inf
+    by_seed, pulls = sample.by_seed / unit, sample.influences / unit
+    parts: list[tuple[Any, float]] = [(sample.choice_variance / unit / unit, math.inf)]
+    if len(by_seed) > 1:
+        parts.append((by_seed.var(ddof=1) / len(by_seed), len(by_seed) - 1))
+    if len(pulls) > 1:
+        parts.append((pulls @ pulls * len(pulls) / (len(pulls) - 1), len(pulls) - 1))
+    variance = float(sum(part for part, _ in parts))
+    if not 0 < variance < math.inf:
+        return variance
+    freedom = 1 / max(sum((part / variance) ** 2 / degrees for part, degrees in parts), 1e-6)
+    return float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance) * unit
 
 
-def interval(scores: Scores, metric: Metric, test_rows: int) -> tuple[float, float]:
-    mean, half = scores.mean, margin(scores)
-    if not metric.is_proportion:
-        return mean - half, min(mean + half, metric.high)
-    # Near 100% the t interval shrinks to nothing, so it must also cover Wilson's.
-    weight = ndtri((1 + LEVEL) / 2) ** 2 / test_rows
-    centre = (mean + weight / 2) / (1 + weight)
-    reach = np.sqrt(weight * mean * (1 - mean) + weight**2 / 4) / (1 + weight)
-    return max(min(mean - half, centre - reach), 0.0), min(max(mean + half, centre + reach, mean), 1.0)
+def interval(sample: Sample, level: float = LEVEL) -> tuple[float, float]:
+    half = half_width(sample, level)
+    return sample.mean - half, sample.mean + half
 
 
-def differ(a: Scores, b: Scores, comparisons: int, tolerance: float) -> bool:
-    """Can the paired difference tell them apart? The level allows for this many comparisons (Bonferroni)."""
-    difference = a.minus(b)
-    return abs(difference.mean) > margin(difference, 1 - (1 - LEVEL) / max(comparisons, 1)) + tolerance
+def score_interval(sample: Sample, metric: Metric, test_rows: int) -> tuple[float, float]:
+    mean, half = sample.mean, half_width(sample)
+    low, high = mean - half, mean + half
+    if metric.is_proportion:  # near 100% the t interval shrinks to nothing, so it must also cover Wilson's
+        weight = ndtri((1 + LEVEL) / 2) ** 2 / test_rows
+        centre = (mean + weight / 2) / (1 + weight)
+        reach = math.sqrt(max(weight * mean * (1 - mean), 0) + weight**2 / 4) / (1 + weight)
+        low, high = min(low, centre - reach), max(high, centre + reach)
+    elif 0 < (shortfall := metric.high - mean) < math.inf:
+        # A few rows make most of the error, so a sample that lacks them looks both good and certain.
+        # The error's spread is taken to grow in proportion to it.
+        low = metric.high - shortfall / max(1 - half / shortfall, 0.25) if half < 3 * shortfall else low
+    return max(low, metric.low), min(high, metric.high)

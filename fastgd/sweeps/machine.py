@@ -9,14 +9,12 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-import fastgd
-
 
 @functools.cache
 def environment() -> dict[str, str]:
     """Versions and hardware; nothing that names the user or the host."""
     return {
-        "fastgd": fastgd.__version__,
+        "fastgd": version("fastgd"),
         "Python": platform.python_version(),
         "NumPy": np.__version__,
         "Numba": numba.__version__,

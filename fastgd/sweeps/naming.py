@@ -25,25 +25,29 @@ def _name(optimizer: Optimizer) -> str:
     settings = [f"{name}={value!r}" for name, value in optimizer.settings().items()]
     if optimizer.lr != 1:
         settings.insert(0, type(optimizer.lr).__name__ if callable(optimizer.lr) else "per-parameter")
-    return type(optimizer).__name__.lower() + f"({', '.join(settings)})" * bool(settings)
+    name = type(optimizer).__name__.lower()
+    return f"{name}({', '.join(settings)})" if settings else name
 
 
-def named_optimizers(optimizers: Any) -> dict[str, Optimizer]:
-    """From names, classes or values, in a list or a mapping that names them. "all" is every built-in one."""
+def named_optimizers(optimizers: Any) -> tuple[dict[str, Optimizer], set[str]]:
+    """From names, classes or values, in a list or a mapping that names them.
+
+    Also returns the names that only "all" brought in.
+    """
     entries = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
+    named, implied = {}, set()
     if isinstance(entries, Mapping):
         named = {str(name): _value(entry) for name, entry in entries.items()}
     else:
-        entries = [entries] if isinstance(entries, str) or not np.iterable(entries) else entries
-        named = {}
-        for entry in entries:
-            for value in map(
-                _value, OPTIMIZERS if isinstance(entry, str) and entry.lower() == "all" else [entry]
-            ):
+        for entry in [entries] if isinstance(entries, str) or not np.iterable(entries) else entries:
+            is_all = isinstance(entry, str) and entry.lower() == "all"
+            for value in map(_value, OPTIMIZERS if is_all else [entry]):
                 name, copies = _name(value), 1
                 while name in named:
                     name = f"{_name(value)} #{(copies := copies + 1)}"
                 named[name] = value
+                if is_all:
+                    implied.add(name)
     if not named:
         raise ValueError("optimizers is empty")
-    return named
+    return named, implied

@@ -1,55 +1,51 @@
-"""A sweep's arguments, checked, and the trials that follow from them."""
+"""A sweep's arguments, checked."""
 
 import hashlib
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._core import checks
+from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer
+from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
-from fastgd.problems.source import source
-from fastgd.problems.trials import SEEDS_AT_ONCE, TEST, TUNE, Setting, Trial
-from fastgd.sweeps import naming, rates
+from fastgd.sweeps.naming import named_optimizers
+from fastgd.sweeps.search import Search
 
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
-_METHOD = 1  # raise this when a change gives a stored trial another outcome
+_CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
+_PLENTY = (48, 160)  # seeds for the test and for the race, where runs are cheap
+_METHOD = 2  # raise this when a change gives a stored trial another outcome
+
+
+class Seeds(NamedTuple):
+    tuning: range
+    test: range  # fresh ones
+    race: range  # the same, and perhaps more
 
 
 @dataclass(frozen=True, eq=False)
 class SweepPlan:
     problem: Problem
     optimizers: dict[str, Optimizer]
-    grid: tuple[float, ...]
-    own_grid: bool
+    search: Search
     workloads: dict[int, Workload]  # by size, smallest first
+    seeds: dict[int, Seeds]  # by size
     main_size: int
-    seeds: range
-    fresh_seeds: range
+    baseline: str
+    target_loss: float | None
+    notes: tuple[str, ...]  # the problem's, and any optimizer that was left out
 
-    def tuning_trials(self, size: int, grid: Iterable[float]) -> list[Trial]:
-        # The optimizers take turns, so a busy machine slows them all alike.
-        groups = [self.seeds[i : i + SEEDS_AT_ONCE] for i in range(0, len(self.seeds), SEEDS_AT_ONCE)]
-        turns = itertools.product(groups, grid, self.optimizers)
-        return [Trial(TUNE, name, Setting(lr), size, seed) for seeds, lr, name in turns for seed in seeds]
-
-    def test_trials(self, size: int, tuned: Mapping[str, float]) -> list[Trial]:
-        return [
-            Trial(TEST, name, Setting(lr), size, seed)
-            for seed in self.fresh_seeds
-            for name, lr in tuned.items()
-        ]
-
+    @cached_property
     def fingerprint(self) -> str:
-        """The same for two sweeps only if they have the same data and settings."""
-        settings = (_METHOD, self.grid, self.own_grid, tuple(self.workloads), self.seeds, self.fresh_seeds)
-        digest = hashlib.sha256(repr(settings).encode())
-        optimizers = (repr((name, source(value))).encode() for name, value in self.optimizers.items())
-        for part in itertools.chain(self.problem.identity(), optimizers):
+        """The same for two sweeps only if they have the same data and settings, whoever is entered."""
+        digest = hashlib.sha256(repr((_METHOD, self.search, self.seeds, self.target_loss)).encode())
+        for part in self.problem.identity():
             digest.update(hashlib.sha256(part).digest())
         return digest.hexdigest()
 
@@ -65,23 +61,76 @@ def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
     return ordered
 
 
+def _seeds(problem: Problem, workload: Workload, asked: int | None, is_main: bool) -> Seeds:
+    if workload.deterministic:
+        tuning = test = race = asked or 1
+    elif asked:
+        tuning, test, race = asked, *[max(asked, _FEWEST_FRESH_SEEDS)] * 2
+    elif not is_main:
+        tuning, test, race = -(-problem.seeds // 2), problem.seeds, problem.seeds
+    else:  # fresh seeds run one setting, so they are the cheapest way to a sharper verdict
+        tuning, plenty = problem.seeds, _PLENTY if workload.cost <= _CHEAP else (0, 0)
+        test, race = (max(2 * tuning, count) for count in plenty)
+    first = problem.seed * 2 * MAX_RUNS
+    fresh = first + tuning
+    return Seeds(range(first, fresh), range(fresh, fresh + test), range(fresh, fresh + race))
+
+
+def _refusals(workload: Workload, optimizers: Mapping[str, Optimizer], implied: set[str]) -> dict[str, str]:
+    """Why some of the ``implied`` optimizers can't run this problem. Any other's error is raised."""
+    refusals = {}
+    for name, optimizer in optimizers.items():
+        try:
+            with expecting_divergence():
+                workload.run(optimizer.with_lr(1e-12), 0, epochs=1)
+        except ValueError as error:
+            refusals[name] = f"{name} is left out: {error}."
+            if name not in implied or len(refusals) == len(optimizers):
+                raise
+    return refusals
+
+
+def _baseline(optimizers: Mapping[str, Optimizer], asked: Any) -> str:
+    if asked is None:
+        adams = [name for name, value in optimizers.items() if value == Adam(1.0)]
+        return "adam" if "adam" in optimizers else [*adams, *optimizers][0]
+    name = asked.lower() if isinstance(asked, str) and asked not in optimizers else asked
+    return checks.one_of("baseline", name, list(optimizers))
+
+
 def make_plan(
-    problem: Problem, optimizers: Any, learning_rates: Any, sizes: Any, seeds: int | None
+    problem: Problem,
+    *,
+    optimizers: Any = None,
+    learning_rates: Any = None,
+    schedules: Any = None,
+    trials: int | None = None,
+    sizes: Any = None,
+    seeds: int | None = None,
+    baseline: str | None = None,
+    target_loss: float | None = None,
 ) -> SweepPlan:
-    named, sizes = naming.named_optimizers(optimizers), _sizes(problem, sizes)
-    grid = rates.DEFAULT_RATES if learning_rates is None else rates.given_rates(learning_rates)
-    count = problem.seeds if seeds is None else checks.whole("seeds", seeds)
-    if (runs := len(named) * (len(grid) + 1) * len(sizes) * count) > MAX_RUNS:
+    """The arguments are as for ``fastgd.sweep``."""
+    (named, implied), sizes = named_optimizers(optimizers), _sizes(problem, sizes)
+    search = Search.of(learning_rates, schedules, trials, problem.seed)
+    seeds = None if seeds is None else checks.whole("seeds", seeds)
+    target_loss = None if target_loss is None else checks.real("target_loss", target_loss)
+    if (runs := len(named) * (search.count + 2) * len(sizes) * (seeds or problem.seeds)) > MAX_RUNS:
         raise ValueError(
-            f"this sweep has {runs:,} runs; the limit is {MAX_RUNS:,}. Use fewer seeds, rates or sizes"
+            f"this sweep has {runs:,} runs; the limit is {MAX_RUNS:,}. Use fewer seeds, settings or sizes"
         )
     workloads = {size: problem.workload(size) for size in sizes}
-    deterministic = all(workload.deterministic for workload in workloads.values())
-    count = 1 if deterministic and seeds is None else count
-    # Scoring covers one rate, so twice the seeds cost little and sharpen the ties.
-    fresh = count if deterministic else max(2 * count if seeds is None else count, _FEWEST_FRESH_SEEDS)
     main_size = problem.main_size if problem.main_size in sizes else sizes[-1]
-    own_grid = learning_rates is not None
+    refusals = _refusals(workloads[sizes[0]], named, implied)
+    named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
     return SweepPlan(
-        problem, named, grid, own_grid, workloads, main_size, range(count), range(count, count + fresh)
+        problem=problem,
+        optimizers=named,
+        search=search,
+        workloads=workloads,
+        seeds={size: _seeds(problem, workloads[size], seeds, size == main_size) for size in sizes},
+        main_size=main_size,
+        baseline=_baseline(named, baseline),
+        target_loss=target_loss,
+        notes=(*problem.notes, *refusals.values()),
     )

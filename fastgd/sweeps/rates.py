@@ -19,7 +19,16 @@ def _rate(rung: int) -> float:
     return float(f"{3 if rung % 2 else 1}e{rung // 2}")
 
 
-DEFAULT_RATES = tuple(map(_rate, range(-7, 2)))
+def _rung(rate: float) -> int:
+    return round(2 * math.log10(rate))
+
+
+def default_rates(scale: float = 1.0) -> tuple[float, ...]:
+    """0.0003 to 3, times the rung nearest to ``scale``."""
+    return tuple(_rate(rung + _rung(scale)) for rung in range(-7, 2))
+
+
+DEFAULT_RATES = default_rates()
 
 
 def given_rates(learning_rates: Any) -> tuple[float, ...]:
@@ -35,9 +44,9 @@ def given_rates(learning_rates: Any) -> tuple[float, ...]:
 
 
 def choose(losses: Array, tolerance: float) -> int | None:
-    """The position of the best mean loss, or None if every rate had a run diverge (an infinite loss).
+    """The position of the best mean loss, or None if every setting had a run diverge (an infinite loss).
 
-    Among rates that are equally good, the middle one, which is the farthest from failing.
+    Among settings that are equally good, the middle one, which is the farthest from failing.
     """
     if not np.isfinite(losses).any():
         return None
@@ -45,14 +54,14 @@ def choose(losses: Array, tolerance: float) -> int | None:
     return int(best[(len(best) - 1) // 2])
 
 
-def edge(chosen: int | None, count: int) -> str:
-    """Which end of the grid may hide a better rate: "low", "high" or ""."""
-    return "low" if not chosen else "high" if chosen == count - 1 else ""
+def edge(lr: float, grid: Sequence[float]) -> str:
+    """Which end of the grid may hide a better rate than this: "low", "high" or ""."""
+    return "low" if lr == grid[0] else "high" if lr == grid[-1] else ""
 
 
-def extension(rates: Sequence[float], edges: set[str]) -> list[float]:
-    """The rates to add to a default grid whose best rates lie at these edges."""
-    low, high = (round(2 * math.log10(rate)) for rate in (min(rates), max(rates)))
+def extension(grid: Sequence[float], edges: set[str]) -> list[float]:
+    """The rates to add to a default grid whose chosen rates lie at these edges."""
+    low, high = _rung(grid[0]), _rung(grid[-1])
     below = range(max(low - _EXTENSION, _LOWEST), low) if "low" in edges else ()
     above = range(high + 1, min(high + _EXTENSION, _HIGHEST) + 1) if "high" in edges else ()
     return [_rate(rung) for rung in (*below, *above)]

@@ -1,74 +1,121 @@
 """What a sweep found, as plain data."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from fastgd._core.archive import FORMAT
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
-from fastgd.sweeps.verdict import verdict
+from fastgd.optimizers import Optimizer
 
 RUN_COLUMNS = [
     "optimizer", "lr", "size", "seed", "stage", "status", "loss", "val_loss", "val_score", "test_score",
-    "steps", "steps_to_target", "seconds",
+    "steps", "steps_to_target", "seconds", "schedule", "settings", "test_loss", "collapsed",
 ]  # fmt: skip
 SUMMARY_COLUMNS = [
     "optimizer", "size", "lr", "test_score", "test_low", "test_high", "rank", "tied", "loss", "val_loss",
     "val_score", "common_lr_score", "target_loss", "steps_to_target", "seconds_to_target", "reached",
-    "lr_low", "lr_high", "decades", "edge", "diverged", "runs",
+    "lr_low", "lr_high", "decades", "edge", "diverged", "runs", "collapsed", "training_rows",
+    "schedule", "settings", "code", "test_loss", "test_loss_low", "test_loss_high",
+    "quick_lr", "quick_schedule", "quick_settings", "quick_code", "speedup", "speedup_low", "speedup_high",
+    "seconds_speedup", "seconds_speedup_low", "seconds_speedup_high", "compiled", "range_edge",
 ]  # fmt: skip
-LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing"]
+PAIR_COLUMNS = ["size", "measure", "a", "b", "effect", "low", "high", "outcome", "margin"]
+CURVE_COLUMNS = [
+    "optimizer", "size", "seed", "seconds", "step", "loss", "val_loss", "accuracy", "val_accuracy", "setting",
+]  # fmt: skip
+BUDGET_COLUMNS = ["optimizer", "size", "trials", "val_loss", "val_score"]
+LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss"]
+# The summary of an optimizer whose every setting diverged. What is not here is NaN.
+NO_SETTING: dict[str, Any] = {
+    **dict.fromkeys(("steps_to_target", "seconds_to_target"), math.inf),
+    **dict.fromkeys(("reached", "decades"), 0.0),
+    **dict.fromkeys(("schedule", "settings", "code", "quick_schedule", "quick_settings", "quick_code"), ""),
+    "range_edge": "",
+    "compiled": True,
+}
+
+
+def range_edge(low: float | None, high: float | None, grid: Sequence[float]) -> str:
+    """Which ends of a range of rates are only the ends of the grid."""
+    at_low, at_high = low == min(grid), high == max(grid)
+    return "both" if at_low and at_high else "low" if at_low else "high" if at_high else ""
 
 
 class Setup(NamedTuple):
-    """What was swept."""
+    """What was swept. Counts of seeds and steps are those at the main size."""
 
     name: str
     description: str
     notes: list[str]  # what was done to the data
+    readings: list[list[str]]  # of a table's columns: name, kind, why
     metric: Metric
-    model: str  # as Python; empty for a function
-    target: str
     epochs: int  # steps, for a function
-    batch_size: int | None
+    steps: int
     optimizers: list[str]
-    sizes: list[int]
+    sizes: list[int]  # rows before the split
     main_size: int  # the verdict is about this one
-    split: list[int]  # training, validation and test rows at the main size; empty if none are held out
     seeds: int
-    fresh_seeds: int
+    fresh_seeds: int  # that score the best setting
+    race_seeds: int
+    seed: int
     deterministic: bool  # every seed gives the same run
     own_grid: bool  # the user gave the rates, so they were not extended
+    schedules: list[str]
+    trials: int | None
+    baseline: str
+    target_source: str  # "baseline", "given", "minimum", or in format 1 "field"
     minimum: float | None  # the least possible loss, where it is known
     snippet: str  # Python that repeats the winner's first fresh run; empty without a winner
     environment: dict[str, str]  # versions and hardware
+    format: int = FORMAT
+    # A function has none of these.
+    model: str = ""  # as Python
+    loss: str = ""
+    target: str = ""
+    batch_size: int | None = None
+    split: list[int] = []  # training, validation and test rows; empty if none are held out  # noqa: RUF012
+    training_rows: list[int] = []  # at each of sizes  # noqa: RUF012
+    columns: list[str] = []  # the inputs' names, if each is one of the user's columns  # noqa: RUF012
+
+    @property
+    def has_race(self) -> bool:
+        """A sweep of format 1 ranked by test score, at constant rates, and compared no pairs."""
+        return self.format > 1
+
+    def size_label(self, size: int) -> str:
+        return f"{self.training_rows[self.sizes.index(size)]:,} training rows" if self.training_rows else ""
 
 
 class Details(NamedTuple):
     """What only a verdict or a report needs."""
 
-    linear: pd.DataFrame  # LINEAR_COLUMNS, a row for each size where a linear model can be compared
-    # At the main size. Least squares: exact_loss, condition, critical_lr. Regression: test_rmse of the
-    # winner, in the target's own units. With test rows: constant_score, and learnt (1 if the winner is
-    # measurably above that).
+    linear: pd.DataFrame  # LINEAR_COLUMNS, a row for each size that has held-out rows
+    # At the main size. Least squares: exact_loss, condition, critical_lr. With test rows: constant_score,
+    # constant_loss, and learnt (1 if the winner's loss is measurably below that). Regression: test_rmse of
+    # the winner, in the target's own units. Two classes: test_auc of the model.
     facts: dict[str, float]
-    exhibits: dict[str, Array]  # see Workload.exhibits
+    plot_data: dict[str, Array]  # see Workload.plot_data
     model: Any
 
 
 @dataclass(eq=False)
 class SweepResult:
     setup: Setup
-    runs: pd.DataFrame  # one row for each run
-    summary: pd.DataFrame  # one row for each optimizer and size, best first
-    curves: (
-        pd.DataFrame
-    )  # fresh runs: optimizer, size, seed, step, seconds, loss, val_loss, accuracy, val_accuracy
+    runs: pd.DataFrame  # a row for each run
+    summary: pd.DataFrame  # a row for each size and optimizer, best first
+    pairs: pd.DataFrame  # a row for each size, measure and pair of optimizers
+    curves: pd.DataFrame  # of some fresh runs, at the best and at the quick setting
+    budget: pd.DataFrame  # with trials: the best of the first so many, on validation rows
+    tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first
     find_details: Callable[[], Details] = field(repr=False)
     measure_speedups: Callable[[], pd.DataFrame] = field(repr=False)
+    explain: Callable[["SweepResult"], list[str]] = field(repr=False)
 
     @classmethod
     def of(cls, found: "SweepResult") -> Self:
@@ -93,10 +140,30 @@ class SweepResult:
         return self.summary[self.summary["size"] == self.setup.main_size]
 
     @property
+    def race(self) -> pd.DataFrame:
+        """The rows of the ranking that have a setting, soonest to the target first."""
+        rows = self.ranking[self.ranking["lr"].notna()]
+        order = rows.assign(slowdown=1 / rows["speedup"], missed=-rows["reached"])
+        return rows.loc[order.sort_values(["slowdown", "steps_to_target", "missed", "rank"]).index]
+
+    @property
     def winner(self) -> pd.Series | None:
         """The best row of the ranking; None if every optimizer diverged."""
         best = self.ranking.iloc[0]
         return best if best["tied"] else None
+
+    def standing(self, measure: str, x: str, y: str, size: int | None = None) -> str:
+        """How x stands beside y by "steps" or "loss": "better", "worse", "same" or "unresolved"."""
+        size = self.setup.main_size if size is None else size
+        return "same" if x == y else self._standings.get((size, measure, x, y), "unresolved")
+
+    @cached_property
+    def _standings(self) -> dict[tuple[int, str, str, str], str]:
+        found = {}
+        for size, measure, a, b, outcome in self.pairs[["size", "measure", "a", "b", "outcome"]].to_numpy():
+            found[size, measure, a, b] = {"a": "better", "b": "worse"}.get(outcome, outcome)
+            found[size, measure, b, a] = {"a": "worse", "b": "better"}.get(outcome, outcome)
+        return found
 
     @property
     def model(self) -> Any:
@@ -105,9 +172,18 @@ class SweepResult:
 
     @property
     def verdict(self) -> list[str]:
-        """In plain sentences, the most important first."""
-        return verdict(self)
+        """In plain sentences. The last one ends with the optimizer to paste."""
+        return self.explain(self)
 
     def __repr__(self) -> str:
-        shown = self.ranking[["optimizer", "lr", "test_score", "test_low", "test_high", "tied", "diverged"]]
-        return "\n".join([*self.verdict, "", shown.to_string(index=False)])
+        shown = [
+            "optimizer",
+            "lr",
+            "schedule",
+            "test_loss",
+            "test_score",
+            "tied",
+            "steps_to_target",
+            "speedup",
+        ]
+        return "\n".join([*self.verdict, "", self.ranking[shown].to_string(index=False)])

@@ -1,12 +1,12 @@
 """Run trials in batches through joblib: on threads, or on whatever backend is configured."""
 
+import functools
+import itertools
 import math
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 import joblib
@@ -18,14 +18,17 @@ from fastgd._core.records import Array
 from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
-from fastgd.problems.trials import SEEDS_AT_ONCE, TUNE, Outcome, Trial
+from fastgd.problems.trials import TUNE, Outcome, Trial
+from fastgd.sweeps.plan import SweepPlan
+from fastgd.sweeps.runs import Block, Runs
 from fastgd.sweeps.store import RunStore
 
 Batch = list[tuple[Trial, Outcome]]
 
 _BATCH_SECONDS = 0.1
-_PROBE_ROWS = 100_000
-_CURVES_KEPT = 30  # for each optimizer and size
+_TOGETHER = 16  # runs cost least in multiples of this
+_PROBE_COST, _PROBE_EPOCHS = 1_000_000, 500
+_HISTORIES_KEPT = 16  # for each chosen setting
 _RETRIES = 3
 _PATIENCE_SECONDS = 60  # of silence from a cluster, which may have to compile first
 
@@ -34,140 +37,166 @@ class Watcher:
     """Told of a sweep's progress. This one ignores it. Work is in estimated seconds on one core."""
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
-        """Once, before any long work. ``stored`` of the runs are done already."""
+        """Once, before any long work: the runs to expect, of which ``stored`` are done already."""
 
     def extended(self, runs: int, work: float) -> None:
         """More runs are needed than were planned."""
 
     def advanced(self, runs: int, work: float) -> None: ...
 
+    def finishing(self) -> None:
+        """The runs are done, and the results are about to be written."""
 
-def _run_batch(
-    workload: Workload,
-    optimizers: Mapping[str, Optimizer],
-    trials: Sequence[Trial],
-    job: tuple[float, int],
-    halt: Array,
+
+def run_batch(
+    workload: Workload, optimizer: Optimizer, trials: Sequence[Trial], histories_before: int, halt: Array
 ) -> Batch:
-    (target, first_fresh_seed), outcomes = job, []
+    """Trials of one stage, optimizer and size. Only seeds below ``histories_before`` keep their history."""
+    applied = functools.cache(lambda setting: setting.applied(optimizer, workload.steps))
     with expecting_divergence(), threads.watching(halt):
-        for (stage, name, setting), alike in groupby(trials, attrgetter("stage", "optimizer", "setting")):
-            optimizer, seeds = setting.applied(optimizers[name]), [trial.seed for trial in alike]
-            if stage == TUNE:
-                outcomes += workload.tune(optimizer, seeds)
-                continue
-            for seed in seeds:
-                outcome, kept = workload.test(optimizer, seed, target), seed < first_fresh_seed + _CURVES_KEPT
-                outcomes.append(outcome if kept else outcome._replace(curve=None))
-    return list(zip(trials, outcomes, strict=True))
+        outcomes = workload.run_many(
+            [(applied(trial.setting), trial.seed) for trial in trials], trials[0].stage
+        )
+    no_history = Outcome._field_defaults["history"]
+    return [
+        (trial, outcome if trial.seed < histories_before else outcome._replace(history=no_history))
+        for trial, outcome in zip(trials, outcomes, strict=True)
+    ]
 
 
-def estimate_seconds(
-    workloads: Mapping[int, Workload], optimizers: Mapping[str, Optimizer]
-) -> dict[int, float]:
-    """For one run at each size. This also compiles what the runs need, which keeps that off their clocks."""
-    gentle = [optimizer.with_lr(1e-12) for optimizer in optimizers.values()]
-    for optimizer in gentle:
-        workloads[min(workloads)].run(optimizer, 0, epochs=1)
-    workloads[min(workloads)].tune(gentle[0], [0], epochs=1)
-    estimates = {}
-    for size, workload in workloads.items():
-        epochs = int(np.clip(_PROBE_ROWS // workload.rows, 1, min(workload.epochs, 2000)))
-        seeds = int(np.clip(_PROBE_ROWS // (epochs * max(workload.rows, 50)), 1, SEEDS_AT_ONCE))
-        began = time.perf_counter()
-        workload.tune(gentle[-1], range(seeds), epochs)
-        seconds = (time.perf_counter() - began) / seeds
-        estimates[size] = 1.1 * seconds * workload.epochs / epochs  # and the rest of a sweep's work
-    return estimates
+def _seconds_per_run(workload: Workload, optimizer: Optimizer) -> float:
+    """An estimate, from a few short runs."""
+    epochs = min(max(_PROBE_COST * workload.epochs // workload.cost, 1), workload.epochs, _PROBE_EPOCHS)
+    count = _TOGETHER if workload.backend_for(optimizer) == "numba" else 1
+    began = time.perf_counter()
+    workload.run_many([(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)
+    return (time.perf_counter() - began) / count * workload.epochs / epochs
 
 
 class Runner:
     """Fills ``outcomes``, and the store, with the trials that it is given."""
 
-    def __init__(
-        self,
-        workloads: Mapping[int, Workload],
-        optimizers: Mapping[str, Optimizer],
-        store: RunStore | None,
-        n_jobs: int,
-        watcher: Watcher,
-    ) -> None:
-        self.workloads, self.optimizers, self.store = workloads, optimizers, store
-        self.n_jobs, self.watcher = n_jobs, watcher
+    def __init__(self, plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> None:
+        self.plan, self.store, self.n_jobs, self.watcher = plan, store, n_jobs, watcher
         self.outcomes: dict[Trial, Outcome] = store.read() if store else {}
-        self.seconds = estimate_seconds(workloads, optimizers)
-        self._client = getattr(get_active_backend()[0], "client", None)  # Dask's, if that is the backend
+        backend = get_active_backend(prefer="threads")[0]
+        self._client = getattr(backend, "client", None)  # Dask's, if that is the backend
+        self._streams = backend.supports_return_generator
         self._scattered: dict[int, Any] = {}
+        self._seconds = self._estimates()
+        self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
 
-    def work(self, trials: Sequence[Trial]) -> float:
-        return sum(self.seconds[trial.size] for trial in trials)
+    def _estimates(self) -> dict[tuple[int, str], float]:
+        """For one run, by size and optimizer. This also compiles, which keeps that off the runs' clocks."""
+        workloads, optimizers = self.plan.workloads, self.plan.optimizers
+        smallest = workloads[min(workloads)]
+        for optimizer in optimizers.values():
+            smallest.run_many([(optimizer.with_lr(1e-12), 0)], TUNE, 1)
+        backends = {name: smallest.backend_for(optimizer) for name, optimizer in optimizers.items()}
+        examples = {backends[name]: optimizer for name, optimizer in optimizers.items()}
+        seconds = {
+            (size, backend): _seconds_per_run(workload, optimizer)
+            for size, workload in workloads.items()
+            for backend, optimizer in examples.items()
+        }
+        return {(size, name): seconds[size, backends[name]] for size in workloads for name in optimizers}
 
-    def pending(self, trials: Sequence[Trial]) -> list[Trial]:
-        return [trial for trial in trials if trial not in self.outcomes]
+    def _work(self, groups: Sequence[Sequence[Trial]]) -> float:
+        return sum(len(trials) * self._seconds[trials[0].size, trials[0].optimizer] for trials in groups)
 
-    def announce_more(self, trials: Sequence[Trial]) -> None:
-        pending = self.pending(trials)
-        self.watcher.extended(len(pending), self.work(pending))
+    def _pending(self, groups: Sequence[Sequence[Trial]]) -> list[list[Trial]]:
+        missing = ([trial for trial in trials if trial not in self.outcomes] for trials in groups)
+        return [trials for trials in missing if trials]
 
-    def run(
-        self, trials: Sequence[Trial], targets: Mapping[int, float] | None = None, first_seed: int = 0
-    ) -> None:
-        """TEST trials need each size's target loss, and the first of their seeds."""
-        jobs = {size: ((targets or {}).get(size, math.nan), first_seed) for size in self.workloads}
-        with closing(self._persistently(trials, jobs)) as batches:
+    def announce(self, blocks: Sequence[Block]) -> None:
+        """The first tuning runs, and the runs with fresh seeds that will follow them."""
+        pending = self._pending([block.trials() for block in blocks])
+        counts = {size: len(seeds.test) + len(seeds.race) for size, seeds in self.plan.seeds.items()}
+        begun = {(trial.size, trial.optimizer) for trial in self.outcomes if trial.stage != TUNE}
+        fresh = {key: counts[key[0]] for key in self._seconds if key not in begun}
+        self._expected_runs = sum(map(len, pending)) + sum(fresh.values())
+        self._expected_work = self._work(pending) + sum(fresh[key] * self._seconds[key] for key in fresh)
+        stored, jobs = len(self.outcomes), joblib.effective_n_jobs(self.n_jobs)
+        self.watcher.planned(stored + self._expected_runs, stored, self._expected_work, jobs)
+
+    def run(self, blocks: Sequence[Block]) -> list[Runs]:
+        groups = [block.trials() for block in blocks]
+        pending = self._pending(groups)
+        self._expected_runs -= sum(map(len, pending))
+        self._expected_work -= self._work(pending)
+        if self._expected_runs < 0:
+            self.watcher.extended(-self._expected_runs, max(-self._expected_work, 0))
+            self._expected_runs, self._expected_work = 0, 0.0
+        with closing(self._persistently(pending)) as batches:
             for batch in batches:
                 if self.store:
                     self.store.add(batch)
                 self.outcomes.update(batch)
-                self.watcher.advanced(len(batch), self.work([trial for trial, _ in batch]))
+                self.watcher.advanced(len(batch), self._work([[trial for trial, _ in batch]]))
+        return [
+            Runs(block, [self.outcomes[trial] for trial in trials])
+            for block, trials in zip(blocks, groups, strict=True)
+        ]
 
-    def _persistently(self, trials: Sequence[Trial], jobs: Mapping[int, Any]) -> Any:
+    def _persistently(self, pending: list[list[Trial]]) -> Generator[Batch, None, None]:
         """A cluster that loses a worker may cancel the call, or hang. Then send what is left again."""
         failures = 0
-        while pending := self.pending(trials):
+        while pending:
             try:
-                for batch in self._attempt(pending, jobs):
+                for batch in self._attempt(pending):
                     failures = 0
                     yield batch
+                return
             except Exception as error:
                 if self._client is None or isinstance(error, ValueError):
                     raise
-                self._scattered, failures = {}, failures + 1
+                self._scattered, failures, pending = {}, failures + 1, self._pending(pending)
                 if failures > _RETRIES:
                     raise ConnectionError(
                         f"the cluster failed {failures} times in a row: {error!r}"
                     ) from error
 
-    def _batches(self, trials: Sequence[Trial], workers: int) -> Iterator[list[Trial]]:
+    def _batches(self, groups: list[list[Trial]], workers: int) -> Iterator[list[Trial]]:
         """The longest runs first, in batches that shrink towards the end, so that workers finish together."""
-        left = self.work(trials)
-        for size in sorted(self.workloads, reverse=True):
-            waiting, first = [trial for trial in trials if trial.size == size], 0
-            while first < len(waiting):
-                count = max(1, int(min(_BATCH_SECONDS, left / (2 * workers)) / self.seconds[size]))
-                yield waiting[first : first + count]
-                left -= min(count, len(waiting) - first) * self.seconds[size]
-                first += count
+        left, share = self._work(groups), math.ceil(sum(map(len, groups)) / workers)
+        for trials in sorted(groups, key=lambda trials: -self._work([trials[:1]])):
+            seconds, first = self._work([trials[:1]]), 0
+            while first < len(trials):
+                wanted = min(_BATCH_SECONDS, max(left, 0) / workers) / seconds
+                batch = trials[first : first + min(_TOGETHER * max(1, int(wanted / _TOGETHER)), share)]
+                first, left = first + len(batch), left - len(batch) * seconds
+                yield batch
 
-    def _attempt(self, trials: Sequence[Trial], jobs: Mapping[int, Any]) -> Iterator[Batch]:
-        workers, halt = joblib.effective_n_jobs(self.n_jobs), np.zeros(1, np.uint8)
-        sources, timeout = self.workloads, None
+    def _attempt(self, groups: list[list[Trial]]) -> Iterator[Batch]:
+        workers, halt, plan = joblib.effective_n_jobs(self.n_jobs), np.zeros(1, np.uint8), self.plan
+        sources, timeout = plan.workloads, None
         if self._client is not None and workers > 1:  # with one, joblib runs the tasks in this process
             if not self._scattered:
-                futures = self._client.scatter(list(self.workloads.values()), broadcast=True, hash=False)
-                self._scattered = dict(zip(self.workloads, futures, strict=True))
-            sources, timeout = self._scattered, _PATIENCE_SECONDS + 20 * max(self.seconds.values())
-        parallel = joblib.Parallel(
-            self.n_jobs, prefer="threads", batch_size=1, return_as="generator_unordered", timeout=timeout
+                futures = self._client.scatter(list(sources.values()), broadcast=True, hash=False)
+                self._scattered = dict(zip(sources, futures, strict=True))
+            sources, timeout = (
+                self._scattered,
+                _PATIENCE_SECONDS + 20 * _TOGETHER * max(self._seconds.values()),
+            )
+        calls = (
+            joblib.delayed(run_batch)(
+                sources[size], plan.optimizers[name], batch, plan.seeds[size].test[0] + _HISTORIES_KEPT, halt
+            )
+            for batch in self._batches(groups, workers)
+            for size, name in [(batch[0].size, batch[0].optimizer)]
         )
+        returned = "generator_unordered" if self._streams else "list"
+        parallel = joblib.Parallel(
+            self.n_jobs, prefer="threads", batch_size=1, return_as=returned, timeout=timeout
+        )
+        if not self._streams:  # a few at a time, so that they are stored as the sweep goes
+            with parallel:
+                while wave := list(itertools.islice(calls, 8 * workers)):
+                    yield from parallel(wave)
+            return
         results = None
         try:
-            results = parallel(
-                joblib.delayed(_run_batch)(
-                    sources[batch[0].size], self.optimizers, batch, jobs[batch[0].size], halt
-                )
-                for batch in self._batches(trials, workers)
-            )
+            results = parallel(calls)
             for batch in results:  # noqa: UP028 (`yield from` would close it before the threads are halted)
                 yield batch
         finally:

@@ -1,73 +1,134 @@
-"""``sweep``: choose each optimizer's rate on validation rows, then score it afresh on test rows."""
+"""A sweep's stages: choose each optimizer's settings on validation rows, then run those with fresh seeds."""
 
+import math
+import time
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
-
-import joblib
 
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.trials import TEST
-from fastgd.sweeps import findings, rates
-from fastgd.sweeps.analysis import Testing, Tuning
+from fastgd.problems.trials import RACE, TEST, TUNE, Setting
+from fastgd.sweeps import findings, folder, rates
 from fastgd.sweeps.plan import MAX_RUNS, SweepPlan
+from fastgd.sweeps.race import Race
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Runner, Watcher
+from fastgd.sweeps.runs import Block, Runs
+from fastgd.sweeps.scoring import Scoring, SingleRun
 from fastgd.sweeps.store import RunStore
+from fastgd.sweeps.tuning import Tuning
+
+Key = tuple[int, str]  # a size, and an optimizer's name
+_TIMING_ROUNDS, _TIMING_SECONDS = 3, 0.05
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:
+    """Run what the store lacks. With a store, the results are also written beside it."""
     with expecting_divergence(), one_blas_thread():
-        runner = Runner(plan.workloads, plan.optimizers, store, n_jobs, watcher)
-        tests = _test(plan, runner, _tune(plan, runner))
-    return findings.assemble(plan, runner.outcomes, tests)
-
-
-def _announce(plan: SweepPlan, runner: Runner, tuning_trials: list[Any]) -> None:
-    pending, stored = runner.pending(tuning_trials), len(runner.outcomes)
-    scoring = len(plan.optimizers) * len(plan.fresh_seeds)
-    scored = [trial for trial in runner.outcomes if trial.stage == TEST]
-    runs = stored + len(pending) + scoring * len(plan.workloads) - len(scored)
-    work = runner.work(pending) + scoring * sum(runner.seconds.values()) - runner.work(scored)
-    runner.watcher.planned(runs, stored, max(work, 0), joblib.effective_n_jobs(runner.n_jobs))
-
-
-def _tune(plan: SweepPlan, runner: Runner) -> dict[int, Tuning]:
-    """Run the grid. Where it must grow, it grows for every optimizer, so all keep the same budget."""
-    grids = {size: list(plan.grid) for size in plan.workloads}
-    loss_ranges = {size: workload.loss_range() for size, workload in plan.workloads.items()}
-    trials = [trial for size in grids for trial in plan.tuning_trials(size, plan.grid)]
-    _announce(plan, runner, trials)
-    while True:
-        runner.run(trials)
-        tunings = {
-            size: Tuning(size, list(plan.optimizers), grid, plan.seeds, runner.outcomes, loss_ranges[size])
-            for size, grid in grids.items()
+        runner = Runner(plan, store, n_jobs, watcher)
+        starts = {size: workload.loss_range()[0] for size, workload in plan.workloads.items()}
+        blocks = [
+            Block(TUNE, name, size, settings, plan.seeds[size].tuning)
+            for name, optimizer in plan.optimizers.items()
+            for settings in [plan.search.first_settings(optimizer)]
+            for size in plan.workloads
+        ]
+        runner.announce(blocks)
+        tunings = _grown(
+            plan, runner, {_key(runs): Tuning(runs, starts[runs.block.size]) for runs in runner.run(blocks)}
+        )
+        races = {
+            size: Race.of(workload, tunings[size, plan.baseline].runs, plan.target_loss)
+            for size, workload in plan.workloads.items()
         }
-        trials, planned = [], sum(map(len, grids.values())) * len(plan.optimizers) * len(plan.seeds)
-        fixed = plan.own_grid or planned > MAX_RUNS
-        for size, tuning in tunings.items():
-            more = [] if fixed else rates.extension(grids[size], set(map(tuning.edge, plan.optimizers)))
-            grids[size] = sorted(grids[size] + more)
-            trials += plan.tuning_trials(size, more)
-        if not trials:
-            return tunings
-        runner.announce_more(trials)
+        tunings = _grown(
+            plan, runner, {key: replace(old, race=races[key[0]]) for key, old in tunings.items()}
+        )
+        tunings, fresh = _with_fresh_seeds(plan, runner, tunings)
+        sizes = {size: _at_size(plan, size, races[size], tunings, fresh) for size in plan.workloads}
+        result = findings.assemble(plan, sizes)
+    if store is not None:
+        watcher.finishing()
+        folder.write_results(result, store)
+    return result
 
 
-def _test(plan: SweepPlan, runner: Runner, tunings: dict[int, Tuning]) -> dict[int, Testing]:
-    """Run the chosen rates afresh. One that diverges now is struck out, and the next best gets its turn."""
-    targets = {size: tuning.target for size, tuning in tunings.items()}
-    while True:
-        trials = [trial for size, tuning in tunings.items() for trial in plan.test_trials(size, tuning.tuned)]
-        if any(tuning.struck for tuning in tunings.values()):  # the first round was in the plan
-            runner.announce_more(trials)
-        runner.run(trials, targets, plan.fresh_seeds[0])
-        tests = {
-            size: Testing(tuning, plan.fresh_seeds, plan.problem.metric, plan.workloads[size].test_rows)
-            for size, tuning in tunings.items()
+def _key(runs: Runs) -> Key:
+    return runs.block.size, runs.block.optimizer
+
+
+def _grown(plan: SweepPlan, runner: Runner, tunings: dict[Key, Tuning]) -> dict[Key, Tuning]:
+    """An optimizer's default grid grows for as long as a rate that it chose lies at the edge."""
+    while plan.search.grows and len(runner.outcomes) < MAX_RUNS:
+        blocks = []
+        for (_, name), tuning in tunings.items():
+            if more := rates.extension(tuning.grid, {tuning.edge(tuning.best), tuning.edge(tuning.quick)}):
+                settings = plan.search.grid(plan.optimizers[name], tuning.grid + more)
+                blocks.append(tuning.runs.block._replace(settings=settings))
+        if not blocks:
+            break
+        tunings = tunings | {
+            _key(runs): replace(tunings[_key(runs)], runs=runs) for runs in runner.run(blocks)
         }
-        failures = {size: testing.failures() for size, testing in tests.items()}
-        if not any(failures.values()):
-            return tests
-        tunings = {size: replace(old, struck=old.struck | failures[size]) for size, old in tunings.items()}
+    return tunings
+
+
+def _with_fresh_seeds(
+    plan: SweepPlan, runner: Runner, tunings: dict[Key, Tuning]
+) -> tuple[dict[Key, Tuning], dict[Key, list[Runs]]]:
+    """Run the chosen settings. One that diverges now is struck out, and the next best gets its turn."""
+    fresh: dict[Key, dict[tuple[str, Setting], Runs]] = {key: {} for key in tunings}
+    while True:
+        blocks = [
+            Block(stage, name, size, [tuning.settings[position]], seeds)
+            for (size, name), tuning in tunings.items()
+            for stage, position, seeds in (
+                (TEST, tuning.best, plan.seeds[size].test),
+                (RACE, tuning.quick, plan.seeds[size].race),
+            )
+            if position is not None and (stage, tuning.settings[position]) not in fresh[size, name]
+        ]
+        if not blocks:
+            return tunings, {key: list(found.values()) for key, found in fresh.items()}
+        for runs in runner.run(blocks):
+            key, (setting,) = _key(runs), runs.block.settings
+            fresh[key][runs.block.stage, setting] = runs
+            if runs.diverged.any():
+                tunings = tunings | {key: replace(tunings[key], struck=tunings[key].struck | {setting})}
+
+
+def _single_runs(plan: SweepPlan, size: int, best: Mapping[str, Setting]) -> dict[str, SingleRun]:
+    """Timed in turns. A busy machine only ever slows a run, so the quickest round counts."""
+    workload, seed = plan.workloads[size], plan.seeds[size].test[0]
+    tuned = {name: setting.applied(plan.optimizers[name], workload.steps) for name, setting in best.items()}
+    results, seconds, first = {}, dict.fromkeys(tuned, math.inf), time.perf_counter()
+    for _ in range(_TIMING_ROUNDS):
+        for name, optimizer in tuned.items():
+            began = time.perf_counter()
+            results[name] = workload.run(optimizer, seed)
+            seconds[name] = min(seconds[name], time.perf_counter() - began)
+        if time.perf_counter() - first > _TIMING_SECONDS:
+            break
+    return {
+        name: SingleRun(
+            result=results[name],
+            test=workload.tested(results[name]),
+            seconds_per_step=seconds[name] / workload.steps,
+            compiled=workload.backend_for(optimizer) == "numba",
+        )
+        for name, optimizer in tuned.items()
+    }
+
+
+def _at_size(
+    plan: SweepPlan, size: int, race: Race, tunings: Mapping[Key, Tuning], fresh: Mapping[Key, list[Runs]]
+) -> findings.AtSize:
+    own = {name: tunings[size, name] for name in plan.optimizers}
+    best = {name: tuning.settings[tuning.best] for name, tuning in own.items() if tuning.best is not None}
+    scorings = {}
+    for name, single in _single_runs(plan, size, best).items():
+        tuning, found = own[name], {(r.block.stage, r.block.settings[0]): r for r in fresh[size, name]}
+        assert tuning.quick is not None
+        chosen = found[TEST, best[name]], found[RACE, tuning.settings[tuning.quick]]
+        scorings[name] = Scoring(plan.optimizers[name], tuning, race, *chosen, single)
+    return findings.AtSize(plan, size, race, own, {name: fresh[size, name] for name in own}, scorings)

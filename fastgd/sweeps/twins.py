@@ -1,8 +1,9 @@
 """How much faster a sweep's runs are than their NumPy twins."""
 
 import functools
-import math
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import pandas as pd
 from fastgd._core import timing
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.optimizers import Optimizer
-from fastgd.problems.base import Workload
+from fastgd.problems.fitting import Fitting
+from fastgd.sweeps.scoring import Scoring
 
 _COLUMNS = [
     "size",
@@ -25,39 +26,44 @@ _COLUMNS = [
     "high",
     "agree",
 ]
-_TWIN_SECONDS = 0.3  # for one timed run; a longer run is cut to fewer epochs
+_SECONDS = 0.3  # for all the twin's timed runs; they are cut to fewer epochs
 _ROUNDS = 3
+_MOST_STEPS = 100  # in an epoch; a longer one is cut to fewer rows
 
 
-def _agree(workload: Workload, optimizer: Optimizer, lr: float) -> bool:
-    """Over a few epochs, at a gentle rate: near the best one, rounding differences can grow without bound."""
-    gentle, epochs = optimizer.with_lr(lr / 30), min(workload.epochs, 1 if workload.rows > 10_000 else 3)
-    kernel, twin = (
-        workload.run(gentle, 0, epochs, backend).history["loss"] for backend in ("numba", "numpy")
+def _row(winner: Scoring, seconds: float) -> dict[str, Any]:
+    workload, (setting,) = winner.race.workload, winner.best.block.settings
+    # Near the best rate, rounding differences can grow without bound.
+    gentle = setting._replace(lr=setting.lr / 30).applied(winner.optimizer, workload.steps)
+    if isinstance(workload, Fitting) and workload.trainer.steps_per_epoch > _MOST_STEPS:
+        rows = tuple(part[: _MOST_STEPS * workload.trainer.batch] for part in workload.split.train)
+        workload = replace(workload, split=workload.split._replace(train=rows))
+    probe = min(workload.epochs, 1 if workload.rows > 1000 else 3)
+    kernel, began = workload.run(gentle, 0, probe, "numba").history["loss"], time.perf_counter()
+    twin, per_epoch = (
+        workload.run(gentle, 0, probe, "numpy").history["loss"],
+        (time.perf_counter() - began) / probe,
     )
-    return kernel.shape == twin.shape and bool(np.allclose(kernel, twin, rtol=1e-4, atol=1e-9))
-
-
-def _row(workload: Workload, optimizer: Optimizer, lr: float) -> dict[str, Any]:
-    if not _agree(workload, optimizer, lr):
+    if not (kernel.shape == twin.shape and np.allclose(kernel, twin, rtol=1e-4, atol=1e-9)):
         return {"agree": False}
-    run = functools.partial(workload.run, optimizer.with_lr(lr), 0)
-    probe = min(workload.epochs, math.ceil(5000 / workload.rows), 50)
-    per_epoch = timing.seconds(functools.partial(run, probe, "numpy")) / probe
-    epochs = int(np.clip(_TWIN_SECONDS / per_epoch, 1, workload.epochs))
-    times = timing.interleave(
-        {name: functools.partial(run, epochs, name) for name in ("numba", "numpy")}, _ROUNDS
-    )
-    speedup, low, high = timing.ratio(times["numpy"], times["numba"])
-    seconds = {"kernel_seconds": np.median(times["numba"]), "twin_seconds": np.median(times["numpy"])}
-    return {"epochs": epochs, **seconds, "speedup": speedup, "low": low, "high": high, "agree": True}
+    epochs = int(np.clip(seconds / per_epoch, 1, workload.epochs))
+    run = functools.partial(workload.run, winner.tuned(winner.best), 0, epochs)
+    calls = {backend: functools.partial(run, backend) for backend in ("numba", "numpy")}
+    # The kernel's runs are brief, so several make one sample, with warm caches as in a sweep.
+    kernel, twin = np.array(
+        [(timing.seconds(calls["numba"], 5), timing.seconds(calls["numpy"])) for _ in range(_ROUNDS)]
+    ).T
+    speedup, low, high = timing.ratio(twin, kernel)
+    medians = {"kernel_seconds": np.median(kernel), "twin_seconds": np.median(twin)}
+    return {"epochs": epochs, **medians, "speedup": speedup, "low": low, "high": high, "agree": True}
 
 
-def speedups(winners: Mapping[int, tuple[Workload, str, Optimizer, float]]) -> pd.DataFrame:
-    """A row for each size, from its (workload, optimizer's name, optimizer, rate), on one core."""
+def speedups(winners: Mapping[int, Scoring]) -> pd.DataFrame:
+    """A row for each size, on one core."""
     with expecting_divergence(), one_blas_thread():
         rows = [
-            {"size": size, "optimizer": name, **_row(workload, optimizer, lr)}
-            for size, (workload, name, optimizer, lr) in winners.items()
+            {"size": size, "optimizer": winner.best.block.optimizer}
+            | _row(winner, _SECONDS / _ROUNDS / len(winners))
+            for size, winner in winners.items()
         ]
     return pd.DataFrame(rows, columns=_COLUMNS)

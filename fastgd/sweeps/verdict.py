@@ -6,147 +6,266 @@ from typing import Any
 
 import numpy as np
 
+from fastgd.problems.trials import CONSTANT, COSINE, TUNE
+from fastgd.sweeps.pairs import STEPS_MARGIN
 from fastgd.sweeps.rates import COMMON_RATE
+from fastgd.sweeps.results import Setup, SweepResult
+
+_MOST_NAMED = 6
 
 
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def global_share(sweep: Any, optimizer: str) -> float:
+def _some(names: Sequence[str]) -> str:
+    if len(names) <= _MOST_NAMED:
+        return listed(names)
+    return listed([*names[: _MOST_NAMED - 2], f"{len(names) - _MOST_NAMED + 2} others"])
+
+
+def global_share(sweep: SweepResult, optimizer: str) -> float:
     """On a curve, the share of evenly spaced starts that end at the target: the global minimum."""
-    return float(np.mean(sweep.details.exhibits[f"ends/{optimizer}"] <= sweep.ranking["target_loss"].iloc[0]))
+    ends = sweep.details.plot_data[f"ends/{optimizer}"]
+    return float(np.mean(ends <= sweep.ranking["target_loss"].iloc[0]))
 
 
-def _has_interval(setup: Any) -> bool:
-    return bool(setup.split) or not setup.deterministic
-
-
-def _measure(setup: Any) -> str:
-    if setup.metric.of_function:
-        return "final value" if setup.deterministic else "mean final value"
-    return f"{'test ' * bool(setup.split)}{setup.metric}"
-
-
-def _nothing_learnt(sweep: Any) -> Iterator[str]:
-    setup, best = sweep.setup, sweep.winner
-    score, constant = (setup.metric.text(s) for s in (best.test_score, sweep.details.facts["constant_score"]))
-    answer = setup.metric.constant_answer
-    yield (
-        f"No optimizer does measurably better than always answering {answer}, which has a "
-        f"{_measure(setup)} of {constant}."
+def _setting(lr: float, schedule: str, others: str) -> str:
+    rate = {CONSTANT: f"rate {lr:g}", COSINE: f"rate {lr:g} with cosine decay"}.get(
+        schedule, f"peak rate {lr:g}"
     )
-    yield f"The best, {best.optimizer} at rate {best.lr:g}, gets {score}, so the ranking says little."
-    for row in sweep.details.linear[sweep.details.linear["size"] == setup.main_size].itertuples():
-        yield f"A plain linear model gets {setup.metric.text(row.test_score)}."
+    return f"{rate}, {others}" if others else rate
 
 
-def _headline(sweep: Any) -> Iterator[str]:
-    setup, best, ranking = sweep.setup, sweep.winner, sweep.ranking
-    score = f"{_measure(setup)} {setup.metric.text(best.test_score)}"
-    if _has_interval(setup):
-        low, high = (setup.metric.text(end) for end in (best.test_low, best.test_high))
-        score += f" (95% interval {low} to {high})"
-    rows = f" on {setup.main_size:,} rows" * (len(setup.sizes) > 1)
-    tied = [f"{row.optimizer} ({row.lr:g})" for row in ranking[ranking.tied].iloc[1:].itertuples()]
-    behind = ranking[~ranking.tied & ranking.lr.notna()].optimizer.tolist()
-    if len(ranking) == 1:
-        yield f"The best rate for {best.optimizer}{rows} is {best.lr:g}: {score}."
+def _ratio(value: float) -> str:
+    return f"{value:.2f}" if value < 1.2 else f"{value:.1f}" if value < 20 else f"{value:,.0f}"
+
+
+def _standings(
+    sweep: SweepResult, measure: str, leader: str, others: Sequence[str], margin: str
+) -> list[str]:
+    """The others beside the leader, as sentences."""
+    found: dict[str, list[str]] = {"same": [], "unresolved": [], "lower": [], "worse": []}
+    untied = set(sweep.ranking.optimizer[~sweep.ranking.tied]) if measure == "loss" else set()
+    for name in others:
+        standing = sweep.standing(measure, name, leader).replace("better", "unresolved")
+        found["lower" if standing == "unresolved" and name in untied else standing].append(name)
+    openings = {
+        "same": f"No difference that matters (within {margin})",
+        "unresolved": "Unresolved",
+        "lower": "Behind on average, with unsteady runs",
+        "worse": "Measurably later" if measure == "steps" else "Measurably behind",
+    }
+    return [f"{openings[kind]}: {_some(names)}." for kind, names in found.items() if names]
+
+
+def _beside_baseline(sweep: SweepResult) -> str:
+    """The leader's ratio to the baseline, or the runner-up's if the baseline leads."""
+    race, baseline = sweep.race, sweep.setup.baseline
+    rivals = race[(race.optimizer != baseline) & race.speedup.notna()]
+    if rivals.empty or math.isinf(race.steps_to_target[race.optimizer == baseline].iloc[0]):
+        return ""
+    rival = rivals.iloc[0]
+    if math.isinf(rival.steps_to_target):
+        return ""
+    names, ratios = (rival.optimizer, baseline), [rival.speedup, rival.speedup_low, rival.speedup_high]
+    if rival.speedup < 1:
+        names, ratios = names[::-1], [1 / ratios[0], 1 / ratios[2], 1 / ratios[1]]
+    ratio, low, high = map(_ratio, ratios)
+    ratio += "×" if low == high else f"× ({low} to {high})"
+    if sweep.standing("steps", *names) == "better":
+        return f"{names[0]} gets there {ratio} sooner than {names[1]}."
+    return f"The speedup of {names[0]} over {names[1]} is {ratio}."
+
+
+def _race(sweep: SweepResult) -> Iterator[str]:
+    setup, race = sweep.setup, sweep.race
+    first, what = (
+        race.iloc[0],
+        "value" if setup.metric.of_function else "validation loss" if setup.split else "loss",
+    )
+    goal = f"a {what} of {first.target_loss:.4g}"
+    if math.isnan(first.target_loss):
+        yield f"There was no race, as its baseline, {setup.baseline}, always diverged. Give a target loss."
+    elif not race.reached.any():
+        yield f"No optimizer reached {goal}, so there was no race."
     else:
-        yield f"{best.optimizer} at rate {best.lr:g} {'scores best' if tied else 'wins'}{rows}: {score}."
-    if tied:
-        yield f"It is tied with {listed(tied)}: this sweep can't tell them apart."
-    if tied and behind:
-        yield f"{listed(behind)} {'is' if len(behind) == 1 else 'are'} measurably behind."
-
-
-def _tuning(sweep: Any) -> Iterator[str]:
-    metric, ranking = sweep.setup.metric, sweep.ranking
-    both = ranking[ranking.common_lr_score.notna() & ranking.val_score.notna()]
-    if len(both) > 1 and sweep.runs.lr.nunique() > 1:
-        good, bad = (both.loc[pick()] for pick in (both.common_lr_score.idxmax, both.common_lr_score.idxmin))
-        good, bad = (bad, good) if not metric.higher_is_better else (good, bad)
-        common, tuned = (
-            [metric.text(row[name]) for row in (good, bad)] for name in ("common_lr_score", "val_score")
+        pace = f"in {first.steps_to_target:,.0f} steps"
+        pace = (
+            pace if math.isfinite(first.steps_to_target) else f"but in only {first.reached:.0%} of its runs"
         )
-        if common[0] != common[1]:
-            measure = "validation " * bool(sweep.setup.split) + metric.name
-            if metric.of_function:
-                measure = _measure(sweep.setup) + " from the tuning starts" * (not sweep.setup.deterministic)
-            lost = ranking[ranking.common_lr_score.isna()].optimizer.tolist()
-            aside = f", and {listed(lost)} diverged" if lost else ""
-            yield (
-                f"At one rate of {COMMON_RATE:g} for all, the {measure} runs from "
-                f"{common[1]} ({bad.optimizer}) to {common[0]} ({good.optimizer}){aside}. "
-                f"Tuned, {bad.optimizer} gets {tuned[1]} and {good.optimizer} {tuned[0]}."
+        setting = _setting(first.quick_lr, first.quick_schedule, first.quick_settings)
+        parts = [f"Soonest to {goal}: {first.optimizer} at {setting}, {pace}."]
+        if setup.has_race:
+            rest = race.iloc[1:]
+            finishers, lost = (
+                rest.optimizer[rest.reached > 0].tolist(),
+                rest.optimizer[rest.reached == 0].tolist(),
             )
-    quickest = ranking.nsmallest(1, "steps_to_target", keep="all")
-    if len(ranking) > 1 and math.isfinite(steps := quickest.steps_to_target.min()):
-        target, names = quickest.target_loss.iloc[0], listed(quickest.optimizer.tolist())
-        what = "value" if metric.of_function else "loss"
-        yield f"Quickest to a {what} of {target:.4g}: {names}, in {steps:,.0f} steps."
+            parts += [_beside_baseline(sweep)]
+            parts += _standings(sweep, "steps", first.optimizer, finishers, f"{STEPS_MARGIN - 1:.0%}")
+            parts += [f"Never there: {_some(lost)}."] if lost else []
+        yield " ".join(filter(None, parts))
 
 
-def _problem(sweep: Any) -> Iterator[str]:
-    setup, best, (linear, facts, exhibits, _) = sweep.setup, sweep.winner, sweep.details
+def _score(setup: Setup, row: Any, loss: float) -> str:
+    """Such as "test loss 0.04, accuracy 0.985"."""
+    score = setup.metric.text(row.test_score)
+    if setup.metric.of_function:
+        return f"final value {score}" if setup.deterministic else f"mean final value {score}"
+    rows = "test " if setup.split else ""
+    return (
+        f"{rows}{setup.metric} {score}"
+        if math.isnan(loss)
+        else f"{rows}loss {loss:.4g}, {setup.metric} {score}"
+    )
+
+
+def _ending(sweep: SweepResult, best: Any) -> Iterator[str]:
+    setup, ranking, facts = sweep.setup, sweep.ranking, sweep.details.facts
+    score = _score(setup, best, best.test_loss)
+    if setup.split or not setup.deterministic:
+        score += f" (95% interval {setup.metric.text(best.test_low)} to {setup.metric.text(best.test_high)})"
+    if math.isfinite(facts.get("test_auc", math.nan)):
+        score += f", AUC {facts['test_auc']:.3f}"
     if "test_rmse" in facts:
-        yield f"The winner's test error (RMSE) is {facts['test_rmse']:.4g}, in the units of {setup.target}."
+        score += f", RMSE {facts['test_rmse']:.4g} in the units of {setup.target}"
+    rows = f" on {setup.size_label(setup.main_size)}" if len(setup.sizes) > 1 else ""
+    setting = _setting(best.lr, best.schedule, best.settings)
+    parts = [f"Best at the end{rows}: {best.optimizer} at {setting}: {score}."]
+    rest = ranking[ranking.lr.notna()].iloc[1:]
+    if setup.has_race and len(rest):
+        pairs = sweep.pairs[(sweep.pairs["size"] == setup.main_size) & (sweep.pairs.measure == "loss")]
+        parts += _standings(
+            sweep, "loss", best.optimizer, rest.optimizer.tolist(), f"{pairs.margin.iloc[0]:.2g}"
+        )
+    elif len(rest):
+        groups = {"Tied with it": rest.optimizer[rest.tied], "Measurably behind": rest.optimizer[~rest.tied]}
+        parts += [f"{opening}: {_some(names.tolist())}." for opening, names in groups.items() if len(names)]
+    yield " ".join(parts)
+
+
+def _baselines(sweep: SweepResult, learnt: bool) -> Iterator[str]:
+    setup, (linear, facts, _, _) = sweep.setup, sweep.details
+    parts = []
     for row in linear[linear["size"] == setup.main_size].itertuples():
+        score = _score(setup, row, row.test_loss)
         standing = {
-            "better": "and beats the network: use the linear model",
-            "tied": "which this sweep can't tell from the network's score",
-            "worse": "measurably below the network",
+            "better": ", and beats it: use the linear model",
+            "tied": ", which this sweep can't tell from the best",
+            "worse": ", measurably worse",
         }[row.standing]
-        yield f"A plain linear model gets {setup.metric.text(row.test_score)}, {standing}."
+        parts.append(f"A plain linear model gets {score}{standing if learnt else ''}.")
+    if "constant_score" in facts:
+        loss = f"loss {facts['constant_loss']:.4g}, " if "constant_loss" in facts else ""
+        score = f"{setup.metric} {setup.metric.text(facts['constant_score'])}"
+        parts.append(f"A constant prediction gets {loss}{score}.")
+    if parts:
+        yield " ".join(parts)
+
+
+def _one_rate(sweep: SweepResult) -> Iterator[str]:
+    """The lesson of comparing optimizers untuned."""
+    setup, metric, ranking = sweep.setup, sweep.setup.metric, sweep.ranking
+    both = ranking[ranking.common_lr_score.notna() & ranking.val_score.notna()]
+    if len(both) < 2 or sweep.runs.lr.nunique() < 2:
+        return
+    ordered = both.sort_values("common_lr_score", ascending=metric.higher_is_better, kind="stable")
+    bad, good = ordered.iloc[0], ordered.iloc[-1]
+    if metric.text(bad.common_lr_score) != metric.text(good.common_lr_score):
+        measure = (
+            "final value in tuning"
+            if metric.of_function
+            else f"validation {metric}"
+            if setup.split
+            else metric
+        )
+        yield (
+            f"At one constant rate of {COMMON_RATE:g} for all, the {measure} runs from "
+            f"{metric.text(bad.common_lr_score)} ({bad.optimizer}) to {metric.text(good.common_lr_score)} "
+            f"({good.optimizer}). "
+            f"Tuned, they get {metric.text(bad.val_score)} and {metric.text(good.val_score)}."
+        )
+
+
+def _problem(sweep: SweepResult, best: Any) -> Iterator[str]:
+    _, facts, plot_data, _ = sweep.details
     if "exact_loss" in facts:
         condition = f"{facts['condition']:.3g}".replace("inf", "infinite (some columns are redundant)")
         gap = max(best.loss - facts["exact_loss"], 0)
         yield (
             f"The winner's training loss is {gap:.3g} above the exact solution's {facts['exact_loss']:.6g}. "
-            f"The condition number is {condition}, and plain full-batch descent must diverge "
-            f"above a rate of {facts['critical_lr']:.3g}."
+            f"The condition number is {condition}, and plain full-batch descent at a constant rate must "
+            f"diverge above {facts['critical_lr']:.3g}."
         )
-    if "starts" in exhibits and setup.minimum is not None:
-        shares = [
-            f"{name} {global_share(sweep, name):.0%}"
-            for name in sweep.ranking.optimizer
-            if f"ends/{name}" in exhibits
-        ]
-        yield f"Starts that settle at the global minimum: {', '.join(shares)}."
+    if "starts" in plot_data and sweep.setup.minimum is not None:
+        names = [name for name in sweep.ranking.optimizer if f"ends/{name}" in plot_data]
+        shares = ", ".join(f"{name} {global_share(sweep, name):.0%}" for name in names)
+        yield f"Starts that settle at the global minimum: {shares}."
 
 
-def _cautions(sweep: Any) -> Iterator[str]:
-    ranking = sweep.ranking
+def _cautions(sweep: SweepResult) -> Iterator[str]:
+    setup, ranking = sweep.setup, sweep.ranking
     if lost := ranking[ranking.lr.isna()].optimizer.tolist():
         yield f"{listed(lost)} diverged at every rate, in one run or more."
-    runs = sweep.runs[(sweep.runs["size"] == sweep.setup.main_size) & (sweep.runs.stage == "test")]
-    for (name, lr), count in runs[runs.status == "diverged"].groupby(["optimizer", "lr"]).size().items():
-        yield (
-            f"{name} did well in tuning at {lr:g}, but then diverged in {count} of "
-            f"{sweep.setup.fresh_seeds} fresh runs, so that rate was struck out."
-        )
+    fresh = sweep.runs[(sweep.runs["size"] == setup.main_size) & (sweep.runs.stage != TUNE)]
+    if struck := fresh.optimizer[fresh.status == "diverged"].unique().tolist():
+        yield f"For {_some(struck)}, a chosen setting diverged with a fresh seed, and was struck out."
+    counts = (
+        fresh.groupby(["optimizer", "seed"], sort=False)
+        .collapsed.any()
+        .groupby("optimizer")
+        .agg(["sum", "size"])
+    )
+    if shares := [f"{name} ({count} of {seeds})" for name, count, seeds in counts.itertuples() if count]:
+        yield f"Fresh seeds that collapsed, and learnt next to nothing: {_some(shares)}."
+    if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
+        yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
+    if sweep.runs.lr.nunique() == 1:
+        yield "Your grid has one rate, so no rate was tuned: another may change the ranking."
+        return
     for edge, further in (("low", "smaller"), ("high", "larger")):
-        names = ranking[ranking.lr.notna() & (ranking.edge == edge)].optimizer.tolist()
-        if names and sweep.runs.lr.nunique() > 1:
-            grid = "your grid" if sweep.setup.own_grid else "the grid"
+        if names := ranking[ranking.lr.notna() & (ranking.edge == edge)].optimizer.tolist():
+            grid = "your grid" if setup.own_grid else "the grid"
             yield (
-                f"The best rate for {listed(names)} lies at the {edge} edge of {grid}; "
+                f"The best rate for {_some(names)} lies at the {edge} edge of {grid}; "
                 f"a {further} one may do better."
             )
-    if sweep.runs.lr.nunique() == 1:
-        yield "Your grid has one rate, so nothing was tuned: another rate may change the ranking."
 
 
-def verdict(sweep: Any) -> list[str]:
-    if sweep.winner is not None and not sweep.details.facts.get("learnt", True):
-        return [*_nothing_learnt(sweep), *_cautions(sweep)]
-    if sweep.winner is not None:
-        return [*_headline(sweep), *_problem(sweep), *_tuning(sweep), *_cautions(sweep)]
+def _no_winner(sweep: SweepResult) -> list[str]:
     runs = sweep.runs[sweep.runs["size"] == sweep.setup.main_size]
     diverged = int((runs.status == "diverged").sum())
     if diverged == len(runs):
         return [f"No winner: all {diverged:,} runs diverged. Try rates below {runs.lr.min():g}."]
+    headline = (
+        f"No winner: every optimizer diverged, in {diverged:,} of {len(runs):,} runs. Try smaller rates."
+    )
+    return [headline, *_cautions(sweep)]
+
+
+def verdict(sweep: SweepResult) -> list[str]:
+    setup, best = sweep.setup, sweep.winner
+    if best is None:
+        return _no_winner(sweep)
+    if learnt := bool(sweep.details.facts.get("learnt", True)):
+        lines = [
+            *_race(sweep),
+            *_ending(sweep, best),
+            *_baselines(sweep, learnt),
+            *_problem(sweep, best),
+            *_one_rate(sweep),
+        ]
+    else:
+        lines = [
+            f"No optimizer does measurably better than always answering {setup.metric.constant_answer}.",
+            f"The best, {best.optimizer}, gets {_score(setup, best, best.test_loss)}, "
+            "so the ranking says little.",
+            *_baselines(sweep, learnt),
+        ]
+    length = f"{setup.steps:,} steps"
     return [
-        f"No winner: every optimizer diverged, in {diverged:,} of {len(runs):,} runs. Try smaller rates.",
+        *lines,
         *_cautions(sweep),
+        *([f"For the best result in {length}, use {best.code}"] if best.code else []),
     ]

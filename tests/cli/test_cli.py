@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastgd import cli
+from fastgd import cli, load_sweep, sweep
 from fastgd.problems import DESCRIPTIONS
 
 QUICK = "--optimizers adam --lr 0.03 --seeds 1 --sizes 120"
@@ -37,11 +37,11 @@ def table(tmp_path):
 def test_sweep_through_a_pipe_prints_plain_text_and_writes_its_files(tmp_path):
     command = [sys.executable, "-m", "fastgd", "sweep", *QUICK.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "6 runs: about" in done.stdout and "best rate for adam is 0.03" in done.stdout
+    assert "12 runs: about" in done.stdout and "fastgd.Adam(" in done.stdout
     assert "over their NumPy twins" in done.stdout
     assert "\x1b" not in done.stdout and not done.stderr
     folder = tmp_path / "fastgd-results" / "circles"
-    assert len(pd.read_csv(folder / "runs.csv")) == 6
+    assert len(pd.read_csv(folder / "runs.csv")) == 12
     assert pd.read_csv(folder / "summary.csv").lr.tolist() == [0.03]
     assert (folder / "report.html").stat().st_size > 10_000
 
@@ -75,7 +75,44 @@ def test_other_settings_get_a_folder_of_their_own(fastgd):
     assert "line/report.html" in fastgd(command + "1")[1].replace("\\", "/")
     assert "line-2" in fastgd(command + "1e-5")[1]
     again = fastgd(command + "1")[1]
-    assert "1 are stored already" in again and "No winner" in again and "line-" not in again
+    assert "2 are stored already" in again and "No winner" in again and "line-" not in again
+
+
+def test_flags_overrule_how_a_table_is_read(fastgd, table, tmp_path):
+    rows = table.assign(zip=np.arange(120) % 3 + 10_000, mass=table.mass.mask(table.index < 9, -200))
+    rows.to_csv("bare.csv", index=False, header=False)
+    status, out, _ = fastgd(
+        f"sweep bare.csv --no-header --target 3 --column 4=category --missing -200 {QUICK} --out run"
+    )
+    setup = load_sweep("run").setup
+    assert status == 0 and sum(setup.split) == 120 and "-200" in setup.snippet
+    assert {name: kind for name, kind, _ in setup.readings}["4"] == "category" and "  category" in out
+    assert len(fastgd("predict run bare.csv --no-header")[1].splitlines()) == 121
+
+
+def test_flags_of_the_race(fastgd):
+    flags = "--schedules cosine --trials 2 --baseline SGD --target-loss 0.6 --seed 3 --loss cross_entropy"
+    assert fastgd(f"sweep --optimizers adam,sgd --seeds 1 --sizes 120 {flags} --out run")[0] == 0
+    s = load_sweep("run")
+    assert (s.setup.schedules, s.setup.trials, s.setup.baseline, s.setup.seed) == (["cosine"], 2, "sgd", 3)
+    assert (s.winner.target_loss, s.setup.loss) == (0.6, "cross_entropy")
+
+
+def test_predictions_are_utf8_whatever_the_system_uses(table, tmp_path, monkeypatch):
+    table = table.replace("light", "Łódź")
+    sweep(
+        table, TARGET, optimizers=["adam"], learning_rates=[0.03], seeds=1, sizes=[120], out=tmp_path / "run"
+    )
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    assert cli.run(["predict", str(tmp_path / "run"), str(tmp_path / "birds.csv")]) == 0
+    assert "Łódź" in stream.buffer.getvalue().decode()
+
+
+def test_report_does_not_replace_a_users_page(fastgd, tmp_path):
+    sweep("line", optimizers=["sgd"], learning_rates=[1e-5], out="run")
+    (tmp_path / "run" / "report.html").write_text("mine")
+    assert "no sweep wrote" in fastgd("report run")[2]
+    assert (tmp_path / "run" / "report.html").read_text() == "mine"
 
 
 def test_problems_are_listed(fastgd):
@@ -88,6 +125,8 @@ def test_problems_are_listed(fastgd):
         ("sweep circle", "did you mean circles"),
         ("sweep --lr fast", "--lr takes a list"),
         ("sweep --lr -1", "learning_rates"),
+        ("sweep birds.csv --target mass --column side", "NAME=KIND"),
+        ("sweep --no-header", "header does not apply"),
         ("sweep --seeds many", "--seeds"),
         ("sweep --optimizers adma", "one of sgd"),
         ("sweep --activation gelu", "activation must be one of"),

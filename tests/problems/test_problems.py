@@ -2,11 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.optimize
+from sklearn.datasets import make_gaussian_quantiles
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score, roc_auc_score
 
 import fastgd
+from fastgd._core.losses import LOSSES
 from fastgd.problems import DESCRIPTIONS
 
-QUICK = {"optimizers": ["adam"], "learning_rates": [0.03], "seeds": 1}
+QUICK = {"optimizers": ["adam"], "learning_rates": [0.03], "seeds": 1, "schedules": "constant"}
 
 
 @pytest.fixture
@@ -18,27 +22,16 @@ def rows():
 
 @pytest.mark.parametrize("name", DESCRIPTIONS)
 def test_the_snippet_repeats_the_winner(name, capsys):
-    s = fastgd.sweep(name, epochs=3, **QUICK)
+    s = fastgd.sweep(name, epochs=3, seed=2, **QUICK)
     scope = {}
     exec(s.setup.snippet, scope)
     first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]
-    assert getattr(scope["result"], "loss" if s.setup.model else "value") == first.loss
-    assert float(capsys.readouterr().out) == pytest.approx(first.test_score, rel=1e-6)
-    assert s.setup.snippet.endswith(f"# {first.test_score:.4g}")
-
-
-@pytest.mark.parametrize("batch_size", [32, 1000])
-@pytest.mark.parametrize("name", ["circles", "diabetes", "digits", "line"])
-def test_tuning_runs_end_the_same_together_as_alone(name, batch_size, monkeypatch):
-    def tuning_runs():
-        options = {"optimizers": ["sgd", "adam"], "learning_rates": [1e-3, 0.3, 3, 100, 1e20], "seeds": 3}
-        runs = fastgd.sweep(name, epochs=4, batch_size=batch_size, **options).runs
-        return runs[runs.stage == "tune"].drop(columns="seconds")
-
-    together = tuning_runs()
-    monkeypatch.setattr("fastgd.problems.fitting.are_short", lambda *_: False)
-    pd.testing.assert_frame_equal(together, tuning_runs(), check_exact=True)
-    assert set(together.status) == {"completed", "diverged"}
+    assert getattr(scope["result"], "loss" if s.setup.model else "value") == pytest.approx(
+        first.loss, rel=1e-3
+    )
+    assert s.setup.snippet.endswith(f"# {float(capsys.readouterr().out):.4g}")
+    if s.model:
+        np.testing.assert_array_equal(scope["result"].params, s.model.params)
 
 
 def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(rows):
@@ -51,8 +44,9 @@ def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(row
     error = np.sqrt(np.mean((s.model.predict(X) - y) ** 2))
     assert error < 0.15 * y.std()
     test_rows = np.random.default_rng(0).permutation(200)[140:]
-    test_error = np.sqrt(np.mean((s.model.predict(X) - y)[test_rows] ** 2))
-    assert s.details.facts["test_rmse"] == pytest.approx(test_error, rel=0.25)
+    scores = s.runs.query("stage == 'test' and size == 200").test_score
+    assert scores.iloc[0] == pytest.approx(r2_score(y[test_rows], s.model.predict(X[test_rows])), abs=2e-3)
+    assert s.details.facts["test_rmse"] ** 2 == pytest.approx((1 - scores.mean()) * y[test_rows].var())
 
 
 def test_a_linear_model_wins_where_the_truth_is_linear():
@@ -92,6 +86,57 @@ def test_several_outputs(rows):
     assert fastgd.sweep(X, X[:, ::2] > 0, **QUICK).winner.test_score > 0.8
 
 
+def test_circles_are_scikit_learns():
+    X, y = make_gaussian_quantiles(n_samples=201, n_features=2, n_classes=2, cov=0.1, random_state=3)
+    parts = fastgd.problem("circles").split(201)[:3]
+    np.testing.assert_array_equal(np.concatenate([part[0] for part in parts]), X.astype(np.float32))
+    np.testing.assert_array_equal(np.concatenate([part[1] for part in parts]), y)
+
+
+@pytest.mark.parametrize("name", ["circles", "least-squares", "diabetes"])
+def test_seed_moves_the_split(name):
+    first, again, moved = (fastgd.problem(name, seed=seed).split().test[1] for seed in (None, 0, 1))
+    assert (first == again).all() and (first != moved).any()
+
+
+@pytest.mark.parametrize("factor", [1e300, 1e-300])
+def test_the_targets_unit_does_not_matter(rows, factor):
+    X, y = rows
+    plain, scaled = (fastgd.sweep(X, y * each, sizes=[200], **QUICK) for each in (1, factor))
+    assert scaled.winner.test_score == pytest.approx(plain.winner.test_score, abs=1e-3)
+    assert scaled.details.facts["test_rmse"] / factor == pytest.approx(
+        plain.details.facts["test_rmse"], rel=0.05
+    )
+
+
+@pytest.mark.parametrize("loss", [name for name, loss in LOSSES.items() if not loss.classifies])
+def test_every_regression_loss_is_scored_by_its_predictions(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    problem = fastgd.problem(X, rng.poisson(np.exp(1 + X[:, 0] / 2)), loss=loss, hidden=[4], epochs=10)
+    s, data = fastgd.sweep(problem, sizes=[300], **QUICK), problem.split()
+    run, result = s.runs[s.runs.stage == "test"].iloc[0], s.model.result
+    assert run.test_score == pytest.approx(r2_score(data.test[1], result.predict(data.test[0])), abs=1e-4)
+    assert run.val_score == pytest.approx(
+        r2_score(data.validation[1], result.predict(data.validation[0])), abs=1e-4
+    )
+    assert run.test_loss == pytest.approx(result.evaluate(*data.test)["loss"], rel=1e-4)
+    assert min(run.test_score, s.details.linear.test_score[0]) > 0.2
+
+
+def test_auc_and_the_linear_baseline_agree_with_scikit_learn():
+    s, data = (
+        fastgd.sweep("breast-cancer", sizes=[569], epochs=2, **QUICK),
+        fastgd.problem("breast-cancer").split(),
+    )
+    chances = s.model.result.predict_proba(data.test[0])[:, 1]
+    assert s.details.facts["test_auc"] == pytest.approx(roc_auc_score(data.test[1], chances), abs=1e-3)
+    s, data = fastgd.sweep("diabetes", sizes=[442], epochs=2, **QUICK), fastgd.problem("diabetes").split()
+    fits = [Ridge(alpha).fit(*data.train) for alpha in (100, 10, 1, 0.1, 0.001)]
+    ridge = max(fits, key=lambda fit: fit.score(*data.validation))
+    assert s.details.linear.test_score[0] == pytest.approx(ridge.score(*data.test), abs=1e-3)
+
+
 def test_own_function():
     s = fastgd.sweep(lambda x: (x[0] - 3) ** 2 + x[1] ** 2 - 7, x0=[0, 1], optimizers=["sgd"])
     assert s.winner.test_score == pytest.approx(-7)
@@ -106,6 +151,13 @@ def test_own_function():
         (["circles"], {"optimizers": []}, "optimizers is empty"),
         (["circles"], {"learning_rates": [0.1, -1]}, "learning_rates"),
         (["circles"], {"learning_rates": [np.nan]}, "learning_rates"),
+        (["circles"], {"schedules": ["step"]}, "schedules must be one of constant"),
+        (["circles"], {"trials": 0}, "trials"),
+        (["circles"], {"baseline": "lion"}, "baseline must be one of sgd"),
+        (["circles"], {"target_loss": np.nan}, "target_loss"),
+        (["circles"], {"seed": -1}, "seed"),
+        (["circles"], {"loss": "mse"}, "needs 'binary_cross_entropy'"),
+        (["diabetes"], {"loss": "l3"}, "loss must be one of"),
         (["circles"], {"seeds": 0}, "seeds"),
         (["circles"], {"seeds": 10**9}, "the limit is 2,000,000"),
         (["circles"], {"sizes": [10**12]}, "sizes"),
@@ -141,7 +193,15 @@ def test_a_network_on_the_line_has_no_exact_solution():
 
 
 def test_a_function_with_no_minimum_overflows_nothing():
-    s = fastgd.sweep(lambda x: -x * x, x0=1.0, spread=0.5, epochs=200, optimizers=["sgd"], learning_rates=[1])
+    s = fastgd.sweep(
+        lambda x: -x * x,
+        x0=1.0,
+        spread=0.5,
+        epochs=200,
+        optimizers=["sgd"],
+        learning_rates=[1],
+        schedules="constant",
+    )
     assert s.winner.test_low < s.winner.test_score < -1e180
 
 

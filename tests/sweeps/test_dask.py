@@ -12,7 +12,7 @@ from fastgd.sweeps.runner import Watcher
 
 distributed = pytest.importorskip("distributed")
 # A killed worker leaves sockets for the garbage collector.
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 
 OPTIONS = {"optimizers": ["sgd", "adam"], "learning_rates": [0.01, 0.1], "sizes": [500, 2000], "seeds": 100}
 

@@ -22,4 +22,19 @@ def test_an_unfinished_sweep_goes_on(tmp_path):
     options = {"optimizers": ["sgd", "adam"], "learning_rates": [0.01, 0.1], "seeds": 2, "epochs": 5}
     runs = fastgd.sweep("circles", sizes=[200], out=tmp_path, **options).runs
     assert runs.val_loss[0] == pytest.approx(0.7028141, rel=1e-5)
-    assert runs.seconds[0] == pytest.approx(5.045e-05)
+    assert runs.val_loss.equals(fastgd.sweep("circles", sizes=[200], **options).runs.val_loss)
+
+
+def test_another_sweep_does_not_take_the_folder(tmp_path):
+    shutil.copytree(FORMAT_1 / "unfinished", tmp_path, dirs_exist_ok=True)
+    before = (tmp_path / "runs.sqlite").read_bytes()
+    with pytest.raises(ValueError, match="other data or settings"):
+        fastgd.sweep("circles", optimizers=["sgd", "adam"], sizes=[200], epochs=6, out=tmp_path)
+    assert (tmp_path / "runs.sqlite").read_bytes() == before
+
+
+def test_the_winner_and_the_sizes_are_recovered():
+    table, wave = fastgd.load_sweep(FORMAT_1), fastgd.load_sweep(FORMAT_1 / "wave")
+    assert table.tuned == {"adam": fastgd.Adam(0.03)} and table.setup.training_rows == [13]
+    assert table.model.params.tolist() == fastgd.load(FORMAT_1).params.tolist()
+    assert wave.tuned[wave.winner.optimizer].lr == wave.winner.lr and wave.pairs.empty

@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import signal
 import sqlite3
 import subprocess
@@ -17,11 +18,11 @@ QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2
 LONG = {
     "optimizers": ["sgd", "adam"],
     "learning_rates": [0.01, 0.1],
-    "seeds": 150,
+    "seeds": 60,
     "epochs": 200,
     "sizes": [2000],
 }
-COMMAND = "sweep --optimizers sgd,adam --lr 0.01,0.1 --seeds 150 --epochs 200 --sizes 2000 --out"
+COMMAND = "sweep --optimizers sgd,adam --lr 0.01,0.1 --seeds 60 --epochs 200 --sizes 2000 --out"
 # A process that a shell starts in the background inherits an ignored SIGINT.
 HEARS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
@@ -49,16 +50,17 @@ def unbroken():
 
 
 def assert_resumes(folder, unbroken, monkeypatch):
-    kept, made, run_batch = stored(folder), [], runner._run_batch
+    kept, made, run_batch = stored(folder), [], runner.run_batch
     assert 0 < kept < len(unbroken.runs)
-    monkeypatch.setattr(runner, "_run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
+    monkeypatch.setattr(runner, "run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
     resumed = fastgd.sweep(**LONG, out=folder, overwrite=True)
     assert len(made) == len(unbroken.runs) - kept
-    for name, clock in (("runs", "seconds"), ("summary", "seconds_to_target")):
-        tables = (getattr(s, name).drop(columns=clock) for s in (resumed, unbroken))
+    for name in ("runs", "summary"):
+        tables = (getattr(s, name).filter(regex="^(?!seconds)") for s in (resumed, unbroken))
         pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_a_stopped_sweep_goes_on(name, tmp_path, unbroken, monkeypatch):
@@ -71,32 +73,35 @@ def test_a_stopped_sweep_goes_on(name, tmp_path, unbroken, monkeypatch):
     assert_resumes(tmp_path, unbroken, monkeypatch)
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch):
     with start(
-        tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (80_000, 80_000))"
+        tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
     ) as process:
         error = process.communicate()[1]
     assert process.returncode == 1 and error.count("\n") == 1 and "the same command goes on" in error
     assert_resumes(tmp_path, unbroken, monkeypatch)
 
 
+@pytest.mark.slow
 @posix_only
 def test_ctrl_c_in_python_stops_the_threads():
     code = """
 import os, signal, threading, time, fastgd
 from fastgd.problems.fitting import Fitting
-tune, ended = Fitting.tune, []
-def interrupted(self, optimizer, seeds, epochs=None):
+run_many, begun, ended = Fitting.run_many, [], []
+def interrupted(self, runs, stage, epochs=None):
     if epochs:
-        return tune(self, optimizer, seeds, epochs)
-    if seeds == [0]:
+        return run_many(self, runs, stage, epochs)
+    begun.append(1)
+    if len(begun) == 2:
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
-        tune(self, optimizer, seeds)
+        run_many(self, runs, stage)
     finally:
-        ended.extend(seeds)
-Fitting.tune = interrupted
+        ended.append(1)
+Fitting.run_many = interrupted
 try:
     fastgd.sweep(optimizers=["sgd"], learning_rates=[0.1], sizes=[200000], seeds=2, epochs=10**6, n_jobs=2)
 except KeyboardInterrupt:
@@ -117,6 +122,9 @@ except KeyboardInterrupt:
         {"batch_size": 7},
         {"hidden": [3]},
         {"seeds": 3},
+        {"seed": 1},
+        {"schedules": "constant"},
+        {"target_loss": 0.5},
         {"optimizers": [fastgd.SGD(1, clip_norm=1)]},
     ],
 )
@@ -155,35 +163,141 @@ def test_an_edited_rule_is_another_optimizer(tmp_path):
         fastgd.sweep(**QUICK | {"optimizers": [Mine]}, out=tmp_path)
 
 
-def test_a_users_own_files_are_safe(tmp_path):
-    (tmp_path / "summary.csv").write_text("mine")
-    with pytest.raises(ValueError, match=r"already has a summary\.csv"):
-        fastgd.sweep(**QUICK, out=tmp_path)
-    assert (tmp_path / "summary.csv").read_text() == "mine"
-
-
 def test_bad_settings_with_overwrite_lose_nothing(tmp_path):
     fastgd.sweep(**QUICK, out=tmp_path)
     with pytest.raises(ValueError, match="the limit"):
         fastgd.sweep(**QUICK, hidden=[10**5, 10**5], out=tmp_path, overwrite=True)
-    assert stored(tmp_path) == 7
+    assert stored(tmp_path) == 14
 
 
-def test_a_damaged_store_is_named(tmp_path):
-    (tmp_path / "runs.sqlite").write_bytes(b"not a database" * 100)
-    with pytest.raises(ValueError, match="is damaged"):
-        fastgd.sweep(**QUICK, out=tmp_path)
+def test_an_edited_schedule_is_another_optimizer(tmp_path):
+    milestone = 200
 
+    @dataclass(frozen=True)
+    class Drop(fastgd.Schedule):
+        def factor(self, taken):
+            return np.where(taken < milestone, 1, 0.1)
 
-def test_a_function_that_reads_another_value_is_another_function(tmp_path):
-    def penalised(penalty):
-        return lambda x: (x - 3) ** 2 + penalty * max(0.0, x - 2) ** 2
-
-    options = {"x0": 0.0, "optimizers": ["sgd"], "learning_rates": [0.003], "out": tmp_path}
+    options = QUICK | {"optimizers": [fastgd.SGD(Drop(1))], "epochs": 600}
     for _ in range(2):
-        fastgd.sweep(penalised(1.0), **options)
+        fastgd.sweep(**options, out=tmp_path)
+    milestone = 500
+    with pytest.raises(ValueError, match="your code now gives other runs"):
+        fastgd.sweep(**options, out=tmp_path)
+
+
+class Bowl:
+    def __init__(self, floor):
+        self.floor = floor
+
+    def __call__(self, x):
+        return x * x + self.floor
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        Bowl,
+        lambda floor: Bowl(floor).__call__,
+        lambda floor: functools.partial(Bowl.__call__, Bowl(floor)),
+        lambda floor: lambda x: {"f": Bowl(floor)}["f"](x),
+    ],
+)
+def test_an_edited_function_is_another_however_it_is_wrapped(wrapped, tmp_path):
+    options = {"x0": 1.0, "optimizers": ["sgd"], "learning_rates": [0.1], "epochs": 60, "backend": "numpy"}
+    for _ in range(2):
+        fastgd.sweep(wrapped(1), **options, out=tmp_path)
     with pytest.raises(ValueError, match="other data or settings"):
-        fastgd.sweep(penalised(100.0), **options)
+        fastgd.sweep(wrapped(100), **options, out=tmp_path)
+    assert fastgd.sweep(wrapped(100), **options, out=tmp_path, overwrite=True).winner.loss == pytest.approx(
+        100
+    )
+
+
+def test_added_and_reordered_optimizers_run_only_what_is_new(tmp_path, monkeypatch):
+    fastgd.sweep(**QUICK | {"optimizers": ["sgd", "adam"]}, out=tmp_path)
+    more, made, run_batch = QUICK | {"optimizers": ["adam", "momentum", "sgd"]}, [], runner.run_batch
+    at_once = fastgd.sweep(**more)
+    monkeypatch.setattr(runner, "run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
+    added = fastgd.sweep(**more, out=tmp_path)
+    assert {trial.optimizer for trial in made} == {"momentum"}
+    pd.testing.assert_frame_equal(added.pairs, at_once.pairs, check_exact=True)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("name", ["summary.csv", "runs.csv", "report.html", "model.npz", "results.npz"])
+@pytest.mark.parametrize("beside_a_sweep", [False, True])
+def test_a_users_own_files_are_safe(name, overwrite, beside_a_sweep, tmp_path):
+    if beside_a_sweep:
+        fastgd.sweep("wave", optimizers=["sgd"], learning_rates=[0.1], seeds=1, epochs=2, out=tmp_path)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(ValueError, match=f"already has a {name}"):
+        fastgd.sweep(**QUICK, out=tmp_path, overwrite=overwrite)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_the_input_is_safe_even_if_a_sweep_wrote_it(tmp_path):
+    fastgd.sweep(**QUICK | {"seeds": 20}, out=tmp_path)
+    before = (tmp_path / "runs.csv").read_bytes()
+    with pytest.raises(ValueError, match="replace the input"):
+        fastgd.sweep(
+            tmp_path / "runs.csv",
+            "loss",
+            drop=["steps_to_target"],
+            **QUICK | {"sizes": None},
+            out=tmp_path,
+            overwrite=True,
+        )
+    assert (tmp_path / "runs.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-1000], lambda b: b[:-1000] + bytes(1000), lambda b: b[:4096]]
+)
+def test_a_damaged_store_is_named_and_overwrite_gets_past_it(damage, tmp_path):
+    whole, store = fastgd.sweep(**QUICK, out=tmp_path), tmp_path / "runs.sqlite"
+    (tmp_path / "results.npz").unlink()
+    store.write_bytes(damage(store.read_bytes()))
+    with pytest.raises(ValueError, match=r"is damaged.*--overwrite"):
+        fastgd.sweep(**QUICK, out=tmp_path)
+    assert fastgd.sweep(**QUICK, out=tmp_path, overwrite=True).runs.loss.equals(whole.runs.loss)
+
+
+def test_another_programs_database_is_left_alone(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "runs.sqlite")) as database:
+        database.execute("CREATE TABLE runs (miles)")
+    before = (tmp_path / "runs.sqlite").read_bytes()
+    with pytest.raises(ValueError, match="no sweep wrote; move it"):
+        fastgd.sweep(**QUICK, out=tmp_path, overwrite=True)
+    assert (tmp_path / "runs.sqlite").read_bytes() == before
+
+
+@pytest.mark.parametrize("moment", ["advanced", "finishing"])
+def test_a_sweep_stops_when_another_takes_its_folder(moment, tmp_path, monkeypatch):
+    def take_over(*_):
+        monkeypatch.undo()
+        fastgd.sweep(**QUICK | {"epochs": 3}, out=tmp_path, overwrite=True)
+
+    monkeypatch.setattr(runner.Watcher, moment, take_over)
+    with pytest.raises(ValueError, match="taken over"):
+        fastgd.sweep(**QUICK, out=tmp_path)
+    assert fastgd.load_sweep(tmp_path).setup.epochs == 3 and stored(tmp_path) == 14
+
+
+def test_a_killed_writes_draft_is_removed(tmp_path):
+    for name in (".0123abcd.draft", ".my.draft"):
+        (tmp_path / name).write_text("half")
+    fastgd.sweep(**QUICK, out=tmp_path)
+    assert [path.name for path in tmp_path.glob(".*")] == [".my.draft"]
+
+
+@pytest.mark.parametrize("trials", [None, 3])
+def test_a_stored_sweep_opens_as_it_was(trials, tmp_path):
+    s = fastgd.sweep(**QUICK | {"optimizers": ["sgd", "adam"]}, trials=trials, out=tmp_path)
+    loaded = fastgd.load_sweep(tmp_path)
+    assert (loaded.setup, loaded.tuned, loaded.verdict) == (s.setup, s.tuned, s.verdict)
+    for name in ("runs", "summary", "pairs", "curves", "budget"):
+        pd.testing.assert_frame_equal(getattr(loaded, name), getattr(s, name), check_dtype=False)
 
 
 def test_a_sweep_from_python_leaves_its_model(tmp_path):

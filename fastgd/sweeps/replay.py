@@ -1,0 +1,65 @@
+"""Are these stored runs this sweep's? A user's code may have been edited, which only running it can show."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd._core.status import Status, expecting_divergence
+from fastgd._core.threads import one_blas_thread
+from fastgd.problems.on_function import FunctionProblem
+from fastgd.problems.source import is_built_in, source
+from fastgd.problems.trials import TUNE, Outcome, Trial
+from fastgd.sweeps.plan import SweepPlan
+
+_SPREAD = 14  # runs replayed for each optimizer and size, besides the best and the latest
+
+
+def sources(plan: SweepPlan) -> dict[str, str]:
+    """What names each optimizer. It is empty for one that holds a user's code."""
+    return {name: source(value) if is_built_in(value) else "" for name, value in plan.optimizers.items()}
+
+
+def _again(plan: SweepPlan, trials: list[Trial]) -> list[Outcome]:
+    workload, optimizer = plan.workloads[trials[0].size], plan.optimizers[trials[0].optimizer]
+    runs = [(trial.setting.applied(optimizer, workload.steps), trial.seed) for trial in trials]
+    with expecting_divergence(), one_blas_thread():
+        return workload.run_many(runs, TUNE)
+
+
+def _trace(outcome: Outcome) -> Array:
+    return np.append(outcome.curve, [outcome.loss, outcome.val_loss, outcome.status == Status.DIVERGED])
+
+
+def replays(plan: SweepPlan, stored: Mapping[Trial, Outcome]) -> bool:
+    """Do the stored runs that involve a user's code come out the same now? A sample is tried."""
+    own_problem = isinstance(plan.problem, FunctionProblem) or not is_built_in(
+        getattr(plan.problem, "model", None)
+    )
+    groups: dict[tuple[str, int], list[Trial]] = {}
+    for trial in stored:
+        if own_problem or not is_built_in(plan.optimizers[trial.optimizer]):
+            groups.setdefault((trial.optimizer, trial.size), []).append(trial)
+    for trials in groups.values():
+        best = trials[np.nan_to_num([stored[trial].val_loss for trial in trials], nan=np.inf).argmin()]
+        ordered = sorted(trials, key=lambda trial: (trial.setting, trial.seed))
+        spread = [ordered[i] for i in np.linspace(0, len(trials) - 1, _SPREAD).astype(int)]
+        # The latest, since the code may have been edited while the sweep ran.
+        sample = list(dict.fromkeys([*spread, best, trials[-1]]))
+        for trial, outcome in zip(sample, _again(plan, sample), strict=True):
+            if not np.allclose(_trace(outcome), _trace(stored[trial]), rtol=1e-12, atol=0, equal_nan=True):
+                return False
+    return True
+
+
+def replays_format_1(plan: SweepPlan, losses: Mapping[Trial, float]) -> bool:
+    """Its runs agree with today's only to rounding, so each optimizer's gentlest is tried."""
+    gentlest = {}
+    for trial in sorted(losses, key=lambda trial: trial.setting, reverse=True):
+        if trial.optimizer not in plan.optimizers or trial.size not in plan.workloads:
+            return False
+        gentlest[trial.optimizer, trial.size] = trial
+    return all(
+        np.isclose(_again(plan, [trial])[0].loss, losses[trial], rtol=1e-4, atol=0, equal_nan=True)
+        for trial in gentlest.values()
+    )

@@ -1,0 +1,119 @@
+"""One optimizer at one size, after its runs with fresh seeds."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd._core.metrics import Metric
+from fastgd._core.records import Array
+from fastgd.optimizers import Optimizer
+from fastgd.problems.source import source
+from fastgd.problems.trials import Scored
+from fastgd.sweeps import intervals
+from fastgd.sweeps.intervals import Sample
+from fastgd.sweeps.race import Race
+from fastgd.sweeps.runs import Runs
+from fastgd.sweeps.tuning import Tuning
+
+
+class SingleRun(NamedTuple):
+    """The best setting with the first fresh seed, run as a user would run it."""
+
+    result: Any
+    test: Scored
+    seconds_per_step: float
+    compiled: bool
+
+
+def samples(scored: Scored) -> tuple[Sample, Sample]:
+    """One model's test score, and its test loss."""
+    return (
+        Sample(np.array([scored.score]), scored.influences[0]),
+        Sample(np.array([scored.loss]), scored.influences[1]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """Only for an optimizer that has a setting at which nothing diverged."""
+
+    optimizer: Optimizer
+    tuning: Tuning
+    race: Race
+    best: Runs
+    quick: Runs
+    single: SingleRun
+
+    def tuned(self, runs: Runs) -> Optimizer:
+        return runs.block.settings[0].applied(self.optimizer, self.race.workload.steps)
+
+    @cached_property
+    def _influences(self) -> Array:
+        return self.best.test("influences").mean(axis=(0, 1))
+
+    @cached_property
+    def score(self) -> Sample:
+        return Sample(self.best.test("score").ravel(), self._influences[0])
+
+    @cached_property
+    def steps(self) -> Array:
+        return self.race.steps(self.quick).ravel()
+
+    @cached_property
+    def measures(self) -> dict[str, Sample]:
+        """What optimizers are compared by. Lower is better."""
+        choice = self.tuning.choice_variances
+        return {
+            "steps": Sample(self.race.log_steps(self.steps), choice_variance=choice["steps"]),
+            "loss": Sample(self.best.test("loss").ravel(), self._influences[1], choice["loss"]),
+        }
+
+    def _score_interval(self, metric: Metric) -> tuple[float, float]:
+        """It covers the mean run's true score, and that of the one model that the user gets."""
+        workload = self.race.workload
+        covered = [self.score, samples(self.single.test)[0]] if workload.hold_out else [self.score]
+        ends = [intervals.score_interval(sample, metric, workload.test_rows) for sample in covered]
+        low, high = np.nanmin(ends), np.nanmax(ends)
+        if metric.of_function and self.race.least is not None:
+            low = max(low, min(self.race.least, self.score.mean))
+        return float(low), float(high)
+
+    def _speedups(self, baseline: "Scoring") -> dict[str, float]:
+        if np.isinf(self.steps).all() and np.isinf(baseline.steps).all():
+            return {}
+        difference = baseline.measures["steps"].minus(self.measures["steps"])
+        ratios = np.exp([difference.mean, *intervals.interval(difference)])
+        found = dict(zip(("speedup", "speedup_low", "speedup_high"), ratios.tolist(), strict=True))
+        comparable = self.single.compiled == baseline.single.compiled
+        pace = baseline.single.seconds_per_step / self.single.seconds_per_step if comparable else math.nan
+        return found | {f"seconds_{name}": ratio * pace for name, ratio in found.items()}
+
+    def row(self, metric: Metric, baseline: "Scoring | None") -> dict[str, Any]:
+        """Its part of the summary."""
+        tuning, (best,), (quick,) = self.tuning, self.best.block.settings, self.quick.block.settings
+        loss, steps = self.measures["loss"], float(np.median(self.steps))
+        row = {
+            "lr": best.lr,
+            "schedule": best.schedule,
+            "settings": best.others_text,
+            "code": source(self.tuned(self.best)),
+            "test_score": self.score.mean,
+            "test_loss": loss.mean,
+            "loss": Sample(self.best["loss"].ravel()).mean,
+            "val_loss": float(tuning.losses[tuning.best]),
+            "val_score": float(tuning.scores[tuning.best]),
+            "quick_lr": quick.lr,
+            "quick_schedule": quick.schedule,
+            "quick_settings": quick.others_text,
+            "quick_code": source(self.tuned(self.quick)),
+            "steps_to_target": steps,
+            "seconds_to_target": steps * self.single.seconds_per_step,
+            "reached": float(np.isfinite(self.steps).mean()),
+            "compiled": self.single.compiled,
+        }
+        row["test_low"], row["test_high"] = self._score_interval(metric)
+        row["test_loss_low"], row["test_loss_high"] = intervals.interval(loss._replace(choice_variance=0.0))
+        return row | (self._speedups(baseline) if baseline else {})
