@@ -23,6 +23,7 @@ GROUPS = {
     "sweep": None,
     "threads": 2,
     "startup": None,
+    "release": None,
 }
 _PACKAGES = ("fastgd", "numba", "numpy", "jax", "optax", "torch", "scikit-learn")
 # These hold NumPy to slower BLAS kernels, or make each new process compile its bytecode again.

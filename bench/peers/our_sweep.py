@@ -12,10 +12,11 @@ SEEDS = 16
 SIZE = 1964  # leaves 1,100 training rows, which make equal batches
 
 
-def our_sweep(n_jobs: int = -1) -> Any:
+def our_sweep(n_jobs: int = -1, batch_size: int = 100) -> Any:
     return fastgd.sweep(
-        "circles", optimizers=["adam"], learning_rates=RATES, sizes=[SIZE], seeds=SEEDS, n_jobs=n_jobs
-    )
+        "circles", optimizers=["adam"], learning_rates=RATES, schedules=["constant"], sizes=[SIZE],
+        seeds=SEEDS, batch_size=batch_size, n_jobs=n_jobs,
+    )  # fmt: skip
 
 
 def validation_losses(sweep: Any) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -52,12 +53,11 @@ def _in_jax(
     return lambda: jax.block_until_ready(run(per_seed, shared))
 
 
-def run(table: Table) -> None:
-    cores = len(os.sched_getaffinity(0))
-    jax.config.update("jax_num_cpu_devices", min(SEEDS, 2 ** math.ceil(math.log2(cores))))
-    losses, split = validation_losses(our_sweep()), fastgd.problem("circles").split(SIZE)
+def _compare(table: Table, batch_size: int) -> None:
+    ours, training = partial(our_sweep, batch_size=batch_size), replace(CIRCLES, batch_size=batch_size)
+    losses, split = validation_losses(ours()), fastgd.problem("circles").split(SIZE)
     X, y = split.train
-    jobs = [job_for(CIRCLES, X, y, (2, 10, 10, 1), seed) for seed in losses.index]
+    jobs = [job_for(training, X, y, (2, 10, 10, 1), seed) for seed in losses.index]
 
     def check(theirs: Any) -> None:
         # At the highest rates, float32 rounding can send a run down another path.
@@ -73,6 +73,12 @@ def run(table: Table) -> None:
         "unroll": (1, 2),
     }
     form, theirs = table.fastest(partial(_in_jax, jobs, tuple(split.validation)), choices, check)
-    table.race(
-        "a sweep of 256 runs on circles, and 16 to score", our_sweep, f"JAX `vmap`, 256 runs ({form})", theirs
-    )
+    work = f"a sweep of 256 runs on circles at batch {batch_size}, and 32 to score and race"
+    table.race(work, ours, f"JAX `vmap`, 256 runs ({form})", theirs, most_rounds=9)
+
+
+def run(table: Table) -> None:
+    cores = len(os.sched_getaffinity(0))
+    jax.config.update("jax_num_cpu_devices", min(SEEDS, 2 ** math.ceil(math.log2(cores))))
+    for batch_size in (100, 10):
+        _compare(table, batch_size)
