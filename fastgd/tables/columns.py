@@ -1,25 +1,41 @@
-"""Reading the columns that a model may learn from."""
+"""Deciding what each column holds, and reading those that a model may learn from."""
 
+import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
-from fastgd.tables.dates import read_dates
-from fastgd.tables.kinds import (
-    CATEGORY,
-    DATE,
-    LEFT_OUT,
-    NUMBER,
-    Reading,
-    is_row_number,
-    mostly_distinct,
-    reading_of,
-)
-from fastgd.tables.labels import pool_rare, read_labels
-from fastgd.tables.numbers import read_numbers
+from fastgd.tables.dates import ORDERS, SERIAL, are_dates, read_dates
+from fastgd.tables.labels import SPREADSHEET_ERROR, mostly_distinct, pool_rare, read_labels
+from fastgd.tables.names import name_words
+from fastgd.tables.numbers import MARKS, filled_cells, is_boolean, looks_numeric, plain_numbers, read_numbers
 from fastgd.tables.table import Table, release_memory
 
-_ORDER_WORDS = {"date-dmy": ", day first", "date-mdy": ", month first", "date-ymd": ", year first"}
+NUMBER, CATEGORY, DATE, LEFT_OUT = "number", "category", "date", "left out"
+# What the user may say that a column is, and the kind that it then has.
+DECLARED = {NUMBER: NUMBER, CATEGORY: CATEGORY, DATE: DATE, "drop": LEFT_OUT}
+DECLARED |= dict.fromkeys(MARKS, NUMBER) | dict.fromkeys(ORDERS, DATE)
+BOOLEANS = "true or false"
+
+_FEW = 12
+# A word before a number is mostly a label, as in "Zone 12", and so is a seat such as "12A".
+_MONEY = (
+    r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺]|USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF"
+    r"|RUB|TRY|ZAR|KRW|SGD|HKD|AED|IDR|Rs\.?|Rp\.?|RM|[Kk]r\.?|Fr\.)"
+)
+_UNIT = r"(?:[^-\d\s.,'/:A-J]|[^-\d\s.,'/:][^\d\s]+| [A-J])(?: [a-z]+)?"
+_QUANTITY = rf"-?{_MONEY} ?-?\d[\d.,' ]*|(?:[-+]?\d[\d.,' ]*{_UNIT} ?)+"
+_COUNTER_NAME = re.compile(r"(.* )?id|index|row|no|nr|unnamed \d+|column 1")
+_CODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post(al)? ?code|plz|fips|sku|id|(?<!\bof )code)")
+
+
+class Reading(NamedTuple):
+    """How a column is read: as a number, a category or a date, or left out."""
+
+    name: str
+    kind: str
+    why: str
 
 
 @dataclass
@@ -35,20 +51,18 @@ class Columns:
     def read(self, name: str) -> None:
         release_memory()
         table, declared = self.table, self.declared.get(name)
-        _, kind, why = reading_of(table, name, declared)
+        kind, why = kind_of(table, name, declared)
         if kind == NUMBER:
-            self.values[name] = read_numbers(table, name, declared or kind)
+            self.values[name] = read_numbers(table, name, declared)
         elif kind == DATE:
             self.values[name], self.date_orders[name] = read_dates(table, name, declared or kind)
-            why += _ORDER_WORDS.get(self.date_orders[name], "")
+            why += f", read as {self.date_orders[name]}" if self.date_orders[name] in ORDERS else ""
         elif kind == CATEGORY and declared:
             self.values[name] = read_labels(table, name, as_written=True)
+        elif kind == CATEGORY and mostly_distinct(labels := read_labels(table, name)):
+            kind, why = LEFT_OUT, "identifiers or free text"
         elif kind == CATEGORY:
-            labels = read_labels(table, name)
-            if mostly_distinct(labels.nunique(), labels.count()):
-                kind, why = LEFT_OUT, "identifiers or free text"
-            else:
-                self.values[name], why = pool_rare(table, name, labels), f"{labels.nunique():,} {why}"
+            self.values[name], why = pool_rare(table, name, labels), f"{labels.nunique():,} {why}"
         self.readings[name] = Reading(name, kind, why)
 
     def guessed(self, kind: str | None = None) -> list[str]:
@@ -62,6 +76,63 @@ class Columns:
             self.readings[name] = Reading(name, LEFT_OUT, why)
 
     def leave_out_counters(self) -> None:
-        counters = [name for name in self.guessed(NUMBER) if is_row_number(name, self.values[name])]
+        counters = [name for name in self.guessed(NUMBER) if _is_row_number(name, self.values[name])]
         if len(counters) < len(self.values):  # with nothing else to go on, 1, 2, 3... is the x of a curve
             self.leave_out(counters, "row numbers or identifiers")
+
+
+def kind_of(table: Table, name: str, declared: str | None) -> tuple[str, str]:
+    """A column's kind, and why."""
+    column, words = table.cells[name], name_words(name)
+    named_code, named_date = _CODE_NAME.fullmatch(words), "date" in words.split()
+    if declared:
+        return DECLARED[declared], "as requested"
+    if column.isna().all():
+        return LEFT_OUT, "no values"
+    if column.dtype.kind == "M":
+        return DATE, "dates"
+    if column.dtype.kind in "iuf" and not (named_code or named_date):
+        return NUMBER, "numbers"
+    if column.dtype == "category" or (text := filled_cells(table, name)).empty:
+        return (CATEGORY, "labels") if read_labels(table, name).count() else (LEFT_OUT, "no values")
+    if is_boolean(text):
+        return NUMBER, BOOLEANS
+    if plain_numbers(text) is None:
+        return _kind_of_text(table, name, text)
+    if named_date and text.str.fullmatch(rf"{SERIAL}|(?:19|20)\d\d[01]\d[0-3]\d").all():
+        return DATE, "dates, judging by the name"
+    zeros, widths = text.str.match(r"0\d"), text.str.len()
+    # Few postcodes may start with 0, but a lone "07" is a slip.
+    padded = zeros.mean() >= 0.5 or (widths.nunique() == 1 and zeros.sum() > (0 if widths.max() > 3 else 1))
+    if (named_code or padded) and text.str.fullmatch(r"\d+(?:\.0)?").all():
+        return CATEGORY, "codes, judging by the name" if named_code else "codes with leading zeros"
+    return NUMBER, "numbers"
+
+
+def _kind_of_text(table: Table, name: str, text: pd.Series) -> tuple[str, str]:
+    counts = text.value_counts()
+    values = counts.index.to_series()
+    words = counts[~(looks_numeric(values) | values.str.fullmatch(SPREADSHEET_ERROR))]
+    numbers, few = len(counts) - len(words), len(counts) <= min(_FEW, len(text) / 3)
+    # Such as 1.2.10 and 10-20-10, which are also a version and a grade of fertilizer.
+    if len(words) and not (few and values.str.fullmatch(r"\d\d?[-.]\d\d?[-.]\d\d").all()) and are_dates(text):
+        return DATE, "dates"
+    # Words are strays among numbers, but not in the scale "1", "2", "3+" or in tickets that have letters.
+    stray = 2 * words.sum() <= len(text) and (words.empty or words.min() < max(3, 0.05 * len(text)))
+    if (stray or numbers > _FEW) and len(words) <= max(2 * _FEW, numbers / 4):
+        return NUMBER, "numbers"  # reading it as such names the cells that are not
+    if values.str.replace("\u00a0", " ").str.fullmatch(f"(?:{_QUANTITY})").sum() > max(
+        _FEW, 0.9 * len(values)
+    ):
+        fault = f"has numbers with a unit, such as {table.first(text[:1])}; move the unit to the header"
+        raise table.refusal(name, fault, CATEGORY, "drop")
+    return CATEGORY, f"labels, as it has {table.first(text[text.isin(words.index)])}" if numbers else "labels"
+
+
+def _is_row_number(name: str, values: pd.Series) -> bool:
+    """Whether numbers only tell rows apart. In a sorted table they would give the target away."""
+    if name == "#" or _COUNTER_NAME.fullmatch(name_words(name)):
+        return bool((values % 1 == 0).all()) and values.nunique() > max(4, 0.9 * len(values))
+    # Rows without a target have gone by now, and leave the same gaps in the line numbers.
+    steps, line_steps = values.diff().iloc[1:], values.index.diff()[1:]
+    return len(values) > 4 and values.iloc[0] in (0, 1) and bool(((steps == 1) | (steps == line_steps)).all())

@@ -7,17 +7,15 @@ import numpy as np
 import pandas as pd
 
 from fastgd.tables import keys, leaks
-from fastgd.tables.columns import Columns
+from fastgd.tables.columns import DECLARED, NUMBER, Columns, Reading
 from fastgd.tables.conventions import Conventions
 from fastgd.tables.encoder import check_cells
-from fastgd.tables.formats import LIBSVM_TARGET
-from fastgd.tables.kinds import DECLARED, LEFT_OUT, NUMBER, Reading
 from fastgd.tables.layout import numbered
-from fastgd.tables.names import find_column, listing, quote
-from fastgd.tables.sources import NO_TARGET, Source, read_table
+from fastgd.tables.names import find_columns, listing, quote
+from fastgd.tables.sources import Source, read_table
 from fastgd.tables.table import column_flag, release_memory
 from fastgd.tables.target import choose_task, read_target_cells
-from fastgd.tables.totals import check_labelled_totals, refuse_unlabelled_total
+from fastgd.tables.totals import refuse_totals
 from fastgd.tables.wild import empty_wild_cells
 
 
@@ -60,18 +58,16 @@ def load_dataset(
     """
     if task not in (None, "classification", "regression"):
         raise ValueError(f'task must be "classification" or "regression", not {quote(task)}')
-    if target is None and isinstance(source, pd.DataFrame):
-        raise ValueError(NO_TARGET)
-    table = read_table(source, None if target is None else [str(target)], header)
+    table = read_table(source, [] if target is None else [str(target)], header)
+    if target is None and table.target is None:
+        raise ValueError("a table needs a target: the name of the column to predict")
     table.missing = [str(value).strip().removesuffix(".0") for value in _several(missing)]
     names = list(table.cells.columns)
-    target = find_column(LIBSVM_TARGET if target is None else str(target), names)
+    (target,) = find_columns([str(table.target if target is None else target)], names)
     declared = _declared(names, columns or {}, _several(drop))
     if declared.get(target) == "drop":
         raise ValueError(f"the target {quote(target)} cannot be dropped")
 
-    # First, as a total also counts the rows without a target.
-    check_labelled_totals(table, [name for name in names if declared.get(name) != "category"])
     cells = read_target_cells(table, target, task, declared.get(target))
     inputs, others = Columns(table, declared), [name for name in names if name != target]
     subjects = keys.subjects_of(inputs, others, group)
@@ -80,7 +76,9 @@ def load_dataset(
             inputs.leave_out([name], "says which rows are of one subject")
         else:
             inputs.read(name)
-    refuse_unlabelled_total(table, [*inputs.values.values(), cells])
+    read = inputs.values | {target: cells}
+    with_text = [n for n in names if n not in read or read[n].dtype == "category"]
+    refuse_totals(table, [n for n in with_text if declared.get(n) != "category"], list(read.values()))
     times = keys.times_of(inputs, others, time)
     inputs.leave_out_counters()
     goal = choose_task(table, target, cells, task, declared.get(target))
@@ -131,31 +129,20 @@ def _several(values: object) -> list[object]:
 def _declared(names: list[str], columns: Mapping[str, str], drop: list[object]) -> dict[str, str]:
     if not isinstance(columns, Mapping):
         raise ValueError(f'columns must be a dict such as {{"zip": "category"}}, not {quote(columns)}')
-    declared, exact = {}, set(names)
-    for name, kind in [*columns.items(), *((name, "drop") for name in drop)]:
-        if kind not in DECLARED:
-            raise ValueError(
-                f"the kind of {quote(name)} must be one of {', '.join(DECLARED)}, not {quote(kind)}"
-            )
-        declared[str(name) if str(name) in exact else find_column(str(name), names)] = kind
-    return declared
+    kinds = {str(name): kind for name, kind in columns.items()} | {str(name): "drop" for name in drop}
+    for name in (name for name in kinds if kinds[name] not in DECLARED):
+        raise ValueError(f"the kind of {quote(name)} must be one of {', '.join(DECLARED)}")
+    return dict(zip(find_columns(list(kinds), names), kinds.values(), strict=True))
 
 
 def _note_inputs(inputs: Columns) -> None:
-    table, widths = inputs.table, {}
-    unused = [reading for reading in inputs.readings.values() if reading.kind == LEFT_OUT]
     if not inputs.values:
-        why = listing([f"{quote(name)} ({why})" for name, _, why in unused])
-        way_past = f": left out {why}; --column NAME=KIND keeps one" if why else ""
-        raise ValueError(f"no column is left to predict from{way_past}")
-    for name, _, why in unused:
-        table.remark("Left out columns", name, why)
+        why = listing([f"{quote(name)} ({why})" for name, _, why in inputs.readings.values()])
+        raise ValueError(f"no column is left to predict from; --column NAME=KIND keeps one of: {why}")
+    widths = {n: v.nunique(dropna=False) if v.dtype == "category" else 1 for n, v in inputs.values.items()}
+    check_cells(len(inputs.table.cells), widths)
     for name, column in inputs.values.items():
-        widths[name] = column.nunique(dropna=False) if column.dtype == "category" else 1
-        if len(gaps := column.index[column.isna()]):
-            topic = "Gaps get the median of the training rows, or a category of their own"
-            table.remark(topic, name, table.where(gaps, 3))
-    check_cells(len(table.cells), widths)
+        inputs.table.note_gaps(name, column)
 
 
 def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:

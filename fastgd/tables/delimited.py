@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fastgd.tables.encoder import check_cells
-from fastgd.tables.layout import HEADER_SEARCH_ROWS, check_named, cut_to_data, find_header, numbered
+from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header, numbered
 from fastgd.tables.names import quote
 from fastgd.tables.table import BLOCK_CELLS, TEXT, Table
 
@@ -20,28 +20,22 @@ _SEPARATORS = "\t;|, "  # a tie goes to the first: commas and spaces also occur 
 
 
 def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool) -> Table:
-    if not data.strip():
-        raise ValueError(f"{quote(file_name)} is empty")
     heads = {separator: _head(data, separator) for separator in _SEPARATORS}
     regular = {separator: _usual_width(rows)[1] for separator, rows in heads.items()}
     if regular[" "] <= max(regular[separator] for separator in _SEPARATORS[:-1]):
         del heads[" "]  # or the words of a name would pass for names
-    found = {separator: find_header(rows, wanted if header else []) for separator, rows in heads.items()}
+    found = {separator: find_header(rows, wanted, header) for separator, rows in heads.items()}
     separator = max(found, key=lambda s: (found[s].matches, regular[s]))
-    rows, position = heads[separator], found[separator].position if header else -1
+    rows, position = heads[separator], found[separator].position
     if not any(rows):
-        raise ValueError(f"{quote(file_name)} has no cells that can be read in its first lines")
-    if header:
-        check_named(rows[position], wanted, found[separator])
-        names = _aligned([name.strip() for name in rows[position]], rows[position + 1 :])
-    else:
-        names = numbered(_usual_width(rows)[0])
+        raise ValueError(f"{quote(file_name)} is empty, or has no cells that can be read in its first lines")
+    names = _aligned(rows[position], rows[position + 1 :]) if header else numbered(_usual_width(rows)[0])
     width = max((i for i, name in enumerate(names, 1) if name), default=1)
     cells, lengths = _parse(_lines(data, separator), separator, width)
     table = Table(cells, "line", separator)
     if header and len(names) > len(rows[position]):
         table.notes.append("The header is one cell short, so each row's first cell is taken as its name.")
-    cut_to_data(table, names, position)
+    cut_to_data(table, names, found[separator], wanted)
     if len(short := lengths[table.cells.index].loc[lambda length: length < width]):
         raise ValueError(
             f"line {short.index[0]} has {short.iloc[0]} of the table's {width} cells; "
@@ -71,7 +65,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
 
 def _aligned(names: list[str], rows: list[list[str]]) -> list[str]:
     """NumPy starts a header with "#", and R gives the column of row names no cell in it."""
-    rows = [row for row in rows if row]
+    names, rows = [name.strip() for name in names], [row for row in rows if row]
     extra = {len(row) - len(names) for row in rows}
     if extra == {-1} and names[0] == "#":
         return names[1:]

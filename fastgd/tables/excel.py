@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 
 from fastgd.tables.encoder import check_cells
-from fastgd.tables.layout import HEADER_SEARCH_ROWS, check_named, cut_to_data, find_header, numbered
+from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header, numbered
 from fastgd.tables.names import quote, quoted
 from fastgd.tables.table import TEXT, Table, cell_text
 
@@ -18,19 +18,16 @@ def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
     if not sheets:
         raise ValueError(f"{quote(path.name)} is empty")
     heads = {name: cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist() for name, cells in sheets.items()}
-    found = {name: find_header(rows, wanted if header else []) for name, rows in heads.items()}
+    found = {name: find_header(rows, wanted, header) for name, rows in heads.items()}
     name = max(found, key=found.__getitem__)
-    names, position = numbered(sheets[name].shape[1]), -1
-    if header:
-        position = found[name].position
-        names = [cell.strip() for cell in heads[name][position]]
-        check_named(names, wanted, found[name])
-    if len(rivals := [sheet for sheet in found if found[sheet].matches == found[name].matches]) > 1:
+    rivals = [sheet for sheet in found if found[sheet].matches == found[name].matches]
+    if len(rivals) > 1 and (found[name].matches or not (header and wanted)):
         raise ValueError(f"the sheets {quoted(rivals)} fit alike; hide the others, or save one on its own")
     table = Table(sheets[name], "row")
     if len(sheets) > 1:
         table.notes.append(f"Read the sheet {quote(name)}, not {quoted([s for s in sheets if s != name])}.")
-    cut_to_data(table, names, position)
+    names = heads[name][found[name].position] if header else numbered(table.cells.shape[1])
+    cut_to_data(table, [cell.strip() for cell in names], found[name], wanted)
     return table
 
 

@@ -20,6 +20,10 @@ LIBSVM_TARGET = "label"
 MAX_UNPACKED = 4_000_000_000  # bytes
 ARFF = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.I)
 LIBSVM = re.compile(rb"(?:\s|#[^\r\n]*+|[-+.\de]++ *+[\r\n])*+[-+.,\de]++[ \t]++(?:qid|\d++):[-+.\d]")
+_BEYOND_SCIPY = {
+    r"^[ \t]*@attribute\s.*\sstring\s*$": "a string attribute",
+    r"^[ \t]*\{\s*\d+\s": "a sparse row",
+}
 
 
 def _only_member(path: Path) -> Any:
@@ -53,6 +57,10 @@ def read_arff(data: bytes, name: str) -> pd.DataFrame:
 
     # SciPy keeps labels as ASCII, so other letters pass through it as character references.
     text = data.decode().replace("&#", "&#38;#").encode("ascii", "xmlcharrefreplace").decode()
+    for pattern, what in _BEYOND_SCIPY.items():
+        if found := re.search(pattern, text, re.I | re.M):
+            line = text.count("\n", 0, found.start()) + 1
+            raise ValueError(f"{quote(name)} has {what} in line {line}, which is not read; save it as CSV")
     try:
         records, _ = arff.loadarff(io.StringIO(text, newline=None))
     except (arff.ArffError, NotImplementedError, ValueError, IndexError, StopIteration) as error:

@@ -9,10 +9,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.columns import Columns
-from fastgd.tables.kinds import DATE, NUMBER
+from fastgd.tables.columns import DATE, NUMBER, Columns
 from fastgd.tables.labels import read_labels
-from fastgd.tables.names import find_column, name_words, quote
+from fastgd.tables.names import find_columns, name_words, quote
 from fastgd.tables.table import Table
 
 KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
@@ -35,7 +34,7 @@ class Key:
 def subjects_of(inputs: Columns, names: list[str], group: KeyName) -> Key | None:
     if group is None:  # dropping an identifier doesn't make its rows independent
         return _find_subjects(inputs.table, [n for n in names if inputs.declared.get(n, "drop") == "drop"])
-    return None if group is False else _subjects_in(inputs.table, find_column(str(group), names))
+    return None if group is False else _subjects_in(inputs.table, find_columns([str(group)], names)[0])
 
 
 def times_of(inputs: Columns, names: list[str], time: KeyName) -> Key | None:
@@ -49,7 +48,7 @@ def times_of(inputs: Columns, names: list[str], time: KeyName) -> Key | None:
     values = inputs.values | dropped.values
     if time is None:
         return _find_times({name: column for name, column in values.items() if column.dtype.kind == "M"})
-    name = find_column(str(time), names)
+    (name,) = find_columns([str(time)], names)
     if name not in values or values[name].dtype == "category":
         raise inputs.table.refusal(name, "is no time, as it is not read as dates or numbers", DATE, NUMBER)
     return _times_in(inputs.table, name, values[name])
@@ -66,10 +65,7 @@ def _find_subjects(table: Table, names: list[str]) -> Key | None:
     """Of the repeated identifiers, the one with most values: a patient rather than a hospital."""
     counts = {}
     for name in (name for name in names if _SUBJECT.fullmatch(name_words(name))):
-        try:
-            text = table.text(name).loc[lambda text: text != ""]
-        except ValueError:  # binary data, which the user may have dropped
-            continue
+        text = table.text(name).loc[lambda text: text != ""]
         if (
             _FEWEST <= text.nunique() <= 0.9 * len(text)
             and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from fastgd.tables.names import listing, quote, quoted
-from fastgd.tables.table import Table, as_text
+from fastgd.tables.table import Table
 
 SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#{2,})"
 # "None" is absent on purpose: among words it is an answer, as in "None, Mild, Severe".
@@ -35,23 +35,21 @@ def read_labels(table: Table, name: str, as_written: bool = False) -> pd.Series:
     counts = dict(sorted(text[text != ""].value_counts().items(), key=lambda item: (-item[1], item[0])))
     if as_written:
         return _categorical(text, {label: label for label in counts})
-    if empty := [label for label in counts if _is_empty(label, counts)]:
-        table.remark("Read as empty", name, quoted(empty))
     usual: dict[str, str] = {}
-    meaning, merged, apart = {}, [], []
-    for label in (label for label in counts if label not in empty):
+    meaning = {}
+    for label in (label for label in counts if not _is_empty(label, counts)):
         first = usual.setdefault(label_key(label), label)
-        if label != first and _differ_on_purpose(first, label) and 5 * counts[label] >= counts[first]:
-            apart.append(f"{quote(label)} and {quote(first)}")
-            first = label
-        elif label != first:
-            merged.append(f"{quote(label)} as {quote(first)}")
-        meaning[label] = unicodedata.normalize("NFC", first)
-    if merged:
+        apart = _differ_on_purpose(first, label) and 5 * counts[label] >= counts[first]
+        meaning[label] = unicodedata.normalize("NFC", label if apart else first)
+    if merged := [f"{quote(label)} as {quote(first)}" for label, first in meaning.items() if label != first]:
         table.remark("Merged spellings, which --column NAME=category keeps apart", name, listing(merged, 5))
-    if apart:
-        table.remark("Kept apart, as both spellings are common", name, listing(apart, 5))
     return _categorical(text, meaning)
+
+
+def mostly_distinct(labels: pd.Series) -> bool:
+    """Whether labels repeat too rarely to learn anything from."""
+    distinct, rows = labels.nunique(), labels.count()
+    return distinct == rows > 5 or distinct > max(20, rows / 2)
 
 
 def _differ_on_purpose(a: str, b: str) -> bool:
@@ -66,10 +64,8 @@ def pool_rare(table: Table, name: str, labels: pd.Series) -> pd.Series:
     rare = counts.index[counts < min(_ENOUGH_ROWS, _ENOUGH_SHARE * len(labels))]
     if len(counts) <= _MANY_LABELS or len(rare) < 2:
         return labels
-    topic = "Pooled rare labels, which --column NAME=category keeps apart"
-    table.remark(topic, name, f"{len(rare):,} of {len(counts):,}")
-    text = as_text(labels).mask(labels.isin(rare), POOLED)
-    return _categorical(text, {label: label for label in text.unique() if label})
+    table.remark("Pooled rare labels, which --column NAME=category keeps apart", name, f"{len(rare):,}")
+    return _categorical(labels, {label: POOLED if label in rare else label for label in counts.index})
 
 
 def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Series:
@@ -86,9 +82,7 @@ def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Ser
             meaning[label] = POOLED if POOLED in exact else label
             unseen.append(label)
     if unseen:
-        topic = "Labels that training did not see count as none of its categories"
-        if POOLED in exact:
-            topic = "Labels that training did not see often are pooled"
+        topic = f"Labels that training did not see are {'pooled' if POOLED in exact else 'in no category'}"
         table.remark(topic, name, f"{quoted(unseen)} in {table.where(text.index[text.isin(unseen)])}")
     return _categorical(text, meaning)
 
@@ -102,7 +96,7 @@ def _is_empty(label: str, others: Collection[str]) -> bool:
 
 
 def _categorical(text: pd.Series, meaning: Mapping[str, str]) -> pd.Series:
-    codes, spellings = text.factorize()
+    codes, spellings = text.factorize(use_na_sentinel=False)
     categories = pd.Index(sorted(set(meaning.values())))
     positions = categories.get_indexer([meaning.get(spelling) for spelling in spellings])
     return pd.Series(pd.Categorical.from_codes(positions[codes], categories), text.index)

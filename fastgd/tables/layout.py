@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.names import find_column, name_key, quote
+from fastgd.tables.names import find_columns, name_key, quote
 from fastgd.tables.table import Table, as_text
 
 HEADER_SEARCH_ROWS = 100
@@ -17,20 +17,21 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _NO_HEADER = 'if the file has no header, pass --no-header: its columns are then "1", "2" and so on'
 SUMMARY = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean) ?(?:[:(].*)?"
 STATISTIC = (
-    r"(?:median|avg|sd|st(?:d|andard)?\.? ?dev(?:iation)?|std|variance|count|min(?:imum)?|max(?:imum)?)"
-    r"\.? ?(?:[:(].*)?"
+    r"(?:median|avg|sd|std|st[a-z]*\.? ?dev[a-z]*|variance|count|(?:min|max)(?:imum)?)\.? ?(?:[:(].*)?"
 )
 
 
 class Header(NamedTuple):
-    """A row that may be the header. The greater is the likelier."""
+    """A row that may be the header. The greater is the likelier. The position -1 stands for none."""
 
     matches: int  # of the wanted names
     names: int
     position: int
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header:
+def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], header: bool) -> Header:
+    if not header:
+        return Header(0, 0, -1)
     keys = {name_key(name) for name in wanted}
     best, fullest = Header(0, 0, 0), 0
     for i, row in enumerate(rows):
@@ -50,24 +51,17 @@ def numbered(width: int) -> list[str]:
     return [str(i + 1) for i in range(width)]
 
 
-def check_named(names: Sequence[str], wanted: Sequence[str], header: Header) -> None:
-    """A missing name says more than the faults of a layout that was guessed without it."""
-    if wanted and not header.matches:
-        try:
-            find_column(wanted[0], [name.strip() for name in names if name.strip()])
-        except ValueError as error:
-            raise ValueError(f"{error} ({_NO_HEADER})") from None
-
-
 def check_unique(names: Sequence[str], place: str, advice: str = "") -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"{place} has {count} columns named {quote(name)}; rename or remove one{advice}")
 
 
-def cut_to_data(table: Table, names: list[str], header: int) -> None:
-    """Name the columns, and keep the rows of data under the position ``header``, which is -1 for none."""
-    grid, start = table.cells, header + 1
+def cut_to_data(table: Table, names: list[str], found: Header, wanted: list[str]) -> None:
+    """Name the columns, and keep the rows of data under the header."""
+    grid, header, start = table.cells, found.position, found.position + 1
+    if header >= 0 and not found.matches:  # a missing name says more than the faults of a layout without it
+        find_columns(wanted, [name for name in names if name], f" ({_NO_HEADER})")
     filled = np.column_stack([(as_text(column) != "").to_numpy(bool) for _, column in grid.items()])
     counts = pd.Series(filled.sum(axis=1), grid.index)
     if len(titles := counts.iloc[: max(header, 0)].loc[lambda count: count > 0].index):
@@ -79,17 +73,16 @@ def cut_to_data(table: Table, names: list[str], header: int) -> None:
             "name it, or look for a stray separator or an unquoted comma there"
         )
     kept = {i: names[i] or f"column {i + 1}" for i in range(width) if names[i] or filled[start:, i].any()}
-    check_unique(list(kept.values()), f"the header in {table.unit} {grid.index[header]}", f" ({_NO_HEADER})")
+    place = f"the header in {table.unit} {grid.index[header]}"
+    check_unique(list(kept.values()), place, f" ({_NO_HEADER})")
     table.cells = grid.iloc[start:][list(kept)].set_axis(list(kept.values()), axis=1)
     counts = counts.iloc[start:]
     table.leave_out(counts.index[counts == 0], "empty")
+    table.leave_out(_footer(table.cells, counts), "a total or a remark under the data")
     if header >= 0:
         table.leave_out(_repeated_headers(table.cells, [name for name in names if name]), "the header again")
-    table.leave_out(_footer(table.cells, counts), "a total or a remark under the data")
-    if header >= 0 and _names_are_data(table.cells.head(1000)):
-        raise ValueError(
-            f"{table.unit} {grid.index[header]} looks like data; {_NO_HEADER}; or else rename a column"
-        )
+        if _names_are_data(table.cells.head(1000)):
+            raise ValueError(f"{place} looks like data; {_NO_HEADER}; or else rename a column")
 
 
 def _repeated_headers(cells: pd.DataFrame, names: list[str]) -> pd.Index:

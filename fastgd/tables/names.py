@@ -34,24 +34,17 @@ def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
-def near_names(name: str, columns: Sequence[str]) -> list[str]:
-    wanted, keys = name_key(name), {column: name_key(column) for column in columns}
-    close = difflib.get_close_matches(wanted, keys.values())
-    return [column for column, key in keys.items() if key in close or (wanted and wanted in key)]
-
-
-def hint(near: Sequence[str], columns: Sequence[str]) -> str:
-    return f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
-
-
-def find_column(name: str, columns: Sequence[str]) -> str:
-    if name in columns:
-        return name
-    keys = {column: name_key(column) for column in columns}
-    wanted = name_key(name)
-    found = [column for column, key in keys.items() if key == wanted]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise ValueError(f"{quote(name)} matches the columns {quoted(found)}; spell it as one of them")
-    raise ValueError(f"the table has no column {quote(name)}; {hint(near_names(name, columns), columns)}")
+def find_columns(names: Sequence[str], columns: Sequence[str], advice: str = "") -> list[str]:
+    """The column for each name. One that has a wanted name exactly stands for no other, as "x" for "X"."""
+    exact = set(names).intersection(columns)
+    spare: dict[str, list[str]] = {}
+    for column in (column for column in columns if column not in exact):
+        spare.setdefault(name_key(column), []).append(column)
+    found = {name: [name] if name in exact else spare.get(name_key(name), []) for name in names}
+    if missing := [name for name in names if not found[name]]:
+        near = [spare[key][0] for key in difflib.get_close_matches(name_key(missing[0]), spare)]
+        hint = f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
+        raise ValueError(f"the table has no column {quoted(missing)}; {hint}{advice}")
+    for name in (name for name in names if len(found[name]) > 1):
+        raise ValueError(f"{quote(name)} matches the columns {quoted(found[name])}; spell it as one of them")
+    return [found[name][0] for name in names]

@@ -9,7 +9,7 @@ from fastgd.tables.dates import read_dates
 from fastgd.tables.encoder import Calendar, Encoder, Scaled
 from fastgd.tables.labels import read_known_labels
 from fastgd.tables.layout import numbered
-from fastgd.tables.names import find_column, hint, name_key, near_names, quoted
+from fastgd.tables.names import find_columns, quoted
 from fastgd.tables.numbers import read_numbers
 from fastgd.tables.sources import Source, read_table
 from fastgd.tables.table import Table, release_memory
@@ -51,15 +51,14 @@ def read_features(
         rows.columns = found
     encoder.check_size(len(rows))
     features = {}
-    for step, name in zip(encoder.steps, _match(encoder.columns, found), strict=True):
+    for step, name in zip(encoder.steps, find_columns(encoder.columns, found), strict=True):
         if isinstance(step, Scaled):
             column = _read_scaled(table, name, step, conventions)
         elif isinstance(step, Calendar):
             column, _ = read_dates(table, name, conventions.kinds.get(step.name, "date"))
         else:
             column = read_known_labels(table, name, [label for label in step.categories if label])
-        if len(gaps := column.index[column.isna()]):
-            table.remark("Gaps are imputed", name, table.where(gaps, 3))
+        table.note_gaps(name, column)
         features[step.name] = column.array
         release_memory()
     return NewRows(pd.DataFrame(features, copy=False), rows, table.all_notes())
@@ -75,26 +74,10 @@ def _by_position(width: int, names: list[str], target: str, inputs: tuple[str, .
     raise ValueError(f"the rows have {width} columns, but without names the model takes {widths}")
 
 
-def _match(wanted: tuple[str, ...], columns: list[str]) -> list[str]:
-    # A column that has one wanted name exactly cannot also stand for another, as "x" would for "X".
-    exact, taken = set(columns), set(wanted)
-    spare: dict[str, list[str]] = {}
-    for name in (name for name in columns if name not in taken):
-        spare.setdefault(name_key(name), []).append(name)
-    if missing := [name for name in wanted if name not in exact and name_key(name) not in spare]:
-        near = near_names(missing[0], [names[0] for names in spare.values()]) if len(missing) == 1 else []
-        raise ValueError(
-            f"the table has no column {quoted(missing)}, which the model needs; {hint(near, columns)}"
-        )
-    return [name if name in exact else find_column(name, spare[name_key(name)]) for name in wanted]
-
-
 def _read_scaled(table: Table, name: str, step: Scaled, conventions: Conventions) -> pd.Series:
-    values = read_numbers(table, name, conventions.kinds.get(step.name, "number"), step)
+    values = read_numbers(table, name, conventions.kinds.get(step.name), abs(step.mean) + _FAR * step.scale)
     if (limits := conventions.limits.get(step.name)) and (wild := are_wild(values, limits)).any():
-        table.remark(
-            "Wild cells are read as empty, as in training", name, table.first(table.cells[name][wild])
-        )
+        table.remark("Wild cells are read as empty", name, table.first(table.cells[name][wild]))
         values = values.mask(wild)
     if (far := (values - step.mean).abs() / _FAR > step.scale).any():
         table.remark("Check the unit, far from the training data", name, table.first(table.cells[name][far]))

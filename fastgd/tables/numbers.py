@@ -1,20 +1,17 @@
 """Reading numbers as people write them, and refusing those that can be read in two ways."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fastgd.tables.encoder import Scaled
 from fastgd.tables.labels import NO_LABEL
 from fastgd.tables.table import AMBIGUOUS, Table, is_number_type
 
 # In a column of numbers none of these can be a label.
 NO_NUMBER = [*NO_LABEL, "none", "missing"]
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
-_PLAUSIBLE = 5  # standard deviations
 _CURRENCY = "[$€£¥₹]"
 _SPACE = "[ \u00a0\u202f\u2009]"
 
@@ -59,13 +56,13 @@ def filled_cells(table: Table, name: str) -> pd.Series:
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 
-def read_numbers(table: Table, name: str, kind: str = "number", trained: Scaled | None = None) -> pd.Series:
-    """A column as floats, with NaN where it has no value. ``kind`` or ``trained`` tell what 1.234 means."""
+def read_numbers(table: Table, name: str, kind: str | None = None, reach: float = 0) -> pd.Series:
+    """A column as floats, with NaN for gaps. 1.234 is unclear where 1234 is within ``reach``."""
     column = table.cells[name]
     if is_number_type(column):
         values = pd.Series(column.to_numpy(np.float64, na_value=np.nan, copy=True), column.index)
     else:
-        values = _parse(table, name, filled_cells(table, name), kind, trained).reindex(column.index)
+        values = _parse(table, name, filled_cells(table, name), kind, reach).reindex(column.index)
     if table.missing:  # -200 also stands for -200.0
         values = values.mask(values.isin(pd.to_numeric(table.missing, errors="coerce")))
     if len(infinite := column[np.isinf(values)]):
@@ -75,12 +72,10 @@ def read_numbers(table: Table, name: str, kind: str = "number", trained: Scaled 
 
 
 def is_boolean(text: pd.Series) -> bool:
-    return len(text) > 0 and all(
-        cells.str.lower().isin(["true", "false"]).all() for cells in (text[:1], text)
-    )
+    return len(text) > 0 and bool(text.str.fullmatch("(?:true|false)", case=False).all())
 
 
-def _parse(table: Table, name: str, text: pd.Series, kind: str, trained: Scaled | None) -> pd.Series:
+def _parse(table: Table, name: str, text: pd.Series, kind: str | None, reach: float) -> pd.Series:
     if is_boolean(text):
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
@@ -89,20 +84,13 @@ def _parse(table: Table, name: str, text: pd.Series, kind: str, trained: Scaled 
         return values
     bare = _bare(text)
     if len(stray := text[~bare.str.fullmatch(_NUMBER)]):
-        fault = f"is numeric except for {table.first(stray)}; fix or empty "
-        fault += "those cells" if len(stray) > 1 else "that cell"
-        if list(stray.index) == [table.cells.index[0]]:
+        fault = f"is numeric except for {table.first(stray)}; fix or empty that cell"
+        if stray.index[0] == table.cells.index[0]:
             fault += f", or remove the {table.unit} if it holds units"
         raise table.refusal(name, fault, "category", gap=stray.iloc[0])
-    divisor = _divisor(table, name, text)
-    if trained:  # in the units that the cells are written in
-        trained = replace(trained, mean=trained.mean * divisor, scale=trained.scale * divisor)
-    return _floats(bare, _decimal_mark(table, name, bare, kind, trained)) / divisor
-
-
-def _floats(bare: pd.Series, decimal: str) -> pd.Series:
-    digits = bare.str.replace(rf"[^-+0-9eE{decimal}]", "", regex=True).str.replace(",", ".")
-    return digits.astype("float64[pyarrow]").astype(np.float64)
+    divisor, mark = _divisor(table, name, text), _decimal_mark(table, name, bare, kind, reach)
+    digits = bare.str.replace(rf"[^-+0-9eE{mark}]", "", regex=True).str.replace(",", ".")
+    return digits.astype("float64[pyarrow]").astype(np.float64) / divisor
 
 
 def _marks_shown(bare: pd.Series) -> dict[str, pd.Series]:
@@ -112,60 +100,48 @@ def _marks_shown(bare: pd.Series) -> dict[str, pd.Series]:
     return {mark: cells for mark, cells in only.items() if len(cells)}
 
 
-def _decimal_mark(table: Table, name: str, bare: pd.Series, kind: str, trained: Scaled | None) -> str:
+def _decimal_mark(table: Table, name: str, bare: pd.Series, kind: str | None, reach: float) -> str:
     shown = _marks_shown(bare)
     if len(shown) == 2:
         rare, usual = (table.first(cells[:1]) for cells in sorted(shown.values(), key=len))
         raise table.refusal(name, f"mixes decimal points and commas: {rare} but {usual}; use one", "category")
-    unclear = bare[bare.str.contains("[.,]")][:1]
-    if shown or kind in MARKS or unclear.empty:
-        return next(iter(shown), MARKS.get(kind, "."))
-    marks = _marks_in_table(table)
-    has_comma = bare.str.contains(",").any()
-    has_both = has_comma and bare.str.contains(".", regex=False).any()
-    if trained and not has_both:
-        likely = _likely_marks(bare, trained)
-        marks = (marks or likely) & likely
-    elif not has_comma and table.separator != ";" and (not marks or table.separator in ("", ",")):
-        marks = marks | {"."}  # as programs write it; a "0,1" in another column may be a list
-    if len(marks) != 1 or has_both:
-        fault = f"has {table.first(unclear)}, where the mark may set off decimals or thousands"
-        raise table.refusal(name, fault + "; save the numbers without thousands marks", *MARKS)
-    (mark,) = marks
-    if has_comma or mark == ",":
-        evidence = "the training data show" if trained else "the other columns show"
-        table.remark(f'Read with "{mark}" as the decimal mark, as {evidence}', name, table.first(unclear))
-    return mark
-
-
-def _likely_marks(bare: pd.Series, trained: Scaled) -> set[str]:
-    """The decimal marks that the training data do not rule out."""
     unclear = bare[bare.str.contains("[.,]")]
-    distance = {mark: (_floats(unclear, mark) - trained.mean).abs().max() for mark in ".,"}
-    limit = max(_PLAUSIBLE * trained.scale, 2 * min(distance.values()))
-    return {mark for mark in distance if distance[mark] <= limit}
+    if shown or kind in MARKS or unclear.empty:
+        return next(iter(shown), MARKS.get(kind or "", "."))
+    marks, written = _marks_in_table(table), {mark for mark in ".," if bare.str.contains(f"[{mark}]").any()}
+    if written == {"."} and table.separator != ";" and (not marks or table.separator in ("", ",")):
+        marks = marks | {"."}  # as programs write it; a "0,1" in another column may be a list
+    could_be_thousands = unclear.str.replace(r"\D", "", regex=True).astype(float).max() <= reach
+    if len(marks) != 1 or len(written) != 1 or (marks == written and could_be_thousands):
+        fault = f"has {table.first(unclear[:1])}, where the mark may set off decimals or thousands"
+        raise table.refusal(name, fault + "; write it without thousands marks, or with 4 decimals", *MARKS)
+    (mark,) = marks
+    if "," in marks | written:
+        table.remark(
+            f'Read with "{mark}" as the decimal mark, as other columns are', name, table.first(unclear[:1])
+        )
+    return mark
 
 
 def _marks_in_table(table: Table) -> set[str]:
     if table.decimal_marks is None:
         table.decimal_marks, head = set(), replace(table, cells=table.cells.head(1000))
         for name in (name for name, column in head.cells.items() if column.dtype.kind == "O"):
-            with suppress(ValueError):  # binary data, which the user may have dropped
-                if (bare := _bare(filled_cells(head, name))).str.fullmatch(_NUMBER).all():
-                    table.decimal_marks.update(_marks_shown(bare))
+            if (bare := _bare(filled_cells(head, name))).str.fullmatch(_NUMBER).all():
+                table.decimal_marks.update(_marks_shown(bare))
     return table.decimal_marks
 
 
 def _divisor(table: Table, name: str, text: pd.Series) -> float:
     """100 for percentages, which is how Excel stores them, else 1. A column must keep to one unit."""
     units = text.str.replace(f"[^%{_CURRENCY[1:-1]}]", "", regex=True)
-    if not (units == "%").any():
+    if not (percent := (units == "%").any()):
         units = units[units != ""]  # ledgers put the currency on some rows only
-    usual = units.mode()
-    if len(units) and len(odd := units.index[units != usual[0]]):
-        rare, common = (table.first(text.loc[rows[:1]]) for rows in (odd, units.index[units == usual[0]]))
-        raise table.refusal(name, f"mixes units: {rare} but {common}; use one unit", "category")
-    if list(usual) == ["%"]:
+    if units.nunique() > 1:
+        usual, rare = (
+            table.first(text.loc[units.index[units == u][:1]]) for u in units.value_counts().index[:2]
+        )
+        raise table.refusal(name, f"mixes units: {rare} but {usual}; use one unit", "category")
+    if percent:
         table.remark("Read percentages as fractions, 50% as 0.5", name, table.first(text[:1]))
-        return 100.0
-    return 1.0
+    return 100.0 if percent else 1.0

@@ -15,37 +15,30 @@ from fastgd.tables.names import quote
 from fastgd.tables.table import Table, cell_text
 
 Source: TypeAlias = str | Path | pd.DataFrame
-NO_TARGET = "a table needs a target: the name of the column to predict"
 # With every code page to choose from, the few accents of a table are often taken for another alphabet.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
-def read_table(source: Source, wanted: list[str] | None, header: bool = True) -> Table:
-    """Read the table whose header holds the ``wanted`` names. None is for LIBSVM, which has its target."""
-    if isinstance(source, pd.DataFrame):
-        table = _from_frame(source, header)
-    elif isinstance(source, str | Path):
-        try:
-            table = _from_file(Path(source), wanted, header)
-        except OSError as error:
-            raise ValueError(f"cannot read {str(source)!r}: {error.strerror or quote(error)}") from error
-    else:
+def read_table(source: Source, wanted: list[str], header: bool = True) -> Table:
+    """Read the table whose header holds the ``wanted`` names."""
+    if not isinstance(source, Source):
         raise ValueError(f"a table must be a path or a DataFrame, not {type(source).__name__}")
+    try:
+        table = _read(source, wanted, header)
+    except OSError as error:
+        raise ValueError(f"cannot read {str(source)!r}: {error.strerror or quote(error)}") from error
     if table.cells.empty:
         raise ValueError("the table has no rows of data")
     return table
 
 
-def _from_file(path: Path, wanted: list[str] | None, header: bool) -> Table:
+def _read(source: Source, wanted: list[str], header: bool) -> Table:
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, header)
+    path = Path(source)
     path.stat()  # a missing file gets the same message in every format
-    suffix = path.suffix.lower()
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+    if (suffix := path.suffix.lower()) in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ValueError(f"{suffix} files are not read; save {quote(path.name)} as .csv, .xlsx or .parquet")
-    data, encoding = (b"", "") if suffix in (".xlsx", ".xlsm", ".parquet", ".pq") else _utf8(path)
-    if formats.LIBSVM.match(data):
-        return _from_frame(formats.read_libsvm(data, path.name, wanted or []), True)
-    if wanted is None:
-        raise ValueError(NO_TARGET)
     if suffix in (".xlsx", ".xlsm"):
         return read_excel(path, wanted, header)
     if suffix in (".parquet", ".pq"):
@@ -53,6 +46,9 @@ def _from_file(path: Path, wanted: list[str] | None, header: bool) -> Table:
             return _from_frame(pd.read_parquet(path), header)
         except pa.ArrowException as error:
             raise ValueError(f"{quote(path.name)} is not a readable Parquet file: {quote(error)}") from error
+    data, encoding = _utf8(path)
+    if formats.LIBSVM.match(data):
+        return _from_frame(formats.read_libsvm(data, path.name, wanted), True, formats.LIBSVM_TARGET)
     if formats.ARFF.match(data):
         return _from_frame(formats.read_arff(data, path.name), header)
     table = read_delimited(data, path.name, wanted, header)
@@ -69,29 +65,25 @@ def _utf8(path: Path) -> tuple[bytes, str]:
         raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
     ).best()
     if (text is None or text.encoding == "cp1252") and b"\0" not in raw:
-        lines = ((number, line) for number, line in enumerate(raw.splitlines(), 1) if not line.isascii())
+        accented = ((number, line) for number, line in enumerate(raw.splitlines(), 1) if not line.isascii())
         first: dict[bool, int] = {}
-        for number, line in lines:
+        for number, line in accented:
             first.setdefault(line.decode(errors="ignore").encode() == line, number)
         if len(first) == 2:  # one label would become two
             raise ValueError(f"line {first[True]} is UTF-8 but line {first[False]} is not; save all as UTF-8")
-    if text is None:
+    if text is None or b"\0" in (data := str(text).encode()):
         raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
-    data = str(text).encode()
-    if (nul := data.find(b"\0")) >= 0:
-        number = len(data[: nul + 1].splitlines())
-        raise ValueError(f"{quote(path.name)} is not text: line {number} has a NUL; save it as UTF-8 CSV")
     return data, text.encoding
 
 
-def _from_frame(frame: pd.DataFrame, header: bool) -> Table:
+def _from_frame(frame: pd.DataFrame, header: bool, target: str | None = None) -> Table:
     # A named index is a column that was set aside, unless the column is still there.
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels, allow_duplicates=True)
     names = [str(name).strip() for name in frame.columns] if header else numbered(frame.shape[1])
     check_unique(names, "the table")
     columns = {name: _typed(column).array for name, (_, column) in zip(names, frame.items(), strict=True)}
-    return Table(pd.DataFrame(columns, pd.RangeIndex(1, len(frame) + 1), copy=False), "row")
+    return Table(pd.DataFrame(columns, pd.RangeIndex(1, len(frame) + 1), copy=False), "row", target=target)
 
 
 def _typed(column: pd.Series) -> pd.Series:
@@ -103,4 +95,4 @@ def _typed(column: pd.Series) -> pd.Series:
     held = pd.api.types.infer_dtype(column.astype(object))
     if held in ("decimal", "floating", "mixed-integer-float"):
         return column.map(float, na_action="ignore").astype("Float64")
-    return column.map(cell_text, na_action="ignore") if held.startswith("mixed") else column
+    return column.map(cell_text, na_action="ignore") if held.startswith(("mixed", "bytes")) else column

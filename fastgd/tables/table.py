@@ -21,6 +21,7 @@ class Table:
     cells: pd.DataFrame  # indexed by the number under which the user finds each row
     unit: str  # what the user calls that number: "line" or "row"
     separator: str = ""
+    target: str | None = None  # in a format that says which column it is
     missing: list[str] = field(default_factory=list)  # cells that the user says are empty
     takes_flags: bool = True  # new rows don't: they are read as training did
     decimal_marks: set[str] | None = None  # those that its columns show, once a column has asked
@@ -54,6 +55,10 @@ class Table:
     def remark(self, topic: str, name: str, detail: str) -> None:
         self.remarks.setdefault(topic, {})[name] = f"{quote(name)} ({detail})"
 
+    def note_gaps(self, name: str, values: pd.Series) -> None:
+        if len(gaps := values.index[values.isna()]):
+            self.remark("Gaps are imputed", name, self.where(gaps, 3))
+
     def all_notes(self) -> tuple[str, ...]:
         """With one note for a topic, however many columns it concerns."""
         topics = (f"{topic}: {listing(list(columns.values()))}." for topic, columns in self.remarks.items())
@@ -75,16 +80,13 @@ def is_number_type(column: pd.Series) -> bool:
 
 def cell_text(value: object) -> str:
     """A stored 1.234 is never a thousand, and a fourth decimal tells the number parser so."""
-    text = str(value)
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     return text + "0" if isinstance(value, float | Decimal) and re.fullmatch(AMBIGUOUS, text) else text
 
 
 def as_text(column: pd.Series) -> pd.Series:
     """Cells as text without spaces around them, and "" where there is no value."""
-    try:
-        text = column.astype(TEXT).fillna("").str.strip()
-    except UnicodeError as error:
-        raise ValueError(f"column {quote(column.name)} holds binary data; drop it") from error
+    text = column.astype(TEXT).fillna("").str.strip()
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     # One gap makes pandas hold whole numbers as floats, but 4.0 is still the label "4".
     return text.str.removesuffix(".0") if values.dtype.kind == "f" else text

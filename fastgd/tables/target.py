@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.kinds import BOOLEANS, CATEGORY, NUMBER, Reading, mostly_distinct, reading_of
-from fastgd.tables.labels import read_labels
+from fastgd.tables.columns import BOOLEANS, CATEGORY, NUMBER, Reading, kind_of
+from fastgd.tables.labels import mostly_distinct, read_labels
 from fastgd.tables.names import quote, quoted
-from fastgd.tables.numbers import read_numbers
+from fastgd.tables.numbers import looks_numeric, read_numbers
 from fastgd.tables.table import Table
 
 MAX_CLASSES = 1000
-_MOST_INFERRED_CLASSES = 10
+_FEW_CLASSES = 10
 _LONGEST_LABEL = 60  # NumPy gives every row's label the memory of the longest
 _SKEWED = 6  # how much longer the upper tail is than the lower; 3.6 for an exponential distribution
 
@@ -28,18 +28,15 @@ class Target:
 
 def read_target_cells(table: Table, name: str, task: str | None, declared: str | None) -> pd.Series:
     """Floats, booleans or categories. Rows without a target are taken out of ``table``."""
-    _, kind, why = reading_of(table, name, declared)
+    kind, why = kind_of(table, name, declared)
     if kind not in (NUMBER, CATEGORY):
         raise ValueError(f"the target {quote(name)} holds {why}; choose a column of numbers or classes")
     if kind == CATEGORY and task != "regression":
         values = read_labels(table, name, as_written=declared is not None)
+    elif kind == CATEGORY and not looks_numeric(table.text(name)).any():
+        raise ValueError(f"regression needs a numeric target, not the labels in {quote(name)}")
     else:
-        try:
-            values = read_numbers(table, name, declared or NUMBER)
-        except ValueError as error:
-            if kind == NUMBER:
-                raise
-            raise ValueError(f"regression needs a numeric target, not the labels in {quote(name)}") from error
+        values = read_numbers(table, name, declared)
     table.leave_out(values.index[values.isna()], f"no value for the target {quote(name)}")
     values = values.dropna()
     if values.nunique() < 2:
@@ -51,24 +48,15 @@ def read_target_cells(table: Table, name: str, task: str | None, declared: str |
 def choose_task(table: Table, name: str, values: pd.Series, task: str | None, declared: str | None) -> Target:
     distinct, numeric = values.nunique(), values.dtype == float
     whole = numeric and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
-    if task or declared == NUMBER:
-        task, reason = task or "regression", "as requested"
-    elif not numeric:
-        task, reason = "classification", f"because {quote(name)} holds {distinct:,} labels"
-    elif whole and distinct <= min(_MOST_INFERRED_CLASSES, max(2, len(values) / 2)):
-        task = "classification"
-        reason = (
-            f"because {quote(name)} holds only {distinct} whole numbers; for counts, pass --task regression"
-        )
-    else:
-        task, reason = "regression", f"because {quote(name)} holds {distinct:,} different numbers"
-    table.notes.insert(0, f"The task is {task}, {reason}.")
-    if task == "regression":
+    why = "the target"
+    if not task and declared != NUMBER and whole and distinct <= min(_FEW_CLASSES, max(2, len(values) / 2)):
+        task, why = "classification", "the target (for counts, pass --task regression)"
+    if task == "regression" or (numeric and not task):
         y = values.to_numpy(np.float64, copy=True)
         log = declared != NUMBER and _is_skewed(y)
-        return Target(y, task, Reading(name, NUMBER, "the target, skewed" if log else "the target"), log)
+        return Target(y, "regression", Reading(name, NUMBER, f"{why}, skewed" if log else why), log)
     _check_classes(table, name, values)
-    reading = Reading(name, CATEGORY, f"the target, with {distinct:,} classes")
+    task, reading = "classification", Reading(name, CATEGORY, f"{why}, with {distinct:,} classes")
     if whole or values.dtype == bool:
         return Target(values.to_numpy(np.int64 if whole else bool), task, reading)
     codes, labels = values.factorize(sort=True)
@@ -82,15 +70,13 @@ def _short(label: str, number: int) -> str:
 
 
 def _is_skewed(y: np.ndarray) -> bool:
-    low, middle, high = np.quantile(y, [0.05, 0.5, 0.95])
-    return bool(
-        len(y) >= 30 and y.min() > 0 and (high - middle) / _SKEWED > middle - low > 0 and high / 5 > middle
-    )
+    low, mid, high = np.quantile(y, [0.05, 0.5, 0.95])
+    return bool(len(y) >= 30 and y.min() > 0 and (high - mid) / _SKEWED > mid - low > 0 and high / 5 > mid)
 
 
 def _check_classes(table: Table, name: str, values: pd.Series) -> None:
     counts = values.value_counts()
-    if len(counts) > MAX_CLASSES or mostly_distinct(len(counts), len(values)):
+    if len(counts) > MAX_CLASSES or mostly_distinct(values):
         raise ValueError(
             f"the target {quote(name)} has {len(counts):,} different values in {len(values):,} rows; "
             f"classification needs classes that repeat, and at most {MAX_CLASSES:,} of them"

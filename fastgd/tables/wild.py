@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.columns import Columns
-from fastgd.tables.kinds import NUMBER
+from fastgd.tables.columns import NUMBER, Columns
 from fastgd.tables.names import listing, quote
 from fastgd.tables.target import Target
 

@@ -101,7 +101,7 @@ def test_a_last_row_with_only_its_name_is_predicted(tmp_path):
     ("columns", "message"),
     [
         ({"site": ["Ost"]}, 'no column "body mass"'),
-        ({"site": ["Ost"], "x": [1]}, 'which the model needs; the columns are "site", "x"'),
+        ({"site": ["Ost"], "x": [1]}, 'no column "body mass"; the columns are "site", "x"'),
         ({"site": ["Ost"], "body mas": [1]}, 'did you mean "body mas"'),
         ({"site": ["Ost"], "body mass": ["heavy"]}, '"heavy" in row 1'),
     ],
@@ -114,16 +114,20 @@ def test_bad_new_rows(columns, message):
 @pytest.mark.parametrize(
     ("training", "row", "value"),
     [
-        ([80_000, 95_000], "90.000\t2", 90_000),
-        ([80_000, 95_000], "90,000\t2", 90_000),
+        ([80_000, 95_000], "90.000\t2", None),
+        ([80_000, 95_000], "90,000\t2", None),
+        ([80_000, 95_000], "90,000\t2.5", 90_000),
+        ([0, 900], "1.500\t2", None),
+        ([0, 2000], "950.125\t2", 950.125),
         ([80, 95], "90.000\t2", 90),
-        ([0.8, 0.95], "90,000%\t2", 0.9),
+        ([0.8, 0.95], "90,000%\t2", None),
+        ([0.8, 0.95], "90,000%\t2,5", 0.9),
         ([1000, 99_000], "90.000\t2,0", 90_000),
         ([1000, 99_000], "90.000\t2", None),
         ([80_000, 95_000], "90.000\t2.5", None),
     ],
 )
-def test_training_settles_an_unclear_decimal_mark_or_it_is_refused(tmp_path, training, row, value):
+def test_an_unclear_decimal_mark_is_refused_where_it_may_set_off_thousands(tmp_path, training, row, value):
     path = tmp_path / "new.tsv"
     path.write_text(f"km\tl\n{row}\n")
     encoder = Encoder.fit(pd.DataFrame({"km": training, "l": [1, 3]}))

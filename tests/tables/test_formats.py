@@ -98,9 +98,21 @@ def test_arff(load):
     assert data.y.tolist() == list("abab")
 
 
-@pytest.mark.parametrize("text", [ARFF.replace("numeric", "string"), ARFF + "{0 1}", ARFF[:40]])
-def test_arff_that_scipy_cannot_read(load, text):
-    with pytest.raises(ValueError, match="not dense ARFF"):
+def test_arff_dates(load):
+    text = "@relation r\n@attribute day date 'yyyy-MM-dd'\n@attribute kind {a,b}\n@data\n2024-01-31,a\n?,b\n"
+    assert load(text, name="t.arff").features["day"].tolist() == [pd.Timestamp("2024-01-31"), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (ARFF.replace("numeric", "STRING"), "a string attribute in line 3"),
+        (ARFF + "{0 1, 2 a}", "a sparse row in line 11"),
+        (ARFF[:40], "not dense ARFF"),
+    ],
+)
+def test_arff_that_scipy_cannot_read(load, text, cause):
+    with pytest.raises(ValueError, match=cause):
         load(text, name="t.arff")
 
 

@@ -103,6 +103,7 @@ BROKEN = [
     (with_line(5, "Total,9111,11.5,"), '"Total" in line 5; remove'),
     (with_line(2, "ax,106095,,North total"), '"North total" in line 2; remove'),
     (with_line(5, "Total,9111,,") + "\nTotal,96984,,", '"Total" in line 5 and 1 more; remove'),
+    (with_line(3, ",50,,Ost\nTotal,3050,,").replace("\n", "\nax,0.5,,Ost\n", 1), '"Total" in line 5; remove'),
     (CLEAN + "ax,3536.5,5.57,", "line 32 is the mean"),
     (CLEAN + "ax,106095,167,\nax,3536.5,5.57,", "line 32 is the sum"),
     (CLEAN.encode() + "ax,1,1.5,Süd".encode("cp1252"), "line 3 is UTF-8 but line 32 is not"),
@@ -147,6 +148,7 @@ def test_numbers(load, cells, values):
         (["male", "female", "NA"], ["female", "male"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["1", "2", "3+"], ["1", "2", "3+"]),
+        ([f"{row}{seat}" for row in "1234" for seat in "ABCD"],) * 2,
         (["007", "010"], ["007", "010"]),
         (["01", "11", "12"], ["01", "11", "12"]),
         (["Market 10", "Market 12"], ["Market 10", "Market 12"]),
@@ -162,7 +164,7 @@ def test_labels(load, cells, categories):
 def test_a_category_may_be_called_like_a_summary(load, label):
     data = load(CLEAN.replace("bx", label))
     assert data.y.tolist() == ["ax", label] * 15
-    assert len(data.notes) == 1
+    assert not data.notes
 
 
 def test_a_rare_summary_label_that_is_kept_is_named(load):
@@ -174,7 +176,6 @@ def test_a_rare_summary_label_that_is_kept_is_named(load):
 def test_one_leading_zero_does_not_make_codes(load, numbers):
     data = load(with_column(["07", *numbers]), "v")
     assert (data.task, data.y.tolist()) == ("regression", [7, *numbers])
-    assert noted(data, '"07" in line 2')
 
 
 def test_postcodes_are_categories_even_if_few_start_with_zero(load):
@@ -208,7 +209,7 @@ def test_columns_that_are_left_out_are_named():
     }
     data = load_dataset(pd.DataFrame({"y": n % 2, "x": n % 7, **useless}), "y", drop=["Unwanted"])
     assert list(data.features) == ["x"]
-    assert all(noted(data, f'"{name}"') for name in useless)
+    assert [name for name, kind, why in data.readings if kind == "left out" and why] == list(useless)
 
 
 def test_a_counter_stays_when_it_is_the_only_feature():
@@ -230,7 +231,7 @@ def test_a_counter_stays_when_it_is_the_only_feature():
 def test_task(y, asked, task, kind):
     data = load_dataset(pd.DataFrame({"x": np.arange(30) % 7, "y": y}), "y", asked)
     assert (data.task, data.y.dtype.kind) == (task, kind)
-    assert data.notes[0].startswith(f"The task is {task}")
+    assert data.readings[1].kind == {"classification": "category", "regression": "number"}[task]
 
 
 @pytest.mark.parametrize(
@@ -300,9 +301,9 @@ def test_missing_and_damaged_files(tmp_path, name):
         load_dataset(tmp_path / name, "y")
 
 
-def test_a_binary_column_is_named():
-    with pytest.raises(ValueError, match='"photo" holds binary data'):
-        load_dataset(pd.DataFrame({"y": [0, 1], "photo": [b"\xff", b"\xfe"]}), "y")
+def test_bytes_are_labels():
+    data = load_dataset(pd.DataFrame({"y": [0, 1], "tag": [b"\xff", "Süd".encode()]}), "y")
+    assert data.features["tag"].tolist() == ["\\xff", "Süd"]
     frame = pd.DataFrame({"y": [0, 1], "x": [3, 4], "id": [b"\xff", b"\xfe"]})
     assert list(load_dataset(frame, "y", drop=["id"]).features) == ["x"]
 
