@@ -71,8 +71,12 @@ def _utf8(path: Path) -> tuple[bytes, str]:
             first.setdefault(line.decode(errors="ignore").encode() == line, number)
         if len(first) == 2:  # one label would become two
             raise ValueError(f"line {first[True]} is UTF-8 but line {first[False]} is not; save all as UTF-8")
-    if text is None or b"\0" in (data := str(text).encode()):
+    if text is None:
         raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
+    data = str(text).encode()
+    if (nul := data.find(b"\0")) >= 0:
+        number = len(data[: nul + 1].splitlines())
+        raise ValueError(f"{quote(path.name)} is not text: line {number} has a NUL; save it as UTF-8 CSV")
     return data, text.encoding
 
 

@@ -110,6 +110,7 @@ BROKEN = [
     (CLEAN.replace("Ost", "Łódź").encode() + b"ax,1,1.5,S\xfcd", "line 32 is not"),
     (CLEAN.replace(".", ","), "column 5 has no name"),
     (with_column([3, 4, 5, 6, 8] * 5 + ["rotary"]), "--missing=rotary or --column v=category"),
+    (with_line(6, "ax,1,1.5,O\0st"), "line 6 has a NUL"),
     (HEADER, "no rows of data"),
     ("", "is empty"),
     (bytes(range(256)), "is not text"),
