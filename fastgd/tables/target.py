@@ -48,15 +48,17 @@ def read_target_cells(table: Table, name: str, task: str | None, declared: str |
 def choose_task(table: Table, name: str, values: pd.Series, task: str | None, declared: str | None) -> Target:
     distinct, numeric = values.nunique(), values.dtype == float
     whole = numeric and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
-    why = "the target"
+    advice = ""
     if not task and declared != NUMBER and whole and distinct <= min(_FEW_CLASSES, max(2, len(values) / 2)):
-        task, why = "classification", "the target (for counts, pass --task regression)"
+        task, advice = "classification", "; for counts, pass --task regression"
     if task == "regression" or (numeric and not task):
         y = values.to_numpy(np.float64, copy=True)
         log = declared != NUMBER and _is_skewed(y)
-        return Target(y, "regression", Reading(name, NUMBER, f"{why}, skewed" if log else why), log)
+        why = "the target of a regression, skewed" if log else "the target of a regression"
+        return Target(y, "regression", Reading(name, NUMBER, why), log)
     _check_classes(table, name, values)
-    task, reading = "classification", Reading(name, CATEGORY, f"{why}, with {distinct:,} classes")
+    task = "classification"
+    reading = Reading(name, CATEGORY, f"the target of a {task}, with {distinct:,} classes{advice}")
     if whole or values.dtype == bool:
         return Target(values.to_numpy(np.int64 if whole else bool), task, reading)
     codes, labels = values.factorize(sort=True)
