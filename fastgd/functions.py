@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 # Our sine keeps a compiled loop vectorised, but loads Numba: this stand-in does so on first use.
 _kernels = ModuleType("fastgd.kernels")
-vars(_kernels)["__getattr__"] = lambda name: getattr(import_module("fastgd.kernels"), name)
+vars(_kernels)["__getattr__"] = cache(lambda name: getattr(import_module("fastgd.kernels"), name))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,11 @@ def test_momentum_escapes_the_local_minimum(run):
     assert numbers(r"ends at x = (\S+),", printed) == [-6.2456, -1.3526]
 
 
+def test_momentum_wins_the_race(run):
+    sgd, nesterov, rmsprop, adam = numbers(r"after (\d+) steps", run("race_on_a_surface", "race.gif"))
+    assert 2 * max(nesterov, adam) < min(sgd, rmsprop)
+
+
 def test_one_rate_leaves_the_intercept_behind(run):
     printed = run("fit_a_line", "line.png")
     assert "after 15 steps: 1.30290" in printed

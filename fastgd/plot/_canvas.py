@@ -1,57 +1,179 @@
-"""What all figures share: their axes, and a legend that covers no data."""
+"""What all figures share: their axes, small panels, and a legend that covers no data.
 
+Lengths are in points. A layout engine draws a figure twice, so the figures of a report have none: they
+start with fixed margins, and whatever needs more space asks for it with ``make_space``.
+"""
+
+import math
 import weakref
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.ticker import FixedFormatter, FixedLocator
+from matplotlib.transforms import offset_copy
 
-from fastgd.plot._style import GREY, PALE
-from fastgd.plot._text import literal
+from fastgd.plot._light import KEY_WIDTH, LEGEND_ROW, LightAxes, LightLegend
+from fastgd.plot._style import FAINT, GREY, PALE, SMALL, Style
+from fastgd.plot._text import literals, width
 
-SIZE = (4.6, 3.1)  # inches; at the width of a phone the text is still legible
-SMALL = 9.0  # points
-_LEGEND_WIDTH, _LETTER, _KEY, _LEGEND_ROW = 275, 5.4, 33, 12.5  # points
+MOST_LINES = 6  # in one panel; more would hide each other
+_WIDTH, _HEIGHT = 332, 224  # at the width of a phone the text is still legible
+_LEFT, _RIGHT, _BELOW, _ABOVE = 60, 12, 36, 8
+_PLOT_HEIGHT = _HEIGHT - _BELOW - _ABOVE
+_LEGEND_WIDTH = 290
+_PANELS_ACROSS = 3
+_TIGHTEST = 13  # rows
 _ours: weakref.WeakSet[Any] = weakref.WeakSet()
+Keys = Mapping[Any, Line2D]  # a legend's entries, by label
 
 
 def own_axes(figure: Figure, projection: str | None = None) -> Any:
     """Axes that fill a figure, which may then grow to fit what is drawn."""
     _ours.add(figure)
+    figure.set_size_inches(_WIDTH / 72, _HEIGHT / 72)
+    if figure.get_layout_engine() is None:
+        figure.subplots_adjust(_LEFT / _WIDTH, _BELOW / _HEIGHT, 1 - _RIGHT / _WIDTH, 1 - _ABOVE / _HEIGHT)
     return figure.add_subplot(projection=projection)
 
 
-def axes(ax: Any, xlabel: str, ylabel: str, grid: Any = "both", projection: str | None = None) -> Any:
+def _has_fixed_margins(ax: Any) -> bool:
+    return ax.figure in _ours and ax.figure.get_layout_engine() is None
+
+
+def _place_labels(ax: Any, left: float | None = None, below: float | None = None) -> None:
+    """At these distances from the axes. Matplotlib would measure every tick's label to place them."""
+    if left is not None:
+        ax.yaxis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, ax.figure, x=-left, units="points"))
+    if below is not None:
+        ax.xaxis.set_label_coords(0.5, 0, offset_copy(ax.transAxes, ax.figure, y=-below, units="points"))
+
+
+def _dress(ax: Any, grid: str | None) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[:].set_color(GREY)
+    if _has_fixed_margins(ax) and ax.name != "3d":
+        ax.add_artist(LightAxes(ax, grid))
+        return
+    ax.set_axisbelow(True)
+    ax.tick_params(labelsize=SMALL, color=GREY)
+    if grid:
+        ax.grid(axis=grid, color=PALE)
+
+
+def axes(ax: Any, xlabel: str, ylabel: str, grid: str | None = "both", projection: str | None = None) -> Any:
+    """The caller's axes, or else those of a new pyplot figure, labelled."""
     if ax is None:
         from matplotlib import pyplot  # which picks a backend, so only those who need it load it
 
-        ax = own_axes(pyplot.figure(figsize=SIZE, layout="constrained"), projection)
+        ax = own_axes(pyplot.figure(layout="constrained"), projection)
     elif projection and ax.name != projection:
         raise ValueError(f'ax must be made with projection="{projection}"')
-    ax.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
-    ax.tick_params(labelsize=SMALL, color=GREY)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.spines[:].set_color(GREY)
-    if grid:
-        ax.grid(axis=grid, color=PALE)
+    ax.set_xlabel(xlabel)
+    ax.set_ylabel(ylabel)
+    _dress(ax, grid)
+    if _has_fixed_margins(ax) and not projection:
+        _place_labels(ax, _LEFT - 14, 21)
+        ax.set_title("", y=1)  # a title with no place of its own is placed by measuring everything
     return ax
 
 
-def grow(ax: Any, points: float) -> None:
-    """Make the figure taller, unless it is the caller's."""
-    if ax.figure in _ours:
-        ax.figure.set_figheight(ax.figure.get_figheight() + points / 72)
+def make_space(
+    ax: Any, *, inside: float = 0, above: float = 0, below: float = 0, left: float = 0, right: float = 0
+) -> None:
+    """Make the axes taller or their margins wider, unless the figure is the caller's."""
+    figure = ax.figure
+    if figure not in _ours:
+        return
+    before, margins = 72 * figure.get_figheight(), figure.subplotpars
+    after = before + inside + above + below
+    figure.set_figheight(after / 72)
+    if _has_fixed_margins(ax):
+        figure.subplots_adjust(
+            left=margins.left + left / _WIDTH,
+            right=margins.right - right / _WIDTH,
+            bottom=(margins.bottom * before + below) / after,
+            top=1 - ((1 - margins.top) * before + above) / after,
+        )
 
 
-def name_rows(ax: Any, labels: list[str], pitch: float) -> None:
-    """One row for each label, from the top, ``pitch`` points apart."""
-    ax.set_yticks(range(len(labels)), labels)
-    ax.set_ylim(len(labels) - 0.4, -0.6)
+def label_ticks(axis: Any, places: Any, labels: Sequence[str] | None = None) -> None:
+    """As ``set_ticks``, which would make every tick's artists at once."""
+    axis.set_major_locator(FixedLocator(places))
+    if labels is not None:
+        axis.set_major_formatter(FixedFormatter(labels))
+
+
+def name_rows(ax: Any, labels: list[str], pitch: float | None = None) -> None:
+    """One row for each label, from the top, ``pitch`` apart or, if they are many, closer."""
+    label_ticks(ax.yaxis, range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
-    grow(ax, max(len(labels), 2) * pitch - 180)
+    widest = SMALL * max(map(width, labels)) + 8
+    make_space(ax, left=widest + (16 if ax.get_ylabel() else 0) - _LEFT)
+    if pitch:
+        make_space(
+            ax,
+            inside=max(min(len(labels) * pitch, _PLOT_HEIGHT), 2 * pitch, len(labels) * _TIGHTEST)
+            - _PLOT_HEIGHT,
+        )
+    if _has_fixed_margins(ax):
+        _place_labels(ax, left=widest + 2)
+
+
+def name_columns(ax: Any, labels: list[str]) -> None:
+    """One column for each label, along the top, upright if they would touch."""
+    widest = SMALL * max(map(width, labels))
+    upright = (widest + 4) * len(labels) > _WIDTH - widest - 40
+    ax.xaxis.tick_top()
+    label_ticks(ax.xaxis, range(len(labels)), labels)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+    ax.tick_params(axis="x", length=0, labelrotation=90 if upright else 0)
+    make_space(ax, above=widest if upright else SMALL, below=_ABOVE - _BELOW + (16 if ax.get_xlabel() else 0))
+    if _has_fixed_margins(ax):
+        _place_labels(ax, below=6)
+
+
+def grid_of(ax: Any, names: Sequence[str], grid: str | None = "both", pitch: float = 74) -> list[Axes]:
+    """Fill ``ax`` with a small titled panel for each name. They must all get the same limits."""
+    across = min(len(names), _PANELS_ACROSS)
+    rows, gap, made = math.ceil(len(names) / across), 0.04, []
+    ax.set_frame_on(False)
+    for axis in (ax.xaxis, ax.yaxis):
+        label_ticks(axis, [])
+    _place_labels(ax, _LEFT - 14, 21)
+    make_space(ax, inside=rows * pitch - _PLOT_HEIGHT)
+    for position, title in enumerate(literals(names, 17)):
+        row, column = divmod(position, across)
+        step = (1 + gap) / across
+        panel = ax.inset_axes([column * step, 1 - (row + 1) / rows, step - gap, (1 - 17 / pitch) / rows])
+        _dress(panel, grid)
+        _place_labels(panel, 0, 0)
+        panel.tick_params(labelleft=column == 0, labelbottom=position + across >= len(names), length=0)
+        panel.set_title(title, size=SMALL, y=1, pad=3)
+        made.append(panel)
+    return made
+
+
+class Panel(NamedTuple):
+    ax: Axes
+    looks: Mapping[str, Style]  # what to draw there, by name
+
+
+def panels(
+    ax: Axes, looks: Mapping[str, Style], reference: str | None = None, grid: str | None = "both"
+) -> tuple[list[Panel], Keys]:
+    """Where to draw each name, and the legend's entries for them.
+
+    A few share ``ax``. Many get a small panel each, with ``reference`` faintly behind.
+    """
+    if len(looks) <= MOST_LINES:
+        return [Panel(ax, looks)], keys_of(looks)
+    behind = {name: FAINT for name in looks if name == reference}
+    alone = [behind | {name: style._replace(linestyle="-")} for name, style in looks.items()]
+    return list(map(Panel, grid_of(ax, list(looks), grid), alone)), keys_of(behind)
 
 
 def key(**look: Any) -> Line2D:
@@ -60,23 +182,29 @@ def key(**look: Any) -> Line2D:
     return Line2D([], [], **plain | look)
 
 
-def legend(ax: Any, *groups: Mapping[Any, Artist], drop: float = 34) -> None:
-    """Below the axes, ``drop`` points down."""
-    entries = [(literal(label), handle) for group in groups for label, handle in group.items()]
-    if not entries:
+def keys_of(looks: Mapping[str, Style]) -> Keys:
+    return {name: key(**style.line()) for name, style in looks.items()}
+
+
+def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
+    """Below the axes, ``drop`` down, in as many columns as fit."""
+    handles = [handle for group in groups for handle in group.values()]
+    labels = literals(label for group in groups for label in group)
+    if not labels:
         return
-    labels, handles = zip(*entries, strict=True)
-
-    def width(columns: int) -> float:
-        rows = -(-len(labels) // columns)
-        return sum(_KEY + _LETTER * max(map(len, labels[i : i + rows])) for i in range(0, len(labels), rows))
-
-    columns = next((count for count in (3, 2) if width(count) <= _LEGEND_WIDTH), 1)
-    rows = -(-len(labels) // columns)
-    below = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
-    ax.legend(
-        handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=below,
-        ncols=-(-len(labels) // rows), frameon=False, fontsize=SMALL, borderaxespad=0, borderpad=0,
-        columnspacing=1.1, handletextpad=0.5, labelspacing=0.35,
-    )  # fmt: skip
-    grow(ax, rows * _LEGEND_ROW)
+    entries = list(zip(handles, labels, strict=True))
+    for count in (3, 2, 1):
+        rows = math.ceil(len(entries) / count)
+        columns = [entries[first : first + rows] for first in range(0, len(entries), rows)]
+        widths = [KEY_WIDTH + SMALL * max(width(label) for _, label in column) for column in columns]
+        if sum(widths) <= _LEGEND_WIDTH:
+            break
+    if _has_fixed_margins(ax):
+        ax.figure.add_artist(LightLegend(ax, columns, widths, drop))
+    else:
+        ax.legend(
+            handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(columns), frameon=False,
+            bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-drop, units="points"), fontsize=SMALL,
+            borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5, labelspacing=0.35,
+        )  # fmt: skip
+    make_space(ax, below=rows * LEGEND_ROW + 2)

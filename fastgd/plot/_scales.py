@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, LogLocator, MaxNLocator, NullLocator
 
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
@@ -18,17 +18,16 @@ def finite(values: Any) -> Array:
     return flat[np.isfinite(flat)].clip(-HUGE, HUGE)
 
 
-def logarithmic(ax: Any, axis: str, low: float, high: float) -> None:
-    ax.set(**{f"{axis}scale": "log", f"{axis}lim": (low, high)})
-    ticks, decades = getattr(ax, f"{axis}axis"), np.log10(high / low)
-    if decades < 0.6:
-        locator = LogLocator(subs="all")
-    else:
-        locator = LogLocator(
-            subs=(1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.6 else (1,),
-            numticks=6 if axis == "x" else 7,
-        )
-    ticks.set(major_locator=locator, minor_locator=NullLocator(), major_formatter=FuncFormatter(number))
+def _log_locator(low: float, high: float, most: int) -> Locator:
+    """The finest round ticks of which no more than ``most`` lie in the range."""
+    decades = np.log10(high / low)
+    if decades < 0.75:
+        return MaxNLocator(most - 1, steps=[1, 2, 5, 10])
+    for multiples in ((1, 2, 5), (1, 3)):
+        if decades * len(multiples) <= most:
+            return LogLocator(subs=multiples, numticks=99)
+    powers = np.arange(np.ceil(np.log10(low)), np.log10(high))
+    return FixedLocator(list(10.0 ** powers[:: -(-len(powers) // most)]))
 
 
 class Scale(NamedTuple):
@@ -66,13 +65,22 @@ class Scale(NamedTuple):
         foot = self.at(0.01) if self.log else self.at(-3)
         return np.asarray(values, np.float64).clip(foot, self.at(2))
 
+    def _tick(self, value: float, _position: object) -> str:
+        """With as many digits as tell neighbours apart."""
+        narrow = np.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))
+        return number(value, digits=4 + max(int(narrow), 0))
+
     def apply(self, ax: Any, axis: str = "y") -> None:
+        ticks, inset = getattr(ax, f"{axis}axis"), ax.get_axes_locator() is not None
+        getattr(ax, f"set_autoscale{axis}_on")(False)  # or the limits would first be fitted to the data
+        getattr(ax, f"set_{axis}lim")(self.low, self.high)
         if self.log:
-            logarithmic(ax, axis, self.low, self.high)
+            getattr(ax, f"set_{axis}scale")("log")
+            ticks.set_major_locator(_log_locator(self.low, self.high, 3 if inset else 6))
+            ticks.set_minor_locator(NullLocator())
         else:
-            ax.set(**{f"{axis}lim": (self.low, self.high)})
-            ax.locator_params(axis, nbins=5)
-            ax.ticklabel_format(axis=axis, useOffset=False, scilimits=(-4, 6))
+            ticks.set_major_locator(MaxNLocator(3 if inset else 5, steps=[1, 2, 2.5, 5, 10]))
+        ticks.set_major_formatter(FuncFormatter(self._tick))
 
 
 def near_best(scores: Any, metric: Metric) -> Array:

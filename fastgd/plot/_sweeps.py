@@ -1,8 +1,11 @@
 """What the figures ask of a sweep's result."""
 
+from collections.abc import Container
+
 import pandas as pd
 
 from fastgd._core.records import Array
+from fastgd.plot._style import Style, styles
 from fastgd.sweeps.results import Setup, SweepResult
 
 
@@ -12,29 +15,34 @@ def score_name(setup: Setup, rows: str = "test") -> str:
     return f"{rows} {setup.metric.name}" if setup.split else setup.metric.name
 
 
-def loss_name(setup: Setup) -> str:
-    return "value of f" if setup.metric.of_function else "validation loss" if setup.split else "loss"
+def loss_name(setup: Setup, rows: str = "validation") -> str:
+    return "value of f" if setup.metric.of_function else f"{rows} loss" if setup.split else "loss"
 
 
 def at_size(sweep: SweepResult, table: pd.DataFrame, size: int | None) -> pd.DataFrame:
     if size is not None and size not in sweep.setup.sizes:
         raise ValueError(f"size must be one of {sweep.setup.sizes}; got {size!r}")
-    return table[table["size"] == (size or sweep.setup.main_size)]
+    return table[table["size"].to_numpy() == (size or sweep.setup.main_size)]
 
 
-def by_optimizer(sweep: SweepResult, table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The rows of each optimizer that has any, in the sweep's order."""
-    groups = dict(iter(table.groupby("optimizer")))
-    return {name: groups[name] for name in sweep.setup.optimizers if name in groups}
+def by_optimizer(sweep: SweepResult, table: pd.DataFrame, *columns: str) -> dict[str, Array]:
+    """For each optimizer that has rows, in the sweep's order: an array with a row for each of ``columns``."""
+    values, places = table[list(columns)].to_numpy(float).T, table.groupby("optimizer").indices
+    return {name: values[:, places[name]] for name in sweep.setup.optimizers if name in places}
 
 
-def picture_data(sweep: SweepResult, name: str, problems: str) -> Array:
-    if name not in sweep.details.exhibits:
+def looks_of(sweep: SweepResult, names: Container[str]) -> dict[str, Style]:
+    """Some optimizers' looks, which are the same in all the figures of a sweep."""
+    return {name: style for name, style in styles(sweep.setup.optimizers).items() if name in names}
+
+
+def plot_data(sweep: SweepResult, name: str, problems: str) -> Array:
+    if name not in sweep.details.plot_data:
         raise ValueError(f"this figure needs a sweep of {problems}, with a winner")
-    return sweep.details.exhibits[name]
+    return sweep.details.plot_data[name]
 
 
 def arrays_by_optimizer(sweep: SweepResult, folder: str) -> dict[str, Array]:
     """The arrays that each optimizer has, best first."""
-    shown = sweep.details.exhibits
+    shown = sweep.details.plot_data
     return {name: shown[key] for name in sweep.ranking.optimizer if (key := f"{folder}/{name}") in shown}

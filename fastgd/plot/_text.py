@@ -1,15 +1,17 @@
 """Users' text and numbers, as labels."""
 
 import functools
+import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 from matplotlib import font_manager
 
 _any_glyph = ContextVar("any_glyph", default=False)
+_JOINERS = "\u200c\u200d"  # unprintable to Python, but part of the spelling in several scripts
 
 
 @contextmanager
@@ -29,23 +31,76 @@ def _glyphs(font: str) -> frozenset[int]:
     return frozenset(font_manager.get_font(font).get_charmap())
 
 
-def literal(text: Any, longest: int = 40) -> str:
-    """Never mathematics. What the font lacks becomes its escape, and a long text loses its middle."""
-    glyphs = _glyphs(font_manager.findfont(font_manager.FontProperties()))
-    shown = "".join(
-        letter
-        if letter.isprintable() and (ord(letter) in glyphs or _any_glyph.get())
-        else ascii(letter)[1:-1]
-        for letter in str(text)
-    )
-    if len(shown) > longest:
-        shown = f"{shown[: longest // 2]}…{shown[-((longest - 1) // 2) :]}"
-    return shown.replace("$", r"\$")
+def _drawable(letter: str) -> str:
+    """Any kind of space is a space, and what can't be drawn becomes its escape."""
+    if unicodedata.category(letter) == "Zs":
+        return " "
+    printable = letter.isprintable() or letter in _JOINERS
+    if printable and (letter.isascii() or _any_glyph.get()):
+        return letter
+    in_font = ord(letter) in _glyphs(font_manager.findfont(font_manager.FontProperties()))
+    return letter if printable and in_font else ascii(letter)[1:-1]
 
 
-def number(value: float, _position: Any = None) -> str:
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1].rstrip() + "…"
+
+
+def _alike_until(text: str, other: str) -> int:
+    return next((i for i, letter in enumerate(text) if letter != other[i : i + 1]), len(text))
+
+
+def _shortened(text: str, others: list[str], longest: int) -> str:
+    """Keeps the beginning, and the place where the text parts from the one that is most like it."""
+    if len(text) <= longest:
+        return text
+    shared = max((_alike_until(text, other) for other in others if other != text), default=0)
+    if shared < longest - 3:
+        return _cut(text, longest)
+    head = text[: longest // 3].rstrip() + "…"
+    space = longest - len(head)
+    word = max(text.rfind(" ", 0, shared) + 1, shared - space // 2)
+    return head + _cut(text[min(word, len(text) - space) :].lstrip(), space)
+
+
+def numbered(texts: Iterable[str]) -> list[str]:
+    """With a number after each that has come before."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for text in texts:
+        seen[text] += 1
+        distinct.append(text if seen[text] == 1 else f"{text} ({seen[text]})")
+    return distinct
+
+
+def literals(texts: Iterable[object], longest: int = 40) -> list[str]:
+    """Labels that are short, never mathematics, and never alike."""
+    whole = ["".join(map(_drawable, str(text))) for text in texts]
+    return [
+        label.replace("$", r"\$") for label in numbered(_shortened(text, whole, longest) for text in whole)
+    ]
+
+
+def literal(text: object, longest: int = 40) -> str:
+    return literals([text], longest)[0]
+
+
+def width(label: str) -> float:
+    """Roughly, in ems: to measure a text costs as much as to draw it."""
+
+    def of(letter: str) -> float:
+        if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW…":
+            return 1.0
+        return 0.36 if letter in " ,.:;()fijlrt" else 0.72 if letter.isupper() else 0.63
+
+    return max(sum(map(of, line)) for line in label.split("\n"))
+
+
+def number(value: float, _position: object = None, digits: int = 4) -> str:
     """Short, and without matplotlib's mathematics, which is slow. It also formats ticks."""
-    if 1000 <= abs(value) < 1e6:
-        return f"{value:,.0f}".replace("-", "−")
-    digits, _, power = f"{value:.4g}".partition("e")
-    return (f"{digits}e{int(power)}" if power else digits).replace("-", "−")
+    whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e6 else 0
+    plain, _, power = f"{value:z,.{max(digits, whole_digits)}g}".partition("e")
+    if 0 < abs(value) < 0.001 and not power:
+        plain, _, power = f"{value:.{digits - 1}e}".partition("e")
+        plain = plain.rstrip("0").rstrip(".")
+    return (f"{plain}e{int(power)}" if power else plain).replace("-", "−")

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd.plot._canvas import axes, key, legend, name_rows
+from fastgd.plot._canvas import Keys, axes, key, keys_of, legend, name_rows, panels
 from fastgd.plot._scales import HUGE, Scale, finite
-from fastgd.plot._style import GREY, INK, PALE, RED, styles
-from fastgd.plot._sweeps import arrays_by_optimizer, picture_data
-from fastgd.plot._text import literal, number
+from fastgd.plot._style import GREY, INK, PALE, RED, Style, styles
+from fastgd.plot._sweeps import arrays_by_optimizer, plot_data
+from fastgd.plot._text import literals, number
 from fastgd.sweeps.results import SweepResult
 
 Paths = Mapping[str, Any]  # by name: a result of ``minimize``, or the points that a descent visited
@@ -33,14 +33,18 @@ def visited(paths: Paths | None, variables: int) -> dict[str, Array]:
     return {name: path.reshape(-1, variables).clip(-HUGE, HUGE) for name, path in arrays.items()}
 
 
-def draw_paths(ax: Any, paths: Mapping[str, Array], **changes: Any) -> dict[str, Any]:
-    """Each from a hollow circle to its own marker. Returns the legend's entries."""
-    look, entries = styles(paths), {}
-    for name, path in paths.items():
-        line = look[name].line(markevery=[-1], markersize=7, linewidth=1.2, zorder=3, **changes)
-        (entries[name],) = ax.plot(*path.T, **line)
-        ax.plot(*path[:1].T, **_START)
-    return entries | ({"start": key(**_START)} if paths and "start" not in paths else {})
+def draw_paths(ax: Any, paths: Mapping[str, Array], looks: Mapping[str, Style], **changes: Any) -> None:
+    """Those that have a look, each from a hollow circle to its own marker."""
+    for name, style in looks.items():
+        ax.plot(
+            *paths[name].T, **style.line(markevery=[-1], markersize=7, linewidth=1.2, zorder=3, **changes)
+        )
+    if looks:
+        ax.plot(*np.unique([paths[name][0] for name in looks], axis=0).T, **_START)
+
+
+def start_key(paths: Mapping[str, Array]) -> Keys:
+    return {"start": key(**_START)} if paths and "start" not in paths else {}
 
 
 def curve(
@@ -66,27 +70,37 @@ def curve(
         name: np.hstack([path, np.interp(path, x, y, np.nan, np.nan)])
         for name, path in visited(paths, 1).items()
     }
-    for name, style in styles(on_curve).items():
+    looks = styles(on_curve)
+    for name, style in looks.items():
         ax.plot(*on_curve[name][:_MOST_DOTS].T, ".", color=style.color, markersize=7, zorder=3)
-    legend(ax, entries, draw_paths(ax, on_curve, alpha=0.75))
-    ax.set_xlim(x[0], x[-1])
-    ax.locator_params("x", nbins=6)
+    draw_paths(ax, on_curve, looks, alpha=0.75)
+    legend(ax, entries, keys_of(looks), start_key(on_curve))
+    Scale(x[0], x[-1]).apply(ax, "x")
     scale.apply(ax)
     return ax
 
 
 def positions(paths: Paths, ax: Axes | None = None) -> Axes:
     """Where descents on a function of one variable are after each step."""
-    ax = axes(ax, "step", "x")
     by_step = {name: np.column_stack([range(len(path)), path]) for name, path in visited(paths, 1).items()}
-    legend(ax, draw_paths(ax, by_step))
+    steps, places = np.vstack([np.empty((0, 2)), *by_step.values()]).T
+    ax = axes(ax, "step", "x")
+    parts, keys = panels(ax, styles(by_step))
+    for panel, looks in parts:
+        draw_paths(panel, by_step, looks)
+        Scale.over(steps, log=False).apply(panel, "x")
+        Scale.over(places, log=False).apply(panel)
+    legend(ax, keys, start_key(by_step))
     return ax
 
 
-def contours(x: Any, y: Any, f: Any, ax: Axes | None = None, *, paths: Paths | None = None) -> Axes:
+def contours(
+    x: Any, y: Any, f: Any, ax: Axes | None = None, *, paths: Paths | None = None, minima: Any = ()
+) -> Axes:
     """A function of two variables, darker where it is lower, and descents on it.
 
     x, y: increasing points to draw it at. f: a function of a vector, or its values with rows along y.
+    minima: places to mark with a cross.
     """
     x, y = checks.vector("x", x), checks.vector("y", y)
     heights = np.array([[f(np.array([u, v])) for u in x] for v in y] if callable(f) else f, np.float64)
@@ -95,27 +109,33 @@ def contours(x: Any, y: Any, f: Any, ax: Axes | None = None, *, paths: Paths | N
     ax, known = axes(ax, "x[0]", "x[1]", grid=None), finite(heights)
     # Levels by share of the area suit any function, and crowd where it is low.
     levels = np.unique(np.quantile(known, np.linspace(0, 1, 11) ** 2)) if len(known) else known
-    if len(levels) > 1:
-        shades = [str(shade) for shade in np.linspace(0.72, 0.99, len(levels) - 1)]
-        ax.contourf(x, y, np.ma.masked_invalid(heights).clip(-HUGE, HUGE), levels, colors=shades)
-    legend(ax, draw_paths(ax, visited(paths, 2)))
-    ax.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
-    ax.locator_params(nbins=5)
+    shades = [str(shade) for shade in np.linspace(0.72, 0.99, len(levels[1:]))]
+    heights, visits = np.ma.masked_invalid(heights).clip(-HUGE, HUGE), visited(paths, 2)
+    parts, keys = panels(ax, styles(visits), grid=None)
+    every = slice(None, None, 1 if len(parts) == 1 else max(len(x) // 40, 1))  # small panels need less detail
+    for panel, looks in parts:
+        if shades:
+            panel.contourf(x[every], y[every], heights[every, every], levels, colors=shades)
+        draw_paths(panel, visits, looks)
+        panel.plot(*np.reshape(minima, (-1, 2)).T, "+", color=INK, markersize=13, zorder=5)
+        Scale(x[0], x[-1]).apply(panel, "x")
+        Scale(y[0], y[-1]).apply(panel)
+    legend(ax, keys, start_key(visits))
     return ax
 
 
 def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
-    """For a curve: the starts from which each optimizer, at its best rate, ends at the target."""
-    points = picture_data(sweep, "starts", "a function of one variable from scattered starts")
+    """For a curve: the starts from which each optimizer, at its best setting, ends at the target."""
+    points = plot_data(sweep, "starts", "a function of one variable from scattered starts")
     ends, look = arrays_by_optimizer(sweep, "ends"), styles(sweep.setup.optimizers)
-    ax, width, labels = axes(ax, "start", "optimizer", grid=None), points[1] - points[0], []
+    ax, width, labels = axes(ax, "start", "", grid=None), points[1] - points[0], literals(ends, 20)
     for position, (name, values) in enumerate(ends.items()):
         reached = values <= sweep.ranking.target_loss.iloc[0]
         stretches = np.flatnonzero(np.diff(reached, prepend=False, append=False)).reshape(-1, 2)
         spans = [(points[first] - width / 2, (last - first) * width) for first, last in stretches]
         ax.barh(position, np.ptp(points), 0.7, points[0], color=PALE)
         ax.broken_barh(spans, (position - 0.35, 0.7), color=look[name].color, linewidth=0)
-        labels.append(f"{literal(name, 20)} {reached.mean():.0%}")
+        labels[position] += f" {reached.mean():.0%}"
     ax.set_xlim(points[0], points[-1])
     ax.locator_params("x", nbins=5)
     name_rows(ax, labels, 26)

@@ -9,11 +9,11 @@ from matplotlib.ticker import FuncFormatter
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd.plot._canvas import axes, grow, legend
+from fastgd.plot._canvas import axes, keys_of, legend, make_space
 from fastgd.plot._scales import Scale
 from fastgd.plot._style import INK, SERIES, styles
 from fastgd.plot._text import number
-from fastgd.plot.landscapes import Paths, contours, curve, draw_paths, visited
+from fastgd.plot.landscapes import Paths, contours, curve, draw_paths, start_key, visited
 from fastgd.reference import line_ssr, line_ssr_surface
 
 _COST = "sum of squared residuals"
@@ -74,6 +74,8 @@ def lines(x: Any, y: Any, candidates: Any, ax: Axes | None = None, *, residuals:
             beside = x + 0.006 * np.ptp(span) * (turn - (len(candidates) - 1) / 2)
             ax.vlines(beside, y, slope * beside + intercept, color=looks[name]["color"], linewidth=0.8)
     ax.plot(x, y, "o", color=INK, markersize=5)
+    Scale(*ax.get_xlim()).apply(ax, "x")
+    Scale(*ax.get_ylim()).apply(ax)
     legend(ax, entries)
     return ax
 
@@ -95,7 +97,6 @@ def cost_over_slope(
     slopes = checks.vector("slopes", slopes).astype(np.float64)
     ax = curve(slopes, line_ssr_surface(x, y, slopes, np.array([intercept], float))[:, 0], ax, paths=paths)
     ax.set(xlabel=f"slope, with the intercept held at {number(intercept)}", ylabel=_COST)
-    ax.yaxis.set_major_formatter(FuncFormatter(number))
     return ax
 
 
@@ -104,8 +105,8 @@ def cost_contours(x: Any, y: Any, ax: Axes | None = None, *, paths: Paths | None
     x, y = _points(x, y)
     kept = _until_lost(x, y, paths)
     slopes, intercepts = _region(x, y, kept, 150)
-    ax = contours(slopes, intercepts, line_ssr_surface(x, y, slopes, intercepts).T, ax, paths=kept)
-    ax.plot(*exact_line(x, y), "+", color=INK, markersize=13, zorder=5)
+    costs = line_ssr_surface(x, y, slopes, intercepts).T
+    ax = contours(slopes, intercepts, costs, ax, paths=kept, minima=[exact_line(x, y)])
     ax.set(xlabel="slope", ylabel="intercept")
     return ax
 
@@ -122,12 +123,13 @@ def cost_surface(x: Any, y: Any, ax: Axes | None = None, *, paths: Paths | None 
         *grid, costs, cmap="Greys_r", vmin=-1.5 * costs.max(), edgecolor="white", linewidth=0.2
     )
     raised = {name: np.column_stack([path, _costs(x, y, path)]) for name, path in kept.items()}
-    legend(space, draw_paths(space, raised), drop=32)
+    draw_paths(space, raised, styles(raised))
+    legend(space, keys_of(styles(raised)), start_key(raised))
     space.view_init(28, -70)
     space.locator_params(nbins=4)
     space.zaxis.set_major_formatter(FuncFormatter(number))
     space.tick_params(axis="z", pad=7)
     space.set_zlabel("cost", labelpad=14)
     space.set_box_aspect((4, 4, 2.8), zoom=1.05)
-    grow(space, 30)
+    make_space(space, inside=50, left=-50, right=40)
     return space

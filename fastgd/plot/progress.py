@@ -5,24 +5,26 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd.plot._canvas import axes, key, legend
+from fastgd.plot._canvas import axes, key, legend, panels
 from fastgd.plot._scales import HUGE, Scale, finite
-from fastgd.plot._style import GREY, INK, Style, styles
-from fastgd.plot._sweeps import at_size, by_optimizer, loss_name
+from fastgd.plot._style import FAINT, GREY, INK, Style, styles
+from fastgd.plot._sweeps import at_size, by_optimizer, looks_of, loss_name
 from fastgd.plot._text import literal
 from fastgd.sweeps.results import SweepResult
 
 _DECADES_BELOW_TARGET = 4
 
 
-def _quartiles(curves: Any, column: str) -> tuple[Array, Array]:
-    """The steps, and three rows: the lower quartile, median and upper quartile over the seeds."""
-    wide = curves.pivot(index="step", columns="seed", values=column)
-    values = np.nan_to_num(wide.to_numpy(), nan=HUGE).clip(-HUGE, HUGE)
-    return wide.index.to_numpy(), np.quantile(values, [0.25, 0.5, 0.75], axis=1)
+def _quartiles(steps: Array, seeds: Array, values: Array) -> tuple[Array, Array]:
+    """The distinct steps, and three rows: the lower quartile, median and upper quartile over the seeds."""
+    (steps, rows), (seeds, columns) = (np.unique(each, return_inverse=True) for each in (steps, seeds))
+    wide = np.full((len(steps), len(seeds)), HUGE)
+    wide[rows, columns] = np.nan_to_num(values, nan=HUGE).clip(-HUGE, HUGE)
+    return steps, np.quantile(wide, [0.25, 0.5, 0.75], axis=1)
 
 
 def _loss_scale(curves: list[Array], also: Any = (), floor: float = -np.inf) -> Scale:
@@ -40,52 +42,67 @@ def _loss_scale(curves: list[Array], also: Any = (), floor: float = -np.inf) -> 
 
 def _banded(ax: Axes, x: Array, quartiles: Array, style: Style, **changes: Any) -> Any:
     low, median, high = quartiles
-    if (low != high).any():
-        ax.fill_between(x, low, high, color=style.color, alpha=0.15, linewidth=0)
+    if style != FAINT and (low != high).any():
+        ax.add_artist(
+            Polygon(np.c_[[*x, *x[::-1]], [*low, *high[::-1]]], color=style.color, alpha=0.15, lw=0)
+        )
     return ax.plot(x, median, **style.line(markevery=[-1], **changes))[0]
 
 
-def _fresh_curves(sweep: SweepResult, size: int | None) -> dict[str, Any]:
-    curves = by_optimizer(sweep, at_size(sweep, sweep.curves, size))
-    if not curves:
+def _fresh_curves(sweep: SweepResult, size: int | None, setting: str, *columns: str) -> dict[str, Array]:
+    curves = at_size(sweep, sweep.curves, size)
+    found = by_optimizer(sweep, curves[curves.setting == setting], *columns)
+    if not found:
         raise ValueError("every optimizer diverged, so this sweep has no curves")
-    return curves
+    return found
 
 
 def loss_curves(
-    sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: int | None = None
+    sweep: SweepResult,
+    ax: Axes | None = None,
+    *,
+    by: str = "step",
+    setting: str = "best",
+    size: int | None = None,
 ) -> Axes:
-    """The fresh runs' validation loss at each best rate, ``by`` "step" or "time", and the target.
+    """The fresh runs' validation loss ``by`` "step" or "time", and the target.
 
+    setting: "best", which ends lowest, or "quick", which reaches the target soonest.
     Lines are medians, and bands hold the middle half of the runs. A known minimum is subtracted.
     """
-    setup, curves = sweep.setup, _fresh_curves(sweep, size)
+    setup, summary = sweep.setup, at_size(sweep, sweep.summary, size)
+    checks.one_of("setting", setting, ("best", "quick") if setup.has_race else ["best"])
     timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
-    longest = max(rows.seconds.max() for rows in curves.values())
+    curves = _fresh_curves(sweep, size, setting, "step", "seed", "val_loss", "seconds")
+    compiled = set(summary.optimizer[summary.compiled])
+    if timed and compiled & set(curves):  # times on NumPy would say nothing about the rule
+        curves = {name: curve for name, curve in curves.items() if name in compiled}
+    longest = max(seconds.max() for *_, seconds in curves.values())
     unit, per_second = ("seconds", 1) if longest >= 1 else ("milliseconds", 1000)
-    label = f"{loss_name(setup)} above the minimum" if least else loss_name(setup)
-    ax, look = axes(ax, f"training time in {unit}" if timed else "step", label), styles(setup.optimizers)
-    target = at_size(sweep, sweep.summary, size).target_loss.iloc[0] - least
-    xs, bands = {}, {}
-    for name, rows in curves.items():
-        steps, quartiles = _quartiles(rows, "val_loss")
-        xs[name] = steps * (per_second * rows.seconds.iloc[0] / rows.step.iloc[0] if timed else 1)
-        bands[name] = quartiles - least
+    target, xs, bands = summary.target_loss.iloc[0] - least, {}, {}
+    for name, (steps, seeds, losses, seconds) in curves.items():
+        xs[name], bands[name] = _quartiles(steps, seeds, losses - least)
+        xs[name] = xs[name] * (per_second * seconds[-1] / steps[-1] if timed else 1)
     floor = -np.inf if setup.minimum is None else target / 10.0**_DECADES_BELOW_TARGET
     scale = _loss_scale([band[1] for band in bands.values()], [target], floor)
-    entries = {name: _banded(ax, xs[name], scale.tame(bands[name]), look[name]) for name in curves}
-    goal = ax.axhline(scale.tame(target), color=INK, linestyle=":", linewidth=1)
-    Scale.over(np.concatenate(list(xs.values())), log=True).apply(ax, "x")
-    scale.apply(ax)
-    legend(ax, entries, {"target": goal})
+    label = f"{loss_name(setup)} above the minimum" if least else loss_name(setup)
+    ax = axes(ax, f"training time in {unit}" if timed else "step", label)
+    x = np.concatenate(list(xs.values()))
+    if setting == "quick":  # the first steps would take up most of the axis, and the race little
+        x = x[x >= min(np.append(xs[name][bands[name][1] <= target], x.max())[0] for name in xs) / 20]
+    parts, keys = panels(ax, looks_of(sweep, curves), setup.baseline)
+    for panel, looks in parts:
+        for name, style in looks.items():
+            _banded(panel, xs[name], scale.tame(bands[name]), style)
+        goal = panel.axhline(float(scale.tame(target)), color=INK, linestyle=":", linewidth=1)
+        Scale.over(x, log=True).apply(panel, "x")
+        scale.apply(panel)
+    legend(ax, keys, {"target": goal})
     return ax
 
 
-def _finish(ax: Axes, metric: str, curves: list[Array]) -> Scale:
-    scale = _loss_scale(curves) if metric == "loss" else Scale.over(np.concatenate(curves), log=False)
-    scale.apply(ax)
-    ax.locator_params("x", integer=True, min_n_ticks=1, nbins=6)
-    return scale
+def _scale(metric: str, curves: list[Array]) -> Scale:
+    return _loss_scale(curves) if metric == "loss" else Scale.over(np.concatenate(curves), log=False)
 
 
 def by_epoch(
@@ -100,14 +117,17 @@ def by_epoch(
 
     Lines are medians of the fresh runs, and bands hold their middle half.
     """
-    setup, curves = sweep.setup, _fresh_curves(sweep, size)
+    setup = sweep.setup
     checks.one_of("metric", metric, ("loss", "accuracy") if setup.metric.is_proportion else ("loss",))
+    curves = _fresh_curves(sweep, size, "best", "step", "seed", metric, f"val_{metric}")
     best = next(name for name in at_size(sweep, sweep.summary, size).optimizer if name in curves)
     name = checks.one_of("optimizer", best if optimizer is None else optimizer, curves)
     ax, style = axes(ax, "epoch", f"{metric} of {literal(name, 22)}"), styles(setup.optimizers)[name]
-    steps, training = _quartiles(curves[name], metric)
-    validation, epochs = _quartiles(curves[name], f"val_{metric}")[1], steps / steps[0]
-    scale = _finish(ax, metric, [training[1], validation[1]])
+    steps, seeds, *values = curves[name]
+    (steps, training), (_, validation) = (_quartiles(steps, seeds, each) for each in values)
+    epochs, scale = setup.epochs * steps / steps[-1], _scale(metric, [training[1], validation[1]])
+    Scale.over(epochs, log=False).apply(ax, "x")
+    scale.apply(ax)
     entries = {"training rows": _banded(ax, epochs, scale.tame(training), Style(GREY, "--", "."))}
     if setup.split:
         entries["validation rows"] = _banded(ax, epochs, scale.tame(validation), style, linestyle="-")
@@ -126,18 +146,23 @@ def history(results: Any, ax: Axes | None = None, *, metric: str = "loss") -> Ax
     for result in named.values():
         checks.one_of("metric", metric, [name for name in result.history if not name.startswith("val_")])
     by_step = all(hasattr(result, "path") for result in named.values())
-    ax, look = axes(ax, "step" if by_step else "epoch", metric), styles(named)
-    columns = (f"val_{metric}", metric)
+    ax, columns = axes(ax, "step" if by_step else "epoch", metric), (f"val_{metric}", metric)
     curves = {name: [run.history[c] for c in columns if c in run.history] for name, run in named.items()}
-    scale = _finish(
-        ax, metric, [curve for pair in curves.values() for curve in pair if len(curve)] or [np.ones(1)]
-    )
-    entries, keys = {}, {}
-    for name, (strong, *faint) in curves.items():
-        epochs = np.arange(1, len(strong) + 1)
-        (entries[name],) = ax.plot(epochs, scale.tame(strong), **look[name].line(markevery=slice(-1, None)))
-        for training in faint:
-            ax.plot(epochs, scale.tame(training), color=look[name].color, linewidth=3, alpha=0.3)
-            keys = {"validation": key(linestyle="-"), "training": key(linestyle="-", linewidth=3, alpha=0.3)}
+    drawn = [curve for pair in curves.values() for curve in pair if len(curve)] or [np.ones(1)]
+    scale, (parts, entries), keys = _scale(metric, drawn), panels(ax, styles(named)), {}
+    for panel, looks in parts:
+        for name, style in looks.items():
+            strong, *faint = curves[name]
+            epochs = np.arange(1, len(strong) + 1)
+            panel.plot(epochs, scale.tame(strong), **style.line(markevery=slice(-1, None)))
+            for training in faint:
+                panel.plot(epochs, scale.tame(training), color=style.color, linewidth=3, alpha=0.3)
+                keys = {
+                    "validation": key(linestyle="-"),
+                    "training": key(linestyle="-", linewidth=3, alpha=0.3),
+                }
+        Scale.over([1, max(map(len, drawn))], log=False).apply(panel, "x")
+        panel.locator_params("x", integer=True, min_n_ticks=1)
+        scale.apply(panel)
     legend(ax, entries if named is results else {}, keys)
     return ax

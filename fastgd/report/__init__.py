@@ -2,39 +2,29 @@
 
 from pathlib import Path
 
-import jinja2
-
-from fastgd._core.files import replacing
-from fastgd.report import figures, method, rows
+from fastgd.report import page, tables
+from fastgd.report.sections import sections
 from fastgd.sweeps.results import SweepResult
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__name__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 
 
 def write(sweep: SweepResult, path: Path) -> Path:
     """Write the report, whole or not at all."""
-    with replacing(path) as draft:
-        page = _TEMPLATES.get_template("report.html").render(
-            setup=sweep.setup,
-            verdict=sweep.verdict,
-            tables=rows.tables(sweep),
-            reading=method.reading(sweep),
-            procedure=method.procedure(sweep),
-            sections=figures.sections(sweep),
-        )
-        # A file's name may hold bytes that are no text at all.
-        draft.write_text(page, encoding="utf-8", errors="replace")
-    return path
+    setup = sweep.setup
+    return page.write_page(
+        path,
+        "page.html",
+        title=f"Optimizers compared on {setup.name}",
+        description=setup.description,
+        verdict=sweep.verdict,
+        code_title="Repeat the winner's run"
+        if setup.deterministic
+        else "Repeat the winner's first fresh run",
+        code=setup.snippet,
+        sections=sections(sweep),
+    )
 
 
 def notebook_view(sweep: SweepResult) -> str:
-    """The verdict and the ranking. It draws nothing and times nothing."""
-    return _TEMPLATES.get_template("notebook.html").render(
-        verdict=sweep.verdict, table=rows.table(sweep, sweep.setup.main_size)
-    )
+    """The verdict and the main tables. It draws nothing and times nothing."""
+    shown = [tables.race(sweep), tables.ending(sweep)] if sweep.setup.has_race else [tables.ending(sweep)]
+    return page.render("notebook.html", verdict=sweep.verdict, tables=shown)

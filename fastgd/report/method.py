@@ -1,13 +1,22 @@
 """How a sweep was run and how to read it, in words that fit this sweep."""
 
-from fastgd.plot._sweeps import loss_name
-from fastgd.sweeps.analysis import TARGET_SHARE, TARGET_SHARE_OF_KNOWN, WORKING_SHARE
+from fastgd.plot._sweeps import at_size, loss_name
+from fastgd.sweeps.pairs import LOSS_MARGIN, STEPS_MARGIN
+from fastgd.sweeps.race import MISS_FACTOR, TARGET_SHARE, TARGET_SHARE_OF_KNOWN
 from fastgd.sweeps.results import Setup, SweepResult
+from fastgd.sweeps.tuning import WORKING_SHARE
 from fastgd.sweeps.verdict import listed
+
+SCHEDULES = {"constant": "a constant rate", "cosine": "cosine decay", "own": "its own schedule"}
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def sentences(*parts: object) -> str:
+    """Joins the texts. Write one that may not apply as ``condition and "text"``."""
+    return " ".join(part for part in parts if part and isinstance(part, str))
 
 
 def has_intervals(setup: Setup) -> bool:
@@ -29,64 +38,95 @@ def coverage(setup: Setup) -> str:
     rows = f"the choice of the {setup.split[2]:,} test rows"
     if setup.deterministic:
         return f"The 95% intervals cover only {rows}, since every seed gives the same run."
-    return (
-        f"The 95% intervals cover the variation between {fresh} and {rows}, but not the choice of training "
-        "rows. On a small table the test rows matter more than the seed."
+    return sentences(
+        f"The 95% intervals cover the variation between {fresh} and {rows}, but not "
+        "the choice of training rows.",
+        setup.has_race
+        and f"The race's cover its {counted(setup.race_seeds, 'fresh seed')}, and hold "
+        "for these validation rows.",
     )
 
 
-def _tied(setup: Setup) -> str:
-    if not has_intervals(setup):
-        return "The same score as the leader, up to rounding."
-    shared = ([] if setup.deterministic else [f"{draw_name(setup)}s"]) + (
-        ["test rows"] if setup.split else []
-    )
-    return (
-        f"The paired difference to the leader, on the same {listed(shared)}, can't be told from zero at "
-        "95%, allowing for the number of comparisons. So two optimizers whose intervals overlap can still "
-        "differ, and a noisy one can be tied while it ranks below one that is behind."
-    )
+def _start(setup: Setup) -> str:
+    return "the mean value at the starts" if setup.metric.of_function else "the loss of a constant prediction"
 
 
 def _target(setup: Setup) -> str:
-    before = (
-        "the mean value at the starts" if setup.metric.of_function else "the loss of a constant prediction"
-    )
-    share, end = (
-        (TARGET_SHARE, "the best mean that any optimizer ended at")
-        if setup.minimum is None
-        else (TARGET_SHARE_OF_KNOWN, "the known minimum")
-    )
-    reached = "first reaches it, checked after each epoch" if setup.split else "reaches it and stays there"
-    median = f" The table gives the median over fresh {draw_name(setup)}s." if not setup.deterministic else ""
+    if setup.target_source == "given":
+        return "You gave it."
+    if setup.minimum is not None:
+        return f"{1 - TARGET_SHARE_OF_KNOWN:.1%} of the way from {_start(setup)} to the known minimum."
+    if not setup.has_race:
+        return f"95% of the way from {_start(setup)} to the best mean that any optimizer ended at."
     return (
-        f"One {loss_name(setup)} for all optimizers: {100 * (1 - share):g}% of the way from {before} to "
-        f"{end}. Steps are counted until a run {reached}; a miss counts as never.{median} Time is those "
-        "steps at the optimizer's usual time per step."
+        f"{1 - TARGET_SHARE:.0%} of the way from {_start(setup)} to the lowest {loss_name(setup)} that "
+        f"{setup.baseline} reaches in three tuning runs out of four. No other optimizer affects it."
     )
+
+
+def _race_terms(setup: Setup) -> dict[str, str]:
+    reaches = "first reaches the target" if setup.split else "reaches the target and stays there"
+    gap = (
+        f"{LOSS_MARGIN:.0%} of what {setup.baseline} learns"
+        if setup.minimum is None
+        else "the target's distance from the minimum"
+    )
+    return {
+        "Steps and time": f"Steps are counted until a run {reaches}. Time is those steps at the optimizer's "
+        "usual time per step, in one run on one core. The intervals do not cover noise in that timing.",
+        "Sooner": f"The geometric mean of {setup.baseline}'s steps or time over the "
+        "optimizer's, so it can differ from "
+        "the ratio of the medians. A run that misses is never dropped: it counts as "
+        f"{MISS_FACTOR} whole runs.",
+        "Better, behind": sentences(
+            f"The difference is one that matters: above {STEPS_MARGIN - 1:.0%} in "
+            f"steps, or in loss above {gap}.",
+            has_intervals(setup)
+            and "Its interval, paired by run and widened for the number of pairs and for the "
+            "choice of setting, also leaves out zero.",
+        ),
+        "As good": "There is no difference that matters: its whole interval lies within that margin.",
+        "Unresolved": "This sweep can't tell which is better, nor that they are alike. "
+        "That is no evidence of a tie.",
+    }
 
 
 def reading(sweep: SweepResult) -> dict[str, str]:
-    """What the ranking's terms mean."""
+    """What the terms of the tables mean."""
     setup, works = sweep.setup, "at least half the tuning runs end at the target"
     if setup.minimum is None:
+        best = f"{setup.baseline}'s best" if setup.has_race else "the best of any optimizer"
         works = (
-            f"the mean {loss_name(setup)} ends at least {1 - WORKING_SHARE:.0%} of the way from no learning "
-            "to the best mean of any optimizer"
+            f"the mean {loss_name(setup)} ends at least {1 - WORKING_SHARE:.0%} of the way "
+            f"from no learning to {best}"
         )
-    return {
-        "Intervals": coverage(setup),
-        **({"Tied": _tied(setup)} if len(setup.optimizers) > 1 else {}),
-        "Target": _target(setup),
-        "Rates that work": (
-            f"The unbroken stretch of the grid, around the best rate, where {works}. “None” means that "
-            "even the best rate falls short of that."
-        ),
-        "Diverged": (
-            "Runs, at any rate, whose loss stopped being finite or ended far above where it began. A rate "
-            "with such a run is never chosen. If a fresh seed shows it, the next best rate is scored."
-        ),
-    }
+    terms = {"Intervals": coverage(setup), "Target": _target(setup)}
+    if setup.has_race:
+        terms |= _race_terms(setup)
+    else:
+        terms["Tied"] = (
+            "The paired difference to the leader can't be told from zero, allowing for the number of pairs."
+        )
+    terms["Rates that work"] = (
+        f"The range around the best rate, with the same schedule, where {works}. “None” "
+        "means that even the best "
+        "rate falls short of that."
+    )
+    terms["Diverged"] = (
+        "Runs, at any setting, whose loss stopped being finite or ended far above where it began. A setting "
+        "with such a run is never chosen. If a fresh seed shows it, the next best is scored."
+    )
+    if setup.has_race:
+        terms["Collapsed"] = (
+            "Runs that did not diverge, but made under a quarter of the progress of "
+            "their setting's median run. "
+            "They count in every mean."
+        )
+    if len(sweep.details.linear):
+        terms["A linear model"] = (
+            "The same loss with no hidden layer, and an L2 penalty chosen on the validation rows."
+        )
+    return terms
 
 
 def _work(setup: Setup) -> dict[str, str]:
@@ -96,35 +136,49 @@ def _work(setup: Setup) -> dict[str, str]:
     parts = "{:,} for training, {:,} for validation and {:,} for testing."
     return {
         "Model": setup.model,
-        "Rows": f"{setup.main_size:,}: " + (parts.format(*setup.split) if setup.split else "none held out."),
-        "Each run": f"{counted(setup.epochs, 'epoch')} {batches}. For one seed, all optimizers get the same "
-        "initial weights and batch order.",
+        "Rows": parts.format(*setup.split) if setup.split else f"{setup.main_size:,}, with none held out.",
+        "Each run": f"{counted(setup.epochs, 'epoch')} {batches}: "
+        f"{counted(setup.steps, 'step')}. For one seed, "
+        "all optimizers get the same initial weights and batch order.",
     }
+
+
+def _search(sweep: SweepResult) -> str:
+    setup, runs = sweep.setup, at_size(sweep, sweep.runs, None)
+    low, high = runs.lr.min(), runs.lr.max()
+    rates = f"One rate, {low:.3g}" if low == high else f"Rates from {low:.3g} to {high:.3g}"
+    schedules = [words for name, words in SCHEDULES.items() if (runs.schedule == name).any()]
+    if setup.trials:
+        origin = (
+            f"Each optimizer got {counted(setup.trials, 'quasirandom trial')} over its "
+            "rate and its own settings."
+        )
+    elif setup.own_grid:
+        origin = "You gave the grid, so it was not extended."
+    else:
+        origin = "The default grid grows while a best rate lies at its edge."
+    peak = "Under cosine decay the rate is the peak, from which it falls over the run."
+    return sentences(f"{rates}, with {listed(schedules)}.", origin, "cosine" in setup.schedules and peak)
 
 
 def procedure(sweep: SweepResult) -> dict[str, str]:
     """What was run."""
     setup, draw = sweep.setup, draw_name(sweep.setup)
-    rates = sweep.runs.lr[sweep.runs["size"] == setup.main_size].drop_duplicates().sort_values()
-    grid = f"{rates.iloc[0]:g}" + (f" to {rates.iloc[-1]:g}" if len(rates) > 1 else "")
-    origin = (
-        "You gave the grid, so it was not extended."
-        if setup.own_grid
-        else "The default grid grows, for all alike, while a best rate lies at its edge."
-    )
-    averaged = f", averaged over {counted(setup.seeds, draw)}" if setup.seeds > 1 else ""
-    fresh = f" with {counted(setup.fresh_seeds, f'fresh {draw}')}" if not setup.deterministic else ""
-    held_out = (
-        (
-            " on test rows that took no part in choosing it. Those rows do pick the leader, whose score "
-            "is therefore slightly flattered where many tie"
-        )
-        if setup.split
-        else ""
-    )
+    fresh = "" if setup.deterministic else f" with {counted(setup.fresh_seeds, f'fresh {draw}')}"
+    if setup.race_seeds != setup.fresh_seeds and not setup.deterministic:
+        fresh += f", or for the race {setup.race_seeds:,}"
     return _work(setup) | {
-        "Rates": f"{counted(len(rates), 'rate')} for every optimizer: {grid}. {origin}",
-        "Tuning": f"The best rate has the lowest final {loss_name(setup)}{averaged}.",
-        "Scoring": f"The best rate is run again{fresh}, and scored{held_out}.",
+        "Settings tried": _search(sweep),
+        "Tuning": sentences(
+            setup.seeds > 1 and f"Every setting runs with {counted(setup.seeds, draw)}.",
+            f"The best ends at the lowest {loss_name(setup)}.",
+            setup.has_race and "The quickest takes the fewest steps to the target.",
+        ),
+        "Scoring": sentences(
+            f"The chosen settings run again{fresh}.",
+            setup.split
+            and "The test rows take no part in choosing them. Those rows do pick the leader, whose "
+            "figures are therefore slightly flattered where many are close.",
+        ),
         "Runs": f"{len(sweep.runs):,} in all, of which {(sweep.runs.status == 'diverged').sum():,} diverged.",
     }

@@ -1,18 +1,17 @@
 """The pictures that belong to one kind of problem."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from fastgd import plot
 from fastgd.plot._sweeps import arrays_by_optimizer
-from fastgd.plot._text import literal
 from fastgd.plot.line import exact_line
 from fastgd.plot.predictions import MOST_CLASSES
-from fastgd.report.svg import TILE, Chart, chart, drawn
+from fastgd.report.svg import Chart, chart
 from fastgd.sweeps.results import SweepResult
+from fastgd.tables.model import TableModel
 
-_MOST_OUTPUTS = 4
-_PATHS = "The paths run from one start to their markers, each at its best rate."
+_MOST_OUTPUTS, _MOST_POINTS, _POINTS_IN_PANEL = 4, 600, 120
+_PATHS = "The paths run from one start to their markers, each at its best setting."
 
 
 def _one_run(sweep: SweepResult) -> str:
@@ -25,7 +24,7 @@ def _test_rows(sweep: SweepResult, shown: int) -> str:
 
 
 def _curve(sweep: SweepResult) -> Iterator[Chart]:
-    shown, paths = sweep.details.exhibits, arrays_by_optimizer(sweep, "path")
+    shown, paths = sweep.details.plot_data, arrays_by_optimizer(sweep, "path")
     x, f, start = shown["grid_x"], shown["f"], next(iter(paths.values()))[0]
     caption = "The tangent at the start. Plain descent steps against its slope, by the slope times the rate."
     yield chart("The curve", caption, plot.curve, x, f, tangent_at=start)
@@ -40,19 +39,17 @@ def _curve(sweep: SweepResult) -> Iterator[Chart]:
     if "starts" in shown:
         goal = "the target" if sweep.setup.minimum is None else "the global minimum"
         caption = (
-            f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best rate. A run that "
+            f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best setting. A run that "
             "is still circling above the target at its last step does not count."
         )
         yield chart(f"Which starts reach {goal}", caption, plot.starts, sweep)
 
 
 def _line(sweep: SweepResult) -> Iterator[Chart]:
-    x, y = sweep.details.exhibits["x"], sweep.details.exhibits["y"]
+    x, y = sweep.details.plot_data["x"], sweep.details.plot_data["y"]
     paths, (slope, intercept) = arrays_by_optimizer(sweep, "path"), exact_line(x, y)
     candidates = [(round(share * slope, 1), intercept) for share in (0.4, 1, 1.6)]
-    caption = (
-        "Three slopes at the best intercept. The cost is the sum of the squared residuals, drawn upright."
-    )
+    caption = "Three slopes at the best intercept. The cost is the sum of the squared residuals upright."
     yield chart("Candidate lines", caption, plot.lines, x, y, candidates)
     caption = f"A parabola, lowest at the exact solution's slope, {slope:.4g}."
     yield chart("The cost over the slope", caption, plot.cost_over_slope, x, y, intercept)
@@ -72,34 +69,34 @@ def _line(sweep: SweepResult) -> Iterator[Chart]:
     yield chart("The fitted line", caption, plot.lines, x, y, fitted)
 
 
-def _boundary(shown: dict[str, Any], name: str, ax: Any) -> None:
-    regions = (shown["grid_x"], shown["grid_y"], shown["classes"][shown[f"boundary/{name}"]])
-    plot.decision_boundary(regions, shown["points"], shown["classes"][shown["labels"]], ax)
-    ax.set_title(literal(name, 18), size="medium", loc="right")
-
-
-def _classification(sweep: SweepResult) -> Iterator[Chart]:
-    shown = sweep.details.exhibits
-    if "points" in shown:
-        caption = f"{_test_rows(sweep, len(shown['points'])).capitalize()}, as the model sees them."
-        caption += " There are more classes than colours." if len(shown["classes"]) > MOST_CLASSES else ""
-        yield chart("The data", caption, plot.points, shown["points"], shown["classes"][shown["labels"]])
-    caption = f"The winner's answers for {_test_rows(sweep, shown['confusion'].sum())}.{_one_run(sweep)}"
+def _two_inputs(sweep: SweepResult) -> Iterator[Chart]:
+    shown, scaled = sweep.details.plot_data, isinstance(sweep.model, TableModel)
+    names = sweep.setup.columns or ["input 1", "input 2"]
+    names = [f"scaled {name}" for name in names] if scaled else names
+    X, y = shown["points"][:_MOST_POINTS], shown["classes"][shown["labels"][:_MOST_POINTS]]
+    caption = f"{_test_rows(sweep, len(X)).capitalize()}, as the model sees them."
     if len(shown["classes"]) > MOST_CLASSES:
-        caption += (
-            f" Of {len(shown['classes']):,} classes, only the {MOST_CLASSES} in the most mistakes are shown."
-        )
+        caption += " There are more classes than colours."
+    yield chart("The data", caption, plot.points, X, y, names=names)
+    answers = {
+        name: (shown["grid_x"], shown["grid_y"], shown["classes"][positions])
+        for name, positions in arrays_by_optimizer(sweep, "boundary").items()
+    }
+    X, y = X[:_POINTS_IN_PANEL], y[:_POINTS_IN_PANEL]
+    caption = f"The label that each gives to every place, under {_test_rows(sweep, len(X))}.{_one_run(sweep)}"
+    yield chart("Decision boundaries", caption, plot.decision_boundary, answers, X, y, names=names)
+
+
+def _confusion(sweep: SweepResult) -> Iterator[Chart]:
+    shown = sweep.details.plot_data
+    caption = f"The winner's answers for {_test_rows(sweep, shown['confusion'].sum())}.{_one_run(sweep)}"
+    if (classes := len(shown["classes"])) > MOST_CLASSES:
+        caption += f" Of {classes:,} classes, only the {MOST_CLASSES} in the most mistakes are shown."
     yield chart("True and predicted labels", caption, plot.confusion, sweep)
-    if "points" in shown:
-        panels = [
-            drawn(_boundary, shown, name, inches=TILE) for name in arrays_by_optimizer(sweep, "boundary")
-        ]
-        caption = f"The label given to each place, under the test rows, at each best rate.{_one_run(sweep)}"
-        yield Chart("Decision boundaries", caption, panels)
 
 
 def _regression(sweep: SweepResult) -> Iterator[Chart]:
-    actual = sweep.details.exhibits["actual"]
+    actual = sweep.details.plot_data["actual"]
     outputs = actual.size // len(actual)
     caption = f"The winner on {_test_rows(sweep, len(actual))}, in the target's own units.{_one_run(sweep)}"
     for output in range(min(outputs, _MOST_OUTPUTS)):
@@ -108,7 +105,7 @@ def _regression(sweep: SweepResult) -> Iterator[Chart]:
 
 
 def pictures(sweep: SweepResult) -> Iterator[Chart]:
-    facts, shown = sweep.details.facts, sweep.details.exhibits
+    facts, shown = sweep.details.facts, sweep.details.plot_data
     if "x" in shown:
         yield from _line(sweep)
     if "exact_loss" in facts:
@@ -123,7 +120,9 @@ def pictures(sweep: SweepResult) -> Iterator[Chart]:
         yield chart("Contours and paths", f"{_PATHS} Darker is lower.", plot.contours, *grid, paths=paths)
     elif "f" in shown:
         yield from _curve(sweep)
+    if "points" in shown:
+        yield from _two_inputs(sweep)
     if "confusion" in shown:
-        yield from _classification(sweep)
+        yield from _confusion(sweep)
     if "actual" in shown:
         yield from _regression(sweep)

@@ -1,5 +1,6 @@
-"""Draw a figure as SVG that can stand inside a page."""
+"""Draw a figure as SVG, to stand in a page and as a file of its own."""
 
+import base64
 import io
 import re
 from collections.abc import Callable
@@ -9,43 +10,57 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from fastgd.plot._canvas import SIZE, own_axes
+from fastgd.plot._canvas import own_axes
 from fastgd.plot._text import any_glyph
 
-TILE = (2.3, 2.3)  # inches; two of these fit across a phone
-# Text stays text: it is smaller than outlines, can be searched, and the browser has more fonts.
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "fastgd"}
+_SETTINGS: Any = {
+    "svg.fonttype": "none",  # text stays text: it is smaller, can be searched, and a browser has more fonts
+    "svg.hashsalt": "fastgd",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # Verdana is as wide, and commoner
+}
+_SURPLUS = re.compile(r"(?<=\.\d\d)\d+|(?<=\s)\s+")  # digits past the hundredth of a point, and spaces
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 class Chart(NamedTuple):
+    """A figure of a page."""
+
     title: str
     caption: str
-    panels: list[Markup]
+    svg: str  # a whole file
+
+    @property
+    def inline(self) -> Markup:
+        """Without the size and namespaces of a file, nor its style sheet, which would apply to the page."""
+        return Markup(re.sub(r'(?s)^<svg .*?(viewBox="[^"]*").*?</defs>', r"<svg \1>", self.svg, count=1))
+
+    @property
+    def file_name(self) -> str:
+        return "-".join(re.findall(r"\w+", self.title.lower())) + ".svg"
+
+    @property
+    def url(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
 
 
 def _compact(svg: str) -> str:
-    """Without what only a file needs. Users' text holds no "<", so none of these patterns can touch it."""
-    svg = re.sub(r"(?s)^.*?<svg .*?(viewBox=\"[^\"]*\").*?</defs>", r"<svg \1>", svg, count=1)
-    svg = re.sub(r"<g id=\"[^\"]*\"", "<g", svg)  # every figure would repeat these
-    svg = re.sub(r"<path [^>]*>", lambda tag: re.sub(r"(\.\d\d)\d+|(\s)\s+", r"\1\2", tag[0]), svg)
+    """Users' text holds no "<", so none of these patterns can touch it."""
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # every figure would repeat these
+    svg = re.sub(r"<(?:path|use) [^>]*>", lambda tag: _SURPLUS.sub("", tag[0]), svg)
     return re.sub(r">\s+<", "><", svg)
 
 
-def drawn(
+def chart(
+    title: str,
+    caption: str,
     draw: Callable[..., Any],
     *data: Any,
-    inches: tuple[float, float] = SIZE,
     projection: str | None = None,
     **options: Any,
-) -> Markup:
+) -> Chart:
     """Call ``draw(*data, ax, **options)``, whatever the user's matplotlib settings are."""
     with matplotlib.style.context(["default", _SETTINGS]), any_glyph():
-        figure, file = Figure(inches, layout="constrained"), io.StringIO()
+        figure, file = Figure(), io.StringIO()
         draw(*data, own_axes(figure, projection), **options)
-        figure.savefig(file, format="svg", dpi=170, metadata=_NO_METADATA)
-    return Markup(_compact(file.getvalue()))
-
-
-def chart(title: str, caption: str, draw: Callable[..., Any], *data: Any, **options: Any) -> Chart:
-    return Chart(title, caption, [drawn(draw, *data, **options)])
+        figure.savefig(file, format="svg", metadata=_NO_METADATA)
+    return Chart(title, caption, _compact(file.getvalue()))

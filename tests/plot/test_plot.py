@@ -3,10 +3,13 @@
 import dataclasses
 import functools
 import io
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -14,6 +17,7 @@ import fastgd
 from fastgd import plot
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.plot._style import styles
+from fastgd.plot._text import literals
 
 X, Y = [30, 46, 60, 65, 77, 95], [31, 30, 80, 49, 70, 118]
 GRID = np.linspace(-10, 10, 2001)
@@ -23,10 +27,20 @@ def wave(x):
     return 0.08 * x**2 + np.sin(x)
 
 
+SWEEPS = {
+    "circles": {"sizes": [200, 400], "learning_rates": [0.01, 0.1, 1e4]},
+    "diabetes": {"trials": 4},
+    "many": {
+        "problem": "circles", "sizes": [200, 400], "learning_rates": [0.01, 0.1],
+        "optimizers": ["sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adamw", "adam"],
+    },
+}  # fmt: skip
+
+
 @functools.cache
 def swept(name):
-    options = {"sizes": [200, 400], "learning_rates": [0.01, 0.1, 1e4]} if name == "circles" else {}
-    return fastgd.sweep(name, optimizers=["sgd", "adam"], seeds=3, epochs=10, **options)
+    small = {"problem": name, "optimizers": ["sgd", "adam"], "seeds": 3, "epochs": 10}
+    return fastgd.sweep(**small | SWEEPS.get(name, {}))
 
 
 def new_axes(**options):
@@ -51,6 +65,10 @@ FIGURES = {
         name: lambda ax, name=name: getattr(plot, name)(swept("circles"), ax)
         for name in ("ranking", "by_rate", "by_size", "by_epoch", "loss_curves", "speedups", "confusion")
     },
+    "race": lambda ax: plot.race(swept("circles"), ax),
+    "pairs": lambda ax: plot.pairs(swept("circles"), ax),
+    "one_rate": lambda ax: plot.one_rate(swept("circles"), ax),
+    "by_budget": lambda ax: plot.by_budget(swept("diabetes"), ax),
     "gap_to_exact": lambda ax: plot.gap_to_exact(swept("line"), ax),
     "starts": lambda ax: plot.starts(swept("wave"), ax),
     "predicted_against_actual": lambda ax: plot.predicted_against_actual(swept("diabetes"), ax),
@@ -69,12 +87,13 @@ FIGURES = {
 }
 
 
-@pytest.mark.parametrize("name", plot.__all__)
+@pytest.mark.parametrize("name", sorted({*plot.__all__} - {"animate"}))
 def test_each_draws_on_the_given_axes_with_labels_and_a_legend_that_covers_nothing(name):
     ax = new_axes(projection="3d" if name == "cost_surface" else None)
     assert FIGURES[name](ax) is ax
     ax.figure.draw_without_rendering()
-    assert ax.get_xlabel() and ax.get_ylabel()
+    assert ax.get_xlabel() or name == "pairs"
+    assert ax.get_ylabel() or re.search("adam|sgd", ax.get_yticklabels()[0].get_text())
     assert tuple(ax.figure.get_size_inches()) == (4.6, 4.4)
     if legend := ax.get_legend():
         box = legend.get_window_extent()
@@ -98,23 +117,42 @@ assert dict(matplotlib.rcParams) == before
     assert done.returncode == 0, done.stderr
 
 
-def test_each_optimizer_has_a_look_of_its_own_that_it_keeps():
-    names = [*OPTIMIZERS, *(f"mine {number}" for number in range(12))]
-    looks = styles(names)
-    assert len({(look.color, look.linestyle) for look in looks.values()}) == len(names)
-    assert len({(looks[name].color, looks[name].marker) for name in OPTIMIZERS}) == len(OPTIMIZERS)
-    assert styles(reversed(names)) == looks
-    assert styles(["Adam"])["Adam"] == looks["adam"]
-    assert styles(["mine", "sgd"])["mine"] == styles(["lion", "mine", "adam"])["mine"]
+def test_optimizers_that_share_a_panel_never_share_a_colour():
+    names, rng = [*OPTIMIZERS, "Adam", *(f"mine {number}" for number in range(12))], np.random.default_rng(0)
+    for _ in range(200):
+        some = rng.choice(names, 10, replace=False).tolist()
+        assert len({look.color for look in styles(some).values()}) == 10
+        assert styles(reversed(some)) == styles(some)
+    assert styles(["Adam"])["Adam"] == styles(names[: len(OPTIMIZERS)])["adam"]
 
 
-def test_the_ranking_shows_scores_best_first_and_fills_the_ties():
+def test_many_optimizers_get_a_titled_panel_each_with_the_baseline_behind():
+    sweep = swept("many")
+    for draw in (plot.loss_curves, plot.by_rate, plot.by_size):
+        small = draw(sweep, new_axes()).child_axes
+        assert [panel.get_title() for panel in small] == sweep.setup.optimizers
+        assert len({(panel.get_xlim(), panel.get_ylim()) for panel in small}) == 1
+    first, *_, last = plot.loss_curves(sweep, new_axes()).child_axes
+    assert sweep.setup.baseline == last.get_title()
+    np.testing.assert_array_equal(first.lines[0].get_xydata(), last.lines[0].get_xydata())
+    assert not np.array_equal(first.lines[1].get_xydata(), last.lines[0].get_xydata())
+
+
+@pytest.mark.parametrize(
+    ("metric", "columns"),
+    [
+        ("score", ["test_low", "test_score", "test_high"]),
+        ("loss", ["test_loss_low", "test_loss", "test_loss_high"]),
+    ],
+)
+def test_the_ranking_shows_intervals_best_first_and_fills_the_ties(metric, columns):
     sweep = swept("circles")
-    ax = plot.ranking(sweep, new_axes())
-    for position, row in enumerate(sweep.ranking.itertuples()):
-        (dot,) = lines_of(ax, row.optimizer)
-        assert dot.get_xydata().tolist() == [[row.test_score, position]]
-        assert (dot.get_markerfacecolor() != "white") == row.tied
+    sweep = dataclasses.replace(sweep, summary=sweep.summary.assign(tied=sweep.summary["rank"] == 1))
+    ax = plot.ranking(sweep, new_axes(), metric=metric)
+    for position, (_, row) in enumerate(sweep.ranking.iterrows()):
+        (bar,) = lines_of(ax, row.optimizer)
+        assert bar.get_xydata().tolist() == [[row[column], position] for column in columns]
+        assert (bar.get_markerfacecolor() == "white") == (position > 0)
     assert ax.get_yticklabels()[-1].get_text() == "linear model"
 
 
@@ -126,26 +164,81 @@ def test_an_outlier_leaves_the_ranking_readable():
     assert [text.get_text() for text in ax.texts] == ["−1e200, off the scale"]
 
 
-def test_rates_show_means_the_choice_and_divergence():
+def test_the_race_shows_ratios_soonest_first_and_says_why_one_has_none():
+    sweep = swept("many")
+    ranking = sweep.ranking.set_index("optimizer").loc[["sgd", "momentum", "adam"]].reset_index()
+    ranking = ranking.assign(
+        speedup=[0.2, 2, 1], speedup_low=[0.1, 1.5, 1], speedup_high=[0.3, 3, 1], reached=[0, 0.8, 1],
+        seconds_speedup=[0.2, np.nan, 1], compiled=[True, False, True],
+    )  # fmt: skip
+    sweep = dataclasses.replace(sweep, summary=ranking)
+    ax = plot.race(sweep, new_axes())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["momentum", "adam", "sgd"]
+    (bar,) = lines_of(ax, "momentum")
+    assert (bar.get_xdata().tolist(), bar.get_markerfacecolor()) == ([1.5, 2, 3], "white")
+    assert [text.get_text() for text in ax.texts] == ["never gets there"]
+    assert "not comparable" in plot.race(sweep, new_axes(), by="time").texts[-1].get_text()
+
+
+@pytest.mark.parametrize("measure", ["steps", "loss"])
+def test_each_cell_of_the_grid_of_pairs_is_its_row_beside_its_column(measure):
+    sweep = swept("many")
+    outcomes = np.resize(["a", "b", "same", "unresolved", "a"], len(sweep.pairs))
+    sweep = dataclasses.replace(sweep, pairs=sweep.pairs.assign(outcome=outcomes))
+    ax = plot.pairs(sweep, new_axes(), measure=measure)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    cells = [
+        (names[int(y)], names[int(x)], line.get_label()) for line in ax.lines for x, y in line.get_xydata()
+    ]
+    words = {"better": "is better", "worse": "is worse", "same": "no difference", "unresolved": "unresolved"}
+    assert len(cells) == 7 * 6
+    assert all(words[sweep.standing(measure, row, column)] in label for row, column, label in cells)
+
+
+@pytest.mark.parametrize("schedule", ["constant", "cosine"])
+def test_rates_show_one_schedules_means_the_choice_and_divergence(schedule):
     sweep = swept("circles")
-    ax = plot.by_rate(sweep, new_axes())
-    runs = sweep.runs.query("optimizer == 'adam' and size == 400 and stage == 'tune'")
+    ax = plot.by_rate(sweep, new_axes(), schedule=schedule)
+    runs = sweep.runs.query(
+        "optimizer == 'adam' and size == 400 and stage == 'tune' and schedule == @schedule"
+    )
     means = runs.groupby("lr").val_score.agg(lambda scores: scores.mean(skipna=False))
     np.testing.assert_allclose(lines_of(ax, "adam")[0].get_xydata(), means.reset_index())
-    assert lines_of(ax, "adam", "o")[0].get_xdata() == sweep.ranking.set_index("optimizer").lr["adam"]
+    best = sweep.ranking.set_index("optimizer").loc["adam"]
+    rings = [ring.get_xdata()[0] for ring in lines_of(ax, "adam", "o")]
+    assert rings == ([best.lr] if best.schedule == schedule else [])
     assert list(lines_of(ax, "adam", "x")[0].get_xdata()) == [1e4]
 
 
-def test_loss_curves_are_medians_and_an_overshoot_does_not_flatten_them():
+def test_one_rate_and_the_budget_show_validation_scores():
+    row = swept("circles").ranking.set_index("optimizer").loc["adam"]
+    (line,) = lines_of(plot.one_rate(swept("circles"), new_axes()), "adam")
+    assert line.get_xdata().tolist() == [row.common_lr_score, row.val_score]
+    budget = swept("diabetes").budget.query("optimizer == 'adam' and size == size.max()")
+    (line,) = lines_of(plot.by_budget(swept("diabetes"), new_axes(), metric="loss"), "adam")
+    np.testing.assert_allclose(line.get_xydata(), budget[["trials", "val_loss"]])
+
+
+def test_sizes_are_labelled_by_training_rows():
+    assert [label.get_text() for label in plot.by_size(swept("circles"), new_axes()).get_xticklabels()] == [
+        "112",
+        "224",
+    ]
+
+
+@pytest.mark.parametrize("setting", ["best", "quick"])
+def test_loss_curves_are_medians_and_an_overshoot_does_not_flatten_them(setting):
     sweep = swept("circles")
-    curves = sweep.curves.query("optimizer == 'sgd' and size == 400")
-    ax = plot.loss_curves(sweep, new_axes())
+    curves = sweep.curves.query("optimizer == 'sgd' and size == 400 and setting == @setting")
+    (line,) = lines_of(plot.loss_curves(sweep, new_axes(), setting=setting), "sgd")
     np.testing.assert_allclose(
-        lines_of(ax, "sgd")[0].get_xydata(), curves.groupby("step").val_loss.median().reset_index()
+        line.get_xydata(), curves.groupby("step").val_loss.median().reset_index(), 1e-6
     )
-    timed = lines_of(plot.loss_curves(sweep, new_axes(), by="time"), "sgd")[0]
+    (timed,) = lines_of(plot.loss_curves(sweep, new_axes(), by="time", setting=setting), "sgd")
     assert timed.get_xdata()[-1] == pytest.approx(1000 * curves.seconds.max())
-    spiked = sweep.curves.assign(val_loss=sweep.curves.val_loss.mask(sweep.curves.step == 6, 1e300))
+    spiked = sweep.curves.assign(
+        val_loss=sweep.curves.val_loss.mask(sweep.curves.step == curves.step.iloc[3], 1e300)
+    )
     assert plot.loss_curves(dataclasses.replace(sweep, curves=spiked), new_axes()).get_ylim()[1] < 5
 
 
@@ -162,19 +255,34 @@ def test_the_teaching_pictures_show_the_known_values():
     assert entries(plot.lines(X, Y, [(1.25, -18)], new_axes())) == ["slope 1.25: cost 1,320"]
 
 
-def test_a_boundary_lies_where_the_model_changes_its_answer():
+def test_a_boundary_lies_where_the_model_changes_its_answer_on_axes_named_as_the_columns():
     class RightOfOne:
         def predict(self, rows):
-            return np.where(rows[:, 0] > 1, "right", "left")
+            return np.where(rows["mass"] > 1, "right", "left")
 
-    ax = plot.decision_boundary(RightOfOne(), [[0, 0], [4, 9]], ["left", "right"], new_axes())
-    np.testing.assert_allclose(ax.collections[0].get_paths()[0].vertices[:, 0], 1, atol=0.03)
+    rows = pd.DataFrame({"mass": [0, 4], "wing": [0, 9]})
+    ax = plot.decision_boundary(RightOfOne(), rows, ["left", "right"], new_axes())
+    assert ax.collections[0].get_paths()[0].vertices[:, 0].min() == pytest.approx(1, abs=0.03)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("mass", "wing")
+
+
+def test_shortened_labels_keep_what_tells_them_apart():
+    labels = literals([f"Product was {how} and returned" for how in ("damaged", "not wanted", "late")], 14)
+    assert all(word in label for word, label in zip(("dama", "not", "late"), labels, strict=True))
+    assert max(map(len, labels)) <= 14
+    assert literals(["a\u00a0b", "c\u3000d", "a b"]) == ["a b", "c d", "a b (2)"]
+    assert len(set(literals([f"{'x' * 30}{a}{'y' * 30}{b}" for a in "12" for b in "12"], 12))) == 4
+
+
+def test_the_manual_covers_every_function():
+    page = (Path(__file__).parents[2] / "docs" / "plots.md").read_text(encoding="utf-8")
+    assert [name for name in plot.__all__ if not re.search(rf"plot\.{name}\b", page)] == []
 
 
 def test_the_confusion_has_true_labels_as_rows():
     sweep = swept("circles")
     cells = {text.get_position(): int(text.get_text()) for text in plot.confusion(sweep, new_axes()).texts}
-    assert cells == {(x, y): count for (y, x), count in np.ndenumerate(sweep.details.exhibits["confusion"])}
+    assert cells == {(x, y): count for (y, x), count in np.ndenumerate(sweep.details.plot_data["confusion"])}
 
 
 def test_any_name_is_drawn_as_text_without_a_warning():
@@ -191,6 +299,9 @@ def test_any_name_is_drawn_as_text_without_a_warning():
         (lambda ax: plot.ranking(swept("circles"), ax, size=7), r"size must be one of \[200, 400\]"),
         (lambda ax: plot.loss_curves(swept("line"), ax, by="epoch"), "by must be"),
         (lambda ax: plot.by_epoch(swept("line"), ax, metric="accuracy"), "metric must be"),
+        (lambda ax: plot.by_budget(swept("line"), ax), "needs a sweep with trials"),
+        (lambda ax: plot.by_rate(swept("line"), ax, schedule="own"), "ran with the schedule 'own'"),
+        (lambda ax: plot.by_size(swept("wave"), ax), "a function has no rows"),
         (lambda ax: plot.confusion(swept("line"), ax), "needs a sweep of a classification"),
         (lambda ax: plot.gap_to_exact(swept("wave"), ax), "needs a sweep of least squares"),
         (lambda ax: plot.cost_surface(X, Y, ax), 'projection="3d"'),

@@ -1,5 +1,6 @@
 """The report and the notebook view."""
 
+import base64
 import dataclasses
 import functools
 import html
@@ -8,7 +9,10 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -16,11 +20,14 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd import report
+from fastgd import plot, report
+from fastgd.plot._light import LightAxes
 from fastgd.problems import DESCRIPTIONS
-from fastgd.sweeps import folder
+from fastgd.report import tables
+from fastgd.report.svg import chart
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{a$", "_under", "猫と犬", "wide " * 60, '"><img src=x>']
+SVG = "{http://www.w3.org/2000/svg}"
 SMALL = {"optimizers": ["sgd", "momentum"], "seeds": 2, "epochs": 3}
 X = np.random.default_rng(0).normal(size=(120, 2))
 
@@ -40,6 +47,10 @@ class Page(HTMLParser):
         self.parts.append(data)
 
 
+def slow_but(cases, *quick):
+    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]
+
+
 def page_of(sweep, tmp_path):
     return Page(sweep.report(tmp_path / "report.html").read_text(encoding="utf-8"))
 
@@ -47,6 +58,16 @@ def page_of(sweep, tmp_path):
 @functools.cache
 def built_in(name):
     return fastgd.sweep(name, sizes=[200, 400] if name in ("circles", "least-squares") else None, **SMALL)
+
+
+@functools.cache
+def built_in_page(name):
+    with tempfile.TemporaryDirectory() as place:
+        return page_of(built_in(name), Path(place))
+
+
+def numbers_in(cells):
+    return [float(found) for found in re.findall(r"-?\d+\.?\d*", " ".join(cells))]
 
 
 @functools.cache
@@ -58,9 +79,9 @@ def hostile():
     )
 
 
-@pytest.mark.parametrize("name", DESCRIPTIONS)
-def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(name, tmp_path):
-    page = page_of(built_in(name), tmp_path)
+@pytest.mark.parametrize("name", slow_but(DESCRIPTIONS, "circles", "wave", "line", "diabetes"))
+def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(name):
+    page = built_in_page(name)
     own = {
         "wave": ["The curve", "Descent with and without momentum", "Which starts reach the global minimum"],
         "line": ["Candidate lines", "The cost over the slope", "The cost surface", "The fitted line"],
@@ -77,33 +98,119 @@ def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(na
     assert not re.search(r"\b(nan|inf)\b", page.text)
 
 
-def test_the_verdict_comes_first_and_the_method_last(tmp_path):
-    sweep = built_in("diabetes")
-    page = page_of(sweep, tmp_path)
-    parts = [*sweep.verdict, "import fastgd", *sweep.setup.notes, "Best rate", "Score against learning rate"]
-    parts += ["By step", "By time", "dataset size", "Speedup", "Predicted against", "Method", "Numba"]
-    places = [page.text.index(part) for part in parts]
+def test_the_verdict_comes_first_and_the_contents_lead_to_every_section():
+    sweep, page = built_in("circles"), built_in_page("circles")
+    parts = [
+        *sweep.verdict,
+        "import fastgd",
+        "Contents",
+        "The race, by steps",
+        "The test loss",
+        "One rate for all",
+    ]
+    places = [page.text.index(part) for part in [*parts, "dataset size", "Decision boundaries", "Numba"]]
     assert places == sorted(places)
+    sections = [f"#{found['id']}" for tag, found in page.tags if tag == "section"]
+    assert [found["href"] for tag, found in page.tags if tag == "a" and "download" not in found] == sections[
+        1:
+    ]
+
+
+def test_each_figure_can_be_saved_as_a_vector_file_with_the_same_text():
+    page = built_in_page("circles")
+    links = [found for _, found in page.tags if "download" in found]
+    assert len({link["download"] for link in links}) == len(page.figures)
+    for link, inline in zip(links, re.findall(r"(?s)<svg.*?</svg>", page.source), strict=True):
+        root = ElementTree.fromstring(base64.b64decode(link["href"].partition(",")[2]))
+        assert root.tag == f"{SVG}svg" and root.get("width") and root.find(f".//{SVG}image") is None
+        assert [text.text for text in root.iter(f"{SVG}text")] == Page(inline).parts
+
+
+def test_a_format_1_sweep_draws_its_report_and_claims_no_race(tmp_path):
+    sweep = fastgd.load_sweep(Path(__file__).parents[1] / "format_1")
+    page = page_of(sweep, tmp_path)
+    assert sweep.setup.metric.text(sweep.winner.test_score) in page.text
+    assert len(page.figures) >= 5
+    assert not re.search(r"soonest|[Cc]ollapsed|cosine|\bnan\b", page.text)
+    assert sweep.verdict[0] in Page(sweep._repr_html_()).text
 
 
 def test_a_saved_sweep_gives_the_same_report_whatever_the_matplotlib_settings(tmp_path):
-    folder.write_results(built_in("wave"), tmp_path)
-    live = page_of(built_in("wave"), tmp_path).source
+    live = page_of(fastgd.sweep("wave", out=tmp_path, **SMALL), tmp_path).source
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         assert page_of(fastgd.load_sweep(tmp_path), tmp_path).source == live
         assert matplotlib.rcParams["text.usetex"]
 
 
-def test_the_table_gives_each_optimizers_figures():
-    sweep = built_in("line")
-    summary = sweep.summary.assign(
-        lr=[0.3, np.nan], steps_to_target=[1200, np.inf], seconds_to_target=[0.00234, np.inf],
-        lr_low=[0.1, np.nan], lr_high=[1, np.nan], diverged=[2, 9], runs=9, test_score=[0.5, np.nan],
+def changed(sweep, **columns):
+    return dataclasses.replace(sweep, summary=sweep.ranking.assign(**columns))
+
+
+def test_the_race_table_gives_ratios_and_no_time_for_a_rule_on_numpy():
+    sweep = changed(
+        built_in("wave"), quick_lr=[0.3, 1], quick_schedule="cosine", reached=[1, 0.75],
+        steps_to_target=[1200, 1500], seconds_to_target=[0.00234, 5], speedup=[1.25, 1], speedup_low=[1.2, 1],
+        speedup_high=[1.4, 1], seconds_speedup=np.nan, compiled=[True, False],
     )  # fmt: skip
-    found, lost = report.rows.table(dataclasses.replace(sweep, summary=summary), 6).rows
-    assert list(found.cells.values()) == ["0.3", "0.500", "1,200", "2.3 ms", "0.1 to 1", "2 of 9"]
-    assert list(lost.cells.values()) == ["–", "–", "never", "never", "none", "9 of 9"]
-    assert (found.standing, lost.standing) == ("best", "diverged")
+    first, second = (list(row.cells.values()) for row in tables.race(sweep).rows)
+    assert first == ["0.3", "cosine", "100%", "1,200", "1.25× (1.20 to 1.40)", "2.3 ms", "–"]
+    assert second == ["1", "cosine", "75%", "1,500", "1.00×", "not comparable", "–"]
+
+
+def test_the_ranking_ends_with_the_linear_and_constant_baselines():
+    sweep = built_in("circles")
+    best, _, linear, constant = ([*row.cells.values()][-2:] for row in tables.ending(sweep).rows)
+    assert numbers_in(best) == pytest.approx(
+        sweep.winner[
+            ["test_loss", "test_loss_low", "test_loss_high", "test_score", "test_low", "test_high"]
+        ].tolist(),
+        abs=1e-3,
+    )
+    assert numbers_in(linear)[0] == pytest.approx(sweep.details.linear.test_loss.iloc[-1], abs=1e-3)
+    assert numbers_in(constant) == pytest.approx([np.log(2), 0.5], abs=0.1)
+
+
+def test_the_tuning_table_marks_the_grids_edge_and_counts_collapsed_runs():
+    sweep = changed(
+        built_in("line"), lr_low=[0.1, np.nan], lr_high=[3, np.nan], range_edge=["high", ""], diverged=[2, 9],
+        collapsed=[1, 0], runs=9,
+    )  # fmt: skip
+    found, lost = ([*row.cells.values()][-3:] for row in tables.tuning(sweep).rows)
+    assert (found, lost) == (["0.1 to ≥ 3", "2 of 9", "1"], ["none", "9 of 9", "0"])
+
+
+def test_a_tables_columns_are_listed_and_name_the_axes(tmp_path):
+    table = pd.DataFrame(
+        {
+            "mass": X[:, 0],
+            "wing": X[:, 1],
+            "id": [f"row {i}" for i in range(len(X))],
+            "kind": np.where(X[:, 0] > 0, "a", "b"),
+        }
+    )
+    sweep = fastgd.sweep(table, "kind", learning_rates=[0.1], **SMALL)
+    page = page_of(sweep, tmp_path)
+    assert {"mass", "wing", "id"} <= {name for name, _, _ in sweep.setup.readings}
+    assert all(" ".join(reading).strip() in page.text for reading in sweep.setup.readings)
+    assert ">scaled mass</text>" in page.source and "input 1" not in page.text
+
+
+def test_light_axes_put_their_labels_where_matplotlibs_own_would():
+    def labels(light):
+        def draw(ax):
+            plot.by_rate(built_in("circles"), ax)
+            if not light:
+                ax.findobj(LightAxes)[0].remove()
+                ax.tick_params(labelsize=9)
+                ax.xaxis.set_visible(True)
+                ax.yaxis.set_visible(True)
+
+        texts = ElementTree.fromstring(chart("", "", draw).svg).iter(f"{SVG}text")
+        return sorted(
+            (each.text, round(float(each.get("x")), 1), round(float(each.get("y")), 1)) for each in texts
+        )
+
+    assert labels(light=True) == labels(light=False)
 
 
 @pytest.mark.parametrize(
@@ -143,6 +250,13 @@ def bowl(x):
     return np.sum(x * x)
 
 
+@dataclasses.dataclass(frozen=True)
+class Uncompilable(fastgd.Optimizer):
+    @staticmethod
+    def rule(x, g, lr, state, constants):
+        return x - lr * np.fft.ifft(np.fft.fft(np.ravel(g))).real.reshape(np.shape(g)), ()
+
+
 AWKWARD = {
     "no winner": (["line"], {"learning_rates": [10, 100], "epochs": 50}, "No winner"),
     "no winning network": (["diabetes"], {"learning_rates": [1e6]}, "runs diverged at every rate"),
@@ -150,13 +264,21 @@ AWKWARD = {
     "one of everything": (
         ["circles"],
         {"optimizers": "sgd", "learning_rates": 0.1, "sizes": 100, "seeds": 1, "epochs": 1},
-        "1 rate for every optimizer: 0.1. You gave the grid",
+        "You gave the grid",
     ),
     "all optimizers": (
         ["circles"],
         {"optimizers": "all", "sizes": 100, "learning_rates": [0.01, 1e4]},
         "lion",
     ),
+    "trials": (["diabetes"], {"trials": 4, "sizes": 442}, "Score against tuning budget"),
+    "an own schedule": (
+        ["circles"],
+        {"optimizers": ["sgd", fastgd.Adam(fastgd.ExponentialDecay(1, 0.99))], "sizes": 100},
+        "with its own schedule",
+    ),
+    "a target out of reach": (["circles"], {"sizes": 100, "target_loss": 1e-9}, "never"),
+    "a rule on NumPy": (["circles"], {"optimizers": ["adam", Uncompilable], "sizes": 100}, "not comparable"),
     "one variable": ([lambda x: (x - 1) ** 2], {"x0": 3.0, "epochs": 200}, "The tangent"),
     "already at the minimum": ([lambda x: x * x], {"x0": 0.0}, "no intervals"),
     "a vector of one": ([bowl], {"x0": [3.0], "spread": 1}, "The tangent"),
@@ -177,7 +299,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.parametrize("case", slow_but(AWKWARD, "no winner", "one loser", "one of everything", "trials"))
 def test_awkward_sweeps(case, tmp_path):
     problem, options, words = AWKWARD[case]
     sweep = fastgd.sweep(*problem, **SMALL | options)
@@ -185,7 +307,7 @@ def test_awkward_sweeps(case, tmp_path):
     assert words in page.text
     assert len(page.figures) >= (2 if sweep.winner is None else 5)
     assert not re.search(r"\b(nan|inf)\b", page.text)
-    assert len(page.source) < 1_500_000
+    assert len(page.source) < 4_000_000
     assert sweep.verdict[0] in Page(sweep._repr_html_()).text
 
 
@@ -201,8 +323,8 @@ def test_no_speedup_is_claimed_where_the_twins_disagree(tmp_path):
     sweep = built_in("line")
     table = sweep.speedups.assign(agree=False, epochs=np.nan, speedup=np.nan, low=np.nan, high=np.nan)
     page = page_of(dataclasses.replace(sweep, measure_speedups=lambda: table), tmp_path)
-    assert "disagree on 6 rows, so no speedup is claimed" in page.text
-    assert "×" not in page.text
+    assert "disagree on 6 training rows, so no speedup is claimed" in page.text
+    assert "the twins disagree: not timed" in page.text
 
 
 def test_a_failure_leaves_the_old_report(tmp_path):
@@ -213,6 +335,16 @@ def test_a_failure_leaves_the_old_report(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         dataclasses.replace(built_in("line"), measure_speedups=fail).report(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def browse(path, action):
+    command = [
+        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars",
+        "--disable-background-networking", "--disable-component-update", "--disable-sync",
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+        f"--user-data-dir={path.parent / 'profile'}", action, path.as_uri(),
+    ]  # fmt: skip
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
 
 
 # Chromium's window can't be as narrow as a phone, but a frame can.
@@ -234,18 +366,13 @@ onload = () => document.body.textContent = JSON.stringify(Array.from(views(), fr
 </script>"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_it_reads_well_in_a_browser_at_desktop_and_phone_width(tmp_path):
     sources = [html.escape(page_of(sweep, tmp_path).source) for sweep in (built_in("circles"), hostile())]
     frames = [f'<iframe width={w} height=800 srcdoc="{s}"></iframe>' for s in sources for w in (1280, 390)]
     (tmp_path / "frames.html").write_text("<meta charset=utf-8>" + FRAMES + "".join(frames), encoding="utf-8")
-    command = [
-        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars",
-        "--disable-background-networking", "--disable-component-update", "--disable-sync",
-        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
-        f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "frames.html").as_uri(),
-    ]  # fmt: skip
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
+    shown = browse(tmp_path / "frames.html", "--dump-dom")
     views = json.loads(re.search(r"<body>(.*)</body>", shown)[1])
     assert len(views) == 4
     for view in views:
@@ -254,3 +381,16 @@ def test_it_reads_well_in_a_browser_at_desktop_and_phone_width(tmp_path):
         assert len(view["widths"]) >= 5
         assert min(view["widths"]) > 150
         assert view["smallestText"] > 9
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs both on PATH")
+def test_it_prints_every_table_in_the_wide_layout(tmp_path):
+    path = built_in("circles").report(tmp_path / "report.html")
+    browse(path, f"--print-to-pdf={tmp_path / 'report.pdf'}")
+    printed = subprocess.check_output(
+        ["pdftotext", "-layout", tmp_path / "report.pdf", "-"], encoding="utf-8"
+    )
+    assert re.search("The race, by steps +The race, by time", printed)
+    assert len(re.findall("112 training rows +224 training rows", printed)) == 2
+    assert "Save as" not in printed

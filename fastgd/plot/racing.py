@@ -1,0 +1,98 @@
+"""Which optimizer gets to the target soonest, and which differences are real."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import FuncFormatter
+
+from fastgd._core import checks
+from fastgd.plot._canvas import axes, key, legend, name_columns, name_rows
+from fastgd.plot._intervals import interval, note
+from fastgd.plot._scales import Scale
+from fastgd.plot._style import BLUE, GREY, INK, RED, styles
+from fastgd.plot._sweeps import at_size
+from fastgd.plot._text import literal, literals, number
+from fastgd.sweeps.results import SweepResult
+
+# For each standing: its words, its cell's colour and its marker.
+_STANDINGS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "better": ("row is better", "#b9dcf2", {"marker": "^", "color": BLUE}),
+    "worse": ("row is worse", "#f9d9c2", {"marker": "v", "color": RED}),
+    "same": ("no difference that matters", "#d5d8de", {"marker": "_", "color": INK}),
+    "unresolved": ("unresolved", "#f7f8fa", {"marker": "o", "color": GREY, "markerfacecolor": "none"}),
+}
+
+
+def _check_race(sweep: SweepResult) -> None:
+    if not sweep.setup.has_race:
+        raise ValueError("this sweep was stored in format 1, which has no race and no pairs; run it again")
+
+
+def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: int | None = None) -> Axes:
+    """How many times sooner than the baseline each reaches the target, ``by`` "step" or "time".
+
+    Each has its quickest setting. Bars are 95% intervals. A hollow marker means that some runs missed.
+    """
+    _check_race(sweep)
+    timed, setup = checks.one_of("by", by, ("step", "time")) == "time", sweep.setup
+    ratio = "seconds_speedup" if timed else "speedup"
+    rows = at_size(sweep, sweep.summary, size).sort_values(ratio, ascending=False, kind="stable")
+    ratios, looks = rows[[f"{ratio}_low", ratio, f"{ratio}_high"]].to_numpy(float), styles(setup.optimizers)
+    ax = axes(
+        ax, f"times sooner than {literal(setup.baseline, 14)}, by {'time' if timed else 'steps'}", "", "x"
+    )
+    scale = Scale.over([*ratios[rows.reached > 0].ravel(), 0.9, 1.1], log=True)
+    for position, (row, ends) in enumerate(zip(rows.itertuples(), ratios, strict=True)):
+        if np.isnan(row.lr):
+            note(ax, position, "diverged")
+        elif not row.reached:
+            note(ax, position, "never gets there")
+        elif np.isnan(ends[1]):
+            note(ax, position, "not comparable: NumPy")
+        else:
+            interval(ax, position, ends, scale, looks[row.optimizer], filled=row.reached == 1)
+    ax.axvline(1, color=INK, linestyle=":", linewidth=1, zorder=1.9)
+    scale.apply(ax, "x")
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{number(value)}×"))
+    name_rows(ax, literals(rows.optimizer, 20), 22)
+    if rows.reached.between(0, 1, inclusive="neither").any():
+        legend(ax, {"always gets there": key(marker="o"), "some runs miss": key(marker="o", mfc="white")})
+    return ax
+
+
+def pairs(
+    sweep: SweepResult, ax: Axes | None = None, *, measure: str = "steps", size: int | None = None
+) -> Axes:
+    """Each optimizer beside each other, by "steps" to the target or by final "loss", the best first."""
+    _check_race(sweep)
+    checks.one_of("measure", measure, ("steps", "loss"))
+    rows, compared = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.pairs, size)
+    rows, compared = rows[rows.lr.notna()], compared[compared.measure == measure]
+    if len(rows) < 2:
+        raise ValueError("this figure needs two optimizers that did not diverge")
+    if measure == "steps":
+        rows = rows.sort_values("speedup", ascending=False, kind="stable")
+    place, kinds = {name: i for i, name in enumerate(rows.optimizer)}, list(_STANDINGS)
+    cells = np.full((len(place), len(place)), np.nan)
+    for a, b, outcome in zip(compared.a, compared.b, compared.outcome, strict=True):
+        if a in place and b in place:
+            both = {"a": ("better", "worse"), "b": ("worse", "better")}.get(outcome, (outcome, outcome))
+            cells[place[a], place[b]], cells[place[b], place[a]] = map(kinds.index, both)
+    ax, keys = axes(ax, "", "", grid=None), {}
+    colours, edges = (
+        ListedColormap([colour for _, colour, _ in _STANDINGS.values()]),
+        np.arange(len(place) + 1),
+    )
+    ax.pcolor(edges - 0.5, edges - 0.5, cells, cmap=colours, vmin=0, vmax=len(kinds), edgecolor="white", lw=1)
+    for kind, (words, _, marker) in enumerate(_STANDINGS.values()):
+        down, across = np.nonzero(cells == kind)
+        ax.plot(across, down, linestyle="", markersize=min(7, 100 / len(place)), label=words, **marker)
+        keys[words] = key(**marker)
+    labels = literals(place, 20)
+    ax.spines[:].set_visible(False)
+    name_rows(ax, labels, 24)
+    name_columns(ax, labels)
+    legend(ax, keys, drop=8)
+    return ax

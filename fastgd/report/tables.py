@@ -1,0 +1,213 @@
+"""A sweep's findings as tables of text."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from fastgd.plot._sweeps import at_size, loss_name, score_name
+from fastgd.report.method import has_intervals
+from fastgd.report.page import Row, Table
+from fastgd.sweeps.race import MISS_FACTOR
+from fastgd.sweeps.rates import COMMON_RATE
+from fastgd.sweeps.results import Setup, SweepResult
+
+_NOTHING = "–"
+_BADGES_NOTE = "A badge sets a row beside the first, by a stricter test that allows for all the pairs."
+# An optimizer's standing beside the leader, as a badge and its tone.
+_BADGES = {
+    "same": ("as good", "near"),
+    "unresolved": ("unresolved", "near"),
+    "worse": ("behind", ""),
+    "better": ("ahead", "near"),
+}
+_LINEAR_BADGES = {
+    "better": ("beats the network", "best"),
+    "tied": ("unresolved", "near"),
+    "worse": ("behind", ""),
+}
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _figure(value: float, digits: int) -> str:
+    return f"{value:.{digits}g}" if math.isfinite(value) else _NOTHING
+
+
+def _loss(value: float) -> str:
+    return f"{value:#.4g}".rstrip(".") if math.isfinite(value) else _NOTHING
+
+
+def _steps(steps: float) -> str:
+    return f"{steps:,.0f}" if math.isfinite(steps) else "never"
+
+
+def _duration(seconds: float) -> str:
+    if not math.isfinite(seconds):
+        return "never"
+    unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    return f"{float(f'{seconds / scale:.2g}'):g} {unit}"
+
+
+def _span(text: Callable[[float], str], low: float, high: float) -> str:
+    return text(low) if text(low) == text(high) else f"{text(low)} to {text(high)}"
+
+
+def _ratio(ratio: float, low: float, high: float) -> str:
+    def text(value: float) -> str:
+        return f"{value:.2f}" if 0.1 <= value < 10 else _figure(value, 2) if value < 1 else f"{value:,.0f}"
+
+    if math.isnan(ratio):
+        return _NOTHING
+    return f"{text(ratio)}× ({text(low)} to {text(high)})" if low < high < math.inf else f"{text(ratio)}×"
+
+
+def _setting(setup: Setup, lr: float, schedule: str, others: str) -> dict[str, str]:
+    cells = {"Rate": _figure(lr, 3), "Schedule": _NOTHING if math.isnan(lr) else schedule}
+    return cells | ({"Other settings": others or _NOTHING} if setup.trials else {})
+
+
+def _badge(sweep: SweepResult, measure: str, row: Any, leader: str, leading: str) -> tuple[str, str]:
+    if math.isnan(row.lr):
+        return "diverged", "bad"
+    if measure == "steps" and not row.reached:
+        return "never", "bad"
+    if row.optimizer == leader:
+        return leading, "best"
+    if not sweep.setup.has_race:
+        return ("tied", "near") if row.tied else ("behind", "")
+    return _BADGES[sweep.standing(measure, row.optimizer, leader)]
+
+
+def race(sweep: SweepResult) -> Table:
+    """Each optimizer's quickest setting, the soonest first."""
+    setup, ranking, rows = sweep.setup, sweep.ranking, []
+    order = [*sweep.race.itertuples(), *ranking[ranking.lr.isna()].itertuples()]
+    for row in order:
+        cells = _setting(setup, row.quick_lr, row.quick_schedule, row.quick_settings)
+        if not setup.deterministic:
+            cells["Runs that get there"] = f"{row.reached:.0%}"
+        by_steps = _ratio(row.speedup, row.speedup_low, row.speedup_high)
+        by_time = _ratio(row.seconds_speedup, row.seconds_speedup_low, row.seconds_speedup_high)
+        cells |= {
+            "Steps": _steps(row.steps_to_target),
+            "Sooner, by steps": by_steps if row.reached else _NOTHING,
+            "Time": _duration(row.seconds_to_target) if row.compiled else "not comparable",
+            "Sooner, by time": by_time if row.reached else _NOTHING,
+        }
+        rows.append(Row(row.optimizer, cells, *_badge(sweep, "steps", row, order[0].optimizer, "soonest")))
+    notes = [f"“Sooner” is beside {setup.baseline}: above 1× is quicker."]
+    if not setup.deterministic:
+        notes[0] += " Steps and times are medians, and brackets hold 95% intervals. "
+        notes[0] += _BADGES_NOTE
+    if ranking.reached.between(0, 1, inclusive="neither").any():
+        notes.append(
+            f"In a ratio, a run that never gets there counts as {MISS_FACTOR * setup.steps:,} steps."
+        )
+    if not ranking.compiled.all():
+        notes.append("A rule that can't be compiled ran on NumPy, so only its steps can be compared.")
+    return Table("Soonest to the target", rows, notes)
+
+
+def _outcome(setup: Setup, values: dict[str, Any]) -> dict[str, str]:
+    """The loss and the score, with their intervals, from whichever of the summary's columns are given."""
+    measures: list[tuple[str, Callable[[float], str], tuple[str, ...]]] = []
+    if setup.has_race and not setup.metric.of_function:
+        measures.append((loss_name(setup, "test"), _loss, ("test_loss", "test_loss_low", "test_loss_high")))
+    measures.append((score_name(setup), setup.metric.text, ("test_score", "test_low", "test_high")))
+    cells = {}
+    for name, text, columns in measures:
+        estimate, low, high = (values.get(column, math.nan) for column in columns)
+        interval = f" ({_span(text, low, high)})" if has_intervals(setup) and math.isfinite(low) else ""
+        cells[_capital(name)] = text(estimate) + interval
+    return cells
+
+
+def ending(sweep: SweepResult) -> Table:
+    """Each optimizer's best setting, the best first, and then the baselines."""
+    setup, facts, ranking = sweep.setup, sweep.details.facts, sweep.ranking
+    rows, unset = [], _setting(setup, math.nan, "", "")
+    for row in ranking.itertuples():
+        cells = _setting(setup, row.lr, row.schedule, row.settings) | _outcome(setup, row._asdict())
+        rows.append(Row(row.optimizer, cells, *_badge(sweep, "loss", row, ranking.optimizer.iloc[0], "best")))
+    for linear in at_size(sweep, sweep.details.linear, None).to_dict("records"):
+        badge = _LINEAR_BADGES.get(linear["standing"], ("", ""))
+        rows.append(Row("A linear model", unset | _outcome(setup, linear), *badge))
+    if "constant_score" in facts:
+        constant = {"test_score": facts["constant_score"], "test_loss": facts.get("constant_loss", math.nan)}
+        rows.append(Row(f"Always {setup.metric.constant_answer}", unset | _outcome(setup, constant)))
+    notes = ["Brackets hold 95% intervals.", _BADGES_NOTE] if has_intervals(setup) else []
+    if "test_auc" in facts:
+        notes.append(f"The winning model's test AUC is {facts['test_auc']:.3f}; a constant answer's is 0.5.")
+    return Table("Best at the end", rows, [" ".join(notes)] if notes else [])
+
+
+def _working_rates(row: Any) -> str:
+    if math.isnan(row.lr_low):
+        return "none"
+    low = ("≤ " if row.range_edge in ("low", "both") else "") + _figure(row.lr_low, 3)
+    high = ("≥ " if row.range_edge in ("high", "both") else "") + _figure(row.lr_high, 3)
+    if row.lr_low == row.lr_high and row.range_edge != "both":
+        return max(low, high, key=len)
+    return f"{low} to {high}"
+
+
+def tuning(sweep: SweepResult) -> Table:
+    """Only validation figures, so that any two compare."""
+    setup, ranking, rows = sweep.setup, sweep.ranking, []
+    score = _capital(score_name(setup, "validation"))
+    for row in ranking.itertuples():
+        cells = {}
+        if ranking.common_lr_score.notna().any():
+            cells[f"{score} at {COMMON_RATE:g}"] = setup.metric.text(row.common_lr_score)
+        cells |= {
+            f"{score}, tuned": setup.metric.text(row.val_score),
+            "Rates that work": _working_rates(row),
+            "Diverged runs": f"{row.diverged:,} of {row.runs:,}",
+        }
+        if setup.has_race:
+            cells["Collapsed runs"] = f"{row.collapsed:,}"
+        else:
+            cells |= {
+                "Steps to target": _steps(row.steps_to_target),
+                "Time": _duration(row.seconds_to_target),
+            }
+        rows.append(Row(row.optimizer, cells))
+    edge = ranking.range_edge.isin(["low", "high", "both"]).any()
+    return Table(
+        "Optimizer",
+        rows,
+        ["≤ and ≥ mark the edge of the grid: rates beyond it may work too."] if edge else [],
+    )
+
+
+def _by_size(sweep: SweepResult, heading: str, cell: Callable[[Any], str]) -> Table:
+    setup = sweep.setup
+    cells: dict[str, dict[str, str]] = {name: {} for name in sweep.ranking.optimizer}
+    for row in sweep.summary.sort_values("size").itertuples():
+        cells[row.optimizer][setup.size_label(row.size)] = "diverged" if math.isnan(row.lr) else cell(row)
+    return Table(heading, [Row(name, by_size) for name, by_size in cells.items()])
+
+
+def sizes(sweep: SweepResult) -> list[Table]:
+    """The score and the steps at each size, with the settings that give them."""
+    setup = sweep.setup
+
+    def score(row: Any) -> str:
+        return f"{setup.metric.text(row.test_score)} ({row.schedule} {row.lr:.3g})"
+
+    def steps(row: Any) -> str:
+        return f"{_steps(row.steps_to_target)} ({row.quick_schedule} {row.quick_lr:.3g})"
+
+    return [
+        _by_size(sweep, f"{_capital(score_name(setup))} (best setting)", score),
+        _by_size(sweep, "Steps to that size's target (setting)", steps),
+    ]
+
+
+def columns(setup: Setup) -> Table:
+    """How each column of the user's table was read."""
+    return Table(
+        "Column", [Row(name, {"Read as": kind, "Why": why}) for name, kind, why in setup.readings], prose=True
+    )
