@@ -105,7 +105,7 @@ def _compare(table: Table, network: str, adams: Training, rows: int, name: str) 
         "gather": ("step", "once") if adams.batch_size else ("step",),
     }
 
-    def sides(epochs: int) -> tuple[Callable[[], Any], Job]:
+    def sides(epochs: int, rows: int) -> tuple[Callable[[], Any], Job]:
         training = replace(adams, optimizer=ours_at(lr), epochs=epochs)
         ours = training.sides(rows).kernel
         return ours, job_for(training, *training.data(rows), ours().sizes)
@@ -114,12 +114,12 @@ def _compare(table: Table, network: str, adams: Training, rows: int, name: str) 
         if not np.isfinite(flatten(layers)).all():
             raise Disagreement(f"{work}: a run diverged")
 
-    # Some of these rules magnify rounding over a whole run, so the weights are compared early on.
-    ours, job = sides(1 if adams.batch_size else 10)
+    # Some of these rules magnify rounding over a whole run, so the weights are compared after ten steps.
+    ours, job = sides(1, 10 * adams.batch_size) if adams.batch_size else sides(10, rows)
     theirs = _trainer(job, theirs_at(lr), ynn=True, unroll=1, flat=may_flatten, gather="step")
     check_agreement(work, movement(ours()), flatten(theirs()) - flatten(job.layers), 1e-3)
 
-    ours, job = sides(adams.epochs)
+    ours, job = sides(adams.epochs, rows)
     check_finite(ours().layers)
     form, theirs = table.fastest(partial(_trainer, job, theirs_at(lr)), choices, check_finite)
     table.race(work, ours, f"JAX, the same rule ({form})", theirs)

@@ -36,8 +36,8 @@ from fastgd.kernels._simd import (
 from fastgd.kernels.buffers import aligned
 
 # ``Update.rule`` is a table of integers: how many constants a step has, the state's row for the average,
-# where the matrix program starts, and how many stages a step has. Their addresses follow, with space for four;
-# then the start and the stop of each flat part; then the program.
+# where the matrix program starts, and how many stages a step has. Their addresses follow, with space for
+# four; then the start and the stop of each flat part; then the program.
 _COLUMNS, _AVERAGE_ROW, _PROGRAM, _STAGE_COUNT, _STAGES, _BOUNDS = 0, 1, 2, 3, 4, 8
 _compiled: dict[Hashable, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
 

@@ -292,6 +292,7 @@ def test_every_optimizer_has_a_peer_at_its_defaults_and_for_each_setting():
         assert own == {setting for case in cases for setting in case[0]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("backend", ["numba", "numpy"])
 class TestSteps:
