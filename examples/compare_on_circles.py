@@ -10,26 +10,25 @@ model = fastgd.Network(hidden=(10, 10), activation="tanh", loss="binary_cross_en
 kinds = {"sgd": fastgd.SGD, "nesterov": fastgd.Nesterov, "adam": fastgd.Adam}
 
 
-def compare(rates, title, file):
+def compare(optimizers, title, file):
     """Train each optimizer once, and draw its curves and its decision boundary."""
     figure, axes = plt.subplot_mosaic("LLLAAA;001122", figsize=(9.5, 7), layout="constrained")
     runs = {}
-    for position, (name, kind) in enumerate(kinds.items()):
-        optimizer = kind(rates[name])
+    for position, (name, optimizer) in enumerate(optimizers.items()):
         runs[name] = fastgd.train(model, *data.train, optimizer, batch_size=100, validation=data.validation)
         accuracy = runs[name].evaluate(*data.test)["accuracy"]
-        print(f"{title}: {name} at {rates[name]:g} gets {accuracy:.3f}")
+        print(f"{title}: {name} gets {accuracy:.3f}")
         ax = plot.decision_boundary(runs[name], *data.test, axes[str(position)])
-        ax.set_title(f"{name} at {rates[name]:g}: {accuracy:.0%}")
+        ax.set_title(f"{name}: {accuracy:.0%}")
     plot.history(runs, axes["L"])
     plot.history(runs, axes["A"], metric="accuracy")
     figure.suptitle(title)
     figure.savefig(file)
 
 
-compare(dict.fromkeys(kinds, 0.01), "One rate", "circles-one-rate.png")
+compare({name: kind(0.01) for name, kind in kinds.items()}, "One rate", "circles-one-rate.png")
 
-# A sweep chooses each rate on validation rows, over many seeds.
+# A sweep chooses each rate and schedule on validation rows, over many seeds.
 sweep = fastgd.sweep("circles", optimizers=list(kinds), sizes=[2000])
-compare(dict(zip(sweep.ranking.optimizer, sweep.ranking.lr, strict=True)), "Tuned", "circles-tuned.png")
+compare({name: sweep.tuned[name] for name in kinds}, "Tuned", "circles-tuned.png")
 print(*sweep.verdict, sep="\n")

@@ -8,8 +8,20 @@ import pandas as pd
 
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.linear import fit_linear
+from fastgd.problems.trials import Scored
 from fastgd.sweeps import intervals, pairs
+from fastgd.sweeps.intervals import Sample
 from fastgd.sweeps.scoring import Scoring, samples
+
+
+def _constant(fitting: Fitting) -> Scored:
+    schema, data = fitting.trainer.schema, fitting.trainer.data
+    answer = schema.loss.constant(data.Y, data.weights, schema.outputs)
+    return fitting.scored(np.tile(answer, (fitting.test_rows, 1)))
+
+
+def _beats(loss: Sample, constant: Scored) -> bool:
+    return bool(pairs.compare(loss, samples(constant)[1], 0)["outcome"] == "a")
 
 
 def _auc(fitting: Fitting, winner: Scoring) -> float:
@@ -23,10 +35,8 @@ def _auc(fitting: Fitting, winner: Scoring) -> float:
 
 def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
     """See ``Details.facts``."""
-    schema, data = fitting.trainer.schema, fitting.trainer.data
-    answer = schema.loss.constant(data.Y, data.weights, schema.outputs)
-    constant = fitting.scored(np.tile(answer, (fitting.test_rows, 1)))
-    learnt = pairs.compare(winner.measures["loss"], samples(constant)[1], 0)["outcome"] == "a"
+    schema, constant = fitting.trainer.schema, _constant(fitting)
+    learnt = _beats(winner.measures["loss"], constant)
     facts = {"constant_score": constant.score, "constant_loss": constant.loss, "learnt": float(learnt)}
     if fitting.classes is not None and len(fitting.classes) == 2:
         facts["test_auc"] = _auc(fitting, winner)
@@ -39,7 +49,10 @@ def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
 
 
 def linear_row(fitting: Fitting, winner: Scoring | None) -> dict[str, Any]:
-    """``standing`` is "better", "tied" or "worse" than the winner, by test loss."""
+    """``standing`` is "better", "tied" or "worse" than the winner, by test loss.
+
+    ``learnt`` is whether it measurably beats a constant prediction.
+    """
     layer = fit_linear(fitting.trainer).reshape(-1, fitting.trainer.schema.outputs)
     scored = fitting.scored(fitting.test.X @ layer[:-1] + layer[-1])
     (score, loss), standing = samples(scored), ""
@@ -48,4 +61,10 @@ def linear_row(fitting: Fitting, winner: Scoring | None) -> dict[str, Any]:
         standing = {"a": "better", "b": "worse"}.get(outcome, "tied")
     low, high = intervals.score_interval(score, fitting.metric, fitting.test_rows)
     ends = {"test_low": low, "test_high": high}
-    return {"test_score": scored.score, **ends, "standing": standing, "test_loss": scored.loss}
+    return {
+        "test_score": scored.score,
+        **ends,
+        "standing": standing,
+        "test_loss": scored.loss,
+        "learnt": _beats(loss, _constant(fitting)),
+    }

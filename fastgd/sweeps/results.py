@@ -30,7 +30,7 @@ CURVE_COLUMNS = [
     "optimizer", "size", "seed", "seconds", "step", "loss", "val_loss", "accuracy", "val_accuracy", "setting",
 ]  # fmt: skip
 BUDGET_COLUMNS = ["optimizer", "size", "trials", "val_loss", "val_score"]
-LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss"]
+LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss", "learnt"]
 # The summary of an optimizer whose every setting diverged. What is not here is NaN.
 NO_SETTING: dict[str, Any] = {
     **dict.fromkeys(("steps_to_target", "seconds_to_target"), math.inf),

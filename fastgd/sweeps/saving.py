@@ -94,7 +94,7 @@ def _tables_of_format_1(old: Mapping[str, pd.DataFrame], setup: Setup) -> dict[s
         "curves": old["curves"].assign(setting="best"),
         "budget": pd.DataFrame(columns=results.BUDGET_COLUMNS),
         "speedups": old["speedups"],
-        "linear": old["linear"].reindex(columns=results.LINEAR_COLUMNS),
+        "linear": old["linear"].assign(learnt=False).reindex(columns=results.LINEAR_COLUMNS),
     }
 
 

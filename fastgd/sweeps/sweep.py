@@ -19,7 +19,7 @@ from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.tuning import Tuning
 
 Key = tuple[int, str]  # a size, and an optimizer's name
-_TIMING_ROUNDS, _TIMING_SECONDS = 3, 0.05
+_TIMING_ROUNDS, _TIMING_SECONDS = 3, 0.3
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:

@@ -155,7 +155,7 @@ def _baselines(sweep: SweepResult, learnt: bool) -> Iterator[str]:
             "tied": ", which this sweep can't tell from the best",
             "worse": ", measurably worse",
         }[row.standing]
-        parts.append(f"A plain linear model gets {score}{standing if learnt else ''}.")
+        parts.append(f"A plain linear model gets {score}{standing if learnt or row.learnt else ''}.")
     if "constant_score" in facts:
         loss = f"loss {facts['constant_loss']:.4g}, " if "constant_loss" in facts else ""
         score = f"{setup.metric} {setup.metric.text(facts['constant_score'])}"
