@@ -202,9 +202,11 @@ def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
     if _has_fixed_margins(ax):
         ax.figure.add_artist(LightLegend(ax, columns, widths, drop))
     else:
-        ax.legend(
-            handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(columns), frameon=False,
+        box = ax.legend(
+            handles, [" "] * len(labels), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(columns),
             bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-drop, units="points"), fontsize=SMALL,
-            borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5, labelspacing=0.35,
+            borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5, labelspacing=0.35, frameon=False,
         )  # fmt: skip
+        for text, label in zip(box.get_texts(), labels, strict=True):
+            text.set_text(label)  # only now, since matplotlib 3.9 drops a label that begins with "_"
     make_space(ax, below=rows * LEGEND_ROW + 2)

@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import matplotlib.style
+import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from fastgd.plot._canvas import own_axes
 from fastgd.plot._text import any_glyph
 
-_SETTINGS: Any = {
+_SETTINGS: Any = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"} | {
     "svg.fonttype": "none",  # text stays text: it is smaller, can be searched, and a browser has more fonts
     "svg.hashsalt": "fastgd",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],  # Verdana is as wide, and commoner
@@ -59,7 +59,8 @@ def chart(
     **options: Any,
 ) -> Chart:
     """Call ``draw(*data, ax, **options)``, whatever the user's matplotlib settings are."""
-    with matplotlib.style.context(["default", _SETTINGS]), any_glyph():
+    changes = {name: value for name, value in _SETTINGS.items() if matplotlib.rcParams[name] != value}
+    with matplotlib.rc_context(changes), any_glyph():
         figure, file = Figure(), io.StringIO()
         draw(*data, own_axes(figure, projection), **options)
         figure.savefig(file, format="svg", metadata=_NO_METADATA)
