@@ -205,7 +205,8 @@ def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
         box = ax.legend(
             handles, [" "] * len(labels), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(columns),
             bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-drop, units="points"), fontsize=SMALL,
-            borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5, labelspacing=0.35, frameon=False,
+            borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5, labelspacing=0.35,
+            frameon=False,
         )  # fmt: skip
         for text, label in zip(box.get_texts(), labels, strict=True):
             text.set_text(label)  # only now, since matplotlib 3.9 drops a label that begins with "_"
