@@ -351,18 +351,6 @@ def gemm(transposed: str, m: Value, n: Value, k: Value, *matrices: tuple[Pointer
     return Value(_call(_numba.GEMM_SYMBOL, I32, *letters, m.ir, n.ir, k.ir, one, *a, *b, zero, *c))
 
 
-def _swap_float_mode(change: Callable[[Value], Value]) -> Value:
-    if platform.machine() not in ("x86_64", "AMD64"):  # elsewhere subnormal numbers cost nothing extra
-        return constant(0.0, F64)
-    mode = Variable(constant(0, I32))
-    slot = _emit().bitcast(mode._slot, I8.as_pointer())
-    _call("llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
-    before = mode.value
-    mode.value = change(before)
-    _call("llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
-    return before.to(F64)
-
-
 def _map_leaves(argument: Any, change: Callable[[Any], Any]) -> Any:
     """``argument`` with ``change`` applied to each LLVM value in it."""
     if isinstance(argument, bool):  # it specialises the routine, and is no argument at run time
@@ -453,12 +441,30 @@ def scalar_function(body: Callable[[Value], Value]) -> Any:
     return _intrinsic(body, lambda kind: kind, lambda x: [body(x)])
 
 
+def _swap_float_mode(change: Callable[[Value, int], Value]) -> Value:
+    """Set this thread's mode to ``change(mode, the bits that flush)``, and return the old one."""
+    machine = platform.machine().lower()
+    if machine in ("x86_64", "amd64"):
+        mode = Variable(constant(0, I32))
+        slot = _emit().bitcast(mode._slot, I8.as_pointer())
+        _call("llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
+        before = mode.value
+        mode.value = change(before, 0x8040)  # MXCSR.FTZ and MXCSR.DAZ
+        _call("llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
+    elif machine in ("aarch64", "arm64"):
+        before = Value(_call("llvm.aarch64.get.fpcr", I64))
+        _call("llvm.aarch64.set.fpcr", ir.VoidType(), change(before, 1 << 24).ir)  # FPCR.FZ
+    else:
+        before = constant(0)
+    return before.to(F64)
+
+
 @routine(results=1)
 def flush_subnormals() -> Value:
-    """Treat subnormal numbers as zero on this thread; they are many times slower. Returns the old mode."""
-    return _swap_float_mode(lambda mode: mode | 0x8040)
+    """Treat subnormal numbers as zero on this thread; they can be many times slower. Returns the old mode."""
+    return _swap_float_mode(lambda mode, flush: mode | flush)
 
 
 @routine()
 def restore_float_mode(mode: Value) -> None:
-    _swap_float_mode(lambda _: mode.to(I32))
+    _swap_float_mode(lambda current, _: mode.to(current.ir.type))
