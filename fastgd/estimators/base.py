@@ -168,8 +168,6 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             schema = self._schema(checks.precision(self._params if self.__sklearn_is_fitted__() else rows.X))
             start, trainer = self._start(schema), self._trainer(schema, rows, None)
             earlier = self._earlier(trainer, optimizer)
-            if earlier and self.best_loss_ is not None and np.array_equal(start, self._params):
-                start = earlier.checkpoint.params  # where training stands; coefs_ may be an average
             solver = stochastic.Solver(self, trainer, start, earlier, self._seed, self.t_)
             solver.slowdown, best = self._slowdown, self.best_loss_
             solver.train(optimizer, 1)
