@@ -29,7 +29,9 @@ def _choice_variance(values: Array, chosen: int) -> float:
     weights = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES) / seeds
     with np.errstate(over="ignore", invalid="ignore"):
         excess = values[:, usable] - values[:, [chosen]]
-        return float(np.square(excess.mean(axis=0)[(weights @ excess).argmin(axis=1)]).mean())
+        # The true excess of a setting is known only as well as these seeds show it.
+        squares = np.square(excess.mean(axis=0)) + excess.var(axis=0) / max(seeds - 1, 1)
+        return float(squares[(weights @ excess).argmin(axis=1)].mean())
 
 
 @dataclass(frozen=True, eq=False)

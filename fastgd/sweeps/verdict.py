@@ -12,6 +12,7 @@ from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
 
 _MOST_NAMED = 6
+_FEW_VALIDATION_ROWS = 200
 
 
 def listed(names: Sequence[str]) -> str:
@@ -221,6 +222,8 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
         yield f"Fresh seeds that collapsed, and learnt next to nothing: {_some(shares)}."
     if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
         yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
+    if setup.split and setup.split[1] < _FEW_VALIDATION_ROWS and sweep.pairs.outcome.isin(["a", "b"]).any():
+        yield f"With only {setup.split[1]} validation rows, another split may order them otherwise: try --seed."
     if sweep.runs.lr.nunique() == 1:
         yield "Your grid has one rate, so no rate was tuned: another may change the ranking."
         return
