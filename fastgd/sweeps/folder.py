@@ -145,4 +145,7 @@ def read_results(folder: Path) -> SweepResult:
         if (folder / STORE_FILE).exists():
             raise ValueError(f"the sweep in {folder} is not finished; run the same sweep command again")
         raise ValueError(f"{folder} holds no sweep")
-    return saving.read(folder / RESULTS_FILE, load(folder) if (folder / MODEL_FILE).exists() else None)
+    model = None
+    with suppress(ValueError):  # the rest is of use without one; `load` says why it is missing
+        model = load(folder)
+    return saving.read(folder / RESULTS_FILE, model)

@@ -223,7 +223,7 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
         yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
     if setup.split and setup.split[1] < _FEW_VALIDATION_ROWS and sweep.pairs.outcome.isin(["a", "b"]).any():
-        yield f"With only {setup.split[1]} validation rows, another split may order them otherwise: try --seed."
+        yield f"With only {setup.split[1]} validation rows, another split may reorder them: try --seed."
     if sweep.runs.lr.nunique() == 1:
         yield "Your grid has one rate, so no rate was tuned: another may change the ranking."
         return
