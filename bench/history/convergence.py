@@ -14,7 +14,16 @@ version = version_of(__file__)
 
 _ROWS, _BATCH, _EPOCHS, _SEEDS, _TARGET = 1100, 100, 200, 5, 0.2
 # A rate at which each one gets there; the rest take 0.01.
-_RATES = {"sgd": 0.3, "momentum": 0.1, "nesterov": 0.1, "emamomentum": 1.0, "adagrad": 0.1, "adadelta": 3.0}
+_RATES = {
+    "sgd": 0.3,
+    "momentum": 0.1,
+    "nesterov": 0.1,
+    "emamomentum": 1.0,
+    "adagrad": 0.1,
+    "adadelta": 3.0,
+    "prodigy": 1.0,
+    "schedulefreeadamw": 0.1,
+}
 
 
 def _steps(name: str, seed: int) -> int:

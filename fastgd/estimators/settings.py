@@ -112,6 +112,8 @@ def optimizer(settings: Settings) -> Optimizer:
     if kind is OPTIMIZERS["sgd"]:
         momentum = min(settings.momentum, math.nextafter(1, 0))  # scikit-learn allows 1
         return (Nesterov if settings.nesterovs_momentum else Momentum)(lr, momentum)
+    if kind is OPTIMIZERS["prodigy"] and not _changed(settings, "learning_rate_init"):
+        lr = 1.0  # it finds its own rate, which this multiplies
     own = {field.name for field in fields(kind)}
     foreign = [name for name in changed if _RENAMED.get(name) not in own]
     # Searches written for scikit-learn cross "adam" with the settings of "sgd", which it ignores.

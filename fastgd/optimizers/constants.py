@@ -53,7 +53,7 @@ def lane_constants(optimizers: Sequence[Optimizer], taken: int, count: int, dtyp
     picks = []
     for lane, optimizer in enumerate(optimizers):
         # A user's constants may depend on the rate.
-        built_in = type(optimizer).__module__.startswith("fastgd.optimizers.")
+        built_in = type(optimizer).__module__ == "fastgd"
         settings = tuple(pair for pair in vars(optimizer).items() if pair[0] != "lr") if built_in else lane
         if settings not in numbers:
             numbers[settings] = len(tables)

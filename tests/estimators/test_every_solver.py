@@ -65,3 +65,7 @@ def test_partial_fits_go_on_from_a_fit_and_from_each_other(solver):
 def test_sparse_rows(solver):
     halves = stored(model(solver, 2, warm_start=True).fit(sparse.csr_array(X), Y)).fit(sparse.csr_array(X), Y)
     assert_allclose(weights_of(halves), weights_of(model(solver, 4).fit(X, Y)), atol=1e-7)
+
+
+def test_prodigy_by_name_finds_its_own_rate():
+    assert_array_equal(*(weights_of(model(solver, 3).fit(X, Y)) for solver in ("prodigy", fastgd.Prodigy(1))))
