@@ -14,6 +14,7 @@ from fastgd._core.status import Status
 from fastgd.descent import minimize, multistart
 from fastgd.models.results import DescentResult
 from fastgd.optimizers import Optimizer
+from fastgd.optimizers.traits import check_elementwise
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.source import source
 from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
@@ -148,7 +149,15 @@ class FunctionProblem(Problem, Workload):
         if np.ndim(self.x0) == 0 and self.spread:
             starts = shown["starts"] = self.x0 + np.linspace(-self.spread, self.spread, _CURVE_STARTS)
             for name, optimizer in tuned.items():
-                shown[f"ends/{name}"] = multistart(
-                    self.f, starts, optimizer, self.epochs, self.grad, self.backend_for(optimizer)
-                ).value
+                shown[f"ends/{name}"] = self._ends(starts, optimizer)
         return shown
+
+    def _ends(self, starts: Array, optimizer: Optimizer) -> Array:
+        steps, backend = self.epochs, self.backend_for(optimizer)
+        try:
+            check_elementwise(optimizer)
+        except ValueError:  # the starts can't share a descent
+            return np.array(
+                [minimize(self.f, x, optimizer, steps, self.grad, None, backend).value for x in starts]
+            )
+        return multistart(self.f, starts, optimizer, steps, self.grad, backend).value

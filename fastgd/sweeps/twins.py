@@ -1,7 +1,6 @@
 """How much faster a sweep's runs are than their NumPy twins."""
 
 import functools
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -39,13 +38,10 @@ def _row(winner: Scoring, seconds: float) -> dict[str, Any]:
         rows = tuple(part[: _MOST_STEPS * workload.trainer.batch] for part in workload.split.train)
         workload = replace(workload, split=workload.split._replace(train=rows))
     probe = min(workload.epochs, 1 if workload.rows > 1000 else 3)
-    kernel, began = workload.run(gentle, 0, probe, "numba").history["loss"], time.perf_counter()
-    twin, per_epoch = (
-        workload.run(gentle, 0, probe, "numpy").history["loss"],
-        (time.perf_counter() - began) / probe,
-    )
+    kernel, twin = (workload.run(gentle, 0, probe, backend).history["loss"] for backend in ("numba", "numpy"))
     if not (kernel.shape == twin.shape and np.allclose(kernel, twin, rtol=1e-4, atol=1e-9)):
         return {"agree": False}
+    per_epoch = timing.seconds(functools.partial(workload.run, gentle, 0, probe, "numpy")) / probe
     epochs = int(np.clip(seconds / per_epoch, 1, workload.epochs))
     run = functools.partial(workload.run, winner.tuned(winner.best), 0, epochs)
     calls = {backend: functools.partial(run, backend) for backend in ("numba", "numpy")}

@@ -137,6 +137,17 @@ def test_auc_and_the_linear_baseline_agree_with_scikit_learn():
     assert s.details.linear.test_score[0] == pytest.approx(ridge.score(*data.test), abs=1e-3)
 
 
+def test_scattered_starts_suit_a_rule_that_is_not_elementwise():
+    s = fastgd.sweep("wave", optimizers=["prodigy"], learning_rates=[1], seeds=1, epochs=20)
+    starts, ends = (s.details.plot_data[name] for name in ("starts", "ends/prodigy"))
+    assert (
+        ends[7]
+        == fastgd.minimize(
+            fastgd.problem("wave").f, starts[7], s.tuned["prodigy"], 20, fastgd.problem("wave").grad
+        ).value
+    )
+
+
 def test_own_function():
     s = fastgd.sweep(lambda x: (x[0] - 3) ** 2 + x[1] ** 2 - 7, x0=[0, 1], optimizers=["sgd"])
     assert s.winner.test_score == pytest.approx(-7)
