@@ -18,22 +18,24 @@ Finish = Callable[[Pointer, Value], Value]
 def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
     """When each applies, and how. Every block repeats their code, so those that can share one do."""
 
-    def pick(code: int, yes: float, no: Any = 0) -> Value:
-        return where(finish == code, zero.like(yes), no)
+    floor = where(finish == RELU, zero, -math.inf)
+    dead = where(finish == SLOPE + RELU, zero, math.nan)  # no number is at most NaN
+    is_sigmoid = where(finish == SLOPE + SIGMOID, zero + 1, 0)
 
-    floor, dead = pick(RELU, 0, -math.inf), pick(SLOPE + RELU, 0, -math.inf)
-    # The slopes 1, 1 - a² and a - a² as one parabola.
-    c0, c1 = pick(SLOPE + SIGMOID, 0, 1), pick(SLOPE + SIGMOID, 1)
-    c2 = pick(SLOPE + TANH, -1, pick(SLOPE + SIGMOID, -1))
+    def straight(place: Pointer, z: Value) -> Value:
+        return where(place.load() <= dead, 0, at_least(z, floor))
 
-    def sloped(place: Pointer, d: Value) -> Value:
+    def curved(place: Pointer, d: Value) -> Value:
+        """The slopes 1 - a² and a - a², as one parabola."""
         a = place.load()
-        return where(a <= dead, 0, d * multiply_add(multiply_add(c2, a, c1), a, c0))
+        return d * multiply_add(is_sigmoid - a, a, 1 - is_sigmoid)
 
+    activation = finish % SLOPE
+    is_straight = (activation == IDENTITY) | (activation == RELU)
     return {
-        "linear": ((finish == IDENTITY) | (finish == RELU), lambda _, z: at_least(z, floor)),
+        "straight": (is_straight, straight),
         "tanh": (finish == TANH, lambda _, z: tanh(z)),
-        "slope": (finish >= SLOPE, sloped),
+        "curved": (~is_straight & (finish >= SLOPE), curved),
         "sigmoid": (finish == SIGMOID, lambda _, z: sigmoid(z)),
     }
 
@@ -58,7 +60,7 @@ def layer_product(
     left = (lane_entries if in_lanes else scalars)(*weights)
     for block in product_blocks(C, c_row, left, rows_of(V, shape[2]), shape):
         finishes = _finishes(finish, C.zeros())
-        for function in _chosen(finishes[name] for name in ("linear", "tanh", "slope")):
+        for function in _chosen(finishes[name] for name in ("straight", "tanh", "curved")):
             for place, value in block:
                 place.store(function(place, value))
 

@@ -123,10 +123,12 @@ def tanh(x: Value) -> Value:
         scale = _power_of_two(low_bits)
         expm1 = multiply_add(scale, rest, scale - 1)
         return copysign(expm1 / (expm1 + 2), x)
-    # Past the fitted range the ratio rises above one, so the outer clamp gives exactly ±1.
-    x = at_least(at_most(x, 12), -12)
-    ratio = x * _polynomial(x * x, _TANH_TOP) / _polynomial(x * x, _TANH_BOTTOM)
-    return at_least(at_most(ratio, 1), -1)
+    # Past the fitted range the ratio rises above one, so the outer clamp gives exactly ±1. Scaled so that
+    # one polynomial starts with a plain sum, since multipliers are what a layer is short of.
+    square, lead = at_most(x * x, 144), _TANH_BOTTOM[-1]
+    top, bottom = ([c / lead for c in coefficients] for coefficients in (_TANH_TOP, _TANH_BOTTOM))
+    ratio = abs(x) * _horner(square, top) / _horner(square, [*bottom[:-2], square + bottom[-2]])
+    return copysign(at_most(ratio, 1), x)
 
 
 def sigmoid(x: Value) -> Value:
