@@ -44,6 +44,10 @@ class Loss:
         """What multiplies the formula."""
         return self.factor / outputs if self.mean and not self.one_of_many else self.factor
 
+    def chance(self, outputs: int) -> float:
+        """The formula's value for a row whose labels are all called equally likely."""
+        return math.log(max(outputs, 2)) if self.one_of_many else outputs * math.log(2)
+
     def constant(self, Y: Array, weights: Array, outputs: int) -> Array:
         """The outputs of a model that ignores X: they predict the mean of Y, or each label's share."""
         by_row = weights if weights.size else None

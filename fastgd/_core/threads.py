@@ -1,9 +1,10 @@
 """Threads, and the one way in which Ctrl-C stops compiled code: that polls a flag."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -12,8 +13,8 @@ import numpy as np
 
 from fastgd._core.records import Array
 
-# Parameters times rows: some tens of milliseconds of work.
-BRIEF = 200_000_000
+# Parameters times rows: a tenth of a second of work, or so.
+BRIEF = 1_000_000_000
 
 _watched: ContextVar[Array | None] = ContextVar("halt flag", default=None)
 
@@ -39,14 +40,13 @@ def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
     if work <= BRIEF or threading.current_thread() is not threading.main_thread():
         result = function(*args, halt)
     else:
-        future: Future[Any] = Future()
-        worker = threading.Thread(target=_fulfil, args=(future, function, args, halt))
         try:
-            worker.start()
-            while worker.is_alive():
-                worker.join(0.1)  # on Windows, an endless wait is deaf to Ctrl-C
+            future = _second_thread().submit(_watched_call, function, args, halt)
+            while not wait([future], timeout=0.1).done:  # on Windows, an endless wait is deaf to Ctrl-C
+                pass
         except BaseException:  # a signal handler may raise anything, such as SystemExit
             halt[0] = 1
+            _second_thread.cache_clear()  # the next call need not wait for this one to notice
             raise
         result = future.result()
     if halt[0]:
@@ -54,12 +54,19 @@ def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
     return result
 
 
-def _fulfil(future: Future[Any], function: Callable[..., Any], args: tuple[Any, ...], halt: Array) -> None:
-    try:
-        with watching(halt):
-            future.set_result(function(*args, halt))
-    except BaseException as error:
-        future.set_exception(error)
+def _watched_call(function: Callable[..., Any], args: tuple[Any, ...], halt: Array) -> Any:
+    with watching(halt):
+        return function(*args, halt)
+
+
+@functools.cache
+def _second_thread() -> ThreadPoolExecutor:
+    """Kept, since starting one takes as long as a short descent."""
+    return ThreadPoolExecutor(1, "fastgd")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_second_thread.cache_clear)
 
 
 @functools.cache

@@ -7,7 +7,7 @@ from typing import Any
 from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
 from fastgd.kernels._approximations import sigmoid, tanh
 from fastgd.kernels._products import lane_entries, product_blocks, rows_of, scalars
-from fastgd.kernels._simd import Pointer, Value, at_least, loop, multiply_add, routine, when, where
+from fastgd.kernels._simd import Pointer, Value, at_least, emitted_once, loop, multiply_add, routine, when, where
 
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
 # at the activation's output, which lies where the result goes.
@@ -21,6 +21,7 @@ def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
     floor = where(finish == RELU, zero, -math.inf)
     dead = where(finish == SLOPE + RELU, zero, math.nan)  # no number is at most NaN
     is_sigmoid = where(finish == SLOPE + SIGMOID, zero + 1, 0)
+    is_tanh = 1 - is_sigmoid
 
     def straight(place: Pointer, z: Value) -> Value:
         return where(place.load() <= dead, 0, at_least(z, floor))
@@ -28,13 +29,13 @@ def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
     def curved(place: Pointer, d: Value) -> Value:
         """The slopes 1 - a² and a - a², as one parabola."""
         a = place.load()
-        return d * multiply_add(is_sigmoid - a, a, 1 - is_sigmoid)
+        return d * multiply_add(is_sigmoid - a, a, is_tanh)
 
     activation = finish % SLOPE
     is_straight = (activation == IDENTITY) | (activation == RELU)
     return {
         "straight": (is_straight, straight),
-        "tanh": (finish == TANH, lambda _, z: tanh(z)),
+        "tanh": (finish == TANH, lambda _, z: emitted_once(tanh)(z)),
         "curved": (~is_straight & (finish >= SLOPE), curved),
         "sigmoid": (finish == SIGMOID, lambda _, z: sigmoid(z)),
     }
@@ -58,8 +59,8 @@ def layer_product(
 ) -> None:
     """``mix`` and then any finish but the sigmoid. ``weights`` is S and its two strides."""
     left = (lane_entries if in_lanes else scalars)(*weights)
+    finishes = _finishes(finish, C.zeros())
     for block in product_blocks(C, c_row, left, rows_of(V, shape[2]), shape):
-        finishes = _finishes(finish, C.zeros())
         for function in _chosen(finishes[name] for name in ("straight", "tanh", "curved")):
             for place, value in block:
                 place.store(function(place, value))

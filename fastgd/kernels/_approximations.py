@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 from fastgd.kernels._simd import (
@@ -135,6 +136,22 @@ def sigmoid(x: Value) -> Value:
     return 1 / (1 + exp(-x))
 
 
+def _sine_series(skipped: int, terms: int) -> list[float]:
+    """The tail of the series in r² of the sine (after 1 term) or the cosine (after 2), for |r| up to π/4.
+
+    Dropping its last Chebyshev components, and not its last powers, keeps the accuracy with fewer terms.
+    """
+    reach = Fraction(0.65)
+    tail = [Fraction((-1) ** n, math.factorial(2 * n + 2 - skipped)) for n in range(skipped, skipped + 12)]
+    while (n := len(tail) - 1) >= terms:
+        # The shifted Chebyshev polynomial of degree n on [0, reach].
+        shifted = [
+            Fraction((-1) ** (n - k) * n * 4**k * math.comb(n + k, 2 * k), n + k) / reach**k for k in range(n + 1)
+        ]
+        tail = [term - tail[n] * part / shifted[n] for term, part in zip(tail[:n], shifted, strict=False)]
+    return [float(term) for term in tail]
+
+
 def _sine(x: Value, quarter_turns: int) -> Value:
     """sin(x + quarter_turns·π/2), computed in float64; NaN past the limit."""
     r = x.to(F64)
@@ -142,10 +159,8 @@ def _sine(x: Value, quarter_turns: int) -> Value:
     k, low_bits = _round(r, 2 / math.pi)
     for part in _HALF_PI:
         r = exact_multiply_add(k, -part, r)
-    terms = 5 if x.bits == 32 else 8
-    s = r * r
-    odd = _polynomial(s, [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, terms + 1)])
-    even = _polynomial(s, [(-1) ** n / math.factorial(2 * n) for n in range(terms + 1)])
+    s, terms = r * r, 4 if x.bits == 32 else 6
+    odd, even = _polynomial(s, _sine_series(1, terms)), _polynomial(s, [1, -0.5, *_sine_series(2, terms)])
     quadrant = low_bits + quarter_turns
     result = where((quadrant & 1) == 0, multiply_add(r * s, odd, r), even)
     result = (result.reinterpret() ^ ((quadrant & 2) << 62)).reinterpret()

@@ -49,7 +49,7 @@ def reads(function: Any) -> tuple[dict[str, Any], list[Any]]:
 
 
 def _fingerprint(value: Any, names: tuple[str, ...] = (), within: tuple[Any, ...] = ()) -> Hashable:
-    if any(value is outer for outer in within):
+    if within and id(value) in map(id, within):
         if is_users(value):
             raise cannot_compile(f"{value.__name__} calls itself")
         return id(value)

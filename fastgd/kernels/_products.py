@@ -19,9 +19,10 @@ from fastgd.kernels._simd import (
     where,
 )
 
-# From the position along the depth, a block's first row or column, and a place in the block, to a vector.
-Reader = Callable[[Value, Value, int], Value]
-_MIX_ROWS, _MIX_VECTORS = (6, 4, 1), (4, 3, 2, 1) if REGISTERS == 32 else (2, 1)
+# From the position along the depth, a block's first row or column, and its size, to its vectors.
+Reader = Callable[[Value, Value, int], Iterator[Value]]
+# A block leaves registers free for the activation that follows it.
+_MIX_ROWS, _MIX_VECTORS = (4, 2, 1), (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1)
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 
@@ -29,19 +30,19 @@ _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2,
 def product_blocks(
     C: Pointer, c_row: Value, left: Reader, right: Reader, shape: tuple[Value, ...], add: bool = False
 ) -> Iterator[list[tuple[Pointer, Value]]]:
-    """``Σₖ left(r, k) · right(k, column)`` a block at a time, as each vector's place in C and its value.
+    """``Σₖ left(k) ⊗ right(k)`` a block at a time, as each vector's place in C and its value.
 
     ``shape`` is (rows, depth, width), with a width of whole vectors. With ``add``, the sums start from C.
     """
     (rows, depth, width), lanes = shape, C.lanes
     for column, count in blocks(width, _MIX_VECTORS, lanes):
         for row, height in blocks(rows, _MIX_ROWS):
-            places = [C + (row + r) * c_row + column + n * lanes for r in range(height) for n in range(count)]
+            starts = [C + (row + r) * c_row + column for r in range(height)]
+            places = [start + n * lanes for start in starts for n in range(count)]
             totals = [Variable(place.load() if add else C.zeros()) for place in places]
             for k in loop(depth):
-                inputs = [right(k, column, n) for n in range(count)]
-                for r in range(height):
-                    factor = left(k, row, r)
+                inputs = list(right(k, column, count))
+                for r, factor in enumerate(left(k, row, height)):
                     for running, vector in zip(totals[r * count :], inputs, strict=False):
                         running.add_product(factor, vector)
             yield [(place, running.value) for place, running in zip(places, totals, strict=True)]
@@ -49,17 +50,32 @@ def product_blocks(
 
 def scalars(S: Pointer, s_row: Value, s_step: Value) -> Reader:
     """A matrix with any two strides, whose entries spread across the lanes."""
-    return lambda k, row, r: (S + row * s_row + k * s_step)[r * s_row].spread(S.lanes)
+
+    def read(k: Value, row: Value, count: int) -> Iterator[Value]:
+        first = S + row * s_row + k * s_step
+        return (first[r * s_row].spread(S.lanes) for r in range(count))
+
+    return read
 
 
 def lane_entries(S: Pointer, s_row: Value, s_step: Value) -> Reader:
     """A matrix with any two strides, whose entries are vectors."""
-    return lambda k, row, r: (S + row * s_row + k * s_step + r * s_row).load()
+
+    def read(k: Value, row: Value, count: int) -> Iterator[Value]:
+        first = S + row * s_row + k * s_step
+        return ((first + r * s_row).load() for r in range(count))
+
+    return read
 
 
 def rows_of(V: Pointer, width: Value) -> Reader:
     """A (depth, width) matrix, along its rows."""
-    return lambda k, column, n: (V + k * width + column + n * V.lanes).load()
+
+    def read(k: Value, column: Value, count: int) -> Iterator[Value]:
+        first = V + k * width + column
+        return ((first + n * V.lanes).load() for n in range(count))
+
+    return read
 
 
 @routine()

@@ -240,6 +240,8 @@ class Pointer:
         return VECTOR_BYTES * 8 // _bits(self.element)
 
     def __add__(self, offset: Any) -> "Pointer":
+        if isinstance(offset, int) and not offset:
+            return Pointer(self.ir, self.element)
         return Pointer(_emit().gep(self.ir, [_value(offset).ir]), self.element)
 
     def __getitem__(self, offset: Any) -> Value:
@@ -386,6 +388,22 @@ def _call_outlined(body: Callable[..., Any], results: int, args: tuple[Any, ...]
             _emit().ret(packed)
     packed = _emit().call(function, leaves)
     return [Value(_emit().extract_value(packed, index)) for index in range(results)]
+
+
+def emitted_once(body: Callable[[Value], Value]) -> Callable[[Value], Value]:
+    """For a long formula that a routine repeats many times: LLVM pastes it in quicker than Python can."""
+
+    def call(x: Value) -> Value:
+        signature = ir.FunctionType(x.ir.type, [x.ir.type])
+        function = _numba.declare_function(_emit().module, signature, f"{body.__qualname__}.{x.suffix}")
+        if function.is_declaration:
+            function.linkage = "internal"
+            function.attributes.add("alwaysinline")
+            with _emitting(ir.IRBuilder(function.append_basic_block())):
+                _emit().ret(body(Value(function.args[0])).ir)
+        return Value(_emit().call(function, [x.ir]))
+
+    return call
 
 
 def _from_numba(context: Any, kind: Any, value: Any) -> Any:

@@ -5,6 +5,7 @@ does not depend on its neighbours. Runs of one seed share their shuffle and thei
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from fastgd._core import records
@@ -41,8 +42,9 @@ def _add_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...]) 
     (rows, count, width), lanes = shape, G.lanes
     stride = count * lanes
 
-    def derivative(sample: Value, column: Value, n: int) -> Value:
-        return (D + column * count + sample * lanes + n * stride).load()
+    def derivative(sample: Value, column: Value, size: int) -> Iterator[Value]:
+        first = D + column * count + sample * lanes
+        return ((first + n * stride).load() for n in range(size))
 
     left = lane_entries(A, stride, count.like(lanes))
     for block in product_blocks(G, width * lanes, left, derivative, (rows, count, width * lanes), add=True):

@@ -19,7 +19,7 @@ from fastgd.kernels._simd import (
     when,
 )
 
-_ABREAST = 8  # vectors in flight, since each round waits for the last; they divide the least range
+_ABREAST = 4  # vectors in flight, since each round waits for the last; they divide the least range
 _SIGN = -(2**31)
 
 

@@ -24,6 +24,9 @@ from fastgd._core.records import (
 from fastgd.models.schema import Schema, clean_labels
 
 
+_CELLS_AT_ONCE = 200_000_000  # parameters times rows
+
+
 def full_loss(
     backend: Backend,
     objective: Objective,
@@ -44,7 +47,7 @@ def full_loss(
 
 def outputs(backend: str, params: Array, sizes: Any, X: Array, activation: str) -> Array:
     """``dense_forward`` on brief blocks of rows, since a twin holds every layer's values for all it gets."""
-    forward, step = backends.load(backend).dense_forward, max(256, threads.BRIEF // (len(params) + 1000))
+    forward, step = backends.load(backend).dense_forward, max(256, _CELLS_AT_ONCE // (len(params) + 1000))
     return np.concatenate(
         [forward(params, sizes, X[i : i + step], activation) for i in range(0, len(X), step)]
     )

@@ -83,6 +83,8 @@ class _Training:
         """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""
         before, history = self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
         run, cost = self.run, self.trainer.cost(count, len(checks))
+        if self.stepper.optimizer.matrix_rule:  # a step has some dozens of products of square matrices
+            cost *= 1 + 30 * int(run.objective.sizes.max()) // (run.batch + 16)
         tables = self.stepper.constants(self.taken, count), checks, history, is_last
         self.progress = Progress(
             *threads.call(cost, loop, run, self.stepper.update, self.work, tuple(self.progress), *tables)

@@ -107,14 +107,20 @@ class Trainer:
         constant = self.schema.loss.constant(self.data.Y, self.data.weights, self.schema.outputs)
         return self._loss_of_outputs(constant, data)
 
-    @cached_property
-    def _harmless_loss(self) -> float:
-        zeros, (X, Y, weights) = np.zeros(self.schema.outputs), self.data
-        if self.schema.loss.classifies:  # chance, since a constant is near perfect where one label prevails
-            return self._loss_of_outputs(zeros, Data(X, Y[:1], weights[:0]))
+    def _is_harmless(self, loss: float) -> bool:
+        """Is it no worse than a prediction that ignores X?"""
+        schema, rows = self.schema, len(self.data.Y)
+        if schema.loss.classifies:  # chance, since a constant is near perfect where one label prevails
+            return loss <= self.objective.factor * schema.loss.chance(schema.outputs)
+        if loss <= self._training_constant:
+            return True
         # A target that never varies would leave no margin for rounding errors, so its size stands in.
-        constant, size = self.constant_loss(self.data), self._loss_of_outputs(zeros, self.data)
-        return constant if constant > 1e-28 * size else size or len(Y) * loss_scale(self.objective, len(Y))
+        size = self._loss_of_outputs(np.zeros(schema.outputs), self.data)
+        return self._training_constant <= 1e-28 * size and loss <= (size or rows * loss_scale(self.objective, rows))
+
+    @cached_property
+    def _training_constant(self) -> float:
+        return self.constant_loss(self.data)
 
     def judge(self, loss: float, start: Array, start_loss: float) -> tuple[bool, float]:
         """Has a run diverged: is ``loss`` far above both that of ``start`` and a constant prediction's?
@@ -124,7 +130,7 @@ class Trainer:
         if not math.isfinite(loss):
             return True, start_loss
         level = loss / DIVERGENCE_FACTOR
-        if level <= start_loss or level <= self._harmless_loss:
+        if level <= start_loss or self._is_harmless(level):
             return False, start_loss
         start_loss = self.score(start.copy(), self.data)[0] if math.isnan(start_loss) else start_loss
         return not level <= start_loss, start_loss
