@@ -14,14 +14,14 @@ import fastgd
 from bench.peers import in_jax
 from bench.peers.handover import job_for
 from bench.peers.job import Job
-from bench.peers.our_sweep import RATES, SEEDS, SIZE, our_sweep, validation_losses
+from bench.peers.our_sweep import SEEDS, SIZE, our_sweep, rates_for, validation_losses
 from bench.peers.table import Table
 from fastgd.speed.cases import Disagreement
 from fastgd.speed.cases.runs import CIRCLES
 
 
 def _in_jax(
-    jobs: list[Job], validation: Any, shard: bool, ynn: bool, vmap: str, **form: Any
+    jobs: list[Job], rates: list[float], validation: Any, shard: bool, ynn: bool, vmap: str, **form: Any
 ) -> Callable[[], Any]:
     """A call that returns the validation losses, (seeds, rates). The rates of a seed share its batches.
 
@@ -30,14 +30,14 @@ def _in_jax(
     loss, epochs = jobs[0].loss, jobs[0].epochs
 
     def all_seeds(per_seed: Any, shared: Any) -> Any:
-        rates, X, y, held_out = shared
+        all_rates, X, y, held_out = shared
 
         def one_seed(start: Any) -> Any:
             def one_run(lr: Any) -> Any:
                 layers, _ = in_jax.fit(start[0], lr, X, y, start[1], loss=loss, epochs=epochs, **form)
                 return in_jax.mean_loss(loss, layers, *held_out)
 
-            return jax.vmap(one_run)(rates)
+            return jax.vmap(one_run)(all_rates)
 
         return jax.vmap(one_seed)(per_seed) if vmap == "all" else jax.lax.map(one_seed, per_seed)
 
@@ -48,7 +48,8 @@ def _in_jax(
     stacked = jax.tree.map(lambda *parts: np.stack(parts), *((job.layers, job.batches) for job in jobs))
     per_seed = jax.device_put(stacked, jax.NamedSharding(mesh, split))
     shared = jax.device_put(
-        (np.array(RATES), jobs[0].X, jobs[0].y, validation), jax.NamedSharding(mesh, whole)
+        (np.array(rates), jobs[0].X, jobs[0].y, validation),
+        jax.NamedSharding(mesh, whole),
     )
     return lambda: jax.block_until_ready(run(per_seed, shared))
 
@@ -72,7 +73,9 @@ def _compare(table: Table, batch_size: int) -> None:
         "flat": (False, True),
         "unroll": (1, 2),
     }
-    form, theirs = table.fastest(partial(_in_jax, jobs, tuple(split.validation)), choices, check)
+    form, theirs = table.fastest(
+        partial(_in_jax, jobs, rates_for(batch_size), tuple(split.validation)), choices, check
+    )
     work = f"a sweep of 256 runs on circles at batch {batch_size}, and 32 to score and race"
     table.race(work, ours, f"JAX `vmap`, 256 runs ({form})", theirs, most_rounds=9)
 

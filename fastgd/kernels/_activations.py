@@ -7,7 +7,17 @@ from typing import Any
 from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
 from fastgd.kernels._approximations import sigmoid, tanh
 from fastgd.kernels._products import lane_entries, product_blocks, rows_of, scalars
-from fastgd.kernels._simd import Pointer, Value, at_least, emitted_once, loop, multiply_add, routine, when, where
+from fastgd.kernels._simd import (
+    Pointer,
+    Value,
+    at_least,
+    emitted_once,
+    loop,
+    multiply_add,
+    routine,
+    when,
+    where,
+)
 
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
 # at the activation's output, which lies where the result goes.

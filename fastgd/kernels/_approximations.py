@@ -146,7 +146,8 @@ def _sine_series(skipped: int, terms: int) -> list[float]:
     while (n := len(tail) - 1) >= terms:
         # The shifted Chebyshev polynomial of degree n on [0, reach].
         shifted = [
-            Fraction((-1) ** (n - k) * n * 4**k * math.comb(n + k, 2 * k), n + k) / reach**k for k in range(n + 1)
+            Fraction((-1) ** (n - k) * n * 4**k * math.comb(n + k, 2 * k), n + k) / reach**k
+            for k in range(n + 1)
         ]
         tail = [term - tail[n] * part / shifted[n] for term, part in zip(tail[:n], shifted, strict=False)]
     return [float(term) for term in tail]

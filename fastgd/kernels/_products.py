@@ -22,7 +22,7 @@ from fastgd.kernels._simd import (
 # From the position along the depth, a block's first row or column, and its size, to its vectors.
 Reader = Callable[[Value, Value, int], Iterator[Value]]
 # A block leaves registers free for the activation that follows it.
-_MIX_ROWS, _MIX_VECTORS = (4, 2, 1), (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1)
+_MIX_ROWS, _MIX_VECTORS = ((4, 2, 1), (4, 3, 2, 1)) if REGISTERS == 32 else ((5, 2, 1), (2, 1))
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 

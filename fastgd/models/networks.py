@@ -23,7 +23,6 @@ from fastgd._core.records import (
 )
 from fastgd.models.schema import Schema, clean_labels
 
-
 _CELLS_AT_ONCE = 200_000_000  # parameters times rows
 
 

@@ -18,7 +18,7 @@ from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
 from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
-from fastgd.reference.losses import _FORMULAS
+from fastgd.reference.losses import row_losses
 from fastgd.tables.model import Preprocessing
 from fastgd.training.many import Ending, run_many
 from fastgd.training.run import Callback, run
@@ -83,8 +83,8 @@ class Fitting(Workload):
 
     @cached_property
     def checks(self) -> Array:
-        # A check costs about a twelfth of an epoch.
-        return spaced_checks(self.steps, min(max(2 * self.epochs, 16), 64))
+        # A check costs about a sixth of an epoch.
+        return spaced_checks(self.steps, min(max(2 * self.epochs, 16), 32))
 
     @property
     def cost(self) -> int:
@@ -151,7 +151,9 @@ class Fitting(Workload):
         """From any model's outputs for the test rows."""
         schema, rows = self.trainer.schema, self.test_rows
         score, on_score = self.metric.scored(np.asarray(self.split.test[1]), schema.predict(outputs))
-        losses = _FORMULAS[schema.loss.formula](outputs, self.test.Y)[0].sum(axis=1, dtype=np.float64)
+        losses = row_losses(self.trainer.objective.formula, outputs, self.test.Y)[0].sum(
+            axis=1, dtype=np.float64
+        )
         losses *= loss_scale(self.trainer.objective, rows)
         if not self.hold_out:
             return Scored(score, float(losses.sum()))

@@ -1,10 +1,8 @@
-"""Run trials in batches through joblib: on threads, or on whatever backend is configured."""
+"""Run trials in batches, and keep their outcomes."""
 
 import functools
-import itertools
 import math
 import time
-import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -19,6 +17,7 @@ from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
 from fastgd.problems.trials import TUNE, Outcome, Trial
+from fastgd.sweeps.parallel import as_finished
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.runs import Block, Runs
 from fastgd.sweeps.store import RunStore
@@ -81,7 +80,6 @@ class Runner:
         self.outcomes: dict[Trial, Outcome] = store.read() if store else {}
         backend = get_active_backend(prefer="threads")[0]
         self._client = getattr(backend, "client", None)  # Dask's, if that is the backend
-        self._streams = backend.supports_return_generator
         self._scattered: dict[int, Any] = {}
         self._seconds = self._estimates()
         self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
@@ -178,29 +176,14 @@ class Runner:
                 self._scattered,
                 _PATIENCE_SECONDS + 20 * _TOGETHER * max(self._seconds.values()),
             )
-        calls = (
-            joblib.delayed(run_batch)(
-                sources[size], plan.optimizers[name], batch, plan.seeds[size].test[0] + _HISTORIES_KEPT, halt
-            )
+        arguments = (
+            (sources[size], plan.optimizers[name], batch, plan.seeds[size].test[0] + _HISTORIES_KEPT, halt)
             for batch in self._batches(groups, workers)
             for size, name in [(batch[0].size, batch[0].optimizer)]
         )
-        returned = "generator_unordered" if self._streams else "list"
-        parallel = joblib.Parallel(
-            self.n_jobs, prefer="threads", batch_size=1, return_as=returned, timeout=timeout
-        )
-        if not self._streams:  # a few at a time, so that they are stored as the sweep goes
-            with parallel:
-                while wave := list(itertools.islice(calls, 8 * workers)):
-                    yield from parallel(wave)
-            return
-        results = None
-        try:
-            results = parallel(calls)
-            for batch in results:  # noqa: UP028 (`yield from` would close it before the threads are halted)
-                yield batch
-        finally:
-            halt[0] = 1
-            if results is not None:
-                with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that it drops
-                    results.close()
+        with closing(as_finished(run_batch, arguments, self.n_jobs, timeout)) as batches:
+            try:
+                for batch in batches:  # noqa: UP028 (`yield from` would close it before the threads are halted)
+                    yield batch
+            finally:
+                halt[0] = 1

@@ -116,7 +116,9 @@ class Trainer:
             return True
         # A target that never varies would leave no margin for rounding errors, so its size stands in.
         size = self._loss_of_outputs(np.zeros(schema.outputs), self.data)
-        return self._training_constant <= 1e-28 * size and loss <= (size or rows * loss_scale(self.objective, rows))
+        return self._training_constant <= 1e-28 * size and loss <= (
+            size or rows * loss_scale(self.objective, rows)
+        )
 
     @cached_property
     def _training_constant(self) -> float:

@@ -1,0 +1,46 @@
+"""Spread calls over threads, or over whatever backend joblib is configured with."""
+
+import itertools
+import warnings
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from typing import Any
+
+import joblib
+from joblib.parallel import ThreadingBackend, get_active_backend
+
+
+def _on_threads(function: Callable[..., Any], arguments: Iterator[tuple], workers: int) -> Iterator[Any]:
+    """joblib's own threads are polled every 10 ms, which is a tenth of a short sweep."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        running = {pool.submit(function, *each) for each in itertools.islice(arguments, 2 * workers)}
+        while running:
+            done, running = wait(
+                running, 0.1, FIRST_COMPLETED
+            )  # on Windows, an endless wait is deaf to Ctrl-C
+            running |= {pool.submit(function, *each) for each in itertools.islice(arguments, len(done))}
+            yield from (future.result() for future in done)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def as_finished(
+    function: Callable[..., Any], arguments: Iterator[tuple], n_jobs: int, timeout: float | None
+) -> Generator[Any, None, None]:
+    """The results of ``function(*each)``, in any order. Closing it drops the calls that have not begun."""
+    backend, workers = get_active_backend(prefer="threads")[0], joblib.effective_n_jobs(n_jobs)
+    calls = itertools.starmap(joblib.delayed(function), arguments)
+    if isinstance(backend, ThreadingBackend):
+        yield from _on_threads(function, arguments, workers)
+    elif backend.supports_return_generator:
+        results = joblib.Parallel(n_jobs, batch_size=1, return_as="generator_unordered", timeout=timeout)(
+            calls
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\d+ tasks ")  # joblib remarks on those that it drops
+            yield from results
+    else:  # a few at a time, so that they are stored as the sweep goes
+        with joblib.Parallel(n_jobs, batch_size=1, timeout=timeout) as parallel:
+            while wave := list(itertools.islice(calls, 8 * workers)):
+                yield from parallel(wave)
