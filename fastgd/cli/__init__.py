@@ -17,18 +17,19 @@ def _one_line(message: object) -> None:
 
 def run(arguments: list[str]) -> int:
     """Carry out a command line, and return its exit status."""
-    import typer
-
     from fastgd.cli.commands import app
 
     try:
         return app(arguments or ["--help"], prog_name="fastgd", standalone_mode=False) or 0
-    except typer.TyperException as error:
-        _one_line(getattr(error, "format_message", error.__str__)())
-        return 2
     except (ValueError, OSError, MemoryError) as error:
         _one_line(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
         return 1
+    except Exception as error:
+        # A usage error. Its class is Click's in some releases of Typer, and Typer's own in others.
+        if not hasattr(error, "format_message"):
+            raise
+        _one_line(error.format_message())
+        return 2
 
 
 def main() -> None:
