@@ -9,7 +9,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastgd.kernels._lanes import vectors
 from fastgd.kernels._operations import OPERATIONS
 from fastgd.kernels._passes import Operands
 from fastgd.kernels._products import gather, mix
@@ -26,6 +25,7 @@ from fastgd.kernels._simd import (
     stack_array,
     when,
 )
+from fastgd.kernels._vectors import vectors
 
 ELEMENTWISE: dict[str, Callable[..., Value]] = {
     **OPERATIONS,

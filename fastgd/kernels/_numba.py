@@ -60,8 +60,9 @@ def cpu_features() -> str:
 
 def array_parts(context: Any, builder: Any, array_type: Any, value: Any) -> tuple[Any, Any, Any]:
     """An array's data pointer, its number of items and its last dimension."""
-    array = context.make_array(array_type)(context, builder, value)
-    return array.data, array.nitems, builder.extract_value(array.shape, array_type.ndim - 1)
+    model = context.data_model_manager[array_type]
+    data, size, shape = (model.get(builder, value, name) for name in ("data", "nitems", "shape"))
+    return data, size, builder.extract_value(shape, array_type.ndim - 1)
 
 
 def element_type(context: Any, container_type: Any) -> Any:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastgd._core.tracing import Trace
-from fastgd.kernels._lanes import total, vectors
 from fastgd.kernels._operations import OPERATIONS, power
 from fastgd.kernels._simd import F64, Pointer, Value, Variable, advance, multiply_add, where
+from fastgd.kernels._vectors import total, vectors
 
 
 class Operands(NamedTuple):

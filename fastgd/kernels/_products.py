@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from fastgd.kernels._lanes import blocks, sums, transpose, vectors
 from fastgd.kernels._simd import (
     REGISTERS,
     Pointer,
@@ -18,6 +17,7 @@ from fastgd.kernels._simd import (
     when,
     where,
 )
+from fastgd.kernels._vectors import blocks, sums, transpose, vectors
 
 # From the position along the depth, a block's first row or column, and its size, to its vectors.
 Reader = Callable[[Value, Value, int], Iterator[Value]]

@@ -3,7 +3,6 @@
 from functools import reduce
 from operator import add, mul
 
-from fastgd.kernels._lanes import blocks, sums, total, vectors
 from fastgd.kernels._simd import (
     F64,
     Pointer,
@@ -17,6 +16,7 @@ from fastgd.kernels._simd import (
     routine,
     when,
 )
+from fastgd.kernels._vectors import blocks, sums, total, vectors
 
 _GROUPS = (4, 1)  # rows taken together
 MOST_ROWS = 128

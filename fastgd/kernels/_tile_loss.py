@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from fastgd._core.losses import FORMULAS
 from fastgd.kernels._approximations import exp, exp_of_negative, log, log1p, log1p_of_fraction
-from fastgd.kernels._lanes import total
 from fastgd.kernels._layers import padded
 from fastgd.kernels._simd import (
     Pointer,
@@ -18,6 +17,7 @@ from fastgd.kernels._simd import (
     when,
     where,
 )
+from fastgd.kernels._vectors import total
 
 # Each takes one vector of samples: outputs Z and targets Y, with `stride` between their rows.
 # It overwrites Z with `scale` times the derivative, and returns the loss and 1 where the label is right.

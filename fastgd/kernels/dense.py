@@ -7,10 +7,10 @@ import numpy as np
 from fastgd._core import arguments
 from fastgd._core.records import Array
 from fastgd.kernels import _coerce, _jit
-from fastgd.kernels._lanes import accumulate, copy, vectors
 from fastgd.kernels._layers import backward, forward, outputs, padded
 from fastgd.kernels._products import gather
 from fastgd.kernels._simd import Pointer, Value, at_most, loop, routine, when
+from fastgd.kernels._vectors import accumulate, copy, vectors
 from fastgd.kernels.buffers import workspace
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent
 from fastgd._core.updates import Update
 from fastgd.kernels import _functions, _jit, _numba
-from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels._vectors import copy, norm_squared
 from fastgd.kernels.updates import take_step
 
 Function = Callable[..., Any]

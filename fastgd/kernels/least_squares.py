@@ -5,7 +5,6 @@ import numpy as np
 from fastgd._core import arguments
 from fastgd._core.records import Array
 from fastgd.kernels import _coerce, _jit
-from fastgd.kernels._lanes import accumulate, blocks, total, vectors
 from fastgd.kernels._residuals import MOST_ROWS, SHORT_ROW, residuals, rows_in_tile, short_rows, weighted_rows
 from fastgd.kernels._simd import (
     F64,
@@ -20,6 +19,7 @@ from fastgd.kernels._simd import (
     when,
     where,
 )
+from fastgd.kernels._vectors import accumulate, blocks, total, vectors
 
 
 @routine(results=4)

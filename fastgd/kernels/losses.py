@@ -5,12 +5,12 @@ from typing import Any
 from fastgd._core.losses import SQUARED
 from fastgd._core.records import Array, Data, Objective
 from fastgd.kernels import _jit
-from fastgd.kernels._lanes import accumulate, copy, squared_norm, vectors
 from fastgd.kernels._layers import backward, forward, outputs, padded
 from fastgd.kernels._products import gather
 from fastgd.kernels._residuals import residuals, rows_in_tile, weighted_rows
 from fastgd.kernels._simd import Pointer, Value, Variable, at_most, either, loop, repeat, routine, when, where
 from fastgd.kernels._tile_loss import tile_loss
+from fastgd.kernels._vectors import accumulate, copy, squared_norm, vectors
 from fastgd.kernels.buffers import Workspace
 
 _CACHED_CELLS = 1 << 16  # data this small needs no prefetching

@@ -6,8 +6,8 @@ from fastgd._core import records
 from fastgd._core.records import CONVERGED, DIVERGED, LOSS, RUNNING, STOPPED, VAL_LOSS, Array, Objective, Run
 from fastgd._core.updates import Update
 from fastgd.kernels import _jit
-from fastgd.kernels._lanes import copy, norm_squared
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels._vectors import copy, norm_squared
 from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
 from fastgd.kernels.shuffling import permute

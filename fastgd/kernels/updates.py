@@ -14,7 +14,6 @@ from fastgd._core import tracing
 from fastgd._core.records import Array
 from fastgd._core.updates import AVERAGE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS, Parts, Rule, Update
 from fastgd.kernels import _jit, _numba
-from fastgd.kernels._lanes import total, vectors
 from fastgd.kernels._matrix_interpreter import interpret
 from fastgd.kernels._matrix_programs import Program, write_program
 from fastgd.kernels._passes import Operands, Part, Passes
@@ -33,6 +32,7 @@ from fastgd.kernels._simd import (
     sqrt,
     where,
 )
+from fastgd.kernels._vectors import total, vectors
 from fastgd.kernels.buffers import aligned
 
 # ``Update.rule`` is a table of integers: how many constants a step has, the state's row for the average,

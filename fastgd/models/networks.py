@@ -115,7 +115,12 @@ class Model:
 
 @dataclass(frozen=True)
 class Linear(Model):
-    """``X @ W + b``, from zeros. With a cross-entropy loss it is logistic regression."""
+    """``X @ W + b``, from zeros. With a cross-entropy loss it is logistic regression.
+
+    >>> import fastgd
+    >>> fastgd.Linear().loss_and_grad([2, 0], [1, 2], [3, 5])  # slope and intercept, x, y
+    (1.0, array([-3., -2.]))
+    """
 
     loss: str = "mse"
     hidden: ClassVar[tuple[int, ...]] = ()  # type: ignore[misc]
@@ -127,7 +132,13 @@ class Linear(Model):
 
 @dataclass(frozen=True)
 class Network(Model):
-    """Dense layers, from Glorot-uniform weights (He-uniform for ReLU) and zero biases."""
+    """Dense layers, from Glorot-uniform weights (He-uniform for ReLU) and zero biases.
+
+    >>> import fastgd
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
+    >>> fastgd.train(fastgd.Network(hidden=(8,)), X, y, fastgd.Adam(0.1)).predict([[1, 0], [1, 1]]).tolist()
+    ['differ', 'same']
+    """
 
     hidden: tuple[int, ...] = (10, 10)
     activation: str = "tanh"

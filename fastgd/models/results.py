@@ -15,6 +15,8 @@ from fastgd.reference.dense import layers
 
 @dataclass(frozen=True, eq=False)
 class DescentResult:
+    """Where ``minimize`` ended, how, and the way there."""
+
     x: Any  # a float or a vector, as x0 was
     value: float
     status: Status

@@ -31,6 +31,7 @@ class Optimizer(ABC):
 
         a = average·a + (1 − average)·x
 
+    >>> import numpy as np
     >>> import fastgd
     >>> class Sign(fastgd.Optimizer):
     ...     @staticmethod

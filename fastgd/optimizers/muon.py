@@ -38,6 +38,7 @@ class Muon(AdamW):
     ``momentum``, and iterates in bfloat16. optax corrects M's bias, has no weight decay by default, and gives
     the rest to Adam with Nesterov's look-ahead.
 
+    >>> import numpy as np
     >>> import fastgd
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
     >>> result = fastgd.train(fastgd.Network(), X, X[:, 0] * X[:, 1] > 0, fastgd.Muon(0.05), epochs=100)

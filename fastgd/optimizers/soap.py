@@ -54,6 +54,7 @@ class SOAP(WithMoments):
 
     Vyas et al., 2024: "SOAP: Improving and Stabilizing Shampoo using Adam".
 
+    >>> import numpy as np
     >>> import fastgd
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
     >>> result = fastgd.train(fastgd.Network(), X, X[:, 0] * X[:, 1] > 0, fastgd.SOAP(0.03), epochs=100)

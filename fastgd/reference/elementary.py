@@ -20,6 +20,7 @@ def _elementary(name: str, formula: Callable[[Array], Array]) -> Callable[[Any],
             return formula(x.astype(checks.precision(x), copy=False))
 
     function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"The twin of ``fastgd.kernels.{name}``."
     return function
 
 

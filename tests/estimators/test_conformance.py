@@ -1,6 +1,5 @@
 """The estimators behave as scikit-learn's do, and fit into its tools."""
 
-import doctest
 import inspect
 import pickle
 import subprocess
@@ -293,9 +292,3 @@ def test_export_to_onnx(task):
     else:
         assert_array_equal(found[0], ours.predict(X))
         assert_allclose([list(row.values()) for row in found[1]], ours.predict_proba(X), atol=1e-4)
-
-
-@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
-def test_the_example_in_the_docstring(kind):
-    example = doctest.DocTestParser().get_doctest(kind.__doc__, {}, kind.__name__, None, None)
-    assert doctest.DocTestRunner().run(example) == (0, 3)
