@@ -20,7 +20,7 @@ def predict(
     no_header: Annotated[bool, Option("--no-header", help="The file's first row is data.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
-    """Apply a sweep's winning model, and write the rows with their predictions."""
+    """Apply a sweep's model, and write the rows with their predictions."""
     from fastgd._core.files import replacing
     from fastgd.cli import terminal
     from fastgd.tables import write_csv
@@ -33,7 +33,7 @@ def predict(
     model = fastgd.load(folder)
     if not isinstance(model, TableModel):
         raise ValueError(f"the model in {folder} was not trained on a table; open it with fastgd.load")
-    rows, notes = model.annotate(file, header=not no_header)
+    rows, notes = model.annotate(file, header=False if no_header else None)
     terminal.say(*notes, to_stderr=True)
     if out is None and sys.stdout.isatty():  # a terminal would obey control codes in the cells
         write_csv(rows, text := io.StringIO())

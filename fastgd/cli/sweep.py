@@ -46,6 +46,18 @@ def sweep(
     no_header: Annotated[
         bool, Option("--no-header", help="The columns have no names; they are called 1, 2...")
     ] = False,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep the rows of each subject on one side of the split.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Test on the rows that are latest by it.")
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Your own test rows.")
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar="random", help="Ignore copies, subjects, time and classes.")
+    ] = None,
     optimizers: Annotated[str | None, Option(metavar="sgd,adam", help="Or `all`.")] = None,
     lr: Annotated[
         str | None, Option(metavar="0.01,0.1", help="By default, a grid that grows as needed.")
@@ -104,6 +116,7 @@ def sweep(
             problem, target, task=task, drop=dropped, columns=kinds, missing=missing,
             header=False if no_header else None, epochs=epochs, batch_size=batch_size, hidden=widths,
             activation=activation, loss=loss, features=features, condition=condition, seed=seed,
+            group=group, time=time, test=test, split=split,
         )  # fmt: skip
         plan = make_plan(
             found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss

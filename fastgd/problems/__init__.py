@@ -79,9 +79,10 @@ def problem(
     source, target, and the options that go with them:
         a built-in name; "least-squares" takes ``features`` and ``condition``
         a file or DataFrame and the column to predict; ``task``, ``drop``, ``columns``, ``missing``,
-            ``header``
-        X and y; ``task`` and ``standardize``
+            ``header``; the columns ``group`` and ``time`` (False for none); ``test``, a table; ``split``
+        X and y; ``task``, ``standardize``; arrays ``group`` and ``time``; ``test``, an (X, y); ``split``
         a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
+    split: "random" takes no account of copies, subjects, time or classes.
     hidden: the widths of the hidden layers; () is a linear model.
     loss: any that ``train`` takes, and that suits the target. It settles the task too.
     seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
@@ -118,6 +119,8 @@ def problem(
         raise ValueError(f"{given[0]} does not apply to {kind}, which has no model and no rows")
     if not isinstance(found, DataProblem):
         return found
+    if model is not None or hidden is not None:
+        found = replace(found, keeps_model=True)
     if batch_size is not None:
         found = replace(found, batch_size=checks.whole("batch_size", batch_size))
     return (

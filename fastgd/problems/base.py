@@ -83,6 +83,7 @@ class Problem(ABC):
     recipe: str  # the arguments of fastgd.problem that make it, as Python
     file: Path | None = None  # that it was read from
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()  # what may make a score mislead, for a verdict's first lines
     readings: tuple[tuple[str, str, str], ...] = ()  # of a table's columns: name, kind, why
     sizes: tuple[int, ...]  # the default ones
     main_size: int  # the verdict is about this one, if it is swept

@@ -47,6 +47,7 @@ class Fitting(Workload):
     batch_size: int | None
     classes: Array | None
     hold_out: bool = True  # if not, the three parts are the same rows
+    clusters: Array | None = None  # a number that test rows share if they are not independent
 
     def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after the work has begun."""
@@ -157,7 +158,7 @@ class Fitting(Workload):
         losses *= loss_scale(self.trainer.objective, rows)
         if not self.hold_out:
             return Scored(score, float(losses.sum()))
-        groups = np.arange(rows) % _ROW_GROUPS
+        groups = (np.arange(rows) if self.clusters is None else self.clusters) % _ROW_GROUPS
         pooled = [np.bincount(groups, pulls) for pulls in (on_score / rows, losses - losses.mean())]
         return Scored(score, float(losses.sum()), np.array(pooled))
 

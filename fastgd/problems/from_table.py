@@ -1,38 +1,16 @@
 """A problem from a user's table."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fastgd._core.losses import LOSSES
-from fastgd.problems.fitting import Split
 from fastgd.problems.on_data import DataProblem
-from fastgd.problems.own import on_rows
-from fastgd.tables import Dataset, load_dataset
-from fastgd.tables.model import Preprocessing
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TableProblem(DataProblem):
-    """A problem that knows how its table was read, and hands that on to the model."""
-
-    dataset: Dataset
-
-    def split(self, size: int | None = None) -> Split:
-        raw = DataProblem.split(replace(self, standardize=False), size)
-        scalable, conventions = LOSSES[self.model.loss].scalable, self.dataset.conventions
-        steps = Preprocessing.fit(*raw.train, self.target, scale_target=scalable, conventions=conventions)
-        parts = (raw.train, raw.validation, raw.test)
-        train, validation, test = ((steps.encoder.transform(X), steps.scaled(y)) for X, y in parts)
-        return Split(train, validation, test, steps)
-
-    def identity(self) -> Iterator[bytes]:
-        yield from super().identity()
-        if self.dataset.conventions.log_target:
-            yield b"log"
+from fastgd.problems.own import check_split, on_rows
+from fastgd.tables import load_dataset
+from fastgd.tables.held_out import read_test_rows
+from fastgd.tables.keys import KeyName
 
 
 def from_table(
@@ -43,24 +21,45 @@ def from_table(
     columns: Mapping[str, str] | None = None,
     missing: Sequence[object] = (),
     header: bool = True,
-) -> TableProblem:
-    """The arguments are those of ``load_dataset``. Only a LIBSVM file needs no ``target``."""
-    data = load_dataset(source, target, task, drop, columns=columns, missing=missing, header=header)
+    group: KeyName = None,
+    time: KeyName = None,
+    test: Any = None,
+    split: str | None = None,
+) -> DataProblem:
+    """``test`` is a table of test rows; most others are ``load_dataset``'s. LIBSVM needs no ``target``."""
+    check_split(split, group, time)
+    if not isinstance(test, str | Path | pd.DataFrame | None):
+        raise ValueError("test must be a file or a DataFrame, with the table's columns")
+    data = load_dataset(
+        source, target, task, drop, columns=columns, missing=missing, header=header, group=group, time=time
+    )
     is_file = not isinstance(source, pd.DataFrame)
     options = {"task": task, "drop": drop, "columns": columns, "missing": data.conventions.missing}
     recipe = [repr(str(source)) if is_file else "df", f"target={data.target!r}"]
     recipe += [f"{name}={value!r}" for name, value in options.items() if value]
     recipe += [] if header else ["header=False"]
-    problem = on_rows(
+    keys = {"group": group, "time": time, "split": split}
+    recipe += [f"{name}={value!r}" for name, value in keys.items() if value is not None]
+    test_rows, notes = None, data.notes
+    if test is not None:
+        X, y, test_notes = read_test_rows(test, data)
+        test_rows, notes = (X, y), (*notes, *test_notes)
+        recipe.append("test=test" if isinstance(test, pd.DataFrame) else f"test={str(test)!r}")
+    return on_rows(
         data.features,
         data.y,
         data.task,
         True,
-        (*data.cautions, *data.notes),
+        notes,
+        cautions=data.cautions,
+        subjects=data.subjects,
+        times=data.times,
+        test=test_rows,
+        split=split,
+        conventions=data.conventions,
         name=Path(source).name if is_file else "table",
         description=f"Predict {data.target} from {data.features.shape[1]} columns of {len(data.y):,} rows",
         recipe=", ".join(recipe),
         target=data.target,
         readings=data.readings,
     )
-    return TableProblem(**vars(problem), dataset=data)

@@ -1,7 +1,7 @@
 """Problems that are a model and rows: how the rows are split and prepared."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,8 @@ from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem
 from fastgd.problems.fitting import Fitting, Rows, Split
 from fastgd.problems.source import source
+from fastgd.problems.splits import Splitter, split_points
+from fastgd.tables.conventions import Conventions
 from fastgd.tables.encoder import MAX_CELLS
 from fastgd.tables.model import Preprocessing
 
@@ -24,11 +26,6 @@ STANDARDIZED = {  # by whether the loss lets the target be scaled
     False: "Inputs are standardised, by the training rows only.",
     True: "Inputs and the target are standardised, by the training rows only.",
 }
-
-
-def split_points(size: int) -> tuple[int, int]:
-    """Where the training rows end, and the validation rows: 56%, 14%, and 30% left for testing."""
-    return round(0.56 * size), round(0.7 * size)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,6 +41,10 @@ class DataProblem(Problem):
     standardize: bool = False
     target: str = "y"
     hold_out: bool = True
+    splitter: Splitter = field(default_factory=Splitter)
+    test: Rows | None = None  # the user's own, in place of a share of X and y
+    conventions: Conventions | None = None  # how a table was read, for its model to read new rows alike
+    keeps_model: bool = False  # the user chose the layers, so the shipped model has them too
 
     @property
     def metric(self) -> Metric:
@@ -65,39 +66,62 @@ class DataProblem(Problem):
             most = MAX_CELLS // max(self.width, 20) if self.generate else len(self.X)
             checks.whole(f"each of sizes for {self.name}", size, FEWEST_ROWS, most)
 
-    def _parts(self, size: int) -> list[Rows]:
+    def pools(self, resplit: int = 0) -> list[Array]:
+        """Which of the fixed rows are for training, validation and testing."""
+        return self.splitter.pools(len(self.X), self.seed, resplit, own_test=self.test is not None)
+
+    def take(self, rows: Array) -> Rows:
+        return self.X.take(rows, axis=0), self.y[rows]
+
+    def _parts(self, size: int, resplit: int) -> list[Rows]:
         if not self.hold_out:
             return [(self.X, self.y)] * 3
         if self.generate:
             X, y = self.generate(size, self.seed)
-            return list(zip(np.split(X, split_points(size)), np.split(y, split_points(size)), strict=True))
-        # Each size draws on the same pools, so a row never changes sides. Labels play no part.
+            rows = np.arange(size)
+            if resplit:
+                np.random.default_rng([self.seed, resplit]).shuffle(rows[: split_points(size)[1]])
+            return [(X[part], y[part]) for part in np.split(rows, split_points(size))]
+        # Each size draws on the same pools, so a row never changes sides.
         # Every size is scored on all the test rows, or their luck would hide the effect of the size.
-        pools = np.split(np.random.default_rng(self.seed).permutation(len(self.X)), split_points(len(self.X)))
-        counts = (*np.diff([0, *split_points(size)]), None)
-        picked = [pool[:count] for pool, count in zip(pools, counts, strict=True)]
-        return [(self.X.take(rows, axis=0), self.y[rows]) for rows in picked]
+        *pools, test = self.pools(resplit)
+        shares = np.diff([0, *split_points(size)]) / np.diff([0, *split_points(len(self.X))])
+        picked = [pool[: max(1, round(share * len(pool)))] for pool, share in zip(pools, shares, strict=True)]
+        return [*map(self.take, picked), self.test or self.take(test)]
 
-    def split(self, size: int | None = None) -> Split:
-        """Training, validation and test rows, ready for ``train``."""
+    def preprocessing(self, rows: Rows, bins: bool = False) -> Preprocessing:
+        scalable = LOSSES[self.model.loss].scalable
+        return Preprocessing.fit(
+            *rows, self.target, scale_target=scalable, conventions=self.conventions, bins=bins
+        )
+
+    def split(self, size: int | None = None, resplit: int = 0) -> Split:
+        """Training, validation and test rows, ready for ``train``.
+
+        Each ``resplit`` above 0 deals the training and validation rows anew, in the same way, and keeps
+        the test rows. Where rows stay together, their counts vary a little. A split by time stays as it is.
+        """
         size = self.main_size if size is None else size
         self.check_size(size)
-        parts = self._parts(size)
+        parts = self._parts(size, resplit)
         if not self.standardize:
             return Split(parts[0], parts[1], parts[2])
-        steps = Preprocessing.fit(*parts[0], self.target, scale_target=LOSSES[self.model.loss].scalable)
+        steps = self.preprocessing(parts[0])
         train, validation, test = ((steps.encoder.transform(X), steps.scaled(y)) for X, y in parts)
         return Split(train, validation, test, steps)
 
-    def workload(self, size: int) -> Fitting:
+    def workload(self, size: int, resplit: int = 0) -> Fitting:
+        """The arguments are those of ``split``."""
+        clustered = self.splitter.units is not None and self.test is None
         return Fitting(
-            self.split(size),
+            self.split(size, resplit),
             self.model,
             self.metric,
             self.epochs,
             self.batch_size,
             self.classes,
             self.hold_out,
+            self.splitter.clusters(self.pools()[2]) if clustered else None,
         )
 
     def input_names(self, workload: Fitting) -> list[str]:
@@ -115,10 +139,15 @@ class DataProblem(Problem):
         if self.generate:
             yield self.recipe.encode()
             return
-        for _, column in pd.DataFrame(self.X, copy=False).items():
-            yield repr((column.name, column.dtype.kind)).encode()
-            yield pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes()
-        yield repr((self.y.dtype.str, self.y.shape)).encode() + self.y.tobytes()
+        for X, y in filter(None, [(self.X, self.y), self.test]):
+            for _, column in pd.DataFrame(X, copy=False).items():
+                yield repr((column.name, column.dtype.kind)).encode()
+                yield pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes()
+            yield repr((y.dtype.str, y.shape)).encode() + y.tobytes()
+        if self.hold_out:
+            yield from (pool.tobytes() for pool in self.pools())
+        if self.conventions and self.conventions.log_target:
+            yield b"log"
 
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
         # Only a small split can lack a class, and only then must train be told them all.

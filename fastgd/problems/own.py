@@ -1,6 +1,6 @@
 """Problems from a user's own rows or function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,47 @@ from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
 from fastgd.models.networks import Network
 from fastgd.models.schema import Schema, clean_labels
+from fastgd.problems.fitting import Rows
 from fastgd.problems.on_data import FEWEST_ROWS, STANDARDIZED, DataProblem
 from fastgd.problems.on_function import FunctionProblem
+from fastgd.problems.splits import Splitter, choose_splitter, row_hashes
+from fastgd.tables.keys import AS_REQUESTED, Key
+from fastgd.tables.names import listing, quote
 
 _TASKS = ("classification", "regression")
 _LARGE = 50_000  # rows; from here the defaults do less work, so that a sweep still takes minutes
+_RARE = 10  # rows of a class
+
+
+def check_split(split: str | None, group: object, time: object) -> None:
+    if split is not None:
+        checks.one_of("split", split, ["random"])
+        if any(key is not None and key is not False for key in (group, time)):
+            raise ValueError('split="random" takes no account of group or time; give one or the other')
+
+
+def _cautions(X: Any, y: Array, classifies: bool, test: Rows | None) -> Iterator[str]:
+    if classifies and y.ndim == 1:
+        counts = pd.Series(y).value_counts(ascending=True)
+        if rare := [f"{quote(label)} ({count})" for label, count in counts[counts < _RARE].items()]:
+            yield f"Classes with too few rows to learn or to test: {listing(rare)}."
+    if test is not None and (count := np.isin(row_hashes(*test), row_hashes(X, y)).sum()):
+        yield f"{count:,} of your {len(test[1]):,} test rows are in the table too, which flatters a score."
 
 
 def on_rows(
-    X: Any, y: Array, task: str, standardize: bool, notes: Sequence[str], **named: Any
+    X: Any,
+    y: Array,
+    task: str,
+    standardize: bool,
+    notes: Sequence[str],
+    *,
+    cautions: Sequence[str] = (),
+    subjects: Key | None = None,
+    times: Key | None = None,
+    test: Rows | None = None,
+    split: str | None = None,
+    **named: Any,
 ) -> DataProblem:
     """``named`` are further fields of the problem, such as its name, recipe and readings."""
     rows, classes, loss = len(y), None, "mse"
@@ -34,10 +66,18 @@ def on_rows(
         loss = "binary_cross_entropy" if classes is None or len(classes) == 2 else "cross_entropy"
     if standardize:
         notes = (*notes, STANDARDIZED[LOSSES[loss].scalable])
+    if test is not None and len(test[1]) < 2:
+        raise ValueError(f"test needs at least 2 rows with a target; it has {len(test[1])}")
+    classifies, splitter = task == "classification", Splitter(description=f"at random, {AS_REQUESTED}")
+    if split is None:
+        splitter = choose_splitter(X, y, classifies, subjects, times)
     large = rows > _LARGE
     return DataProblem(
         **named,
         notes=tuple(notes),
+        cautions=(*cautions, *_cautions(X, y, classifies, test)),
+        splitter=splitter,
+        test=test,
         X=X,
         y=y,
         classes=classes,
@@ -60,7 +100,38 @@ def _task_of(y: Array) -> str:
     return "classification" if whole and few else "regression"
 
 
-def from_arrays(X: Any, y: Any, task: str | None = None, standardize: bool = True) -> DataProblem:
+def _key(name: str, values: Any, y: Array) -> Key | None:
+    if values is None or values is False:
+        return None
+    if np.shape(values) != (len(y),):
+        raise ValueError(f"{name} must have a value for each of the {len(y):,} rows of X")
+    numbers = pd.factorize(pd.Series(values), sort=True)[0]
+    if numbers.min() < 0:
+        raise ValueError(f"{name} has no value in row {numbers.argmin()}")
+    return Key(name, numbers, AS_REQUESTED)
+
+
+def _test_rows(test: Any, X: Any, y: Array, classifies: bool) -> Rows:
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise ValueError("test must be (X, y), as the rows are arrays")
+    loss = "mse" if not classifies else "cross_entropy" if y.ndim == 1 else "binary_cross_entropy"
+    schema = Schema.of(LOSSES[loss], X, y)
+    rows = schema.data(*test, prefix="test ").X
+    frame = pd.DataFrame(rows, columns=X.columns) if isinstance(X, pd.DataFrame) else rows
+    return frame, clean_labels("test y", test[1]).astype(y.dtype)
+
+
+def from_arrays(
+    X: Any,
+    y: Any,
+    task: str | None = None,
+    standardize: bool = True,
+    group: Any = None,
+    time: Any = None,
+    test: Any = None,
+    split: str | None = None,
+) -> DataProblem:
+    check_split(split, group, time)
     y = clean_labels("y", y)
     notes, recipe = [], "X, y" if standardize else "X, y, standardize=False"
     if task is None:
@@ -71,12 +142,20 @@ def from_arrays(X: Any, y: Any, task: str | None = None, standardize: bool = Tru
         checks.finite("y", checks.matrix("y", y))
         y = y.astype(np.float64)
     checks.same_rows("y", y, "X", rows)
+    X = pd.DataFrame(rows, columns=names) if standardize or names is not None else rows
+    keys = {"group": _key("group", group, y), "time": _key("time", time, y), "test": test}
+    recipe += "".join(f", {name}={name}" for name, value in keys.items() if value is not None)
+    recipe += f", split={split!r}" if split else ""
     return on_rows(
-        pd.DataFrame(rows, columns=names) if standardize or names is not None else rows,
+        X,
         y,
         task,
         standardize,
         notes,
+        subjects=keys["group"],
+        times=keys["time"],
+        test=None if test is None else _test_rows(test, X, y, task == "classification"),
+        split=split,
         name="arrays",
         description=f"{task.capitalize()} from {rows.shape[1]} columns of {len(rows):,} rows",
         recipe=f"{recipe}, task={task!r}",

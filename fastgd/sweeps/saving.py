@@ -11,8 +11,8 @@ import pandas as pd
 
 from fastgd._core import archive, metrics
 from fastgd._core.records import Array
-from fastgd.problems.on_data import split_points
 from fastgd.problems.source import optimizer_from
+from fastgd.problems.splits import split_points
 from fastgd.problems.trials import CONSTANT, TUNE
 from fastgd.sweeps import results
 from fastgd.sweeps.results import Details, Setup, SweepResult

@@ -75,6 +75,10 @@ class Columns:
             self.values.pop(name, None)
             self.readings[name] = Reading(name, LEFT_OUT, why)
 
+    def leave_out_constants(self) -> None:
+        constants = [name for name in self.guessed() if self.values[name].nunique(dropna=False) == 1]
+        self.leave_out(constants, "the same in every row")
+
     def leave_out_counters(self) -> None:
         counters = [name for name in self.guessed(NUMBER) if _is_row_number(name, self.values[name])]
         if len(counters) < len(self.values):  # with nothing else to go on, 1, 2, 3... is the x of a curve

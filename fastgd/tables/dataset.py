@@ -80,13 +80,14 @@ def load_dataset(
     with_text = [n for n in names if n not in read or read[n].dtype == "category"]
     refuse_totals(table, [n for n in with_text if declared.get(n) != "category"], list(read.values()))
     times = keys.times_of(inputs, others, time)
+    inputs.leave_out_constants()
     inputs.leave_out_counters()
     goal = choose_task(table, target, cells, task, declared.get(target))
     cautions = leaks.check(inputs, goal, subjects.values if subjects else None)
     if goal.log:
         cautions.append(
-            f"The target {quote(target)} is skewed, so its logarithm is modelled and scored, unless the "
-            f"loss is Poisson. {column_flag(target, NUMBER)} keeps its own scale."
+            f"The target {quote(target)} is skewed, so its logarithm is modelled, and losses and scores are "
+            f"on the log scale, unless the loss is Poisson. {column_flag(target, NUMBER)} turns this off."
         )
     _note_inputs(inputs)
     limits, wild = empty_wild_cells(inputs, goal)

@@ -15,6 +15,7 @@ from fastgd.tables.names import find_columns, name_words, quote
 from fastgd.tables.table import Table
 
 KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
+AS_REQUESTED = "as requested"
 _FEWEST = 10  # subjects or dates: fewer can't be shared out among the parts of a split
 _SUBJECT = re.compile(
     r"(?!.*\b(type|category|class|status|region|zone|country|state|city) id)(.* )?id"
@@ -54,7 +55,7 @@ def times_of(inputs: Columns, names: list[str], time: KeyName) -> Key | None:
     return _times_in(inputs.table, name, values[name])
 
 
-def _subjects_in(table: Table, name: str, why: str = "as requested") -> Key:
+def _subjects_in(table: Table, name: str, why: str = AS_REQUESTED) -> Key:
     """A row without a value is a subject of its own."""
     codes = read_labels(table, name).cat.codes.to_numpy(np.int64)
     own = codes.max() + np.cumsum(codes < 0)
@@ -80,7 +81,7 @@ def _find_subjects(table: Table, names: list[str]) -> Key | None:
 def _times_in(table: Table, name: str, values: pd.Series) -> Key:
     if len(gaps := values.index[values.isna()]):
         raise ValueError(f"the time {quote(name)} has no value in {table.where(gaps)}; fill or remove those")
-    return Key(name, values.factorize(sort=True)[0], "as requested")
+    return Key(name, values.factorize(sort=True)[0], AS_REQUESTED)
 
 
 def _find_times(dates: Mapping[str, pd.Series]) -> Key | None:

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import fastgd
 from fastgd.problems.from_table import from_table
-from fastgd.tables import Encoder
+from fastgd.tables import Encoder, load_dataset
 from fastgd.tables.model import Preprocessing, TableModel
 
 X = np.random.default_rng(0).normal(size=(200, 2))
@@ -39,7 +39,7 @@ def test_scaling_holds_at_any_magnitude(size):
 
 
 def test_a_target_that_may_not_be_scaled_is_left_alone():
-    data = from_table(pd.DataFrame({"x": X[:, 0], "y": np.exp(2 * X[:, 1])}), "y").dataset
+    data = load_dataset(pd.DataFrame({"x": X[:, 0], "y": np.exp(2 * X[:, 1])}), "y")
     steps = Preprocessing.fit(data.features, data.y, scale_target=False, conventions=data.conventions)
     assert data.conventions.log_target and (steps.scaled(data.y) == data.y).all()
 

@@ -1,0 +1,150 @@
+"""Which rows may train and which must test, so that a score holds on new rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core.records import Array
+from fastgd.tables.keys import AS_REQUESTED, Key
+from fastgd.tables.names import quote
+
+FOLDS = 5
+_FEWEST_UNITS = 6
+_COMMON = 0.1  # a row that makes up this share of the table is a usual case, and not a copy
+_PERIODS = 8  # rows near in time are alike, so an interval counts stretches of them
+
+
+def split_points(size: int) -> tuple[int, int]:
+    """Where the training rows end, and the validation rows: 56%, 14%, and 30% left for testing."""
+    return round(0.56 * size), round(0.7 * size)
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Puts rows in an order that can be cut anywhere between two units. The default is plain random rows.
+
+    Each array has a whole number for each row.
+    """
+
+    units: Array | None = None  # rows of one unit stay together
+    times: Array | None = None  # later units come later
+    labels: Array | None = None  # every stretch of the order gets its share of each
+    description: str = ""
+
+    def _units(self, rows: Array) -> Array:
+        """Numbered from 0, as they first appear."""
+        return np.arange(len(rows)) if self.units is None else pd.factorize(self.units[rows])[0]
+
+    def _ordered(self, rows: Array, rng: np.random.Generator) -> Array:
+        rows = rng.permutation(rows)
+        units = self._units(rows)
+        place = units
+        if self.times is not None:
+            place = pd.Series(self.times[rows]).groupby(units).transform("min").to_numpy()
+        elif self.labels is not None:
+            labels = pd.Series(self.labels[rows]).groupby(units).first()
+            by_label = labels.groupby(labels)
+            place = ((by_label.cumcount() + 0.5) / by_label.transform("size")).to_numpy()[units]
+        # Shuffled again, since a unit of many rows tends to appear early.
+        if self.units is not None:
+            units = rng.permutation(units.max() + 1)[units]
+            place = units if self.times is None and self.labels is None else place
+        return rows[np.lexsort((units, place))]
+
+    def _cut(self, rows: Array, count: int, spare: int) -> list[Array]:
+        """Between the two units nearest to ``count`` rows, with more than ``spare`` units before the cut."""
+        starts = np.flatnonzero(np.diff(self._units(rows))) + 1
+        return np.split(rows, [starts[spare:][np.abs(starts[spare:] - count).argmin()]])
+
+    def pools(self, count: int, seed: int, resplit: int = 0, own_test: bool = False) -> list[Array]:
+        """The numbers of the training, validation and test rows. Each starts with those for a small size."""
+        training, known = split_points(count)
+        rows, test = self._ordered(np.arange(count), np.random.default_rng(seed)), np.arange(0)
+        if not own_test:
+            rows, test = self._cut(rows, known, 3)
+        if resplit or self.labels is not None:
+            rows = self._ordered(rows, np.random.default_rng([seed, resplit, 1]))
+        train, validation = self._cut(rows, round(len(rows) * training / known), 1)
+        return [train if self.times is None else train[::-1], validation, test]
+
+    def folds(self, rows: Array, seed: int) -> list[Array]:
+        """For each fold, which of ``rows`` it holds out. Rows in time are held out in stretches."""
+        from sklearn.model_selection import KFold  # slow to import
+
+        ordered = self._ordered(rows, np.random.default_rng(seed))
+        units = self._units(ordered)
+        splits = KFold(min(FOLDS, units.max() + 1)).split(np.arange(units.max() + 1))
+        return [np.isin(rows, ordered[np.isin(units, held)]) for _, held in splits]
+
+    def clusters(self, test: Array) -> Array | None:
+        """For each test row, a number that it shares with those of which it is not independent."""
+        if self.units is None:
+            return None
+        units = self._units(test)
+        return units if self.times is None else pd.factorize(units * _PERIODS // (units.max() + 1))[0]
+
+
+def row_hashes(*parts: Any, rng: np.random.Generator | None = None) -> Array:
+    """Of the parts side by side. With ``rng``, each column is first shuffled on its own."""
+    hashes = np.zeros(len(parts[0]), np.uint64)
+    for part in parts:
+        for _, column in pd.DataFrame(part, copy=False).items():
+            cells = pd.util.hash_pandas_object(column, index=False).to_numpy()
+            hashes = hashes * np.uint64(1_000_003) + (cells if rng is None else rng.permutation(cells))
+    return hashes
+
+
+def _copies(X: Any, y: Array) -> Array | None:
+    """A number that a row shares with its copies; None if chance explains half of the repeats."""
+    units = pd.factorize(row_hashes(X, y))[0]
+    repeats = len(y) - units.max() - 1
+    if (
+        not repeats
+        or pd.Index(row_hashes(X, y, rng=np.random.default_rng(0))).duplicated().sum() > repeats / 2
+    ):
+        return None
+    common = np.bincount(units)[units] > max(_COMMON * len(y), 10)
+    units = pd.factorize(np.where(common, -1 - np.arange(len(y)), units))[0]
+    return units if _FEWEST_UNITS <= units.max() + 1 < len(y) else None
+
+
+def _joined(subjects: Array, copies: Array) -> Array:
+    """Subjects that share a row are one unit, unless that would tie much of the table together."""
+    from scipy.sparse import coo_array, csgraph
+
+    first = pd.Series(subjects).groupby(copies).transform("first").to_numpy()
+    links = coo_array((np.ones(len(first)), (subjects, first)), shape=(subjects.max() + 1,) * 2)
+    units = csgraph.connected_components(links, directed=False)[1][subjects]
+    return units if np.bincount(units).max() <= _COMMON * len(units) else subjects
+
+
+def choose_splitter(X: Any, y: Array, classifies: bool, subjects: Key | None, times: Key | None) -> Splitter:
+    """A key that the user named overrules one that was only found."""
+    if subjects and times and (subjects.why == AS_REQUESTED) != (times.why == AS_REQUESTED):
+        subjects, times = (subjects, None) if subjects.why == AS_REQUESTED else (None, times)
+    for key in filter(None, (subjects, times)):
+        if (count := len(np.unique(key.values))) < _FEWEST_UNITS:
+            raise ValueError(f"a split by {quote(key.name)} needs {_FEWEST_UNITS} values; it has {count}")
+    if times and not subjects:
+        how = (
+            f"by time, {times.why}: the latest by {quote(times.name)} are held out. "
+            "No interval can allow for a future that drifts further"
+        )
+        return Splitter(times.values, times.values, description=how)
+    units, how = _copies(X, y), "at random"
+    if subjects:
+        units = subjects.values if units is None else _joined(subjects.values, units)
+        how = f"by subject, {subjects.why}: each {quote(subjects.name)} stays on one side"
+    elif units is not None:
+        how += f", with each row's copies on its side, because {len(y) - units.max() - 1:,} repeat another"
+    if times:
+        how += (
+            f", and those that start latest by {quote(times.name)} are held out. Where they overlap in "
+            "time, that is no test on the future, which --time alone gives"
+        )
+        return Splitter(units, times.values, description=how)
+    if classifies and y.ndim == 1:
+        return Splitter(units, None, pd.factorize(y)[0], f"{how}, and every class is spread over the parts")
+    return Splitter(units, description=how)

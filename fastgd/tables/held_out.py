@@ -1,0 +1,35 @@
+"""Reading a user's own test rows as the training table was read."""
+
+import numpy as np
+import pandas as pd
+
+from fastgd.tables.dataset import Dataset
+from fastgd.tables.encoder import Encoder
+from fastgd.tables.names import quote
+from fastgd.tables.new_rows import read_features
+from fastgd.tables.sources import Source
+from fastgd.tables.table import column_flag
+
+
+def read_test_rows(source: Source, data: Dataset) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """The features and the target of the rows that have one, and notes."""
+    long_labels = data.conventions.long_labels
+    column = pd.Series(data.y).replace(long_labels) if long_labels else data.y
+    encoder = Encoder.fit(data.features.assign(**{data.target: column}))
+    try:
+        new = read_features(source, encoder, data.conventions, data.target)
+    except ValueError as error:
+        raise ValueError(f"in the test rows, {error}") from None
+    rows = new.features.dropna(subset=data.target)
+    notes = [f"Test rows: {note}" for note in new.notes]
+    if len(rows) < len(new.features):
+        notes.append(f"Left out {len(new.features) - len(rows):,} of the test rows: no value for the target.")
+    y = rows.pop(data.target).astype(object).replace({full: short for short, full in long_labels.items()})
+    if data.task == "classification" and (unknown := set(y) - set(data.y.tolist())):
+        raise ValueError(f"the test rows have the class {quote(min(unknown))}, which the table lacks")
+    if data.conventions.log_target and (y <= 0).any():
+        raise ValueError(
+            f"the test rows have a target of {y.min():g}, which has no logarithm; "
+            f"pass {column_flag(data.target, 'number')}"
+        )
+    return rows, y.to_numpy(data.y.dtype), notes
