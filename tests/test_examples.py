@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from matplotlib.image import imread
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -60,7 +62,9 @@ def test_the_bootstrap_covers_the_true_slope(run):
 
 
 def test_your_own_optimizer_is_ranked(run):
-    (score,) = numbers(r"(?m)^ *signum +[\d.]+ +([\d.]+)", run("your_own_optimizer", "signum.png"))
+    (score,) = numbers(
+        r"(?m)^ *signum +[\d.]+ +\w+ +[\d.]+ +([\d.]+)", run("your_own_optimizer", "signum.png")
+    )
     assert score > 0.9
 
 

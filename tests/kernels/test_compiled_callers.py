@@ -9,6 +9,8 @@ from numba import njit
 
 from fastgd import kernels, reference
 
+pytestmark = pytest.mark.slow  # each caller compiles a kernel of its own
+
 rng = np.random.default_rng(0)
 X, y, w, PARAMS = (rng.normal(size=shape) for shape in ((37, 3), 37, 3, 11))
 SIZES = (3, 2, 1)

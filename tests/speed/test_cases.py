@@ -64,8 +64,7 @@ def test_the_data_is_seeded():
 
 @pytest.mark.parametrize("name", ["minimize_wave", "multistart_wave"])
 def test_a_descents_twin_borrows_no_kernel(name, monkeypatch):
-    monkeypatch.delattr(functions, "sin")
-    monkeypatch.delattr(functions, "cos")
+    monkeypatch.delattr(functions, "_kernels")
     assert np.isfinite(CASES[name].make(10).twin().value).all()
 
 

@@ -73,4 +73,6 @@ def in_lanes(training: Training, rows: int) -> Sides:
         checks = trainer.steps_per_epoch * np.arange(1, training.epochs + 1)
         return partial(run_many, trainer, runs, training.epochs, checks)
 
-    return Sides(side("numba"), side("numpy"), lambda endings: [ending.curve[:, ::2] for ending in endings])
+    return Sides(
+        side("numba"), side("numpy"), lambda endings: np.array([ending.curve[:, ::2] for ending in endings])
+    )
