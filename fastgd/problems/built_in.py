@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import functions
 from fastgd._core import checks
-from fastgd.models.networks import Linear, Network
+from fastgd.functions import FUNCTIONS
+from fastgd.models.networks import Linear, Model, Network
+from fastgd.problems import generated
 from fastgd.problems.base import Problem
 from fastgd.problems.fitting import Rows
 from fastgd.problems.on_data import DataProblem, split_points
@@ -17,14 +18,20 @@ from fastgd.problems.on_function import FunctionProblem
 from fastgd.problems.own import from_arrays
 
 DESCRIPTIONS = {
-    "wave": "A curve with three minima, 0.08x² + sin x, from starts between −10 and 10",
+    **{name: function.description for name, function in FUNCTIONS.items()},
     "line": "A line through six points: ill-conditioned least squares",
     "circles": "A ring around a disc, for a small network to separate",
-    "rosenbrock": "Rosenbrock's curved valley, from starts around (−1.2, 1)",
     "least-squares": "Least squares of a chosen size and condition number",
     "diabetes": "Disease progression of 442 patients (regression; from scikit-learn)",
     "breast-cancer": "Benign or malignant, for 569 tumours (from scikit-learn)",
     "digits": "1,797 handwritten digits of 8 by 8 pixels (from scikit-learn)",
+    "rare-words": "Logistic regression on 100 words, most of them rare: convex, with sparse gradients",
+    "spirals": "Two spirals, for a deep and narrow network: six tanh layers of 8",
+    "checkerboard": "A board of 3 by 3 squares, for a ReLU network on full batches",
+    "noisy-labels": "Three classes, with 30% of the labels drawn at random",
+    "friedman": "Friedman's regression, for a ReLU network on batches of 4 rows",
+    "robot-arm": "From four joints' angles to four coordinates: several outputs",
+    "unscaled": "Regression on inputs whose scales differ a hundredfold: an ill-conditioned network",
 }
 _GENERATED: dict[str, Any] = {"sizes": (200, 2000, 20000), "main_size": 2000}
 
@@ -33,19 +40,13 @@ def _named(name: str) -> dict[str, Any]:
     return {"name": name, "description": DESCRIPTIONS[name], "recipe": repr(name)}
 
 
-def _wave() -> Problem:
-    f, grad, minimum = functions.wave, functions.wave_slope, functions.WAVE_MINIMUM
+def _function(name: str) -> Problem:
+    function = FUNCTIONS[name]
+    start, variables = function.start, len(function.region)
     return FunctionProblem(
-        **_named("wave"), f=f, grad=grad, minimum=minimum, x0=0.0, spread=10.0,
-        sizes=(1,), main_size=1, seeds=100, epochs=200,
-    )  # fmt: skip
-
-
-def _rosenbrock() -> Problem:
-    f, grad = functions.rosenbrock, functions.rosenbrock_gradient
-    return FunctionProblem(
-        **_named("rosenbrock"), f=f, grad=grad, minimum=0.0, x0=np.array([-1.2, 1.0]), spread=0.5,
-        sizes=(2,), main_size=2, seeds=30, epochs=2000,
+        **_named(name), f=function.f, grad=function.grad, minimum=function.minimum,
+        x0=start if variables == 1 else np.array(start), spread=function.spread, epochs=function.steps,
+        sizes=(variables,), main_size=variables, seeds=100 if variables == 1 else 30,
     )  # fmt: skip
 
 
@@ -66,10 +67,13 @@ def _circles_rows(size: int, seed: int) -> Rows:
     return X[order].astype(np.float32), outer[order].astype(np.int64)
 
 
-def _circles() -> Problem:
+def _synthetic(
+    name: str, rows: Callable[[int, int], Rows], model: Model, *, batch_size: int | None, epochs: int
+) -> Problem:
+    X, y = rows(200, 0)
     return DataProblem(
-        **_named("circles"), **_GENERATED, generate=_circles_rows, width=2, classes=np.arange(2),
-        model=Network(), batch_size=100, epochs=50,
+        **_named(name), **_GENERATED, generate=rows, width=X.shape[1], model=model,
+        classes=np.unique(y) if y.dtype.kind == "i" else None, batch_size=batch_size, epochs=epochs,
     )  # fmt: skip
 
 
@@ -115,12 +119,40 @@ def _bundled(name: str, task: str, hidden: tuple[int, ...]) -> Problem:
 
 
 BUILDERS: dict[str, Callable[..., Problem]] = {
-    "wave": _wave,
+    **{name: functools.partial(_function, name) for name in FUNCTIONS},
     "line": _line,
-    "circles": _circles,
-    "rosenbrock": _rosenbrock,
+    "circles": lambda: _synthetic("circles", _circles_rows, Network(), batch_size=100, epochs=50),
     "least-squares": _least_squares,
     "diabetes": lambda: _bundled("diabetes", "regression", (32, 16)),
     "breast-cancer": lambda: _bundled("breast-cancer", "classification", (32, 16)),
     "digits": lambda: _bundled("digits", "classification", (64, 32)),
+    "rare-words": lambda: _synthetic(
+        "rare-words", generated.rare_words, Linear("binary_cross_entropy"), batch_size=32, epochs=20
+    ),
+    "spirals": lambda: _synthetic(
+        "spirals", generated.spirals, Network((8,) * 6, "tanh"), batch_size=32, epochs=50
+    ),
+    "checkerboard": lambda: _synthetic(
+        "checkerboard", generated.checkerboard, Network((16, 16), "relu"), batch_size=None, epochs=150
+    ),
+    "noisy-labels": lambda: _synthetic(
+        "noisy-labels",
+        generated.noisy_labels,
+        Network((32,), "relu", "cross_entropy"),
+        batch_size=32,
+        epochs=30,
+    ),
+    "friedman": lambda: _synthetic(
+        "friedman", generated.friedman, Network((16, 16), "relu", "mse"), batch_size=4, epochs=10
+    ),
+    "robot-arm": lambda: _synthetic(
+        "robot-arm", generated.robot_arm, Network((24, 24), "tanh", "mse"), batch_size=64, epochs=40
+    ),
+    "unscaled": lambda: _synthetic(
+        "unscaled", generated.unscaled, Network((16, 16), "tanh", "mse"), batch_size=32, epochs=50
+    ),
 }
+DEFAULT_SUITE = (
+    "circles", "digits", "breast-cancer", "diabetes", "least-squares", "rare-words", "spirals",
+    "checkerboard", "noisy-labels", "friedman", "robot-arm", "unscaled",
+)  # fmt: skip
