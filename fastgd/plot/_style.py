@@ -23,27 +23,38 @@ class Style(NamedTuple):
 
 
 FAINT = Style("#b4b9c2", "-", "")  # an optimizer that is shown only for comparison
-_CLASSIC = {
+_FIXED = {
     "sgd": Style(ORANGE, "-", "o"),
     "momentum": Style(SKY, "-", "s"),
     "nesterov": Style(GREEN, "-", "^"),
     "adagrad": Style(PINK, "-", "D"),
     "rmsprop": Style(RED, "-", "v"),
     "adam": Style(BLUE, "-", "P"),
+    "muon": Style(WINE, "-", "*"),
+    "soap": Style(INDIGO, "-", "h"),
+    "schedulefreeadamw": Style(OLIVE, "-", "X"),
+    "cautiousadamw": Style(INK, "-", "p"),
+    # The colours have run out, so these differ from the above by their dashes and markers.
+    "prodigy": Style(PINK, "-.", "<"),
+    "lamb": Style(RED, "-.", ">"),
+    "ademamix": Style(SKY, "-.", "d"),
+    "adan": Style(TEAL, "-.", "H"),
+    "adopt": Style(ORANGE, "-.", "8"),
 }
 _OTHER_COLOURS = (INDIGO, WINE, OLIVE, INK)
 
 
 def _usual(name: str) -> Style:
     code = zlib.crc32(name.encode(errors="replace"))
-    return _CLASSIC.get(name) or Style(_OTHER_COLOURS[code % 4], "--", "X<>phd"[code // 4 % 6])
+    return _FIXED.get(name) or Style(_OTHER_COLOURS[code % 4], "--", "X<>phd"[code // 4 % 6])
 
 
 def styles(names: Iterable[str]) -> dict[str, Style]:
     """A name's look follows from the name alone, unless its colour is taken and another is free."""
     found = {name: _usual(str(name).lower()) for name in names}
-    free = [*_OTHER_COLOURS, RED, GREEN, PINK, SKY, ORANGE, BLUE]
-    for name in sorted(found, key=lambda name: (str(name).lower() not in _CLASSIC, str(name))):
+    free = [*_OTHER_COLOURS, RED, GREEN, PINK, SKY, ORANGE, BLUE, TEAL]
+    precedence = {name: place for place, name in enumerate(_FIXED)}
+    for name in sorted(found, key=lambda name: (precedence.get(str(name).lower(), len(_FIXED)), str(name))):
         if free and found[name].color not in free:
             found[name] = found[name]._replace(color=free[0])
         free = [colour for colour in free if colour != found[name].color]
