@@ -22,7 +22,7 @@ from fastgd.training.train import train
 
 if TYPE_CHECKING:
     from fastgd import kernels, plot, reference
-    from fastgd.api import load_sweep, sweep
+    from fastgd.api import load_sweep, suite, sweep
     from fastgd.estimators import MLPClassifier, MLPRegressor
     from fastgd.problems import problem
     from fastgd.tables.model import load
@@ -34,7 +34,7 @@ __all__ = [
     "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion", "MLPClassifier", "MLPRegressor", "Momentum",
     "MultistartResult", "Muon", "NAdam", "Nesterov", "Network", "Optimizer", "Prodigy", "RAdam", "RMSprop",
     "Schedule", "ScheduleFreeAdamW", "Status", "StepDecay", "TrainResult", "Warmup", "kernels", "load",
-    "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "sweep", "train",
+    "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "suite", "sweep", "train",
 ]  # fmt: skip
 
 # A pickle names a class by its module, and only this one is public.
@@ -50,6 +50,7 @@ _HOMES = {
     "load": "tables.model",
     "problem": "problems",
     "load_sweep": "api",
+    "suite": "api",
     "sweep": "api",
 }
 

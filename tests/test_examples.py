@@ -68,6 +68,13 @@ def test_your_own_optimizer_is_ranked(run):
     assert score > 0.9
 
 
+@pytest.mark.slow
+def test_a_new_rule_gets_its_place_in_the_suite(run):
+    printed = run("rank_your_optimizer", "profiles.png")
+    (own,), (sgd,) = (numbers(rf"(?m)^{name} +([\d.]+)", printed) for name in ("softsign", "sgd"))
+    assert own > sgd
+
+
 def test_the_pipeline_reads_digits(run):
     (accuracy,) = numbers(r"Test accuracy: (\S+)", run("estimator_in_a_pipeline", "digits.png"))
     assert accuracy > 0.95

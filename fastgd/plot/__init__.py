@@ -18,11 +18,36 @@ from fastgd.plot.predictions import confusion, decision_boundary, points, predic
 from fastgd.plot.progress import by_epoch, history, loss_curves
 from fastgd.plot.racing import pairs, race
 from fastgd.plot.rates import by_rate, gap_to_exact
+from fastgd.plot.suites import grid, profiles, scores
 from fastgd.plot.tuning import by_budget, one_rate
 
 __all__ = [
-    "animate", "by_budget", "by_epoch", "by_rate", "by_size", "confusion", "contours", "cost_contours",
-    "cost_over_slope", "cost_surface", "curve", "decision_boundary", "gap_to_exact", "history", "lines",
-    "loss_curves", "one_rate", "pairs", "points", "positions", "predicted_against_actual", "race", "ranking",
-    "speedups", "starts",
+    "animate",
+    "by_budget",
+    "by_epoch",
+    "by_rate",
+    "by_size",
+    "confusion",
+    "contours",
+    "cost_contours",
+    "cost_over_slope",
+    "cost_surface",
+    "curve",
+    "decision_boundary",
+    "gap_to_exact",
+    "grid",
+    "history",
+    "lines",
+    "loss_curves",
+    "one_rate",
+    "pairs",
+    "points",
+    "positions",
+    "predicted_against_actual",
+    "profiles",
+    "race",
+    "ranking",
+    "scores",
+    "speedups",
+    "starts",
 ]  # fmt: skip

@@ -1,0 +1,129 @@
+"""``fastgd suite``."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import fastgd
+from fastgd.cli import options
+
+
+def _file_and_column(text: str) -> tuple[str, str | None] | None:
+    """Of FILE or FILE:COLUMN, either of which may hold colons. None if the text names no table."""
+    from fastgd.problems import DESCRIPTIONS
+    from fastgd.sweeps.naming import is_in_file
+    from fastgd.sweeps.suites.plan import DEFAULT
+
+    if is_in_file(text) or text.lower().replace("_", "-") in (DEFAULT, *DESCRIPTIONS):
+        return None
+    for end in [len(text), *(i for i, letter in enumerate(text) if letter == ":")]:
+        if Path(text[:end]).is_file():
+            return text[:end], text[end + 1 :] or None
+    return None
+
+
+def _entries(
+    texts: list[str], target: str | None, of_tables: Mapping[str, Any], loss: str | None
+) -> list[Any]:
+    """The tables are read here, since their flags apply to no other problem."""
+    tables = [_file_and_column(text) for text in texts]
+    if not any(tables) and any(value is not None for value in (target, *of_tables.values())):
+        raise ValueError("--target and the other flags for tables need a file among the problems")
+    return [
+        fastgd.problem(table[0], table[1] or target, loss=loss, **of_tables) if table else text
+        for text, table in zip(texts, tables, strict=True)
+    ]
+
+
+def suite(
+    problems: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[PROBLEM | FILE:COLUMN | my.py:NAME]...",
+            help="By default twelve built-in problems, which the word `default` also stands for.",
+        ),
+    ] = None,
+    target: options.Target = None,
+    task: options.Task = None,
+    drop: options.Drop = None,
+    column: options.Column = None,
+    missing: options.Missing = None,
+    no_header: options.NoHeader = False,
+    group: options.Group = None,
+    time: options.Time = None,
+    split: options.Split = None,
+    optimizers: options.Optimizers = None,
+    lr: options.Rates = None,
+    schedules: options.Schedules = None,
+    trials: options.Trials = None,
+    baseline: options.Baseline = None,
+    target_loss: options.TargetLoss = None,
+    seed: options.Seed = None,
+    seeds: options.Seeds = None,
+    sizes: options.Sizes = None,
+    epochs: options.Epochs = None,
+    batch_size: options.BatchSize = None,
+    hidden: options.Hidden = None,
+    activation: options.Activation = None,
+    loss: options.Loss = None,
+    report: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Also draw this problem's own report, or `all`. Repeatable."),
+    ] = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Sweep several problems, and give one ranking of the optimizers."""
+    from fastgd._core import checks
+    from fastgd.api import Suite, Sweep
+    from fastgd.cli import terminal
+    from fastgd.sweeps import cluster
+    from fastgd.sweeps.folder import REPORT_FILE, write_results
+    from fastgd.sweeps.suites import folder
+    from fastgd.sweeps.suites.plan import DEFAULT, make_plans, named_problems
+    from fastgd.sweeps.suites.results import TITLES
+    from fastgd.sweeps.suites.suite import carry_out
+
+    options.check_running(out, overwrite, jobs, scheduler)
+    planned = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
+    of_tables = options.for_table(drop=drop, column=column, no_header=no_header)
+    of_tables |= {"task": task, "missing": missing, "group": group, "time": time, "split": split}
+    of_all = {
+        "epochs": epochs, "batch_size": batch_size, "hidden": options.widths(hidden),
+        "activation": activation, "loss": loss, "seed": seed,
+    }  # fmt: skip
+    with terminal.Display() as display, cluster.connected(scheduler):
+        display.stage("Reading the data")
+        found = named_problems(_entries(problems or [DEFAULT], target, of_tables, loss), of_all)
+        asked = [checks.one_of("--report", name, [*found, "all"]) for name in report or []]
+        plans = make_plans(
+            found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
+        )
+        out = out or folder.default_folder(plans)
+        stores = folder.open_stores(out, plans, overwrite)
+        for name, plan in plans.items():
+            display.say(f"{name}: {plan.problem.description}")
+            if plan.problem.file:  # how a user's own table was read can make its result wrong
+                display.say(*terminal.reading_lines(plan.problem.readings), *plan.notes)
+        result = Suite.of(carry_out(plans, stores, jobs, display))
+        folder.write_tables(result, out)
+        display.stage("Drawing the report")
+        for name in found if "all" in asked else asked:
+            write_results(result.sweeps[name], stores[name])
+            Sweep.of(result.sweeps[name]).report(stores[name].path.with_name(REPORT_FILE))
+        page = result.report(out / REPORT_FILE, folder.current_reports(stores))
+        result.figures(out)
+    for tuning, title in TITLES.items():
+        rows = result.text_rows(tuning)
+        terminal.say("", title, style="bold")
+        terminal._show_table(
+            ["Optimizer", *next(iter(rows.values()))],
+            ([name, *cells.values()] for name, cells in rows.items()),
+            spare=("Reached", "Mean rank", "Seconds"),
+        )
+    terminal.say("", result.legend, "", *result.verdict)
+    terminal.say("", f"Wrote {page}, with ranking.csv, ranking.tex, grid.csv and PDF figures beside it.")

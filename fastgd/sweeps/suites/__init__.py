@@ -1,0 +1,1 @@
+"""A sweep on each of several problems, and one ranking."""

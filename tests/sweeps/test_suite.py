@@ -1,0 +1,246 @@
+"""Suites: the score, the shared setting, storage, the command and its files."""
+
+import math
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import fastgd
+from fastgd.cli import run
+from fastgd.problems.built_in import DEFAULT_SUITE
+from fastgd.problems.fitting import Fitting
+from fastgd.sweeps import findings, twins
+from fastgd.sweeps.naming import named_optimizers
+from fastgd.sweeps.suites import ranking
+from fastgd.sweeps.suites.latex import escaped
+from fastgd.sweeps.suites.plan import named_problems, subfolders
+from fastgd.sweeps.suites.results import grid_of
+
+PROBLEMS = ["circles", "least-squares", "robot-arm"]
+QUICK = {"learning_rates": [0.01, 0.1, 0.3], "seeds": 3, "epochs": 20}
+FLAGS = ["--lr", "0.01,0.1", "--seeds", "2", "--epochs", "5"]
+RULE = """
+from dataclasses import dataclass
+import fastgd
+
+@dataclass(frozen=True)
+class Mine(fastgd.Optimizer):
+    @staticmethod
+    def rule(x, g, lr, state, constants):
+        return x - 0.5 * lr * g, state
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def planted():
+    optimizers = {
+        "adam": "adam",
+        "twin": fastgd.Adam(1, eps=3e-8),
+        "nesterov": "nesterov",
+        "handicapped": fastgd.SGD(1, clip_norm=1e-3),
+    }
+    return fastgd.suite(PROBLEMS, optimizers=optimizers, **QUICK)
+
+
+def grid(**steps):
+    rest = {"tuning": "tuned", "speedup": 1.0, "seconds_speedup": 1.0, "outcome": "draw"}
+    return grid_of([
+        rest | {"optimizer": name, "problem": problem, "steps": float(count)}
+        for name, counts in steps.items()
+        for problem, count in enumerate(counts)
+    ])  # fmt: skip
+
+
+def stored_runs(folder):
+    with closing(sqlite3.connect(Path(folder, "runs.sqlite"))) as database:
+        return set(database.execute("SELECT optimizer, stage, setting, seed, outcome FROM runs"))
+
+
+def test_the_score_is_the_mean_height_of_the_profile():
+    found = ranking.rank(grid(b=[20, 50, 10, math.inf], a=[10, 10, math.inf, math.inf]))
+    taus = np.linspace(1, 4, 30_001)[:, None]
+    profiles = [np.array(ratios) <= taus for ratios in ([1, 1, np.inf, np.inf], [2, 5, 1, np.inf])]
+    assert found.optimizer.tolist() == ["a", "b"]
+    assert found.score.tolist() == pytest.approx([profile.mean() for profile in profiles], abs=1e-4)
+    assert found.mean_rank.tolist() == [5.5 / 4, 6.5 / 4]
+    assert found.reached.tolist() == [2, 3]
+
+
+def test_the_interval_covers_the_mean_over_many_problems():
+    rng = np.random.default_rng(0)
+    truth = np.clip((4 - np.maximum(rng.lognormal(0.5, 0.7, 10**6), 1)) / 3, 0, 1).mean()
+    rows = [
+        ranking.rank(grid(a=[1] * 12, b=rng.lognormal(0.5, 0.7, 12))).set_index("optimizer").loc["b"]
+        for _ in range(100)
+    ]
+    assert np.mean([row.low <= truth <= row.high for row in rows]) >= 0.92
+    assert np.mean([row.high - row.low for row in rows]) < 0.5
+
+
+def test_it_takes_many_problems_to_tell_two_apart():
+    assert ranking.compare(grid(a=[10] * 2, b=[20] * 2)).outcome.tolist() == ["unresolved"]
+    assert ranking.compare(grid(a=[10] * 12, b=[20] * 12)).outcome.tolist() == ["a"]
+    assert ranking.compare(grid(a=[20] * 12, b=[10] * 12)).outcome.tolist() == ["b"]
+    assert ranking.rank(grid(a=[10]))[["low", "high"]].to_numpy().tolist() == [[0, 1]]
+
+
+def test_a_handicap_comes_last_and_look_alikes_draw(planted):
+    for table in planted.rankings.values():
+        rows = table.set_index("optimizer")
+        assert rows.index[-1] == "handicapped"
+        assert rows.draws["twin"] == len(PROBLEMS)
+        assert rows.score["twin"] == pytest.approx(rows.score["adam"], abs=0.02)
+    assert planted.ranking.losses.iloc[-1] == len(PROBLEMS)
+
+
+def test_each_sweep_is_the_one_that_runs_alone(planted):
+    alone = fastgd.sweep("circles", optimizers=["adam", "nesterov"], sizes=[2000], **QUICK)
+    cells = planted.cells("tuned").set_index(["problem", "optimizer"])
+    for row in alone.race.itertuples():
+        cell = cells.loc["circles", row.optimizer]
+        assert (cell.lr, cell.steps, cell.speedup) == (row.quick_lr, row.steps_to_target, row.speedup)
+    assert list(planted.sweeps) == PROBLEMS
+
+
+def test_the_shared_setting_scores_best_in_all_the_tuning_runs(planted):
+    totals = 0
+    for sweep in planted.sweeps.values():
+        runs = sweep.runs.query("stage == 'tune' and optimizer == 'adam'").set_index(["lr", "schedule"])
+        steps = runs.steps_to_target
+        earned = ((4 - steps / steps.groupby(["lr", "schedule"]).median().min()) / 3).clip(0, 1)
+        totals += earned.groupby(["lr", "schedule"]).mean()
+    cells = planted.cells("shared").query("optimizer == 'adam'")
+    assert set(zip(cells.lr, cells.schedule, strict=True)) == {totals.idxmax()}
+
+
+def test_figures_show_the_rankings_numbers(planted):
+    for shared, table in ((False, planted.ranking), (True, planted.shared_ranking)):
+        lines = fastgd.plot.profiles(planted, Figure().add_subplot(), shared=shared).lines
+        areas = [np.diff(line.get_xdata()) @ line.get_ydata()[:-1] / 3 for line in lines]
+        assert areas == pytest.approx(table.score.tolist())
+        marks = fastgd.plot.scores(planted, Figure().add_subplot(), shared=shared).lines
+        np.testing.assert_allclose([line.get_xdata() for line in marks], table[["low", "score", "high"]])
+    texts = [text.get_text() for text in fastgd.plot.grid(planted, Figure().add_subplot()).texts]
+    assert texts[-3:] == ["–"] * 3
+    assert texts.count("1.0") >= 3
+
+
+def test_one_that_always_diverges_misses_and_is_named():
+    wild = fastgd.SGD((1e9,) * 21)
+    u = fastgd.suite(["least-squares"], optimizers={"adam": "adam", "wild": wild}, learning_rates=[1e3, 1e4])
+    last = u.ranking.iloc[-1]
+    assert (last.optimizer, last.score, last.losses) == ("wild", 0, 1)
+    assert last.speedup < 1
+    assert any("wild always diverged" in line for line in u.verdict)
+    assert "wild" in u.report().read_text(encoding="utf-8")
+
+
+def test_a_stored_suite_runs_only_a_new_rule_and_pays_for_no_extras(monkeypatch):
+    for module, name in ((findings, "_details"), (twins, "speedups")):
+        monkeypatch.setattr(module, name, lambda *_: pytest.fail("a suite has no use for this"))
+    Path("my.py").write_text(RULE)
+    first = fastgd.suite(PROBLEMS[:2], optimizers=["adam", "sgd"], out="s", **QUICK)
+    before, trained, run_many = stored_runs("s/circles"), set(), Fitting.run_many
+
+    def watched(self, runs, stage, epochs=None):
+        trained.update(type(optimizer).__name__ for optimizer, _ in runs if epochs is None)
+        return run_many(self, runs, stage, epochs)
+
+    monkeypatch.setattr(Fitting, "run_many", watched)
+    second = fastgd.suite(PROBLEMS[:2], optimizers=["adam", "sgd", "my.py:Mine"], out="s", **QUICK)
+    assert trained == {"Mine"}
+    assert {row[0] for row in stored_runs("s/circles") - before} == {"mine"}
+    assert second.grid[second.grid.optimizer != "mine"].steps.tolist() == first.grid.steps.tolist()
+    assert pd.read_csv("s/ranking.csv").optimizer.tolist() == second.ranking.optimizer.tolist()
+
+
+def test_a_refusal_changes_nothing():
+    fastgd.suite(["line", "bowl"], optimizers=["adam"], out="s", **QUICK)
+    files = {path: path.read_bytes() for path in Path("s").rglob("*") if path.is_file()}
+    other = {"line": "line", "bowl": "beale"}
+    with pytest.raises(ValueError, match="other data or settings"):
+        fastgd.suite(other, optimizers=["adam", "sgd"], out="s", **QUICK)
+    assert files == {path: path.read_bytes() for path in files}
+    assert len(fastgd.suite(other, optimizers=["adam", "sgd"], out="s", overwrite=True, **QUICK).ranking) == 2
+    Path("ranking.tex").write_text("mine")
+    with pytest.raises(ValueError, match="no suite wrote"):
+        fastgd.suite(["line"], out=".", overwrite=True)
+    assert Path("ranking.tex").read_text() == "mine"
+
+
+def test_users_names_stay_text():
+    name = r"=<b>$a_1$ & \input{x}%"
+    u = fastgd.suite({"../" + name: "line"}, optimizers={name: "adam"}, out="s", **QUICK)
+    assert pd.read_csv("s/ranking.csv").optimizer[0] == "'" + name
+    assert r"\$a\_1\$ \& \textbackslash{}input\{x\}\%" in Path("s/ranking.tex").read_text(encoding="utf-8")
+    assert "<b>" not in u.report("s/report.html").read_text(encoding="utf-8") + u._repr_html_()
+    assert all(b"/Type3" not in path.read_bytes() for path in u.figures("s"))
+    assert [path.name for path in Path().iterdir()] == ["s"]
+    assert escaped("[é]\nβ") == "{[}é{]} U+03B2"
+    assert len(set(subfolders(dict.fromkeys(["a b", "A-b", "?", "!"])).values())) == 4
+
+
+def test_the_command_takes_tables_and_files_and_links_the_reports_asked_for(capsys):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y:z": X.sum(axis=1)}).to_csv("t.csv", index=False)
+    Path("my.py").write_text(RULE + 'valley = fastgd.problem("least-squares", condition=10)\n')
+    command = ["suite", "t.csv:y:z", "my.py:valley", "--drop", "b", *FLAGS, "--optimizers"]
+    page = Path("fastgd-results/suite/report.html")
+    assert run([*command, "adam", "--report", "least-squares"]) == 0
+    assert 'href="least-squares/report.html"' in page.read_text(encoding="utf-8")
+    assert fastgd.load_sweep(page.parent / "least-squares").setup.optimizers == ["adam"]
+    assert run([*command, "adam,my.py:Mine"]) == 0
+    text = page.read_text(encoding="utf-8")
+    assert "mine" in text and "Predict y:z from 1 col" in text
+    assert "Full report</a>" not in text  # it would lack the new optimizer
+    assert run(["suite", "line", "--target", "y"]) == 1
+    assert "need a file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("my.py", "as in my.py:Mine"),
+        ("none.py:Mine", "no file none.py"),
+        ("my.py:Yours", "has no Yours; it has .*Mine"),
+        ("bad.py:Mine", "bad.py failed in line 2: ZeroDivisionError"),
+    ],
+)
+def test_a_bad_file_of_optimizers_names_the_cause(entry, message):
+    Path("my.py").write_text(RULE)
+    Path("bad.py").write_text("\n1 / 0")
+    with pytest.raises(ValueError, match=message):
+        named_optimizers(["adam", entry])
+
+
+def test_default_stands_for_the_dozen_and_copies_get_numbers():
+    assert list(named_problems(["default", "circles"], {})) == [*DEFAULT_SUITE, "circles #2"]
+    with pytest.raises(ValueError, match="problems is empty"):
+        fastgd.suite([])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_rule_from_a_file_runs_on_a_cluster():
+    distributed, joblib = pytest.importorskip("distributed"), pytest.importorskip("joblib")
+    Path("my.py").write_text(RULE)
+    options = {"problems": ["line", "least-squares"], "optimizers": ["adam", "my.py:Mine"], **QUICK}
+    cluster = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "n_workers": 2,
+        "threads_per_worker": 1,
+    }
+    with distributed.Client(**cluster), joblib.parallel_config(backend="dask"):
+        remote = fastgd.suite(**options)
+    assert remote.grid.steps.tolist() == fastgd.suite(**options).grid.steps.tolist()
