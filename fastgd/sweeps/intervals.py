@@ -12,6 +12,38 @@ from fastgd._core.records import Array
 LEVEL = 0.95
 
 
+def _half_width(parts: list[tuple[Any, float]], level: float) -> float:
+    """Of a t interval, from variances and their degrees of freedom, which combine as in Satterthwaite."""
+    variance = float(sum(part for part, _ in parts))
+    if not 0 < variance < math.inf:
+        return variance
+    freedom = 1 / max(sum((part / variance) ** 2 / degrees for part, degrees in parts), 1e-6)
+    return float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance)
+
+
+class Bootstrapped(NamedTuple):
+    """A figure, with its value in each bootstrap sample."""
+
+    value: float
+    resampled: Array
+    draws: int  # the seeds, or the splits, in one bootstrap sample
+    choice_variance: float  # from tuning, which might have chosen another setting
+
+    def minus(self, other: "Bootstrapped") -> "Bootstrapped":
+        """Paired by bootstrap sample, so that what both share cancels."""
+        resampled = self.resampled - other.resampled
+        choice = self.choice_variance + other.choice_variance if resampled.any() else 0.0
+        return Bootstrapped(self.value - other.value, resampled, self.draws, choice)
+
+    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+        parts: list[tuple[Any, float]] = [(self.choice_variance, math.inf)]
+        if self.draws > 1:
+            spread = np.square(self.resampled - self.value).mean()
+            parts.append((spread * self.draws / (self.draws - 1), self.draws - 1))
+        half = _half_width(parts, level)
+        return self.value - half, self.value + half
+
+
 class Sample(NamedTuple):
     by_seed: Array
     influences: Array = np.empty(0)  # each group of test rows' pull on the mean
@@ -30,7 +62,7 @@ class Sample(NamedTuple):
 
 
 def half_width(sample: Sample, level: float = LEVEL) -> float:
-    """Of a t interval. The variances add, with Satterthwaite's degrees of freedom."""
+    """Of the mean's t interval."""
     # Scaled, since the values of a function can be too large to square.
     unit = max(float(np.abs(sample.by_seed).max()), 1.0)
     if not math.isfinite(unit):
@@ -41,11 +73,7 @@ def half_width(sample: Sample, level: float = LEVEL) -> float:
         parts.append((by_seed.var(ddof=1) / len(by_seed), len(by_seed) - 1))
     if len(pulls) > 1:
         parts.append((pulls @ pulls * len(pulls) / (len(pulls) - 1), len(pulls) - 1))
-    variance = float(sum(part for part, _ in parts))
-    if not 0 < variance < math.inf:
-        return variance
-    freedom = 1 / max(sum((part / variance) ** 2 / degrees for part, degrees in parts), 1e-6)
-    return float(stdtrit(freedom, (1 + level) / 2)) * math.sqrt(variance) * unit
+    return _half_width(parts, level) * unit
 
 
 def interval(sample: Sample, level: float = LEVEL) -> tuple[float, float]:

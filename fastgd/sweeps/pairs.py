@@ -5,8 +5,6 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from fastgd.sweeps import intervals
 from fastgd.sweeps.intervals import Sample
 from fastgd.sweeps.race import TARGET_SHARE_OF_KNOWN, Race
@@ -24,11 +22,12 @@ def loss_margin(race: Race) -> float:
     return LOSS_MARGIN * gap(race.start, race.best if math.isfinite(race.best) else 0.0)
 
 
-def compare(a: Sample, b: Sample, margin: float, comparisons: int = 1) -> dict[str, Any]:
-    """Lower is better. The interval allows for this many comparisons (Bonferroni)."""
-    difference = b.minus(a)
-    effect = difference.mean
-    low, high = intervals.interval(difference, 1 - (1 - intervals.LEVEL) / comparisons)
+def _level(comparisons: int) -> float:
+    """Bonferroni's."""
+    return 1 - (1 - intervals.LEVEL) / comparisons
+
+
+def _judged(effect: float, low: float, high: float, margin: float) -> dict[str, Any]:
     if low > 0 and effect > margin:
         outcome = "a"
     elif high < 0 and effect < -margin:
@@ -38,14 +37,18 @@ def compare(a: Sample, b: Sample, margin: float, comparisons: int = 1) -> dict[s
     return {"effect": effect, "low": low, "high": high, "outcome": outcome, "margin": margin}
 
 
+def compare(a: Sample, b: Sample, margin: float, comparisons: int = 1) -> dict[str, Any]:
+    """Lower is better. The interval allows for this many comparisons."""
+    difference = b.minus(a)
+    return _judged(difference.mean, *intervals.interval(difference, _level(comparisons)), margin)
+
+
 def _by_steps(a: Scoring, b: Scoring, comparisons: int) -> dict[str, Any]:
-    row = compare(a.measures["steps"], b.measures["steps"], math.log(STEPS_MARGIN), comparisons)
+    difference = b.log_steps.minus(a.log_steps)
+    row = _judged(difference.value, *difference.interval(_level(comparisons)), math.log(STEPS_MARGIN))
     row |= {name: math.exp(row[name]) for name in ("effect", "low", "high")} | {"margin": STEPS_MARGIN}
-    if np.isinf(a.steps).all() and np.isinf(b.steps).all():
+    if not (a.finishes or b.finishes):
         return row | dict.fromkeys(("effect", "low", "high"), math.nan) | {"outcome": "unresolved"}
-    # Two that mostly miss are alike only in that.
-    if row["outcome"] == "same" and math.isinf(max(np.median(a.steps), np.median(b.steps))):
-        return row | {"outcome": "unresolved"}
     return row
 
 

@@ -13,14 +13,18 @@ from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
+from fastgd.problems.fitting import Fitting
+from fastgd.problems.on_data import DataProblem
 from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.search import Search
+from fastgd.sweeps.splits import FEW_VALIDATION_ROWS, SPLITS, Resplit
 
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
 _CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
 _PLENTY = (48, 160)  # seeds for the test and for the race, where runs are cheap
-_METHOD = 2  # raise this when a change gives a stored trial another outcome
+_SEEDS_FOR_SPLITS = 2 * SPLITS  # tuning seeds; one alone would set its split's target by luck
+_METHOD = 3  # raise this when a change gives a stored trial another outcome
 
 
 class Seeds(NamedTuple):
@@ -61,7 +65,14 @@ def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
     return ordered
 
 
-def _seeds(problem: Problem, workload: Workload, asked: int | None, is_main: bool) -> Seeds:
+def _wants_splits(workload: Workload, target_loss: float | None) -> bool:
+    """A given target is a loss on the first split's validation rows, and means nothing on others."""
+    if target_loss is not None or not isinstance(workload, Fitting) or not workload.hold_out:
+        return False
+    return len(workload.split.validation[1]) < FEW_VALIDATION_ROWS
+
+
+def _seeds(problem: Problem, workload: Workload, asked: int | None, is_main: bool, resplit: bool) -> Seeds:
     if workload.deterministic:
         tuning = test = race = asked or 1
     elif asked:
@@ -71,6 +82,7 @@ def _seeds(problem: Problem, workload: Workload, asked: int | None, is_main: boo
     else:  # fresh seeds run one setting, so they are the cheapest way to a sharper verdict
         tuning, plenty = problem.seeds, _PLENTY if workload.cost <= _CHEAP else (0, 0)
         test, race = (max(2 * tuning, count) for count in plenty)
+        tuning = max(tuning, _SEEDS_FOR_SPLITS) if resplit else tuning
     first = problem.seed * 2 * MAX_RUNS
     fresh = first + tuning
     return Seeds(range(first, fresh), range(fresh, fresh + test), range(fresh, fresh + race))
@@ -123,12 +135,19 @@ def make_plan(
     main_size = problem.main_size if problem.main_size in sizes else sizes[-1]
     refusals = _refusals(workloads[sizes[0]], named, implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
+    main, resplit = workloads[main_size], _wants_splits(workloads[main_size], target_loss)
+    by_size = {size: _seeds(problem, workloads[size], seeds, size == main_size, resplit) for size in sizes}
+    if resplit and len(by_size[main_size].tuning) >= _SEEDS_FOR_SPLITS:
+        assert isinstance(problem, DataProblem) and isinstance(main, Fitting)
+        workloads[main_size] = Resplit.of(
+            problem, main_size, main, by_size[main_size].tuning, by_size[main_size].race
+        )
     return SweepPlan(
         problem=problem,
         optimizers=named,
         search=search,
         workloads=workloads,
-        seeds={size: _seeds(problem, workloads[size], seeds, size == main_size) for size in sizes},
+        seeds=by_size,
         main_size=main_size,
         baseline=_baseline(named, baseline),
         target_loss=target_loss,

@@ -9,11 +9,12 @@ import numpy as np
 from fastgd._core.records import Array
 from fastgd.problems.base import Workload
 from fastgd.sweeps.runs import Runs
+from fastgd.sweeps.splits import every_split, split_numbers
 
 # Shares of the gap between the loss before learning and the lowest loss.
 TARGET_SHARE = 0.03
 TARGET_SHARE_OF_KNOWN = 0.001  # where the least possible loss is known
-MISS_FACTOR = 2  # in a ratio, a miss counts as this many whole runs
+MISS_FACTOR = 2  # in a mean, a miss counts as this many whole runs
 _RELIABLY = 0.75  # the share of the baseline's runs that must get as low
 
 
@@ -23,43 +24,78 @@ def _watched(runs: Runs, workload: Workload) -> Array:
     return curves if workload.hold_out else np.maximum.accumulate(curves[..., ::-1], axis=-1)[..., ::-1]
 
 
-@dataclass(frozen=True)
+def _target(lowest: Array, start: float, least: float | None) -> float:
+    """From the lowest loss of each of the baseline's runs on one split, by seed and setting."""
+    if least is not None:
+        return least + TARGET_SHARE_OF_KNOWN * (start - least)
+    if not lowest.size:
+        return math.nan
+    # Weibull's quantile is the one that this share of fresh runs gets below, however few the tuning runs are.
+    level = float(np.quantile(lowest, _RELIABLY, axis=0, method="weibull").min())
+    return level + TARGET_SHARE * max(start - level, 0)
+
+
+def usually_finish(steps: Array) -> Array:
+    """Whether more than half of the seeds get to the target."""
+    return np.isfinite(steps).mean(axis=0) > 0.5
+
+
+@dataclass(frozen=True, eq=False)
 class Race:
     """At one size. It comes from the problem, the user and the baseline's tuning runs alone."""
 
     workload: Workload
-    start: float  # the validation loss before anything is learnt
+    starts: Array  # on each split, the validation loss before anything is learnt
     least: float | None  # the least possible loss, where it is known
     best: float  # the baseline's lowest mean final loss; infinite if it always diverged
-    target: float  # NaN if there is none
+    targets: Array  # on each split; NaN if there is none
 
     @classmethod
     def of(cls, workload: Workload, baseline: Runs, given: float | None) -> Self:
-        (start, least), safe = workload.loss_range(), ~baseline.diverged.any(axis=0)
-        best, target = math.inf, math.nan
-        if safe.any():
-            best = float((baseline["val_loss"][:, safe] / len(baseline.block.seeds)).sum(axis=0).min())
-            lowest = np.fmin.reduce(_watched(baseline, workload)[:, safe], axis=-1)
-            level = float(np.quantile(lowest, _RELIABLY, axis=0, method="higher").min())
-            target = level + TARGET_SHARE * max(start - level, 0)
-        if least is not None:
-            target = least + TARGET_SHARE_OF_KNOWN * (start - least)
-        return cls(workload, start, least, best, target if given is None else given)
+        starts = [each.loss_range()[0] for each in every_split(workload)]
+        least, safe = workload.loss_range()[1], ~baseline.diverged.any(axis=0)
+        means = (baseline["val_loss"][:, safe] / len(baseline.block.seeds)).sum(axis=0)
+        lowest = np.fmin.reduce(_watched(baseline, workload)[:, safe], axis=-1)
+        numbers = split_numbers(workload, baseline.block)
+        targets = [
+            _target(lowest[numbers == number], start, least) if given is None else given
+            for number, start in enumerate(starts)
+        ]
+        return cls(workload, np.array(starts), least, float(means.min(initial=math.inf)), np.array(targets))
+
+    @property
+    def start(self) -> float:
+        return float(self.starts.mean())
+
+    @property
+    def target(self) -> float:
+        """On the first split."""
+        return float(self.targets[0])
 
     def steps(self, runs: Runs) -> Array:
         """To the target, interpolated between the checks on either side. A miss is infinite."""
         curves, checks = _watched(runs, self.workload), np.append(0, self.workload.checks)
-        below = curves <= self.target
+        numbers = split_numbers(self.workload, runs.block)[:, None]
+        start, target = self.starts[numbers], self.targets[numbers]
+        below = curves <= target[..., None]
         first = below.argmax(axis=-1)
         after, before = (np.take_along_axis(curves, i[..., None], -1)[..., 0] for i in (first, first - 1))
-        before = np.where(first > 0, before, self.start)
+        before = np.where(first > 0, before, start)
         with np.errstate(all="ignore"):
-            share = np.where(
-                before > self.target, np.nan_to_num((before - self.target) / (before - after), nan=1), 0
-            )
+            share = np.where(before > target, np.nan_to_num((before - target) / (before - after), nan=1), 0)
         steps = np.maximum(np.ceil(checks[first] + share * np.diff(checks)[first]), 1)
         return np.where(below.any(axis=-1), steps, math.inf)
 
     def log_steps(self, steps: Array) -> Array:
-        """What is averaged and compared. A miss is worse than any finish."""
+        """What is averaged. A miss is worse than any finish."""
         return np.log(np.minimum(steps, MISS_FACTOR * self.workload.steps))
+
+    def typical(self, steps: Array, counts: Array) -> Array:
+        """The mean of the log steps, with each seed counted so often; a miss, unless most of them finish.
+
+        So a few lucky finishes never put an optimizer that usually misses ahead of one that usually finishes.
+        """
+        total = counts.sum(axis=-1)
+        mean = (counts * self.log_steps(steps)).sum(axis=-1) / total
+        finished = (counts * np.isfinite(steps)).sum(axis=-1)
+        return np.where(2 * finished > total, mean, math.log(MISS_FACTOR * self.workload.steps))

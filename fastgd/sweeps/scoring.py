@@ -13,10 +13,13 @@ from fastgd.optimizers import Optimizer
 from fastgd.problems.source import source
 from fastgd.problems.trials import Scored
 from fastgd.sweeps import intervals
-from fastgd.sweeps.intervals import Sample
-from fastgd.sweeps.race import Race
+from fastgd.sweeps.intervals import Bootstrapped, Sample
+from fastgd.sweeps.race import Race, usually_finish
 from fastgd.sweeps.runs import Runs
+from fastgd.sweeps.splits import resamples, split_numbers
 from fastgd.sweeps.tuning import Tuning
+
+_RESAMPLES = 1000
 
 
 class SingleRun(NamedTuple):
@@ -62,14 +65,24 @@ class Scoring:
     def steps(self) -> Array:
         return self.race.steps(self.quick).ravel()
 
+    @property
+    def finishes(self) -> bool:
+        """Whether most runs reach the target."""
+        return bool(usually_finish(self.steps))
+
+    @cached_property
+    def log_steps(self) -> Bootstrapped:
+        """The one figure behind the race's order, its steps and its ratios."""
+        counts, draws = resamples(split_numbers(self.race.workload, self.quick.block), _RESAMPLES)
+        value = float(self.race.typical(self.steps, np.ones(len(self.steps))))
+        choice = self.tuning.choice_variances["steps"]
+        return Bootstrapped(value, self.race.typical(self.steps, counts), draws, choice)
+
     @cached_property
     def measures(self) -> dict[str, Sample]:
-        """What optimizers are compared by. Lower is better."""
-        choice = self.tuning.choice_variances
-        return {
-            "steps": Sample(self.race.log_steps(self.steps), choice_variance=choice["steps"]),
-            "loss": Sample(self.best.test("loss").ravel(), self._influences[1], choice["loss"]),
-        }
+        """What optimizers are compared by at the end. Lower is better."""
+        choice = self.tuning.choice_variances["loss"]
+        return {"loss": Sample(self.best.test("loss").ravel(), self._influences[1], choice)}
 
     def _score_interval(self, metric: Metric) -> tuple[float, float]:
         """It covers the mean run's true score, and that of the one model that the user gets."""
@@ -82,10 +95,10 @@ class Scoring:
         return float(low), float(high)
 
     def _speedups(self, baseline: "Scoring") -> dict[str, float]:
-        if np.isinf(self.steps).all() and np.isinf(baseline.steps).all():
+        if not (self.finishes or baseline.finishes):
             return {}
-        difference = baseline.measures["steps"].minus(self.measures["steps"])
-        ratios = np.exp([difference.mean, *intervals.interval(difference)])
+        difference = baseline.log_steps.minus(self.log_steps)
+        ratios = np.exp([difference.value, *difference.interval()])
         found = dict(zip(("speedup", "speedup_low", "speedup_high"), ratios.tolist(), strict=True))
         comparable = self.single.compiled == baseline.single.compiled
         pace = baseline.single.seconds_per_step / self.single.seconds_per_step if comparable else math.nan
@@ -94,7 +107,8 @@ class Scoring:
     def row(self, metric: Metric, baseline: "Scoring | None") -> dict[str, Any]:
         """Its part of the summary."""
         tuning, (best,), (quick,) = self.tuning, self.best.block.settings, self.quick.block.settings
-        loss, steps = self.measures["loss"], float(np.median(self.steps))
+        loss = self.measures["loss"]
+        steps = float(round(math.exp(self.log_steps.value))) if self.finishes else math.inf
         row = {
             "lr": best.lr,
             "schedule": best.schedule,

@@ -10,8 +10,9 @@ import numpy as np
 from fastgd._core.records import Array
 from fastgd.problems.trials import COSINE, Setting
 from fastgd.sweeps import rates
-from fastgd.sweeps.race import Race
+from fastgd.sweeps.race import Race, usually_finish
 from fastgd.sweeps.runs import Runs
+from fastgd.sweeps.splits import resamples, split_numbers
 
 WORKING_SHARE = 0.1  # of the gap
 SAME = 1e-9  # losses within this share of the gap are equal
@@ -23,14 +24,14 @@ def gap(start: float, best: float) -> float:
     return max(start - best, 0) or 0.1 * abs(best)
 
 
-def _choice_variance(values: Array, chosen: int) -> float:
-    """How far the mean of the chosen setting would move, if other tuning seeds made the choice."""
-    seeds, usable = len(values), np.isfinite(values).all(axis=0)
-    weights = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES) / seeds
+def _choice_variance(values: Array, chosen: int, numbers: Array) -> float:
+    """How far the mean of the chosen setting would move, if other tuning seeds and splits made the choice."""
+    (counts, draws), usable = resamples(numbers, _RESAMPLES), np.isfinite(values).all(axis=0)
+    weights = counts / counts.sum(axis=1, keepdims=True)
     with np.errstate(over="ignore", invalid="ignore"):
         excess = values[:, usable] - values[:, [chosen]]
         # The true excess of a setting is known only as well as these seeds show it.
-        squares = np.square(excess.mean(axis=0)) + excess.var(axis=0) / max(seeds - 1, 1)
+        squares = np.square(excess.mean(axis=0)) + excess.var(axis=0) / max(draws - 1, 1)
         return float(squares[(weights @ excess).argmin(axis=1)].mean())
 
 
@@ -80,7 +81,11 @@ class Tuning:
     @cached_property
     def _log_steps(self) -> Array:
         assert self.race is not None
-        return np.where(self._safe, self.race.log_steps(self.steps), math.inf)
+        # A setting that usually misses comes after any that usually finishes, however quick its few finishes.
+        finishing = self._safe & usually_finish(self.steps)
+        return np.where(
+            finishing if finishing.any() else self._safe, self.race.log_steps(self.steps), math.inf
+        )
 
     @cached_property
     def quick(self) -> int | None:
@@ -92,12 +97,13 @@ class Tuning:
     def edge(self, position: int | None) -> str:
         return "low" if position is None else rates.edge(self.settings[position].lr, self.grid)
 
-    @property
+    @cached_property
     def choice_variances(self) -> dict[str, float]:
-        assert self.best is not None and self.quick is not None
+        assert self.race is not None and self.best is not None and self.quick is not None
+        numbers = split_numbers(self.race.workload, self.runs.block)
         return {
-            "loss": _choice_variance(self._final_losses, self.best),
-            "steps": _choice_variance(self._log_steps, self.quick),
+            "loss": _choice_variance(self._final_losses, self.best, numbers),
+            "steps": _choice_variance(self._log_steps, self.quick, numbers),
         }
 
     @property

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from fastgd.problems.trials import CONSTANT, COSINE, TUNE
+from fastgd.problems.trials import RACE, TEST, TUNE
 from fastgd.sweeps.pairs import STEPS_MARGIN
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
 
 _MOST_NAMED = 6
-_FEW_VALIDATION_ROWS = 200
+_RELIABLE = 0.9  # the leader's misses are mentioned if a smaller share of its runs finish
 
 
 def listed(names: Sequence[str]) -> str:
@@ -31,82 +32,64 @@ def global_share(sweep: SweepResult, optimizer: str) -> float:
     return float(np.mean(ends <= sweep.ranking["target_loss"].iloc[0]))
 
 
-def _setting(lr: float, schedule: str, others: str) -> str:
-    rate = {CONSTANT: f"rate {lr:g}", COSINE: f"rate {lr:g} with cosine decay"}.get(
-        schedule, f"peak rate {lr:g}"
-    )
-    return f"{rate}, {others}" if others else rate
+def _ratio(*values: float) -> str:
+    """A ratio and its interval, all to the same decimal place."""
+    decimals = 2 if values[0] < 1.5 or values[1] < 1.1 else 1 if values[0] < 20 else 0
+    ratio, low, high = (f"{value:,.{decimals}f}" for value in values)
+    return f"{ratio}×" if low == high else f"{ratio}× ({low} to {high})"
 
 
-def _ratio(value: float) -> str:
-    return f"{value:.2f}" if value < 1.2 else f"{value:.1f}" if value < 20 else f"{value:,.0f}"
+def _standings(standings: dict[str, str], same: str, worse: str) -> list[str]:
+    """The others beside the leader, as sentences. Those that are behind are named only in the tables."""
+    alike = [name for name, standing in standings.items() if standing == "same"]
+    unresolved = [name for name, standing in standings.items() if standing not in ("same", "worse")]
+    behind = [name for name, standing in standings.items() if standing == "worse"]
+    parts = []
+    for opening, names in ((same, alike), ("Can't be told from it", unresolved)):
+        if names:
+            parts.append(
+                f"{opening}: {'all the others' if len(names) == len(standings) > 2 else _some(names)}."
+            )
+    if behind:
+        parts.append(f"The others are {worse}." if len(behind) > 1 else f"{behind[0]} is {worse}.")
+    return parts
 
 
-def _standings(
-    sweep: SweepResult, measure: str, leader: str, others: Sequence[str], margin: str
-) -> list[str]:
-    """The others beside the leader, as sentences."""
-    found: dict[str, list[str]] = {"same": [], "unresolved": [], "lower": [], "worse": []}
-    untied = set(sweep.ranking.optimizer[~sweep.ranking.tied]) if measure == "loss" else set()
-    for name in others:
-        standing = sweep.standing(measure, name, leader).replace("better", "unresolved")
-        found["lower" if standing == "unresolved" and name in untied else standing].append(name)
-    openings = {
-        "same": f"No difference that matters (within {margin})",
-        "unresolved": "Unresolved",
-        "lower": "Behind on average, with unsteady runs",
-        "worse": "Measurably later" if measure == "steps" else "Measurably behind",
-    }
-    return [f"{openings[kind]}: {_some(names)}." for kind, names in found.items() if names]
-
-
-def _beside_baseline(sweep: SweepResult) -> str:
-    """The leader's ratio to the baseline, or the runner-up's if the baseline leads."""
-    race, baseline = sweep.race, sweep.setup.baseline
-    rivals = race[(race.optimizer != baseline) & race.speedup.notna()]
-    if rivals.empty or math.isinf(race.steps_to_target[race.optimizer == baseline].iloc[0]):
+def _lead(sweep: SweepResult) -> str:
+    """How far the race's leader is ahead of the baseline or, if it is the baseline, of the runner-up."""
+    race, baseline = sweep.race.set_index("optimizer"), sweep.setup.baseline
+    leader = race.index[0]
+    rival = race.index[1] if leader == baseline and len(race) > 1 else baseline
+    if sweep.standing("steps", leader, rival) != "better" or math.isinf(race.steps_to_target[rival]):
         return ""
-    rival = rivals.iloc[0]
-    if math.isinf(rival.steps_to_target):
-        return ""
-    names, ratios = (rival.optimizer, baseline), [rival.speedup, rival.speedup_low, rival.speedup_high]
-    if rival.speedup < 1:
-        names, ratios = names[::-1], [1 / ratios[0], 1 / ratios[2], 1 / ratios[1]]
-    ratio, low, high = map(_ratio, ratios)
-    ratio += "×" if low == high else f"× ({low} to {high})"
-    if sweep.standing("steps", *names) == "better":
-        return f"{names[0]} gets there {ratio} sooner than {names[1]}."
-    return f"The speedup of {names[0]} over {names[1]} is {ratio}."
+    if rival == baseline:
+        ratios = race.loc[leader, ["speedup", "speedup_low", "speedup_high"]]
+    else:
+        ratios = 1 / race.loc[rival, ["speedup", "speedup_high", "speedup_low"]]
+    return f", {_ratio(*ratios)} sooner than {rival}"
 
 
 def _race(sweep: SweepResult) -> Iterator[str]:
     setup, race = sweep.setup, sweep.race
-    first, what = (
-        race.iloc[0],
-        "value" if setup.metric.of_function else "validation loss" if setup.split else "loss",
-    )
+    first = race.iloc[0]
+    what = "value" if setup.metric.of_function else "validation loss" if setup.split else "loss"
     goal = f"a {what} of {first.target_loss:.4g}"
     if math.isnan(first.target_loss):
         yield f"There was no race, as its baseline, {setup.baseline}, always diverged. Give a target loss."
     elif not race.reached.any():
         yield f"No optimizer reached {goal}, so there was no race."
+    elif math.isinf(first.steps_to_target):
+        yield f"No optimizer usually reached {goal}: {first.optimizer} did in {first.reached:.0%} of runs."
+    elif not setup.has_race:
+        yield f"Soonest to {goal}: {first.optimizer}, in {first.steps_to_target:,.0f} steps."
     else:
-        pace = f"in {first.steps_to_target:,.0f} steps"
-        pace = (
-            pace if math.isfinite(first.steps_to_target) else f"but in only {first.reached:.0%} of its runs"
-        )
-        setting = _setting(first.quick_lr, first.quick_schedule, first.quick_settings)
-        parts = [f"Soonest to {goal}: {first.optimizer} at {setting}, {pace}."]
-        if setup.has_race:
-            rest = race.iloc[1:]
-            finishers, lost = (
-                rest.optimizer[rest.reached > 0].tolist(),
-                rest.optimizer[rest.reached == 0].tolist(),
-            )
-            parts += [_beside_baseline(sweep)]
-            parts += _standings(sweep, "steps", first.optimizer, finishers, f"{STEPS_MARGIN - 1:.0%}")
-            parts += [f"Never there: {_some(lost)}."] if lost else []
-        yield " ".join(filter(None, parts))
+        parts = [
+            f"Soonest to {goal}: {first.optimizer}, in {first.steps_to_target:,.0f} steps{_lead(sweep)}."
+        ]
+        if first.reached < _RELIABLE:
+            parts.append(f"It misses in {1 - first.reached:.0%} of its runs.")
+        standings = {name: sweep.standing("steps", name, first.optimizer) for name in race.optimizer.iloc[1:]}
+        yield " ".join(parts + _standings(standings, f"As quick, within {STEPS_MARGIN - 1:.0%}", "slower"))
 
 
 def _score(setup: Setup, row: Any, loss: float) -> str:
@@ -126,24 +109,22 @@ def _ending(sweep: SweepResult, best: Any) -> Iterator[str]:
     setup, ranking, facts = sweep.setup, sweep.ranking, sweep.details.facts
     score = _score(setup, best, best.test_loss)
     if setup.split or not setup.deterministic:
-        score += f" (95% interval {setup.metric.text(best.test_low)} to {setup.metric.text(best.test_high)})"
+        score += f" ({setup.metric.text(best.test_low)} to {setup.metric.text(best.test_high)})"
     if math.isfinite(facts.get("test_auc", math.nan)):
         score += f", AUC {facts['test_auc']:.3f}"
     if "test_rmse" in facts:
         score += f", RMSE {facts['test_rmse']:.4g} in the units of {setup.target}"
     rows = f" on {setup.size_label(setup.main_size)}" if len(setup.sizes) > 1 else ""
-    setting = _setting(best.lr, best.schedule, best.settings)
-    parts = [f"Best at the end{rows}: {best.optimizer} at {setting}: {score}."]
+    parts = [f"Best at the end{rows}: {best.optimizer}, with {score}."]
     rest = ranking[ranking.lr.notna()].iloc[1:]
-    if setup.has_race and len(rest):
-        pairs = sweep.pairs[(sweep.pairs["size"] == setup.main_size) & (sweep.pairs.measure == "loss")]
-        parts += _standings(
-            sweep, "loss", best.optimizer, rest.optimizer.tolist(), f"{pairs.margin.iloc[0]:.2g}"
-        )
-    elif len(rest):
-        groups = {"Tied with it": rest.optimizer[rest.tied], "Measurably behind": rest.optimizer[~rest.tied]}
-        parts += [f"{opening}: {_some(names.tolist())}." for opening, names in groups.items() if len(names)]
-    yield " ".join(parts)
+    standings = {}
+    for name, tied in zip(rest.optimizer, rest.tied, strict=True):
+        standings[name] = sweep.standing("loss", name, best.optimizer)
+        # Unsteady runs widen an interval, which must not earn a place beside the leader.
+        if not tied and standings[name] != "same":
+            standings[name] = "worse"
+    margins = sweep.pairs.margin[(sweep.pairs["size"] == setup.main_size) & (sweep.pairs.measure == "loss")]
+    yield " ".join(parts + _standings(standings, f"As good, within {margins.max():.2g}", "behind"))
 
 
 def _baselines(sweep: SweepResult, learnt: bool) -> Iterator[str]:
@@ -152,11 +133,11 @@ def _baselines(sweep: SweepResult, learnt: bool) -> Iterator[str]:
     for row in linear[linear["size"] == setup.main_size].itertuples():
         score = _score(setup, row, row.test_loss)
         standing = {
-            "better": ", and beats it: use the linear model",
-            "tied": ", which this sweep can't tell from the best",
-            "worse": ", measurably worse",
+            "better": ", which is better: use the linear model",
+            "tied": ", which can't be told from the best",
+            "worse": "",
         }[row.standing]
-        parts.append(f"A plain linear model gets {score}{standing if learnt or row.learnt else ''}.")
+        parts.append(f"A linear model gets {score}{standing if learnt or row.learnt else ''}.")
     if "constant_score" in facts:
         loss = f"loss {facts['constant_loss']:.4g}, " if "constant_loss" in facts else ""
         score = f"{setup.metric} {setup.metric.text(facts['constant_score'])}"
@@ -182,10 +163,9 @@ def _one_rate(sweep: SweepResult) -> Iterator[str]:
             else metric
         )
         yield (
-            f"At one constant rate of {COMMON_RATE:g} for all, the {measure} runs from "
-            f"{metric.text(bad.common_lr_score)} ({bad.optimizer}) to {metric.text(good.common_lr_score)} "
-            f"({good.optimizer}). "
-            f"Tuned, they get {metric.text(bad.val_score)} and {metric.text(good.val_score)}."
+            f"At one constant rate of {COMMON_RATE:g}, the {measure} is {metric.text(bad.common_lr_score)} "
+            f"for {bad.optimizer} and {metric.text(good.common_lr_score)} for {good.optimizer}; "
+            f"tuned, {metric.text(bad.val_score)} and {metric.text(good.val_score)}."
         )
 
 
@@ -205,6 +185,14 @@ def _problem(sweep: SweepResult, best: Any) -> Iterator[str]:
         yield f"Starts that settle at the global minimum: {shares}."
 
 
+def _collapses(fresh: pd.DataFrame) -> Iterator[str]:
+    """The quickest setting is often the rasher one, so the two are counted apart."""
+    for stage, setting in ((TEST, "best"), (RACE, "quickest")):
+        counts = fresh[fresh.stage == stage].groupby("optimizer", sort=False).collapsed.agg(["sum", "size"])
+        if shares := [f"{name} ({count} of {runs})" for name, count, runs in counts.itertuples() if count]:
+            yield f"at the {setting} setting: {_some(shares)}"
+
+
 def _cautions(sweep: SweepResult) -> Iterator[str]:
     setup, ranking = sweep.setup, sweep.ranking
     if lost := ranking[ranking.lr.isna()].optimizer.tolist():
@@ -212,18 +200,10 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     fresh = sweep.runs[(sweep.runs["size"] == setup.main_size) & (sweep.runs.stage != TUNE)]
     if struck := fresh.optimizer[fresh.status == "diverged"].unique().tolist():
         yield f"For {_some(struck)}, a chosen setting diverged with a fresh seed, and was struck out."
-    counts = (
-        fresh.groupby(["optimizer", "seed"], sort=False)
-        .collapsed.any()
-        .groupby("optimizer")
-        .agg(["sum", "size"])
-    )
-    if shares := [f"{name} ({count} of {seeds})" for name, count, seeds in counts.itertuples() if count]:
-        yield f"Fresh seeds that collapsed, and learnt next to nothing: {_some(shares)}."
+    if collapses := list(_collapses(fresh)):
+        yield f"Runs that collapsed and learnt next to nothing, {'; '.join(collapses)}."
     if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
         yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
-    if setup.split and setup.split[1] < _FEW_VALIDATION_ROWS and sweep.pairs.outcome.isin(["a", "b"]).any():
-        yield f"With only {setup.split[1]} validation rows, another split may reorder them: try --seed."
     if sweep.runs.lr.nunique() == 1:
         yield "Your grid has one rate, so no rate was tuned: another may change the ranking."
         return
@@ -247,6 +227,24 @@ def _no_winner(sweep: SweepResult) -> list[str]:
     return [headline, *_cautions(sweep)]
 
 
+def _advice(sweep: SweepResult, best: Any, learnt: bool) -> Iterator[str]:
+    """The race's leader is offered too, if it is the winner or measurably sooner than the winner."""
+    first = sweep.race.iloc[0]
+    decided = any(sweep.standing("steps", first.optimizer, name) == "better" for name in sweep.race.optimizer)
+    ahead = (
+        first.optimizer == best.optimizer
+        or sweep.standing("steps", first.optimizer, best.optimizer) == "better"
+    )
+    if learnt and decided and ahead and first.quick_code != best.code:
+        alike = first.tied and first.optimizer != best.optimizer
+        reason = (
+            f"{first.optimizer} can end about as well as {best.optimizer}, and is quicker. " if alike else ""
+        )
+        yield f"{reason}For a good result soonest, use {first.quick_code}"
+    if best.code:
+        yield f"For the best result in {sweep.setup.steps:,} steps, use {best.code}"
+
+
 def verdict(sweep: SweepResult) -> list[str]:
     setup, best = sweep.setup, sweep.winner
     if best is None:
@@ -266,9 +264,4 @@ def verdict(sweep: SweepResult) -> list[str]:
             "so the ranking says little.",
             *_baselines(sweep, learnt),
         ]
-    length = f"{setup.steps:,} steps"
-    return [
-        *lines,
-        *_cautions(sweep),
-        *([f"For the best result in {length}, use {best.code}"] if best.code else []),
-    ]
+    return [*lines, *_cautions(sweep), *_advice(sweep, best, learnt)]

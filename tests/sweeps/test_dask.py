@@ -48,6 +48,7 @@ def test_a_cluster_gives_the_same_results_and_gets_the_data_once(client, on_thre
     assert 0 < sum(tasks_done(client).values()) < len(runs) / 5
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 @pytest.mark.parametrize("victims", [1, 2])
 def test_killed_workers_lose_no_runs(victims, client, on_threads, monkeypatch):
     alive = list(client.run(os.getpid).values())[:victims]

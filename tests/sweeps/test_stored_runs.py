@@ -186,6 +186,38 @@ def test_an_edited_schedule_is_another_optimizer(tmp_path):
         fastgd.sweep(**options, out=tmp_path)
 
 
+@pytest.mark.parametrize("edited_rate", range(1, 31, 7))
+def test_an_edit_that_shows_at_one_rate_in_the_last_step_at_one_size_is_caught(edited_rate, tmp_path):
+    last_factor = 1.0
+
+    @dataclass(frozen=True)
+    class Late(fastgd.Schedule):
+        def factor(self, taken):
+            return np.where((taken == 5) & (self.lr == edited_rate / 100), last_factor, 1)
+
+    options = {"optimizers": [fastgd.SGD(Late(1))], "learning_rates": np.arange(1, 31) / 100, "seeds": 1}
+    options |= {"sizes": [100, 500], "epochs": 2}  # of 2 steps, and of 6
+    for _ in range(2):
+        fastgd.sweep(**options, out=tmp_path)
+    last_factor = 0.5
+    with pytest.raises(ValueError, match="your code now gives other runs"):
+        fastgd.sweep(**options, out=tmp_path)
+
+
+def test_runs_on_several_splits_replay(tmp_path):
+    options = {"learning_rates": [0.1], "sizes": [200], "seeds": 20, "epochs": 2}
+
+    @dataclass(frozen=True)
+    class Flat(fastgd.Schedule):
+        def factor(self, taken):
+            return np.ones_like(taken, float)
+
+    first, again = (
+        fastgd.sweep(**options | {"optimizers": [fastgd.SGD(Flat(1))]}, out=tmp_path) for _ in "12"
+    )
+    pd.testing.assert_frame_equal(first.runs, again.runs, check_exact=True)
+
+
 class Bowl:
     def __init__(self, floor):
         self.floor = floor

@@ -8,7 +8,6 @@ import pytest
 
 import fastgd
 from fastgd.problems import fitting
-from fastgd.problems.on_data import split_points
 from fastgd.sweeps import rates
 
 SMALL = {"sizes": [500], "seeds": 5, "epochs": 20}
@@ -40,12 +39,62 @@ def test_one_optimizer_under_two_names_is_the_same():
 
 
 def test_a_planted_better_optimizer_wins_and_misses_count():
-    s = fastgd.sweep(optimizers=[Sluggish, "adam"], learning_rates=[0.01, 0.03, 0.1], **SMALL)
+    # Long enough for Adam to settle. Cut off mid-descent, it misses its own target in many fresh runs.
+    options = SMALL | {"epochs": 50}
+    s = fastgd.sweep(optimizers=[Sluggish, "adam"], learning_rates=[0.01, 0.03, 0.1], **options)
+    assert s.summary.reached[0] == 1
     assert s.summary.optimizer.tolist() == s.race.optimizer.tolist() == ["adam", "sluggish"]
     assert s.summary.tied.tolist() == [True, False]
     assert s.pairs.outcome.tolist() == ["b", "b"] and s.standing("steps", "adam", "sluggish") == "better"
     assert (s.summary.steps_to_target[1], s.summary.reached[1]) == (np.inf, 0)
     assert s.summary.speedup_high[1] < 1
+
+
+def test_the_order_the_steps_and_the_ratio_tell_one_story():
+    s = fastgd.sweep("wave", optimizers=["sgd", "adam", "nesterov"], learning_rates=[1], seeds=100)
+    race = s.race.set_index("optimizer")
+    finishers = race[race.reached > 0.5]
+    assert 0 < race.reached["sgd"] < 0.5 and s.runs.query("optimizer == 'sgd'").steps_to_target.min() < 10
+    assert race.index[-1] == "sgd" and race.speedup["sgd"] < 1 and race.steps_to_target["sgd"] == np.inf
+    assert race.steps_to_target.is_monotonic_increasing and len(finishers) == 2
+    ratios = race.steps_to_target["adam"] / finishers.steps_to_target
+    np.testing.assert_allclose(finishers.speedup, ratios, rtol=0.03)  # steps are whole
+
+
+def test_few_validation_rows_are_dealt_again_and_the_interval_allows_for_it():
+    problem = fastgd.problem("diabetes", epochs=10)
+    options = {"learning_rates": [0.01], "schedules": "constant", "sizes": [442]}
+    s = fastgd.sweep(problem, optimizers=["sgd", "adam"], **options)
+    sgd = s.summary.set_index("optimizer").loc["sgd"]
+    fixed = fastgd.sweep(problem, optimizers=["sgd", "adam"], target_loss=sgd.target_loss, **options)
+    on_one = fixed.summary.set_index("optimizer").loc["sgd"]
+    assert np.log(sgd.speedup_high / sgd.speedup_low) > np.log(on_one.speedup_high / on_one.speedup_low)
+
+    # The test runs, the curves and the first of the race's runs are those of the user's own split.
+    runs = s.runs[s.runs.optimizer == "sgd"].set_index(["stage", "seed"]).val_loss
+    seeds, data = runs["test"].index, problem.split(442)
+    assert (runs["race"][seeds] == runs["test"]).tolist() == [True] * 16 + [False] * 32
+    assert set(s.curves.seed) == set(seeds[:16])
+    own = fastgd.train(
+        problem.model,
+        *data.train,
+        s.tuned["sgd"],
+        10,
+        batch_size=32,
+        seed=seeds[-1],
+        validation=data.validation,
+    )
+    assert own.history["val_loss"][-1] == pytest.approx(runs["test"].iloc[-1], rel=1e-4)
+
+    more = fastgd.sweep(problem, optimizers=["adam", "rmsprop", "sgd"], **options)
+    columns = ["steps_to_target", "speedup", "speedup_low", "test_loss"]
+    assert more.summary.set_index("optimizer").loc["sgd", columns].tolist() == sgd[columns].tolist()
+
+
+def test_the_advice_gives_the_quickest_setting_before_the_best():
+    s = fastgd.sweep("wave", optimizers=["nesterov", "adam"])
+    assert (s.race.optimizer.iloc[0], s.winner.optimizer) == ("nesterov", "adam")
+    assert s.verdict[-2].endswith(s.race.quick_code.iloc[0]) and s.verdict[-1].endswith(s.winner.code)
 
 
 def test_two_that_never_get_there_are_unresolved():
@@ -92,13 +141,14 @@ def test_a_function_must_stay_at_the_target():
     assert first < settled - 10 and s.winner.steps_to_target == pytest.approx(settled, abs=2)
 
 
-def test_test_labels_change_no_choice():
+@pytest.mark.parametrize("seeds", [2, 20])  # on one split, and on several
+def test_test_labels_change_no_choice(seeds):
     problem = fastgd.problem("breast-cancer", epochs=5)
-    test_rows = np.random.default_rng(0).permutation(len(problem.y))[split_points(len(problem.y))[1] :]
+    test_rows = problem.pools()[2]
     flipped = problem.y.copy()
     flipped[test_rows] = np.where(flipped[test_rows] == "benign", "malignant", "benign")
     honest, changed = (
-        fastgd.sweep(each, optimizers=["sgd", "adam"], seeds=2, sizes=[200])
+        fastgd.sweep(each, optimizers=["sgd", "adam"], seeds=seeds, sizes=[200])
         .summary.set_index("optimizer")
         .sort_index()
         for each in (problem, replace(problem, y=flipped))
