@@ -206,7 +206,7 @@ def show_sweep(sweep: SweepResult) -> None:
     if race.reached.any():
         say(
             "",
-            f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (medians; speedup over {setup.baseline})",
+            f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (speedup over {setup.baseline})",
             style="bold",
         )
         headers = ("optimizer", "rate", "steps", "ms", "reached", "speedup", "95% interval")

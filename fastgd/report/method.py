@@ -58,9 +58,12 @@ def _target(setup: Setup) -> str:
         return f"{1 - TARGET_SHARE_OF_KNOWN:.1%} of the way from {_start(setup)} to the known minimum."
     if not setup.has_race:
         return f"95% of the way from {_start(setup)} to the best mean that any optimizer ended at."
-    return (
+    return sentences(
         f"{1 - TARGET_SHARE:.0%} of the way from {_start(setup)} to the lowest {loss_name(setup)} that "
-        f"{setup.baseline} reaches in three tuning runs out of four. No other optimizer affects it."
+        f"{setup.baseline} reaches in three tuning runs out of four. No other optimizer affects it.",
+        setup.splits > 1
+        and f"As validation rows are few, the tuning and the race are spread over {setup.splits} splits of "
+        "the training and validation rows. Each has its own target; the first one's is shown.",
     )
 
 
@@ -74,10 +77,9 @@ def _race_terms(setup: Setup) -> dict[str, str]:
     return {
         "Steps and time": f"Steps are counted until a run {reaches}. Time is those steps at the optimizer's "
         "usual time per step, in one run on one core. The intervals do not cover noise in that timing.",
-        "Sooner": f"The geometric mean of {setup.baseline}'s steps or time over the "
-        "optimizer's, so it can differ from "
-        "the ratio of the medians. A run that misses is never dropped: it counts as "
-        f"{MISS_FACTOR} whole runs.",
+        "Sooner": f"{setup.baseline}'s steps or time over the optimizer's. Each is a geometric mean, in "
+        f"which a run that misses counts as {MISS_FACTOR} whole runs. An optimizer that misses in half its "
+        "runs or more never gets there, and counts as that throughout.",
         "Better, behind": sentences(
             f"The difference is one that matters: above {STEPS_MARGIN - 1:.0%} in "
             f"steps, or in loss above {gap}.",

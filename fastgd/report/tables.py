@@ -99,11 +99,11 @@ def race(sweep: SweepResult) -> Table:
         rows.append(Row(row.optimizer, cells, *_badge(sweep, "steps", row, order[0].optimizer, "soonest")))
     notes = [f"“Sooner” is beside {setup.baseline}: above 1× is quicker."]
     if not setup.deterministic:
-        notes[0] += " Steps and times are medians, and brackets hold 95% intervals. "
+        notes[0] += " Steps and times are geometric means, and brackets hold 95% intervals. "
         notes[0] += _BADGES_NOTE
     if ranking.reached.between(0, 1, inclusive="neither").any():
         notes.append(
-            f"In a ratio, a run that never gets there counts as {MISS_FACTOR * setup.steps:,} steps."
+            f"A run that never gets there counts as {MISS_FACTOR * setup.steps:,} steps."
         )
     if not ranking.compiled.all():
         notes.append("A rule that can't be compiled ran on NumPy, so only its steps can be compared.")

@@ -183,6 +183,7 @@ def _setup(plan: SweepPlan, main: AtSize) -> Setup:
             "target": problem.target,
             "batch_size": problem.batch_size,
             "split": [len(part[1]) for part in workload.split[:3]] if workload.hold_out else [],
+            "splits": len(main.race.targets),
             "training_rows": [each.rows for each in plan.workloads.values()],
             "columns": problem.input_names(workload),
         }

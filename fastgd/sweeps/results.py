@@ -80,6 +80,7 @@ class Setup(NamedTuple):
     target: str = ""
     batch_size: int | None = None
     split: list[int] = []  # training, validation and test rows; empty if none are held out  # noqa: RUF012
+    splits: int = 1  # of the training and validation rows, over which tuning and the race are spread
     training_rows: list[int] = []  # at each of sizes  # noqa: RUF012
     columns: list[str] = []  # the inputs' names, if each is one of the user's columns  # noqa: RUF012
 
