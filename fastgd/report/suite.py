@@ -45,7 +45,7 @@ def _ranking(suite: SuiteResult, tuning: str) -> Table:
 def _method(suite: SuiteResult) -> Section:
     setup = next(iter(suite.sweeps.values())).setup
     terms = {
-        "Steps": "Each problem gets a sweep of its own. Its steps are the geometric mean, over fresh seeds, to the "
+        "Steps": "Each problem gets a sweep of its own. Its steps are those of its race to the "
         f"target loss, which {suite.baseline} sets unless it is given or the least possible loss is known.",
         "Score": f"AlgoPerf's. On a problem, the fewest steps earn 1, and {WORST_RATIO} times as many or a "
         "miss earn 0, with a straight line between. The mean depends on who else is entered.",
