@@ -19,6 +19,7 @@ from fastgd.problems.built_in import BUILDERS, DESCRIPTIONS
 from fastgd.problems.from_table import from_table
 from fastgd.problems.on_data import DataProblem
 from fastgd.problems.own import from_arrays, from_function
+from fastgd.problems.splits import Splitter
 
 __all__ = ["DESCRIPTIONS", "Problem", "problem"]
 
@@ -119,6 +120,8 @@ def problem(
         raise ValueError(f"{given[0]} does not apply to {kind}, which has no model and no rows")
     if not isinstance(found, DataProblem):
         return found
+    if isinstance(source, str | Path) and kind in BUILDERS:  # a benchmark: plain random rows, and no ensemble
+        found = replace(found, splitter=Splitter())
     if model is not None or hidden is not None:
         found = replace(found, keeps_model=True)
     if batch_size is not None:

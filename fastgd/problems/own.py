@@ -14,7 +14,7 @@ from fastgd.models.schema import Schema, clean_labels
 from fastgd.problems.fitting import Rows
 from fastgd.problems.on_data import FEWEST_ROWS, STANDARDIZED, DataProblem
 from fastgd.problems.on_function import FunctionProblem
-from fastgd.problems.splits import Splitter, choose_splitter, row_hashes
+from fastgd.problems.splits import AT_RANDOM, Splitter, choose_splitter, row_hashes
 from fastgd.tables.keys import AS_REQUESTED, Key
 from fastgd.tables.names import listing, quote
 
@@ -68,7 +68,7 @@ def on_rows(
         notes = (*notes, STANDARDIZED[LOSSES[loss].scalable])
     if test is not None and len(test[1]) < 2:
         raise ValueError(f"test needs at least 2 rows with a target; it has {len(test[1])}")
-    classifies, splitter = task == "classification", Splitter(description=f"at random, {AS_REQUESTED}")
+    classifies, splitter = task == "classification", Splitter(description=f"{AT_RANDOM}, {AS_REQUESTED}")
     if split is None:
         splitter = choose_splitter(X, y, classifies, subjects, times)
     large = rows > _LARGE

@@ -11,6 +11,7 @@ from fastgd.tables.keys import AS_REQUESTED, Key
 from fastgd.tables.names import quote
 
 FOLDS = 5
+AT_RANDOM = "at random"
 _FEWEST_UNITS = 6
 _COMMON = 0.1  # a row that makes up this share of the table is a usual case, and not a copy
 _PERIODS = 8  # rows near in time are alike, so an interval counts stretches of them
@@ -133,7 +134,7 @@ def choose_splitter(X: Any, y: Array, classifies: bool, subjects: Key | None, ti
             "No interval can allow for a future that drifts further"
         )
         return Splitter(times.values, times.values, description=how)
-    units, how = _copies(X, y), "at random"
+    units, how = _copies(X, y), AT_RANDOM
     if subjects:
         units = subjects.values if units is None else _joined(subjects.values, units)
         how = f"by subject, {subjects.why}: each {quote(subjects.name)} stays on one side"

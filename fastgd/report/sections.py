@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fastgd import plot
 from fastgd.plot._sweeps import at_size, loss_name, score_name
-from fastgd.report import method, tables
+from fastgd.report import method, shipped, tables
 from fastgd.report.method import SCHEDULES, counted, draw_name, has_intervals, sentences
 from fastgd.report.page import Section
 from fastgd.report.pictures import pictures
@@ -92,6 +92,8 @@ def _ending(sweep: SweepResult) -> Section:
         f"Each optimizer has the setting that ends at the lowest {loss_name(setup)}. "
         f"They are ranked by {order}."
     )
+    if setup.splitting and sweep.details.facts.get("deciding_rows"):
+        lead += " A few test rows decide these figures, so the order names no winner."
     return Section("ranking", "Which ends best?", lead, [tables.ending(sweep)], charts)
 
 
@@ -161,10 +163,11 @@ def _scale(sweep: SweepResult) -> Section:
 
 def sections(sweep: SweepResult) -> list[Section]:
     """Those that have something to show."""
-    setup = sweep.setup
+    setup, card = sweep.setup, sweep.shipped.card
     every = [
         *([_race(sweep)] if setup.has_race else []),
         _ending(sweep),
+        *([shipped.section(setup, card)] if card else []),
         _tuning(sweep),
         _scale(sweep),
         Section("problem", "The problem in pictures", charts=list(pictures(sweep))),

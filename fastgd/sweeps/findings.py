@@ -13,18 +13,19 @@ from fastgd._core.records import METRICS, Array
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
 from fastgd.optimizers import Optimizer
+from fastgd.problems.ensemble import work_of
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.on_data import DataProblem
 from fastgd.problems.source import source
-from fastgd.sweeps import baselines, pairs, results, twins
+from fastgd.sweeps import baselines, pairs, results, shipping, twins
 from fastgd.sweeps.machine import environment
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.race import Race
-from fastgd.sweeps.results import Details, Setup, SweepResult
+from fastgd.sweeps.results import Details, Setup, Shipped, SweepResult
 from fastgd.sweeps.runs import Runs
 from fastgd.sweeps.scoring import Scoring
+from fastgd.sweeps.table_verdict import full_verdict
 from fastgd.sweeps.tuning import SAME, Tuning, gap
-from fastgd.sweeps.verdict import verdict
 from fastgd.tables.model import TableModel
 
 Columns = dict[str, Any]  # arrays that broadcast to one shape
@@ -186,6 +187,9 @@ def _setup(plan: SweepPlan, main: AtSize) -> Setup:
             "splits": len(main.race.targets),
             "training_rows": [each.rows for each in plan.workloads.values()],
             "columns": problem.input_names(workload),
+            "cautions": list(problem.cautions),
+            "splitting": problem.splitter.description,
+            "own_test": problem.test is not None,
         }
     known = "minimum" if main.race.least is not None else "baseline"
     return Setup(
@@ -235,7 +239,23 @@ def _details(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> Details:
     return Details(pd.DataFrame(linear, columns=results.LINEAR_COLUMNS), facts, shown, model)
 
 
-def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> SweepResult:
+def _shipped(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int) -> Shipped | None:
+    problem, fitting, main = plan.problem, plan.workloads[plan.main_size], sizes[plan.main_size]
+    if not (isinstance(problem, DataProblem) and isinstance(fitting, Fitting)) or main.winner is None:
+        return None
+    optimizer = next(iter(main.tuned.values()))
+    # A rate for each parameter fits only the sweep's own inputs and layers.
+    if not (problem.splitter.description and problem.standardize) or isinstance(optimizer.lr, tuple):
+        return None
+    budget = sum(
+        row["runs"] * work_of(fitting.trainer.parameters, row["training_rows"], problem.epochs)
+        for at in sizes.values()
+        for row in at.rows
+    )
+    return shipping.ship(problem, fitting, optimizer, main.rows[0]["lr"], budget, n_jobs)
+
+
+def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int = -1) -> SweepResult:
     each_size = list(sizes.values())
     runs = [at.run_columns(tuning.runs) for at in each_size for tuning in at.tunings.values()]
     runs += [at.run_columns(found) for at in each_size for fresh in at.fresh.values() for found in fresh]
@@ -250,8 +270,9 @@ def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> SweepResult:
         budget=_stacked(budgets, results.BUDGET_COLUMNS),
         tuned=sizes[plan.main_size].tuned,
         find_details=partial(_details, plan, sizes),
+        find_shipped=partial(_shipped, plan, sizes, n_jobs),
         measure_speedups=partial(twins.speedups, winners),
-        explain=verdict,
+        explain=full_verdict,
     )
     if plan.problem.metric.of_function:  # what a function reads may have changed by the time anyone asks
         result.details = result.find_details()

@@ -124,7 +124,7 @@ def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
 
 
 def write_results(sweep: SweepResult, store: RunStore) -> None:
-    """The tables, the winning model, and all that it takes to draw the report."""
+    """The tables, the model, and all that it takes to draw the report."""
     folder, model, _ = store.path.parent, sweep.model, sweep.speedups  # slow work stays outside the lock
     with store.finishing():
         for name in _SIGNATURES:

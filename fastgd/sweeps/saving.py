@@ -15,8 +15,8 @@ from fastgd.problems.source import optimizer_from
 from fastgd.problems.splits import split_points
 from fastgd.problems.trials import CONSTANT, TUNE
 from fastgd.sweeps import results
-from fastgd.sweeps.results import Details, Setup, SweepResult
-from fastgd.sweeps.verdict import verdict
+from fastgd.sweeps.results import Details, ModelCard, Setup, Shipped, SweepResult
+from fastgd.sweeps.table_verdict import full_verdict
 
 _KIND = "sweep"
 
@@ -34,6 +34,7 @@ def write(sweep: SweepResult, path: Path) -> None:
     header = {
         "setup": sweep.setup._asdict() | {"metric": sweep.setup.metric.name},
         "facts": facts,
+        "card": sweep.shipped.card and sweep.shipped.card._asdict(),
         "tables": {name: list(table.columns) for name, table in tables.items()},
         "plot_data": list(plot_data),  # their names hold users' text, so the arrays go by number
     }
@@ -117,6 +118,7 @@ def read(path: Path, model: Any) -> SweepResult:
             Details(tables.pop("linear"), header["facts"], plot_data, model),
             tables.pop("speedups"),
         )
+        card = ModelCard(**header["card"]) if header.get("card") else None
         ranking = tables["summary"][tables["summary"]["size"] == setup.main_size]
         values = zip(ranking.optimizer, map(optimizer_from, ranking.code), strict=True)
         return SweepResult(
@@ -124,6 +126,7 @@ def read(path: Path, model: Any) -> SweepResult:
             **tables,
             tuned={name: value for name, value in values if value is not None},
             find_details=partial(_given, details),
+            find_shipped=partial(_given, Shipped(model, card)),
             measure_speedups=partial(_given, speedups),
-            explain=verdict,
+            explain=full_verdict,
         )

@@ -81,10 +81,12 @@ class TableModel:
 
     result: TrainResult
     preprocessing: Preprocessing
+    others: tuple[Array, ...] = ()  # the parameters of further members like ``result``, to average with it
 
     @property
     def params(self) -> Array:
-        return self.result.params
+        """Each member's, end to end."""
+        return np.concatenate([self.result.params, *self.others])
 
     @property
     def classes(self) -> Array | None:
@@ -103,13 +105,18 @@ class TableModel:
             warnings.warn(note, stacklevel=3)
         return encoder.transform(new.features)
 
+    def outputs(self, inputs: Array) -> Array:
+        """The members' mean outputs before any loss, for rows that are already encoded."""
+        members = [self.result, *(replace(self.result, params=params) for params in self.others)]
+        return np.mean([member.decision_function(inputs) for member in members], axis=0)
+
     def predict(self, rows: Any) -> Array:
         """Labels, or values in the target's own units."""
-        return self.preprocessing.unscaled(self.result.predict(self._inputs(rows)))
+        return self.preprocessing.unscaled(self.result.schema.predict(self.outputs(self._inputs(rows))))
 
     def predict_proba(self, rows: Any) -> Array:
         """A column for each of ``classes``."""
-        return self.result.predict_proba(self._inputs(rows))
+        return self.result.schema.probabilities(self.outputs(self._inputs(rows)))
 
     def annotate(self, rows: Source, header: bool | None = None) -> tuple[pd.DataFrame, tuple[str, ...]]:
         """The rows with their predictions as further columns, and notes on how they were read.
@@ -118,20 +125,23 @@ class TableModel:
         """
         steps = self.preprocessing
         new = steps.read(rows, header)
-        inputs, name = steps.encoder.transform(new.features), f"predicted_{steps.target}"
-        predicted = steps.unscaled(self.result.predict(inputs))
+        outputs, name = self.outputs(steps.encoder.transform(new.features)), f"predicted_{steps.target}"
+        predicted = steps.unscaled(self.result.schema.predict(outputs))
         added = (
             {name: predicted}
             if predicted.ndim == 1
             else {f"{name}_{i}": v for i, v in enumerate(predicted.T)}
         )
         if self.classes is not None:
-            added["probability"] = self.result.predict_proba(inputs).max(axis=1)
+            chances = self.result.schema.probabilities(outputs)
+            added["probability"] = chances.max(axis=1)
+            added |= {f"probability_{label}": p for label, p in zip(self.classes, chances.T, strict=True)}
+        columns: dict[str, Array] = {}
         for name, values in added.items():
-            while name in new.rows:  # the user's own columns stay as they are
+            while name in new.rows or name in columns:  # the user's own columns stay as they are
                 name += "_"
-            new.rows[name] = values
-        return new.rows, new.notes
+            columns[name] = values
+        return pd.concat([new.rows, pd.DataFrame(columns, new.rows.index)], axis=1), new.notes
 
     def save(self, path: str | Path) -> None:
         steps = self.preprocessing
@@ -139,11 +149,12 @@ class TableModel:
         table = {"encoder": steps.encoder.to_dict(), "target": steps.target, "mean": mean, "scale": scale}
         table["conventions"] = asdict(steps.conventions)
         header, arrays = self.result.parts()
+        arrays |= {"others": np.array(self.others)} if self.others else {}
         archive.write(path, model_file.KIND, header | {"table": table}, arrays)
 
 
 def load(path: str | Path) -> TrainResult | TableModel:
-    """Open a saved model, or the winning model in a sweep's folder. This runs no code from the file."""
+    """Open a saved model, or the model in a sweep's folder. This runs no code from the file."""
     if Path(path).is_dir():
         if not Path(path, MODEL_FILE).exists():
             raise ValueError(
@@ -165,4 +176,7 @@ def load(path: str | Path) -> TrainResult | TableModel:
         steps = Preprocessing(encoder, str(table["target"]), mean, scale, conventions)
         if steps.encoder.width != result.sizes[0]:
             raise ValueError("its preprocessing does not fit its first layer")
-        return TableModel(result, steps)
+        others = tuple(arrays.get("others", ()))
+        if any((other.shape, other.dtype) != (result.params.shape, result.params.dtype) for other in others):
+            raise ValueError("its members are not all alike")
+        return TableModel(result, steps, others)

@@ -53,7 +53,8 @@ def test_from_a_table_to_predictions(fastgd, table, tmp_path):
     status, out, err = fastgd("predict run new.csv")
     rows = pd.read_csv(io.StringIO(out))
     assert status == 0 and "west" in err
-    assert rows.columns.tolist() == ["note", "side", "mass", f"predicted_{TARGET}", "probability"]
+    assert rows.columns[:5].tolist() == ["note", "side", "mass", f"predicted_{TARGET}", "probability"]
+    assert rows.iloc[:, 5:].astype(float).sum(axis=1).tolist() == pytest.approx([1] * len(rows))
     assert set(rows.note) == {"'@me"}
     assert (rows[f"predicted_{TARGET}"] == table[TARGET].replace("=1+1", "'=1+1")).mean() > 0.9
 

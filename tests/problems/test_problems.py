@@ -45,7 +45,9 @@ def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(row
     assert error < 0.15 * y.std()
     test_rows = np.random.default_rng(0).permutation(200)[140:]
     scores = s.runs.query("stage == 'test' and size == 200").test_score
-    assert scores.iloc[0] == pytest.approx(r2_score(y[test_rows], s.model.predict(X[test_rows])), abs=2e-3)
+    assert scores.iloc[0] == pytest.approx(
+        r2_score(y[test_rows], s.details.model.predict(X[test_rows])), abs=2e-3
+    )
     assert s.details.facts["test_rmse"] ** 2 == pytest.approx((1 - scores.mean()) * y[test_rows].var())
 
 
@@ -115,7 +117,7 @@ def test_every_regression_loss_is_scored_by_its_predictions(loss):
     X = rng.normal(size=(300, 2))
     problem = fastgd.problem(X, rng.poisson(np.exp(1 + X[:, 0] / 2)), loss=loss, hidden=[4], epochs=10)
     s, data = fastgd.sweep(problem, sizes=[300], **QUICK), problem.split()
-    run, result = s.runs[s.runs.stage == "test"].iloc[0], s.model.result
+    run, result = s.runs[s.runs.stage == "test"].iloc[0], s.details.model.result
     assert run.test_score == pytest.approx(r2_score(data.test[1], result.predict(data.test[0])), abs=1e-4)
     assert run.val_score == pytest.approx(
         r2_score(data.validation[1], result.predict(data.validation[0])), abs=1e-4
