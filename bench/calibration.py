@@ -65,7 +65,7 @@ def score_covered(task: str, seed: int) -> bool:
     problem = fastgd.problem(*draw(task, ROWS, rng), task=task, hidden=[16], seed=seed)
     s = fastgd.sweep(problem, optimizers=["adam", "nesterov"], sizes=[ROWS])
     X, y = draw(task, NEW_ROWS, rng)
-    score, _ = problem.metric.scored(y, s.model.predict(X))
+    score, _ = problem.metric.scored(y, s.details.model.predict(X))
     assert s.winner is not None
     return bool(s.winner.test_low <= score <= s.winner.test_high)
 

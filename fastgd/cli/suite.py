@@ -109,6 +109,7 @@ def suite(
             display.say(f"{name}: {plan.problem.description}")
             if plan.problem.file:  # how a user's own table was read can make its result wrong
                 display.say(*terminal.reading_lines(plan.problem.readings), *plan.notes)
+                display.say(*plan.problem.cautions)
         result = Suite.of(carry_out(plans, stores, jobs, display))
         folder.write_tables(result, out)
         display.stage("Drawing the report")

@@ -41,10 +41,10 @@ def auc(outputs: Array, Y: Array) -> float:
     return float((ranks.mean() - (positives + 1) / 2) / negatives) if positives and negatives else math.nan
 
 
-def _ranks_classes(fitting: Fitting, outputs: Array) -> bool:
+def ranks_classes(outputs: Array, Y: Array, clusters: Array | None) -> bool:
     """Mann and Whitney's test of the AUC. Where one class is rare, it sees what the loss can't."""
-    rows = slice(None) if fitting.clusters is None else np.unique(fitting.clusters, return_index=True)[1]
-    Y = fitting.test.Y[rows]
+    rows = slice(None) if clusters is None else np.unique(clusters, return_index=True)[1]
+    Y = Y[rows]
     pairs = float(np.sum(Y > 0)) * float(np.sum(Y == 0))
     return bool(pairs and auc(outputs[rows], Y) > 0.5 + _Z * math.sqrt((len(Y) + 1) / (12 * pairs)))
 
@@ -73,7 +73,7 @@ def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
     if fitting.classes is not None and len(fitting.classes) == 2:
         facts["test_auc"] = auc(outputs, fitting.test.Y)
         facts["rarer_rows"] = float(min(np.sum(fitting.test.Y > 0), np.sum(fitting.test.Y == 0)))
-        facts["learnt"] = float(learnt or _ranks_classes(fitting, outputs))
+        facts["learnt"] = float(learnt or ranks_classes(outputs, fitting.test.Y, fitting.clusters))
     if fitting.regression:
         facts["deciding_rows"] = deciding_rows(fitting.test.Y, schema.predict(outputs))
     steps = fitting.split.preprocessing

@@ -120,7 +120,7 @@ class ModelCard(NamedTuple):
     scores: dict[str, list[float]]  # of "model" and perhaps "trees": the test score, and its interval's ends
     own_units: dict[str, list[float]]  # the same, where those are on the log scale
     auc: float  # NaN unless there are two classes
-    fold_auc: float  # the same out of fold, over all the rows of the last fit
+    fold_auc: float  # out of fold, over all the rows of the last fit; NaN unless it is measurably over 0.5
     deciding_rows: int  # how many test rows decide its score in the target's own units, if a few do
     never_right: list[str]  # classes of which it gets no test row right
     importance: dict[str, float]  # the rise in test loss when a column is shuffled, greatest first

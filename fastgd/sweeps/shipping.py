@@ -85,7 +85,8 @@ def _importance(model: TableModel, fitting: Fitting, X: Array, y: Array) -> dict
 def _fold_auc(problem: DataProblem, fit: Fit) -> float:
     if problem.classes is None or len(problem.classes) != 2:
         return math.nan
-    return baselines.auc(fit.outputs, fit.model.result.schema.targets(problem.y[fit.rows]))
+    Y, clusters = fit.model.result.schema.targets(problem.y[fit.rows]), problem.splitter.clusters(fit.rows)
+    return baselines.auc(fit.outputs, Y) if baselines.ranks_classes(fit.outputs, Y, clusters) else math.nan
 
 
 def _tree_predictions(problem: DataProblem, known: Rows, test_X: Any, outputs: int) -> Array | None:

@@ -46,7 +46,7 @@ def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Wat
         )
         tunings, fresh = _with_fresh_seeds(plan, runner, tunings)
         sizes = {size: _at_size(plan, size, races[size], tunings, fresh) for size in plan.workloads}
-        result = findings.assemble(plan, sizes)
+        result = findings.assemble(plan, sizes, n_jobs)
     if store is not None:
         watcher.finishing()
         folder.write_results(result, store)

@@ -71,7 +71,7 @@ def _too_few(sweep: SweepResult) -> list[str]:
             "Check the target's most extreme values.",
         ]
     count = facts.get("rarer_rows", math.inf)
-    if count < min(_FEW_OF_A_CLASS, sweep.setup.split[2] / 4) and not facts["learnt"] and card:
+    if count < _FEW_OF_A_CLASS and not facts["learnt"] and card and math.isfinite(card.fold_auc):
         return [
             f"The rarer class has only {count:.0f} of the test rows, too few to show what was learnt, so no "
             f"winner is named. Over all rows, each held out in turn, the model's AUC is {card.fold_auc:.2f}, "
