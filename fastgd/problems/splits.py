@@ -54,20 +54,21 @@ class Splitter:
             place = units if self.times is None and self.labels is None else place
         return rows[np.lexsort((units, place))]
 
-    def _cut(self, rows: Array, count: int, spare: int) -> list[Array]:
-        """Between the two units nearest to ``count`` rows, with more than ``spare`` units before the cut."""
+    def _cut(self, rows: Array, count: int, before: int, after: int) -> list[Array]:
+        """Between the two units nearest to ``count`` rows, with at least so many units on each side."""
         starts = np.flatnonzero(np.diff(self._units(rows))) + 1
-        return np.split(rows, [starts[spare:][np.abs(starts[spare:] - count).argmin()]])
+        starts = starts[before - 1 : len(starts) - after + 1]
+        return np.split(rows, [starts[np.abs(starts - count).argmin()]])
 
     def pools(self, count: int, seed: int, resplit: int = 0, own_test: bool = False) -> list[Array]:
         """The numbers of the training, validation and test rows. Each starts with those for a small size."""
         training, known = split_points(count)
         rows, test = self._ordered(np.arange(count), np.random.default_rng(seed)), np.arange(0)
         if not own_test:
-            rows, test = self._cut(rows, known, 3)
+            rows, test = self._cut(rows, known, before=4, after=2)
         if resplit or self.labels is not None:
             rows = self._ordered(rows, np.random.default_rng([seed, resplit, 1]))
-        train, validation = self._cut(rows, round(len(rows) * training / known), 1)
+        train, validation = self._cut(rows, round(len(rows) * training / known), before=2, after=1)
         return [train if self.times is None else train[::-1], validation, test]
 
     def folds(self, rows: Array, seed: int) -> list[Array]:

@@ -117,3 +117,10 @@ def test_own_test_rows_that_the_table_has_too_are_counted():
 def test_a_split_that_cannot_be_made_names_the_cause(source, target, options, cause):
     with pytest.raises(ValueError, match=cause):
         fastgd.problem(source, target, **options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_subjects_test_however_uneven_they_are(seed):
+    subjects = np.minimum(np.arange(N) // 4, 5)
+    train, validation, test = fastgd.problem(X, X[:, 0], group=subjects, seed=seed).pools()
+    assert len(set(subjects[test])) == 2 and len(train) and len(validation)
