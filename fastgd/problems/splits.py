@@ -66,10 +66,18 @@ class Splitter:
         rows, test = self._ordered(np.arange(count), np.random.default_rng(seed)), np.arange(0)
         if not own_test:
             rows, test = self._cut(rows, known, before=4, after=2)
-        if resplit or self.labels is not None:
-            rows = self._ordered(rows, np.random.default_rng([seed, resplit, 1]))
+        if self.labels is not None:
+            rows = self._ordered(rows, np.random.default_rng([seed, 0, 1]))
         train, validation = self._cut(rows, round(len(rows) * training / known), before=2, after=1)
-        return [train if self.times is None else train[::-1], validation, test]
+        if self.times is not None:
+            return [train[::-1], validation, test]
+        if resplit:
+            rows = self._ordered(rows, np.random.default_rng([seed, resplit, 1]))
+            # As many rows train, so that runs have the same steps. The rest of their last unit sits out.
+            units = self._units(rows)
+            if (later := units > units[len(train) - 1]).any():
+                train, validation = rows[: len(train)], rows[later]
+        return [train, validation, test]
 
     def folds(self, rows: Array, seed: int) -> list[Array]:
         """For each fold, which of ``rows`` it holds out. Rows in time are held out in stretches."""

@@ -83,7 +83,7 @@ def load_dataset(
     inputs.leave_out_constants()
     inputs.leave_out_counters()
     goal = choose_task(table, target, cells, task, declared.get(target))
-    cautions = leaks.check(inputs, goal, subjects.values if subjects else None)
+    cautions = leaks.check(inputs, goal, subjects, times)
     if goal.log:
         cautions.append(
             f"The target {quote(target)} is skewed, so its logarithm is modelled, and losses and scores are "

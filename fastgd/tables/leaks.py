@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd.tables.columns import Columns
+from fastgd.tables.keys import Key
 from fastgd.tables.names import quoted
 from fastgd.tables.target import Target
 
@@ -12,7 +13,7 @@ _MOST_ROWS, _FEWEST_PAIRS = 20_000, 30
 _NEARLY_ALL = {"classification": 0.85, "regression": 0.95}
 
 
-def check(inputs: Columns, goal: Target, subjects: np.ndarray | None) -> list[str]:
+def check(inputs: Columns, goal: Target, subjects: Key | None, times: Key | None) -> list[str]:
     """Leave out the columns that only relabel the target, and warn of others that nearly give it."""
     y = goal.y if goal.task == "regression" else pd.factorize(goal.y)[0]
     copies = [name for name in inputs.guessed() if _relabels(inputs.values[name], y, goal.task)]
@@ -20,7 +21,9 @@ def check(inputs: Columns, goal: Target, subjects: np.ndarray | None) -> list[st
         inputs.leave_out(copies, "only relabels the target")
     if len(inputs.values) < 2:
         return []
-    found = _nearly_give(inputs.values, y, goal.task, subjects)
+    # Days that are neighbours are alike, which a split by time allows for.
+    others = {name: column for name, column in inputs.values.items() if not times or name != times.name}
+    found = _nearly_give(others, y, goal.task, subjects.values if subjects else None)
     advice = "If it is not known before the target is, leave it out with --drop."
     return [f"The target nearly follows from one column alone: {quoted(found)}. {advice}"] if found else []
 

@@ -52,7 +52,7 @@ def test_unrelated_random_walks(rng):
     table = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
     s = swept(table.assign(date=pd.date_range("2020-01-01", periods=600)))
     assert s.winner.test_score < 0 and s.shipped.card.scores["model"][0] < 0
-    assert says(s, "by time", "date", "drifts")
+    assert says(s, "by time", "date", "drifts") and not says(s, "nearly follows", "date")
 
 
 def test_a_relabelled_target_is_left_out_and_a_near_one_comes_first(rng):

@@ -33,7 +33,7 @@ def test_copies_and_subjects_stay_together_in_every_part_and_fold(resplit):
     ]
     for problem, units in cases:
         assert not crosses(problem, units, resplit)
-        assert sorted(np.concatenate(problem.pools(resplit))) == list(range(N))
+        assert sorted(np.concatenate(problem.pools())) == list(range(N))
         folds = problem.splitter.folds(np.arange(N), resplit)
         assert (sum(folds) == 1).all() and not any(set(units[held]) & set(units[~held]) for held in folds)
         assert len(set(problem.workload(N).clusters)) == len(set(units[problem.pools()[2]]))
@@ -124,3 +124,10 @@ def test_two_subjects_test_however_uneven_they_are(seed):
     subjects = np.minimum(np.arange(N) // 4, 5)
     train, validation, test = fastgd.problem(X, X[:, 0], group=subjects, seed=seed).pools()
     assert len(set(subjects[test])) == 2 and len(train) and len(validation)
+
+
+def test_every_resplit_of_uneven_subjects_trains_on_as_many_rows():
+    subjects = np.random.default_rng(0).integers(14, size=N)
+    problem = fastgd.problem(X, X[:, 0], group=subjects)
+    assert len({problem.workload(N, resplit).rows for resplit in range(10)}) == 1
+    assert not any(crosses(problem, subjects, resplit) for resplit in range(10))
