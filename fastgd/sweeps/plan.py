@@ -65,9 +65,11 @@ def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
     return ordered
 
 
-def _wants_splits(workload: Workload, target_loss: float | None) -> bool:
+def _wants_splits(problem: Problem, workload: Workload, target_loss: float | None) -> bool:
     """A given target is a loss on the first split's validation rows, and means nothing on others."""
     if target_loss is not None or not isinstance(workload, Fitting) or not workload.hold_out:
+        return False
+    if isinstance(problem, DataProblem) and problem.splitter.times is not None:  # time allows only one split
         return False
     return len(workload.split.validation[1]) < FEW_VALIDATION_ROWS
 
@@ -135,7 +137,7 @@ def make_plan(
     main_size = problem.main_size if problem.main_size in sizes else sizes[-1]
     refusals = _refusals(workloads[sizes[0]], named, implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
-    main, resplit = workloads[main_size], _wants_splits(workloads[main_size], target_loss)
+    main, resplit = workloads[main_size], _wants_splits(problem, workloads[main_size], target_loss)
     by_size = {size: _seeds(problem, workloads[size], seeds, size == main_size, resplit) for size in sizes}
     if resplit and len(by_size[main_size].tuning) >= _SEEDS_FOR_SPLITS:
         assert isinstance(problem, DataProblem) and isinstance(main, Fitting)
