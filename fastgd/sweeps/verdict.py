@@ -228,18 +228,14 @@ def _no_winner(sweep: SweepResult) -> list[str]:
 
 
 def _advice(sweep: SweepResult, best: Any, learnt: bool) -> Iterator[str]:
-    """The race's leader is offered too, if it is the winner or measurably sooner than the winner."""
+    """If the race decided something, its leader is offered too, as the best setting may be slow."""
     first = sweep.race.iloc[0]
-    decided = any(sweep.standing("steps", first.optimizer, name) == "better" for name in sweep.race.optimizer)
-    ahead = (
-        first.optimizer == best.optimizer
-        or sweep.standing("steps", first.optimizer, best.optimizer) == "better"
-    )
-    if learnt and decided and ahead and first.quick_code != best.code:
+    beaten = [
+        name for name in sweep.race.optimizer if sweep.standing("steps", first.optimizer, name) == "better"
+    ]
+    if learnt and beaten and first.quick_code != best.code:
         alike = first.tied and first.optimizer != best.optimizer
-        reason = (
-            f"{first.optimizer} can end about as well as {best.optimizer}, and is quicker. " if alike else ""
-        )
+        reason = f"{first.optimizer} is not measurably behind at the end. " if alike else ""
         yield f"{reason}For a good result soonest, use {first.quick_code}"
     if best.code:
         yield f"For the best result in {sweep.setup.steps:,} steps, use {best.code}"
