@@ -26,8 +26,8 @@ _LEADS = {
 }
 _FIGURES: dict[str, tuple[Callable[..., Any], str]] = {
     "Scores": (plot.scores, "Bars are 95% intervals. A score of 1 means the fewest steps on every problem."),
-    "Performance profiles": (plot.profiles, "Higher is better. The score is a curve's mean height."),
     "Optimizers by problems": (plot.grid, "Steps to the target, over the fewest there. A dash is a miss."),
+    "Performance profiles": (plot.profiles, "Higher is better. The score is a curve's mean height."),
 }
 _TRUE_TYPE: Any = {"pdf.fonttype": 42}  # publishers refuse matplotlib's usual Type 3 fonts
 
@@ -49,6 +49,10 @@ def _method(suite: SuiteResult) -> Section:
         f"target loss, which {suite.baseline} sets unless it is given or the least possible loss is known.",
         "Score": f"AlgoPerf's. On a problem, the fewest steps earn 1, and {WORST_RATIO} times as many or a "
         "miss earn 0, with a straight line between. The mean depends on who else is entered.",
+        "Seeds": "; ".join(
+            f"{name} {sweep.setup.seeds} and {sweep.setup.race_seeds}" for name, sweep in suite.sweeps.items()
+        )
+        + ": to choose the settings, and fresh ones to race them.",
         "Interval": "A 95% t interval over the problems, widened a little so that a few which agree don't "
         "look certain. It takes them as drawn at random from problems of their kind.",
         "Badges": "Each optimizer's score beside the first's, paired by problem, allowing for all the pairs.",

@@ -14,7 +14,7 @@ from fastgd.sweeps.suites.plan import subfolders
 from fastgd.sweeps.suites.results import SuiteResult
 from fastgd.tables import write_csv
 
-FIGURES = ("scores.pdf", "profiles.pdf", "grid.pdf")
+FIGURES = ("scores.pdf", "grid.pdf", "profiles.pdf")
 _DRAWN = (of_sweep.REPORT_FILE, *FIGURES)
 _FILES = ("ranking.csv", "ranking.tex", "grid.csv", *_DRAWN)
 _MARK = ".fastgd-suite"  # says that any of those files in its folder are ours to replace

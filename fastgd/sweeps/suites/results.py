@@ -13,7 +13,7 @@ from fastgd.sweeps.suites import ranking
 from fastgd.sweeps.verdict import listed
 
 TUNED, SHARED = "tuned", "shared"
-TITLES = {TUNED: "Tuned for each problem", SHARED: "One setting for all problems"}
+TITLES = {TUNED: "Tuned for each problem", SHARED: "With one setting for all problems"}
 _MOST_NAMED, _FEW_PROBLEMS = 6, 5
 
 
