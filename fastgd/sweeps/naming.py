@@ -11,7 +11,8 @@ import numpy as np
 
 from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
 
-DEFAULT_OPTIMIZERS = ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam")
+# Three classics, and three that were chosen with the suite: see docs/suite.md.
+DEFAULT_OPTIMIZERS = ("sgd", "nesterov", "rmsprop", "adam", "schedulefreeadamw", "cautiousadamw")
 
 
 def is_in_file(entry: Any) -> bool:
