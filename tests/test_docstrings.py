@@ -15,7 +15,7 @@ PUBLIC = {
     for module in (fastgd, fastgd.kernels, fastgd.reference, fastgd.plot)
     for name in module.__all__
 }
-MAIN = ("train", "minimize", "multistart", "sweep", "Linear", "Network", "MLPClassifier")
+MAIN = ("train", "minimize", "multistart", "sweep", "suite", "problem", "Linear", "Network", "MLPClassifier")
 
 
 def examples():

@@ -87,6 +87,10 @@ def problem(
     hidden: the widths of the hidden layers; () is a linear model.
     loss: any that ``train`` takes, and that suits the target. It settles the task too.
     seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
+
+    >>> import fastgd
+    >>> [len(y) for _, y in fastgd.problem("circles").split(1000)[:3]]  # training, validation, test
+    [560, 140, 300]
     """
     kind, build = _builder(source, target)
     options = {name: value for name, value in options.items() if value is not None}

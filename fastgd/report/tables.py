@@ -102,9 +102,7 @@ def race(sweep: SweepResult) -> Table:
         notes[0] += " Steps and times are geometric means, and brackets hold 95% intervals. "
         notes[0] += _BADGES_NOTE
     if ranking.reached.between(0, 1, inclusive="neither").any():
-        notes.append(
-            f"A run that never gets there counts as {MISS_FACTOR * setup.steps:,} steps."
-        )
+        notes.append(f"A run that never gets there counts as {MISS_FACTOR * setup.steps:,} steps.")
     if not ranking.compiled.all():
         notes.append("A rule that can't be compiled ran on NumPy, so only its steps can be compared.")
     return Table("Soonest to the target", rows, notes)

@@ -25,9 +25,7 @@ def kinds(data):
 
 def test_every_column_is_listed_and_can_be_overruled():
     days = np.resize(["2024-01-31", "2024-02-01"], N)
-    frame = table(
-        row=np.arange(N), floor=np.arange(N) % 4, zip_code=10_000 + np.arange(N) * 7 % 60, day=days
-    )
+    frame = table(row=np.arange(N), floor=np.arange(N) % 4, zip_code=10_000 + np.arange(N) * 7 % 60, day=days)
     data = load_dataset(frame, "y")
     assert list(kinds(data).values()) == ["number", "left out", "number", "category", "date", "number"]
     assert all(why for _, _, why in data.readings)
