@@ -78,10 +78,10 @@ def holds(what: str, events: Sequence[bool] | Array, least: float = 0.0, most: f
     return within
 
 
-def on_problem(name: str, reruns: int) -> Iterator[bool]:
+def on_problem(name: str, reruns: int, optimizers: list[str] | None) -> Iterator[bool]:
     tables = [
         (s.pairs, s.ranking[s.ranking.optimizer != s.setup.baseline])
-        for s in (at_main_size(name, seed) for seed in range(reruns))
+        for s in (at_main_size(name, seed, optimizers=optimizers) for seed in range(reruns))
     ]
     pairs, rivals = (pd.concat(each, ignore_index=True) for each in zip(*tables, strict=True))
     for measure in ("steps", "loss"):
@@ -98,8 +98,11 @@ def main() -> None:
     parser.add_argument("--reruns", type=int, default=100)
     parser.add_argument("--problems", nargs="*", default=["circles", "diabetes"], help="built-in ones")
     parser.add_argument("--tasks", nargs="*", default=["regression", "classification"], help="for coverage")
+    parser.add_argument("--optimizers", nargs="+", help="for the problems; by default a sweep's own")
     arguments = parser.parse_args()
-    held = [each for name in arguments.problems for each in on_problem(name, arguments.reruns)]
+    held: list[bool] = []
+    for name in arguments.problems:
+        held += on_problem(name, arguments.reruns, arguments.optimizers)
     for task in arguments.tasks:
         events = [score_covered(task, seed) for seed in range(arguments.reruns)]
         held.append(holds(f"{task}: intervals that cover the true score", events, least=LEAST_COVERED))
