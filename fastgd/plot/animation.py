@@ -162,7 +162,7 @@ def animate(
     """
     minima: Any = ()
     if not callable(function):
-        known = FUNCTIONS[checks.one_of("function", function, FUNCTIONS)]
+        known = FUNCTIONS[checks.one_of("function", str(function).lower(), FUNCTIONS)]
         function, grad, minima = known.f, known.grad, known.minimizers
         x0, steps = known.start if x0 is None else x0, known.steps if steps is None else steps
         if np.shape(x0) != np.shape(known.start):

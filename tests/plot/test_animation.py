@@ -29,6 +29,11 @@ def test_the_paths_grow_and_the_faster_one_leads():
     assert race.results["sgd"].x[0] == pytest.approx(-4 * 0.998**60)
 
 
+def test_names_may_have_capitals_as_in_minimize():
+    (raced,) = plot.animate("Beale", fastgd.Adam(0.1), steps=3, frames=2).results.values()
+    assert raced.x == pytest.approx(fastgd.minimize("Beale", [1, 1], fastgd.Adam(0.1), 3, backend="numpy").x)
+
+
 def test_it_saves_as_a_gif_and_a_notebook_gets_the_same(tmp_path):
     race = plot.animate("wave", fastgd.SGD(0.2), x0=-7.95, steps=40, frames=5)
     saved = race.save(tmp_path / "race.gif").read_bytes()
