@@ -39,7 +39,8 @@ def main() -> None:
         sys.exit(threads.call(math.inf, lambda halt: run(sys.argv[1:])))
     except KeyboardInterrupt:
         show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
-        advice = " The same command goes on from the runs that are stored." * (sys.argv[1:2] == ["sweep"])
+        resumes = sys.argv[1:2] in (["sweep"], ["suite"])
+        advice = " The same command goes on from the runs that are stored." if resumes else ""
         os.write(2, f"{show_cursor}Interrupted.{advice}\n".encode())
         discard_drafts()
         os._exit(_INTERRUPTED)

@@ -121,7 +121,7 @@ def suite(
     for tuning, title in TITLES.items():
         rows = result.text_rows(tuning)
         terminal.say("", title, style="bold")
-        terminal._show_table(
+        terminal.show_table(
             ["Optimizer", *next(iter(rows.values()))],
             ([name, *cells.values()] for name, cells in rows.items()),
             spare=("Reached", "Mean rank", "Seconds"),

@@ -121,7 +121,7 @@ class Display(Watcher, event.Listener):
         self._describe(f"Run {self._done:,} of {self._runs:,}")
 
 
-def _show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Sequence[str] = ()) -> None:
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Sequence[str] = ()) -> None:
     """A number is never split: on a narrow terminal, the ``spare`` columns go instead."""
     console = _console()
     columns = {
@@ -210,10 +210,10 @@ def show_sweep(sweep: SweepResult) -> None:
             style="bold",
         )
         headers = ("optimizer", "rate", "steps", "ms", "reached", "speedup", "95% interval")
-        _show_table(headers, map(_race_cells, race.itertuples()), spare=("ms", "reached"))
+        show_table(headers, map(_race_cells, race.itertuples()), spare=("ms", "reached"))
     say("", "Best at the end (* the best, or not measurably behind it)", style="bold")
     cells = [_ranking_cells(row, setup.metric) for row in sweep.ranking.itertuples()]
-    _show_table(
+    show_table(
         list(cells[0]), (list(row.values()) for row in cells), spare=("rates that work", "95% interval")
     )
     if len(sweep.speedups):
@@ -224,7 +224,7 @@ def show_sweep(sweep: SweepResult) -> None:
 
 
 def show_speeds(speeds: Any) -> None:
-    _show_table(
+    show_table(
         ("case", "size", "kernel (ms)", "NumPy (ms)", "speedup", "quartiles"),
         (
             (row.case, f"{row.size:,}", f"{row.kernel_seconds * 1e3:.3f}", f"{row.twin_seconds * 1e3:.3f}",
@@ -233,7 +233,7 @@ def show_speeds(speeds: Any) -> None:
         ),
     )  # fmt: skip
     say("")
-    _show_table(
+    show_table(
         ("case", "kernel wins from size", "first compile (s)"),
         (
             (

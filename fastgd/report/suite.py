@@ -106,7 +106,7 @@ def write(suite: SuiteResult, path: Path, links: Mapping[str, Path]) -> Path:
 def write_figures(suite: SuiteResult, folder: Path) -> list[Path]:
     """Those of the tuned ranking, as PDF."""
     for name, (draw, _) in zip(FIGURES, _FIGURES.values(), strict=True):
-        with matplotlib.rc_context(svg._SETTINGS | _TRUE_TYPE), replacing(folder / name) as draft:
+        with matplotlib.rc_context(svg.SETTINGS | _TRUE_TYPE), replacing(folder / name) as draft:
             figure = Figure()
             draw(suite, own_axes(figure))
             figure.savefig(draft, format="pdf", metadata={"CreationDate": None})

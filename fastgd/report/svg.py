@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from fastgd.plot._canvas import own_axes
 from fastgd.plot._text import any_glyph
 
-_SETTINGS: Any = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"} | {
+SETTINGS: Any = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"} | {
     "svg.fonttype": "none",  # text stays text: it is smaller, can be searched, and a browser has more fonts
     "svg.hashsalt": "fastgd",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],  # Verdana is as wide, and commoner
@@ -59,7 +59,7 @@ def chart(
     **options: Any,
 ) -> Chart:
     """Call ``draw(*data, ax, **options)``, whatever the user's matplotlib settings are."""
-    changes = {name: value for name, value in _SETTINGS.items() if matplotlib.rcParams[name] != value}
+    changes = {name: value for name, value in SETTINGS.items() if matplotlib.rcParams[name] != value}
     with matplotlib.rc_context(changes), any_glyph():
         figure, file = Figure(), io.StringIO()
         draw(*data, own_axes(figure, projection), **options)

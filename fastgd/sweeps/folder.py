@@ -44,7 +44,7 @@ def check_replaceable(path: Path) -> None:
         )
 
 
-def _check_files(folder: Path, plan: SweepPlan) -> None:
+def check_files(folder: Path, plan: SweepPlan) -> None:
     present, file = [folder / name for name in _SIGNATURES if (folder / name).exists()], plan.problem.file
     for path in present:
         if file is not None and file.exists() and path.samefile(file):
@@ -56,7 +56,7 @@ def _check_files(folder: Path, plan: SweepPlan) -> None:
         )
 
 
-def _obstacle(folder: Path, plan: SweepPlan) -> str | None:
+def obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
     """Why this sweep can't go on from what the folder holds."""
     store, other = RunStore(folder / STORE_FILE), f"{folder} holds a sweep with other data or settings"
     try:
@@ -82,8 +82,8 @@ def default_folder(plan: SweepPlan) -> Path:
         folder = _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
         with suppress(ValueError):
             check_folder("out", folder)
-            _check_files(folder, plan)
-            if _obstacle(folder, plan) is None and not _is_finished_format_1(folder):
+            check_files(folder, plan)
+            if obstacle_to_resuming(folder, plan) is None and not _is_finished_format_1(folder):
                 break
     return folder
 
@@ -106,8 +106,8 @@ def _clear(folder: Path) -> None:
 
 def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
     check_folder("out", folder)
-    _check_files(folder, plan)
-    store, obstacle = RunStore(folder / STORE_FILE), _obstacle(folder, plan)
+    check_files(folder, plan)
+    store, obstacle = RunStore(folder / STORE_FILE), obstacle_to_resuming(folder, plan)
     if obstacle and not overwrite:
         raise ValueError(
             f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)"

@@ -14,7 +14,7 @@ from joblib.parallel import get_active_backend
 from fastgd._core import threads
 from fastgd._core.records import Array
 from fastgd._core.status import expecting_divergence
-from fastgd.optimizers import Optimizer
+from fastgd.optimizers import Optimizer, fits_lanes
 from fastgd.problems.base import Workload
 from fastgd.problems.trials import TUNE, Outcome, Trial
 from fastgd.sweeps.parallel import as_finished
@@ -66,7 +66,7 @@ def run_batch(
 def _seconds_per_run(workload: Workload, optimizer: Optimizer) -> float:
     """An estimate, from a few short runs."""
     epochs = min(max(_PROBE_COST * workload.epochs // workload.cost, 1), workload.epochs, _PROBE_EPOCHS)
-    count = _TOGETHER if workload.backend_for(optimizer) == "numba" else 1
+    count = _TOGETHER if fits_lanes(optimizer) and workload.backend == "numba" else 1
     began = time.perf_counter()
     workload.run_many([(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)
     return (time.perf_counter() - began) / count * workload.epochs / epochs
@@ -81,6 +81,12 @@ class Runner:
         backend = get_active_backend(prefer="threads")[0]
         self._client = getattr(backend, "client", None)  # Dask's, if that is the backend
         self._scattered: dict[int, Any] = {}
+        self.first_blocks = [
+            Block(TUNE, name, size, settings, plan.seeds[size].tuning)
+            for name, optimizer in plan.optimizers.items()
+            for settings in [plan.search.first_settings(optimizer)]
+            for size in plan.workloads
+        ]
         self._seconds = self._estimates()
         self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
 
@@ -90,14 +96,15 @@ class Runner:
         smallest = workloads[min(workloads)]
         for optimizer in optimizers.values():
             smallest.run_many([(optimizer.with_lr(1e-12), 0)], TUNE, 1)
-        backends = {name: smallest.backend_for(optimizer) for name, optimizer in optimizers.items()}
-        examples = {backends[name]: optimizer for name, optimizer in optimizers.items()}
+        # Elementwise rules cost about the same, so one stands for all. Each matrix rule has its own cost.
+        kinds = {name: (smallest.backend_for(each), each.matrix_rule) for name, each in optimizers.items()}
+        examples = {kinds[name]: optimizer for name, optimizer in optimizers.items()}
         seconds = {
-            (size, backend): _seconds_per_run(workload, optimizer)
+            (size, kind): _seconds_per_run(workload, optimizer)
             for size, workload in workloads.items()
-            for backend, optimizer in examples.items()
+            for kind, optimizer in examples.items()
         }
-        return {(size, name): seconds[size, backends[name]] for size in workloads for name in optimizers}
+        return {(size, name): seconds[size, kinds[name]] for size in workloads for name in optimizers}
 
     def _work(self, groups: Sequence[Sequence[Trial]]) -> float:
         return sum(len(trials) * self._seconds[trials[0].size, trials[0].optimizer] for trials in groups)
@@ -106,9 +113,9 @@ class Runner:
         missing = ([trial for trial in trials if trial not in self.outcomes] for trials in groups)
         return [trials for trials in missing if trials]
 
-    def announce(self, blocks: Sequence[Block]) -> None:
+    def announce(self) -> None:
         """The first tuning runs, and the runs with fresh seeds that will follow them."""
-        pending = self._pending([block.trials() for block in blocks])
+        pending = self._pending([block.trials() for block in self.first_blocks])
         counts = {size: len(seeds.test) + len(seeds.race) for size, seeds in self.plan.seeds.items()}
         begun = {(trial.size, trial.optimizer) for trial in self.outcomes if trial.stage != TUNE}
         fresh = {key: counts[key[0]] for key in self._seconds if key not in begun}

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.trials import RACE, TEST, TUNE, Setting
+from fastgd.problems.trials import RACE, TEST, Setting
 from fastgd.sweeps import findings, folder, rates
 from fastgd.sweeps.plan import MAX_RUNS, SweepPlan
 from fastgd.sweeps.race import Race
@@ -26,31 +26,27 @@ def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Wat
     """Run what the store lacks. With a store, the results are also written beside it."""
     with expecting_divergence(), one_blas_thread():
         runner = Runner(plan, store, n_jobs, watcher)
-        starts = {size: workload.loss_range()[0] for size, workload in plan.workloads.items()}
-        blocks = [
-            Block(TUNE, name, size, settings, plan.seeds[size].tuning)
-            for name, optimizer in plan.optimizers.items()
-            for settings in [plan.search.first_settings(optimizer)]
-            for size in plan.workloads
-        ]
-        runner.announce(blocks)
-        tunings = _grown(
-            plan, runner, {_key(runs): Tuning(runs, starts[runs.block.size]) for runs in runner.run(blocks)}
-        )
-        races = {
-            size: Race.of(workload, tunings[size, plan.baseline].runs, plan.target_loss)
-            for size, workload in plan.workloads.items()
-        }
-        tunings = _grown(
-            plan, runner, {key: replace(old, race=races[key[0]]) for key, old in tunings.items()}
-        )
-        tunings, fresh = _with_fresh_seeds(plan, runner, tunings)
-        sizes = {size: _at_size(plan, size, races[size], tunings, fresh) for size in plan.workloads}
-        result = findings.assemble(plan, sizes, n_jobs)
+        runner.announce()
+        result = findings.assemble(plan, run_stages(runner), n_jobs)
     if store is not None:
         watcher.finishing()
         folder.write_results(result, store)
     return result
+
+
+def run_stages(runner: Runner) -> dict[int, findings.AtSize]:
+    """Tune for the end, set the target, tune for the race, and run the chosen settings afresh."""
+    plan = runner.plan
+    starts = {size: workload.loss_range()[0] for size, workload in plan.workloads.items()}
+    first = runner.run(runner.first_blocks)
+    tunings = _grown(plan, runner, {_key(runs): Tuning(runs, starts[runs.block.size]) for runs in first})
+    races = {
+        size: Race.of(workload, tunings[size, plan.baseline].runs, plan.target_loss)
+        for size, workload in plan.workloads.items()
+    }
+    tunings = _grown(plan, runner, {key: replace(old, race=races[key[0]]) for key, old in tunings.items()})
+    tunings, fresh = _with_fresh_seeds(plan, runner, tunings)
+    return {size: _at_size(plan, size, races[size], tunings, fresh) for size in plan.workloads}
 
 
 def _key(runs: Runs) -> Key:

@@ -33,8 +33,8 @@ def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool) -> Non
             )
     for name, subfolder in subfolders(plans).items():
         check_folder("out", folder / subfolder)
-        of_sweep._check_files(folder / subfolder, plans[name])
-        if not overwrite and (obstacle := of_sweep._obstacle(folder / subfolder, plans[name])):
+        of_sweep.check_files(folder / subfolder, plans[name])
+        if not overwrite and (obstacle := of_sweep.obstacle_to_resuming(folder / subfolder, plans[name])):
             raise ValueError(
                 f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)"
             )

@@ -9,19 +9,18 @@ import numpy as np
 
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.trials import RACE, TUNE, Setting
+from fastgd.problems.trials import RACE, Setting
 from fastgd.sweeps import findings
 from fastgd.sweeps.findings import AtSize
 from fastgd.sweeps.pairs import STEPS_MARGIN
 from fastgd.sweeps.plan import SweepPlan
-from fastgd.sweeps.race import Race
 from fastgd.sweeps.runner import Runner, Watcher
 from fastgd.sweeps.runs import Block
 from fastgd.sweeps.scoring import Scoring
 from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.suites.ranking import score_of
 from fastgd.sweeps.suites.results import SHARED, TUNED, SuiteResult, grid_of
-from fastgd.sweeps.sweep import _at_size, _grown, _key, _with_fresh_seeds
+from fastgd.sweeps.sweep import run_stages
 from fastgd.sweeps.tuning import Tuning
 
 
@@ -46,29 +45,6 @@ class _Total(Watcher):
 
     def advanced(self, runs: int, work: float) -> None:
         self.watcher.advanced(runs, work)
-
-
-def _first_blocks(plan: SweepPlan) -> list[Block]:
-    return [
-        Block(TUNE, name, size, plan.search.first_settings(optimizer), plan.seeds[size].tuning)
-        for name, optimizer in plan.optimizers.items()
-        for size in plan.workloads
-    ]
-
-
-def _swept(runner: Runner) -> dict[int, AtSize]:
-    """A sweep's runs, without the baselines, the timing of twins and the files that end a lone one."""
-    plan = runner.plan
-    starts = {size: workload.loss_range()[0] for size, workload in plan.workloads.items()}
-    first = runner.run(_first_blocks(plan))
-    tunings = _grown(plan, runner, {_key(runs): Tuning(runs, starts[runs.block.size]) for runs in first})
-    races = {
-        size: Race.of(workload, tunings[size, plan.baseline].runs, plan.target_loss)
-        for size, workload in plan.workloads.items()
-    }
-    tunings = _grown(plan, runner, {key: replace(old, race=races[key[0]]) for key, old in tunings.items()})
-    tunings, fresh = _with_fresh_seeds(plan, runner, tunings)
-    return {size: _at_size(plan, size, races[size], tunings, fresh) for size in plan.workloads}
 
 
 def shared_setting(tunings: list[Tuning]) -> Setting:
@@ -150,10 +126,10 @@ def carry_out(
             problem: Runner(plan, stores.get(problem), n_jobs, total) for problem, plan in plans.items()
         }
         for runner in runners.values():
-            runner.announce(_first_blocks(runner.plan))
+            runner.announce()
         watcher.planned(total.runs, total.stored, total.work, total.jobs)
         for problem, plan in plans.items():
-            sizes = _swept(runners[problem])
+            sizes = run_stages(runners[problem])
             sweeps[problem], mains[problem] = findings.assemble(plan, sizes, n_jobs), sizes[plan.main_size]
         settings = {
             name: shared_setting([main.tunings[name] for main in mains.values() if name in main.tunings])
