@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from fastgd.problems import problem
     from fastgd.tables.model import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ADOPT", "LAMB", "SGD", "SOAP", "AMSGrad", "AdEMAMix", "AdaBelief", "Adadelta", "Adagrad", "Adam",
     "AdamW", "Adamax", "Adan", "CautiousAdamW", "CosineDecay", "DescentResult", "DivergenceWarning",

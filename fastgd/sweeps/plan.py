@@ -22,7 +22,6 @@ from fastgd.sweeps.splits import FEW_VALIDATION_ROWS, SPLITS, Resplit
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
 _CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
-_PLENTY = (48, 160)  # seeds for the test and for the race, where runs are cheap
 _SEEDS_FOR_SPLITS = 2 * SPLITS  # tuning seeds; one alone would set its split's target by luck
 _METHOD = 3  # raise this when a change gives a stored trial another outcome
 
@@ -31,6 +30,16 @@ class Seeds(NamedTuple):
     tuning: range
     test: range  # fresh ones
     race: range  # the same, and perhaps more
+
+
+class SeedCounts(NamedTuple):
+    tuning: int
+    test: int
+    race: int
+
+
+# Where runs are cheap. Once fresh seeds are many, most of the doubt left is which setting tuning chose.
+PLENTY = SeedCounts(20, 48, 160)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +83,20 @@ def _wants_splits(problem: Problem, workload: Workload, target_loss: float | Non
     return len(workload.split.validation[1]) < FEW_VALIDATION_ROWS
 
 
-def _seeds(problem: Problem, workload: Workload, asked: int | None, is_main: bool, resplit: bool) -> Seeds:
+def _seeds(
+    problem: Problem, workload: Workload, asked: int | None, plenty: SeedCounts | None, resplit: bool
+) -> Seeds:
+    """``plenty`` is None at any size but the main one."""
     if workload.deterministic:
         tuning = test = race = asked or 1
     elif asked:
         tuning, test, race = asked, *[max(asked, _FEWEST_FRESH_SEEDS)] * 2
-    elif not is_main:
+    elif plenty is None:
         tuning, test, race = -(-problem.seeds // 2), problem.seeds, problem.seeds
-    else:  # fresh seeds run one setting, so they are the cheapest way to a sharper verdict
-        tuning, plenty = problem.seeds, _PLENTY if workload.cost <= _CHEAP else (0, 0)
-        test, race = (max(2 * tuning, count) for count in plenty)
-        tuning = max(tuning, _SEEDS_FOR_SPLITS) if resplit else tuning
+    else:
+        least = plenty if workload.cost <= _CHEAP else SeedCounts(0, 0, 0)
+        tuning = max(problem.seeds, least.tuning, _SEEDS_FOR_SPLITS if resplit else 0)
+        test, race = max(2 * problem.seeds, least.test), max(2 * problem.seeds, least.race)
     first = problem.seed * 2 * MAX_RUNS
     fresh = first + tuning
     return Seeds(range(first, fresh), range(fresh, fresh + test), range(fresh, fresh + race))
@@ -123,8 +135,9 @@ def make_plan(
     seeds: int | None = None,
     baseline: str | None = None,
     target_loss: float | None = None,
+    plenty: SeedCounts = PLENTY,
 ) -> SweepPlan:
-    """The arguments are as for ``fastgd.sweep``."""
+    """The arguments are as for ``fastgd.sweep``. ``plenty``: the default seeds, where runs are cheap."""
     (named, implied), sizes = named_optimizers(optimizers), _sizes(problem, sizes)
     search = Search.of(learning_rates, schedules, trials, problem.seed)
     seeds = None if seeds is None else checks.whole("seeds", seeds)
@@ -138,7 +151,10 @@ def make_plan(
     refusals = _refusals(workloads[sizes[0]], named, implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
     main, resplit = workloads[main_size], _wants_splits(problem, workloads[main_size], target_loss)
-    by_size = {size: _seeds(problem, workloads[size], seeds, size == main_size, resplit) for size in sizes}
+    by_size = {
+        size: _seeds(problem, workloads[size], seeds, plenty if size == main_size else None, resplit)
+        for size in sizes
+    }
     if resplit and len(by_size[main_size].tuning) >= _SEEDS_FOR_SPLITS:
         assert isinstance(problem, DataProblem) and isinstance(main, Fitting)
         workloads[main_size] = Resplit.of(

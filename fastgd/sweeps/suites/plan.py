@@ -13,10 +13,11 @@ from fastgd import problems as known
 from fastgd.problems.base import Problem
 from fastgd.problems.built_in import DEFAULT_SUITE
 from fastgd.sweeps import naming
-from fastgd.sweeps.plan import SweepPlan, make_plan
+from fastgd.sweeps.plan import PLENTY, SweepPlan, make_plan
 
 DEFAULT = "default"  # stands for the default suite's problems
 _TEST_SEEDS, _RACE_SEEDS = 16, 32
+_PLENTY = PLENTY._replace(tuning=10)
 
 
 def _problem(entry: Any, options: Mapping[str, Any]) -> Problem:
@@ -59,7 +60,7 @@ def make_plans(
     for name, problem in problems.items():
         own_sizes = [problem.main_size] if sizes is None else sizes
         try:
-            plan = make_plan(problem, optimizers=optimizers, sizes=own_sizes, **arguments)
+            plan = make_plan(problem, optimizers=optimizers, sizes=own_sizes, plenty=_PLENTY, **arguments)
         except ValueError as error:
             raise ValueError(f"{error} (while planning {name})") from error
         plans[name] = plan if arguments.get("seeds") else _with_fewer_fresh_seeds(plan)
