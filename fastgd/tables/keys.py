@@ -17,6 +17,7 @@ from fastgd.tables.table import Table
 KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
 AS_REQUESTED = "as requested"
 _FEWEST = 10  # subjects or dates: fewer can't be shared out among the parts of a split
+_IN_ORDER = 0.9  # of the steps between dates: a late entry, or the start of another series, goes back
 _SUBJECT = re.compile(
     r"(?!.*\b(type|category|class|status|region|zone|country|state|city) id)(.* )?id"
     r"|(patient|subject|participant|speaker|person|customer|client|user|household) ?(id|no|nr|number|name)?"
@@ -88,7 +89,9 @@ def _find_times(dates: Mapping[str, pd.Series]) -> Key | None:
     """The first column of dates in whose order the rows stand, forwards or backwards."""
     for name, values in dates.items():
         known = values.dropna()
-        if known.nunique() >= _FEWEST and (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+        steps = np.diff(known.factorize(sort=True)[0])
+        one_way = max((steps > 0).sum(), (steps < 0).sum())
+        if known.nunique() >= _FEWEST and one_way >= _IN_ORDER * np.count_nonzero(steps):
             ranks = values.ffill().bfill().factorize(sort=True)[0]
             return Key(name, ranks, f"because the rows are in order of {quote(name)}")
     return None
