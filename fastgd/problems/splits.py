@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core.records import Array
+from fastgd.problems.imports import importing
 from fastgd.tables.keys import AS_REQUESTED, Key
 from fastgd.tables.names import quote
 
@@ -81,7 +82,8 @@ class Splitter:
 
     def folds(self, rows: Array, seed: int) -> list[Array]:
         """For each fold, which of ``rows`` it holds out. Rows in time are held out in stretches."""
-        from sklearn.model_selection import KFold  # slow to import
+        with importing:
+            from sklearn.model_selection import KFold
 
         ordered = self._ordered(rows, np.random.default_rng(seed))
         units = self._units(ordered)
@@ -148,7 +150,9 @@ def choose_splitter(X: Any, y: Array, classifies: bool, subjects: Key | None, ti
         units = subjects.values if units is None else _joined(subjects.values, units)
         how = f"by subject, {subjects.why}: each {quote(subjects.name)} stays on one side"
     elif units is not None:
-        how += f", with each row's copies on its side, because {len(y) - units.max() - 1:,} repeat another"
+        repeats = len(y) - units.max() - 1
+        how += f", with each row's copies on its side, because the table has {repeats:,} "
+        how += "copy" if repeats == 1 else "copies"
     if times:
         how += (
             f", and those that start latest by {quote(times.name)} are held out. Where they overlap in "

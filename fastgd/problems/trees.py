@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastgd._core.records import Array
+from fastgd.problems.imports import importing
 
 _MOST_CELLS, _MOST_CLASSES = 200_000_000, 100  # beyond these, the trees take minutes
 
@@ -15,7 +16,8 @@ def can_fit(y: Array, inputs: int, outputs: int) -> bool:
 
 def tree_predictions(X: Array, y: Array, test_X: Array, classifies: bool, seed: int) -> Array:
     """On one thread, so that the networks can have the others."""
-    from sklearn import ensemble  # slow to import
+    with importing:
+        from sklearn import ensemble
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "openmp"):

@@ -1,5 +1,8 @@
 """Which rows train, and which test."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,7 +87,7 @@ def test_own_test_rows_are_read_as_the_table_was(y, tmp_path):
     rows = table(
         y=y,
         colour=np.resize(["red", "blue", "green", "grey", "pink"], N),
-        born=DAYS[::-1].to_numpy()[PATIENTS],
+        born=DAYS[::-1].to_numpy()[PATIENTS * 17 % 40],  # in no order
     )
     rows[:300].to_csv(tmp_path / "train.csv", index=False)
     rows.iloc[300:, ::-1].to_csv(tmp_path / "test.csv", index=False, sep=";")
@@ -131,3 +134,41 @@ def test_every_resplit_of_uneven_subjects_trains_on_as_many_rows():
     problem = fastgd.problem(X, X[:, 0], group=subjects)
     assert len({problem.workload(N, resplit).rows for resplit in range(10)}) == 1
     assert not any(crosses(problem, subjects, resplit) for resplit in range(10))
+
+
+def test_dates_are_in_order_despite_a_late_entry_or_a_second_series():
+    late = DAYS[np.r_[:100, 101:110, 100, 110:N]]
+    for dates in (late, late[::-1], np.tile(DAYS[: N // 4], 4)):
+        problem = fastgd.problem(table(date=dates), "y")
+        train, validation, test = (np.asarray(dates)[pool] for pool in problem.pools())
+        assert train.max() < validation.min() and validation.max() < test.min()
+    shuffled = np.random.default_rng(0).permutation(DAYS)
+    assert fastgd.problem(table(date=shuffled), "y").splitter.times is None
+
+
+FOLDS_BESIDE_TREES = """
+import sys, threading, time
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from fastgd.problems.splits import Splitter
+from fastgd.problems.trees import tree_predictions
+
+half_imported = threading.Event()
+
+def pause(event, arguments):
+    if event == "import" and arguments[0] == "sklearn.base" and not half_imported.is_set():
+        half_imported.set()
+        time.sleep(0.5)
+
+sys.addaudithook(pause)
+X = np.arange(40.0)[:, None]
+with ThreadPoolExecutor(1) as pool:
+    trees = pool.submit(tree_predictions, X, X[:, 0], X, False, 0)
+    assert half_imported.wait(60)
+    print(len(Splitter().folds(np.arange(40), 0)), len(trees.result()))
+"""
+
+
+def test_folds_are_dealt_while_the_trees_import_scikit_learn():
+    done = subprocess.run([sys.executable, "-c", FOLDS_BESIDE_TREES], capture_output=True, text=True)
+    assert done.stdout.split() == ["5", "40"], done.stderr
