@@ -42,6 +42,16 @@ def _ranking(suite: SuiteResult, tuning: str) -> Table:
     return Table("Optimizer", rows, [suite.legend])
 
 
+def _seeds(suite: SuiteResult) -> str:
+    names: dict[tuple[int, int], list[str]] = {}
+    for name, sweep in suite.sweeps.items():
+        names.setdefault((sweep.setup.seeds, sweep.setup.race_seeds), []).append(name)
+    return " ".join(
+        f"On {', '.join(alike)}: {tuning} to choose the settings, and {racing} fresh to race them."
+        for (tuning, racing), alike in names.items()
+    )
+
+
 def _method(suite: SuiteResult) -> Section:
     setup = next(iter(suite.sweeps.values())).setup
     terms = {
@@ -49,10 +59,7 @@ def _method(suite: SuiteResult) -> Section:
         f"target loss, which {suite.baseline} sets unless it is given or the least possible loss is known.",
         "Score": f"AlgoPerf's. On a problem, the fewest steps earn 1, and {WORST_RATIO} times as many or a "
         "miss earn 0, with a straight line between. The mean depends on who else is entered.",
-        "Seeds": "; ".join(
-            f"{name} {sweep.setup.seeds} and {sweep.setup.race_seeds}" for name, sweep in suite.sweeps.items()
-        )
-        + ": to choose the settings, and fresh ones to race them.",
+        "Seeds": _seeds(suite),
         "Interval": "A 95% t interval over the problems, widened a little so that a few which agree don't "
         "look certain. It takes them as drawn at random from problems of their kind.",
         "Badges": "Each optimizer's score beside the first's, paired by problem, allowing for all the pairs.",

@@ -1,6 +1,7 @@
 """Suites: the score, the shared setting, storage, the command and its files."""
 
 import math
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -244,3 +245,10 @@ def test_a_rule_from_a_file_runs_on_a_cluster():
     with distributed.Client(**cluster), joblib.parallel_config(backend="dask"):
         remote = fastgd.suite(**options)
     assert remote.grid.steps.tolist() == fastgd.suite(**options).grid.steps.tolist()
+
+
+def test_the_page_says_how_many_seeds_tuned_and_raced(planted):
+    page = planted.report().read_text(encoding="utf-8")
+    for name, sweep in planted.sweeps.items():
+        counts = f"{sweep.setup.seeds} to choose the settings, and {sweep.setup.race_seeds} fresh"
+        assert re.search(f"{name}[^:.<]*: {counts}", page)
