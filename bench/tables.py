@@ -2,8 +2,8 @@
 
     python -m bench.tables FOLDER penguins.csv=species mpg.csv=mpg [--bundled] [--seeds 3]
 
-"trees" get the columns as they were read, with their own handling of categories and gaps; "encoded" are
-the verdict's, on our inputs. Where a target is modelled on the log scale, all are fitted and scored on it.
+"trees" get the columns as they were read, with their own handling of categories and gaps; "verdict" are
+those that the verdict quotes.
 The model's seconds include the verdict's trees and the columns' importance. The script fails if our mean
 score is over 0.005 behind the better trees'.
 """
@@ -49,8 +49,8 @@ def measure(source, target, seed, optimizers):
     swept = time.perf_counter()
     card = sweep.shipped.card
     seconds = {"sweep_seconds": swept - began, "model_seconds": time.perf_counter() - swept}
-    encoded = card.scores.get("trees", [np.nan])[0]
-    scores = {"ours": card.scores["model"][0], "trees": trees_score(problem), "encoded": encoded}
+    in_verdict = card.scores.get("trees", [np.nan])[0]
+    scores = {"ours": card.scores["model"][0], "trees": trees_score(problem), "verdict": in_verdict}
     return scores | seconds, card.design
 
 
@@ -70,7 +70,7 @@ def main():
         parser.error("name a table, or pass --bundled")
     measure(datasets.load_iris(as_frame=True).frame, "target", 0, asked.optimizers)  # compiles and imports
     line, rows = "{:22}{:7.3f}{:7.3f}{:9.3f}{:9.1f}{:9.1f}  {}", []
-    print(f"{'table':22}{'ours':>7}{'trees':>7}{'encoded':>9}{'sweep s':>9}{'model s':>9}")
+    print(f"{'table':22}{'ours':>7}{'trees':>7}{'verdict':>9}{'sweep s':>9}{'model s':>9}")
     for name, (source, target) in tables.items():
         for seed in range(asked.seeds):
             figures, design = measure(source, target, seed, asked.optimizers)
@@ -78,7 +78,7 @@ def main():
             rows.append(figures)
     means = pd.DataFrame(rows).mean()
     print(line.format("mean", *means, ""))
-    return int(means.ours < max(means.trees, means.encoded) - ALLOWED)
+    return int(means.ours < max(means.trees, means.verdict) - ALLOWED)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,11 @@ import pandas as pd
 
 from fastgd._core.records import Array
 from fastgd.problems.imports import importing
-from fastgd.tables.keys import AS_REQUESTED, Key
+from fastgd.tables.keys import AS_REQUESTED, FEWEST_UNITS, Key
 from fastgd.tables.names import quote
 
 FOLDS = 5
 AT_RANDOM = "at random"
-_FEWEST_UNITS = 6
 _COMMON = 0.1  # a row that makes up this share of the table is a usual case, and not a copy
 _PERIODS = 8  # rows near in time are alike, so an interval counts stretches of them
 
@@ -119,7 +118,7 @@ def _copies(X: Any, y: Array) -> Array | None:
         return None
     common = np.bincount(units)[units] > max(_COMMON * len(y), 10)
     units = pd.factorize(np.where(common, -1 - np.arange(len(y)), units))[0]
-    return units if _FEWEST_UNITS <= units.max() + 1 < len(y) else None
+    return units if FEWEST_UNITS <= units.max() + 1 < len(y) else None
 
 
 def _joined(subjects: Array, copies: Array) -> Array:
@@ -137,8 +136,11 @@ def choose_splitter(X: Any, y: Array, classifies: bool, subjects: Key | None, ti
     if subjects and times and (subjects.why == AS_REQUESTED) != (times.why == AS_REQUESTED):
         subjects, times = (subjects, None) if subjects.why == AS_REQUESTED else (None, times)
     for key in filter(None, (subjects, times)):
-        if (count := len(np.unique(key.values))) < _FEWEST_UNITS:
-            raise ValueError(f"a split by {quote(key.name)} needs {_FEWEST_UNITS} values; it has {count}")
+        if (count := len(np.unique(key.values))) < FEWEST_UNITS:
+            raise ValueError(
+                f"a split by {quote(key.name)} needs {FEWEST_UNITS} values; it has {count}. "
+                '--split random (split="random") gets past this, but its score may not hold for new ones'
+            )
     if times and not subjects:
         how = (
             f"by time, {times.why}: the latest by {quote(times.name)} are held out. "

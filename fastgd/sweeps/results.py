@@ -181,7 +181,10 @@ class SweepResult:
 
     @property
     def winner(self) -> pd.Series | None:
-        """The best row of the ranking; None if every optimizer diverged."""
+        """The best row of the ranking; None only if every optimizer diverged.
+
+        It is the leader even where the verdict names no winner, as when a few test rows decide.
+        """
         best = self.ranking.iloc[0]
         return best if best["tied"] else None
 

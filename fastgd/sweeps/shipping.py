@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fastgd._core import threads
 from fastgd._core.metrics import Metric
@@ -90,11 +91,11 @@ def _fold_auc(problem: DataProblem, fit: Fit) -> float:
 
 
 def _tree_predictions(problem: DataProblem, known: Rows, test_X: Any, outputs: int) -> Array | None:
-    """From the same rows, encoded alike but without bins, and of the target on the same scale."""
+    """From the same rows, with native categories and gaps, and of the target on the same scale."""
     steps = problem.preprocessing(known)
     if not trees.can_fit(known[1], steps.encoder.width, outputs):
         return None
-    X, test_X = map(steps.encoder.transform, (known[0], test_X))
+    X, test_X = trees.tree_inputs(steps.encoder, pd.DataFrame(known[0]), pd.DataFrame(test_X))
     return trees.tree_predictions(
         X, steps.scaled(known[1]), test_X, problem.metric.is_proportion, problem.seed
     )

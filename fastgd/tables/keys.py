@@ -16,12 +16,14 @@ from fastgd.tables.table import Table
 
 KeyName = str | Literal[False] | None  # a column, False for none, or None to look for one
 AS_REQUESTED = "as requested"
-_FEWEST = 10  # subjects or dates: fewer can't be shared out among the parts of a split
+FEWEST_UNITS = 6  # fewer can't be shared out among the parts of a split
+_FEWEST_DATES = 10
 _IN_ORDER = 0.9  # of the steps between dates: a late entry, or the start of another series, goes back
-_SUBJECT = re.compile(
-    r"(?!.*\b(type|category|class|status|region|zone|country|state|city) id)(.* )?id"
-    r"|(patient|subject|participant|speaker|person|customer|client|user|household) ?(id|no|nr|number|name)?"
+_IDENTIFIER = re.compile(r"(?!.*\b(type|category|class|status|region|zone|country|state|city) id)(.* )?id")
+_PERSON = re.compile(
+    r"(patient|subject|participant|speaker|person|customer|client|user|household) ?(id|no|nr|number|name)?"
 )
+_MAY_BE_A_KIND = ("person", "customer", "client", "user", "household")  # as in "new" or "returning"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +68,15 @@ def _subjects_in(table: Table, name: str, why: str = AS_REQUESTED) -> Key:
 def _find_subjects(table: Table, names: list[str]) -> Key | None:
     """Of the repeated identifiers, the one with most values: a patient rather than a hospital."""
     counts = {}
-    for name in (name for name in names if _SUBJECT.fullmatch(name_words(name))):
+    for name in names:
+        is_person = _PERSON.fullmatch(name_words(name))
+        if not is_person and not _IDENTIFIER.fullmatch(name_words(name)):
+            continue
+        # A few people are still subjects, but a few values of another identifier are a category.
+        fewest = 2 if is_person and name_words(name) not in _MAY_BE_A_KIND else FEWEST_UNITS
         text = table.text(name).loc[lambda text: text != ""]
         if (
-            _FEWEST <= text.nunique() <= 0.9 * len(text)
+            fewest <= text.nunique() <= 0.9 * len(text)
             and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any()
         ):
             counts[name] = text.nunique()
@@ -91,7 +98,7 @@ def _find_times(dates: Mapping[str, pd.Series]) -> Key | None:
         known = values.dropna()
         steps = np.diff(known.factorize(sort=True)[0])
         one_way = max((steps > 0).sum(), (steps < 0).sum())
-        if known.nunique() >= _FEWEST and one_way >= _IN_ORDER * np.count_nonzero(steps):
+        if known.nunique() >= _FEWEST_DATES and one_way >= _IN_ORDER * np.count_nonzero(steps):
             ranks = values.ffill().bfill().factorize(sort=True)[0]
             return Key(name, ranks, f"because the rows are in order of {quote(name)}")
     return None

@@ -9,6 +9,7 @@ from fastgd.tables.names import quoted
 from fastgd.tables.target import Target
 
 _MOST_ROWS, _FEWEST_PAIRS = 20_000, 30
+_FEWEST_ROWS = 15  # fewer may lie on a line by chance
 # Of the target's variation, the share that one column alone must explain.
 _NEARLY_ALL = {"classification": 0.85, "regression": 0.95}
 
@@ -29,11 +30,26 @@ def check(inputs: Columns, goal: Target, subjects: Key | None, times: Key | None
 
 
 def _relabels(column: pd.Series, y: np.ndarray, task: str) -> bool:
-    """Whether the column is the target under other names: one value for each class, or the same numbers."""
+    """Whether the column is the target under other names: one value for each class, or other units."""
     if task == "regression":
-        return column.dtype == float and bool((column.to_numpy() == y).all())
+        return column.dtype == float and _rescales(column.to_numpy(), y)
     values = column.factorize(use_na_sentinel=False)[0]  # numbered in order of appearance, as the classes are
     return bool((values == y).all())
+
+
+@np.errstate(all="ignore")
+def _rescales(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether x is a linear function of y, but for rounding that is fine beside its spread."""
+    if y.ndim > 1 or len(y) < _FEWEST_ROWS:
+        return bool((x == y).all())
+    x, y = (values / np.abs(values).max() for values in (x, y))
+    x, y = x - x.mean(), y - y.mean()
+    line = y * (x @ y) / (y @ y)
+    error = np.abs(x - line).max()
+    if not error < 0.05 * x.std():
+        return False
+    steps = sum(np.diff(np.unique(values)).min() for values in (x, line))  # no finer than the rounding
+    return bool(error <= steps + 1e-6 * x.std())
 
 
 def _nearly_give(

@@ -152,3 +152,18 @@ def test_the_ensemble_is_stored_without_pickle_and_gives_each_probability(rng, t
     chances = rows[[f"probability_{label}" for label in model.classes]].to_numpy()[::-1]
     np.testing.assert_allclose(chances, s.model.predict_proba(table), atol=1e-6)
     assert (rows.predicted_y[::-1] == model.classes[chances.argmax(axis=1)]).all()
+
+
+def test_the_trees_get_native_categories(rng):
+    codes = rng.integers(60, size=900)
+    table = normal(rng, 900).assign(zip_code=10_000 + codes, y=rng.normal(size=60)[codes])
+    assert swept(table).shipped.card.scores["trees"][0] > 0.4
+
+
+def test_few_patients_stay_apart_or_are_refused(rng):
+    table, who = normal(rng, 160).assign(y=rng.normal(size=160)), np.arange(160) % 8
+    train, _, test = fastgd.problem(table.assign(patient_id=who), "y").pools()
+    assert not set(who[train]) & set(who[test])
+    with pytest.raises(ValueError, match="--split random"):
+        fastgd.problem(table.assign(patient_id=who % 4), "y")
+    assert fastgd.problem(table.assign(patient_id=who % 4), "y", split="random").splitter.units is None

@@ -186,8 +186,10 @@ def test_a_column_that_relabels_the_target_is_left_out_and_a_near_copy_is_named(
     assert list(data.features) == ["noise", "paid", "weak"]
     assert len(data.cautions) == 1 and ': "paid".' in data.cautions[0]
     assert "alive" in load_dataset(frame, "y", columns={"alive": "category"}).features
-    data = load_dataset(table(copy=normal(1), cents=np.round(100 * normal(1))), "y")
-    assert "copy" not in data.features and '"cents"' in data.cautions[0]
+    data = load_dataset(table(copy=normal(1), cents=np.round(100 * normal(1)), f=32 - 1.8 * normal(1)), "y")
+    assert list(data.features) == ["noise"]
+    data = load_dataset(table(near=normal(1) + normal(2) / 200), "y")
+    assert '"near"' in data.cautions[0]
 
 
 def test_copies_of_rows_are_not_taken_for_a_leak():
