@@ -1,8 +1,10 @@
 """Compile policy: the only place that names a compile flag."""
 
+import contextlib
 import functools
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
@@ -20,11 +22,25 @@ _NO_RUNTIME = _numba.known_flags(_nrt=False)
 _NO_C_ENTRY = _numba.known_flags(no_cfunc_wrapper=True)
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes many objects that stay alive, and looking for garbage among them slows it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _cached(function: Callable[..., Any], key: str, flags: dict[str, bool]) -> Any:
     if key:
         # Closures of one function would otherwise share a symbol name across processes.
         function.__qualname__ += "_" + hashlib.sha256(key.encode()).hexdigest()[:16]
     dispatcher = numba.njit(nogil=True, **_ARITHMETIC, **flags)(function)
+    if hasattr(dispatcher, "compile"):  # NUMBA_DISABLE_JIT leaves a plain function
+        dispatcher.compile = _collector_paused()(dispatcher.compile)
     _numba.cache_on_disk(dispatcher, f"{function.__module__}.{function.__qualname__}")
     return dispatcher
 

@@ -208,3 +208,14 @@ def test_importing_is_light_and_nothing_global_changes(cache):
         print(state() == before)
     """
     assert run_code(code, NUMBA_CACHE_DIR=cache) == "True"
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(enabled, tmp_path):
+    code = f"""
+    import gc
+    gc.enable() if {enabled} else gc.disable()
+    report(compiled(lambda: kernels.sin(X)), gc.isenabled())
+    """
+    names, after = run(code, tmp_path)
+    assert names and after is enabled
