@@ -43,6 +43,11 @@ def swept(name):
     return fastgd.sweep(**small | SWEEPS.get(name, {}))
 
 
+@functools.cache
+def small_suite():
+    return fastgd.suite(["circles", "least-squares"], optimizers=["sgd", "adam"], seeds=2, epochs=5)
+
+
 def new_axes(**options):
     return Figure((4.6, 4.4), layout="constrained").add_subplot(**options)
 
@@ -64,6 +69,10 @@ FIGURES = {
     **{
         name: lambda ax, name=name: getattr(plot, name)(swept("circles"), ax)
         for name in ("ranking", "by_rate", "by_size", "by_epoch", "loss_curves", "speedups", "confusion")
+    },
+    **{
+        name: lambda ax, name=name: getattr(plot, name)(small_suite(), ax)
+        for name in ("scores", "profiles", "grid")
     },
     "race": lambda ax: plot.race(swept("circles"), ax),
     "pairs": lambda ax: plot.pairs(swept("circles"), ax),
@@ -92,7 +101,7 @@ def test_each_draws_on_the_given_axes_with_labels_and_a_legend_that_covers_nothi
     ax = new_axes(projection="3d" if name == "cost_surface" else None)
     assert FIGURES[name](ax) is ax
     ax.figure.draw_without_rendering()
-    assert ax.get_xlabel() or name == "pairs"
+    assert ax.get_xlabel() or name in ("pairs", "grid")  # their columns are named
     assert ax.get_ylabel() or re.search("adam|sgd", ax.get_yticklabels()[0].get_text())
     assert tuple(ax.figure.get_size_inches()) == (4.6, 4.4)
     if legend := ax.get_legend():
