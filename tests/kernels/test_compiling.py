@@ -91,7 +91,8 @@ def test_later_work_compiles_only_what_is_new(cache):
         )
     """
     variations, new_optimizer, own_function, own_again = run(code, cache)
-    assert variations == ["apply_update"]  # the multi-core fit steps from Python
+    # Clipping; evaluate; a rate for each parameter; the multi-core fit, which steps from Python.
+    assert variations == ["rule", "batch_loss", "rule", "apply_update"]
     assert new_optimizer == ["rule"]
     assert {"own", "loop"} <= set(own_function)
     assert own_again == []

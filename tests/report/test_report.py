@@ -86,9 +86,9 @@ def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(na
         "wave": ["The curve", "Descent with and without momentum", "Which starts reach the global minimum"],
         "line": ["Candidate lines", "The cost over the slope", "The cost surface", "The fitted line"],
         "circles": ["The data", "Decision boundaries", "The effect of dataset size"],
-        "rosenbrock": ["Contours and paths"],
+        **dict.fromkeys(("rosenbrock", "bowl", "beale", "himmelblau"), ("Contours and paths",)),
         "least-squares": ["The gap to the exact solution"],
-        "diabetes": ["Predicted against actual"],
+        **dict.fromkeys(("diabetes", "friedman", "robot-arm", "unscaled"), ("Predicted against actual",)),
     }.get(name, ["True and predicted labels"])
     assert len(page.figures) >= 5
     assert set(own) <= set(page.figures)
