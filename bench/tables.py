@@ -12,6 +12,7 @@ import argparse
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +24,8 @@ ALLOWED = 0.005
 BUNDLED = ("breast_cancer", "diabetes", "digits", "wine")
 
 
-def for_trees(X):
-    def plain(column):
+def for_trees(X: pd.DataFrame) -> pd.DataFrame:
+    def plain(column: pd.Series) -> pd.Series:
         if column.dtype.kind == "M":
             return (column - column.min()).dt.total_seconds()
         return column.cat.codes if column.dtype == "category" and column.nunique() > 255 else column
@@ -32,7 +33,7 @@ def for_trees(X):
     return pd.DataFrame({name: plain(column) for name, column in X.items()})
 
 
-def trees_score(problem):
+def trees_score(problem: Any) -> float:
     *pools, test = problem.pools()
     known, X = np.concatenate(pools), for_trees(problem.X)
     y = np.log(problem.y) if problem.conventions.log_target else problem.y
@@ -42,7 +43,7 @@ def trees_score(problem):
     return trees.fit(X.iloc[known], y[known]).score(X.iloc[test], y[test])
 
 
-def measure(source, target, seed, optimizers):
+def measure(source: Any, target: str, seed: int, optimizers: Any) -> tuple[dict[str, float], str]:
     problem = fastgd.problem(source, target, seed=seed)
     began = time.perf_counter()
     sweep = fastgd.sweep(problem, optimizers=optimizers)
@@ -54,7 +55,7 @@ def measure(source, target, seed, optimizers):
     return scores | seconds, card.design
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", metavar="FILE=TARGET")

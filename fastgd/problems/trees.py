@@ -35,9 +35,7 @@ def tree_inputs(encoder: Encoder, X: pd.DataFrame, test_X: pd.DataFrame) -> list
     return [inputs.iloc[: len(X)], inputs.iloc[len(X) :]]
 
 
-def tree_predictions(
-    X: pd.DataFrame, y: Array, test_X: pd.DataFrame, classifies: bool, seed: int
-) -> Array:
+def tree_predictions(X: pd.DataFrame, y: Array, test_X: pd.DataFrame, classifies: bool, seed: int) -> Array:
     """On one thread, so that the networks can have the others."""
     with importing:
         from sklearn import ensemble

@@ -75,10 +75,7 @@ def _find_subjects(table: Table, names: list[str]) -> Key | None:
         # A few people are still subjects, but a few values of another identifier are a category.
         fewest = 2 if is_person and name_words(name) not in _MAY_BE_A_KIND else FEWEST_UNITS
         text = table.text(name).loc[lambda text: text != ""]
-        if (
-            fewest <= text.nunique() <= 0.9 * len(text)
-            and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any()
-        ):
+        if fewest <= text.nunique() <= 0.9 * len(text) and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any():
             counts[name] = text.nunique()
     if not counts:
         return None

@@ -88,7 +88,8 @@ def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(na
         "circles": ["The data", "Decision boundaries", "The effect of dataset size"],
         **dict.fromkeys(("rosenbrock", "bowl", "beale", "himmelblau"), ("Contours and paths",)),
         "least-squares": ["The gap to the exact solution"],
-        **dict.fromkeys(("diabetes", "friedman", "robot-arm", "unscaled"), ("Predicted against actual",)),
+        **dict.fromkeys(("diabetes", "friedman", "unscaled"), ("Predicted against actual",)),
+        "robot-arm": ["Predicted against actual: output 1 of 4"],
     }.get(name, ["True and predicted labels"])
     assert len(page.figures) >= 5
     assert set(own) <= set(page.figures)
