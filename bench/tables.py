@@ -49,6 +49,7 @@ def measure(source: Any, target: str, seed: int, optimizers: Any) -> tuple[dict[
     sweep = fastgd.sweep(problem, optimizers=optimizers)
     swept = time.perf_counter()
     card = sweep.shipped.card
+    assert card is not None
     seconds = {"sweep_seconds": swept - began, "model_seconds": time.perf_counter() - swept}
     in_verdict = card.scores.get("trees", [np.nan])[0]
     scores = {"ours": card.scores["model"][0], "trees": trees_score(problem), "verdict": in_verdict}
