@@ -70,4 +70,4 @@ def test_a_descents_twin_borrows_no_kernel(name, monkeypatch):
 
 def test_blas_is_held_to_one_thread():
     with one_blas_thread():
-        assert all(pool["num_threads"] == 1 for pool in threadpool_info())
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {1}
