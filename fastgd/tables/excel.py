@@ -19,15 +19,14 @@ def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
         raise ValueError(f"{quote(path.name)} is empty")
     heads = {name: cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist() for name, cells in sheets.items()}
     found = {name: find_header(rows, wanted, header) for name, rows in heads.items()}
-    name = max(found, key=found.__getitem__)
+    name = max(found, key=lambda sheet: found[sheet][:2])
     rivals = [sheet for sheet in found if found[sheet].matches == found[name].matches]
     if len(rivals) > 1 and (found[name].matches or not (header and wanted)):
         raise ValueError(f"the sheets {quoted(rivals)} fit alike; hide the others, or save one on its own")
     table = Table(sheets[name], "row")
     if len(sheets) > 1:
         table.notes.append(f"Read the sheet {quote(name)}, not {quoted([s for s in sheets if s != name])}.")
-    names = heads[name][found[name].position] if header else numbered(table.cells.shape[1])
-    cut_to_data(table, [cell.strip() for cell in names], found[name], wanted)
+    cut_to_data(table, found[name], wanted)
     return table
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -22,28 +22,36 @@ STATISTIC = (
 
 
 class Header(NamedTuple):
-    """A row that may be the header. The greater is the likelier. The position -1 stands for none."""
+    """A row that may be the header. The greater is the likelier."""
 
     matches: int  # of the wanted names
-    names: int
-    position: int
+    size: int
+    start: int  # the position of the first row under it, and 0 in a file that has no header
+    names: list[str]
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], header: bool) -> Header:
+def find_header(rows: list[list[str]], wanted: list[str], header: bool) -> Header:
     if not header:
-        return Header(0, 0, -1)
-    keys = {name_key(name) for name in wanted}
-    best, fullest = Header(0, 0, 0), 0
-    for i, row in enumerate(rows):
-        cells = [cell.strip() for cell in row if cell.strip()]
+        return Header(0, 0, 0, numbered(usual_width(rows)[0]))
+    keys = set(map(name_key, wanted))
+    best, fullest = Header(0, -1, 1, []), 0
+    for start, row in enumerate(rows, 1):
+        names = [cell.strip() for cell in row]
+        cells = list(filter(None, names))
         words = sum(not _NUMBER.fullmatch(cell) for cell in cells)
         # A row of data may hold a wanted name as a label, and a title may be nothing but that name.
         is_data = words < len(cells) <= fullest
         matches = 0 if is_data else len(keys.intersection(map(name_key, cells)))
         if (score := (matches, len(cells) if matches else words)) > best[:2]:
-            best = Header(*score, i)
+            best = Header(*score, start, names)
         fullest = max(fullest, len(cells))
     return best
+
+
+def usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells, of rows that have several, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.most_common(1)[0] if widths else (1, 0)
 
 
 def numbered(width: int) -> list[str]:
@@ -57,35 +65,35 @@ def check_unique(names: Sequence[str], place: str, advice: str = "") -> None:
             raise ValueError(f"{place} has {count} columns named {quote(name)}; rename or remove one{advice}")
 
 
-def cut_to_data(table: Table, names: list[str], found: Header, wanted: list[str]) -> None:
+def cut_to_data(table: Table, header: Header, wanted: list[str]) -> None:
     """Name the columns, and keep the rows of data under the header."""
-    grid, header, start = table.cells, found.position, found.position + 1
-    if header >= 0 and not found.matches:  # a missing name says more than the faults of a layout without it
-        find_columns(wanted, [name for name in names if name], f" ({_NO_HEADER})")
-    filled = np.column_stack([(as_text(column) != "").to_numpy(bool) for _, column in grid.items()])
-    counts = pd.Series(filled.sum(axis=1), grid.index)
-    if len(titles := counts.iloc[: max(header, 0)].loc[lambda count: count > 0].index):
+    grid, start = table.cells, header.start
+    named = {i: name for i, name in enumerate(header.names) if name}
+    if start and not header.matches:  # a missing name says more than the faults of a layout without it
+        find_columns(wanted, list(named.values()), f" ({_NO_HEADER})")
+    filled = grid.apply(lambda column: as_text(column) != "").astype(bool)
+    counts = filled.sum(axis=1)
+    if len(titles := grid.index[:start][counts.iloc[:start] > 0][:-1]):
         table.notes.append(f"Skipped {table.where(titles)} above the header.")
-    width = max((i for i, name in enumerate(names, 1) if name), default=0)
-    for i in np.flatnonzero(filled[start:, width:].any(axis=0))[:1] + width:
+    grid, filled, counts = grid.iloc[start:], filled.iloc[start:], counts.iloc[start:]
+    names = {i: f"column {i + 1}" for i in grid.columns[filled.any()]} | named
+    if (last := max(names, default=-1)) > max(named, default=-1):
         raise ValueError(
-            f"column {i + 1} has no name but holds {table.first(grid[i].iloc[start:][filled[start:, i]])}; "
+            f"column {last + 1} has no name but holds {table.first(grid[last][filled[last]])}; "
             "name it, or look for a stray separator or an unquoted comma there"
         )
-    kept = {i: names[i] or f"column {i + 1}" for i in range(width) if names[i] or filled[start:, i].any()}
-    place = f"the header in {table.unit} {grid.index[header]}"
-    check_unique(list(kept.values()), place, f" ({_NO_HEADER})")
-    table.cells = grid.iloc[start:][list(kept)].set_axis(list(kept.values()), axis=1)
-    counts = counts.iloc[start:]
+    place = f"the header in {table.where(table.cells.index[start - 1 : start])}"
+    check_unique(list(names.values()), place, f" ({_NO_HEADER})")
+    table.cells = grid[sorted(names)].rename(columns=names)
     table.leave_out(counts.index[counts == 0], "empty")
     table.leave_out(_footer(table.cells, counts), "a total or a remark under the data")
-    if header >= 0:
-        table.leave_out(_repeated_headers(table.cells, [name for name in names if name]), "the header again")
+    if start:
+        table.leave_out(_repeated_headers(table.cells, named.values()), "the header again")
         if _names_are_data(table.cells.head(1000)):
             raise ValueError(f"{place} looks like data; {_NO_HEADER}; or else rename a column")
 
 
-def _repeated_headers(cells: pd.DataFrame, names: list[str]) -> pd.Index:
+def _repeated_headers(cells: pd.DataFrame, names: Iterable[str]) -> pd.Index:
     rows = cells.index
     for name in names:
         text = as_text(cells[name].loc[rows]).str.lstrip("\ufeff")
@@ -108,7 +116,7 @@ def _names_are_data(cells: pd.DataFrame) -> bool:
         elif 2 * text.nunique() <= len(text):
             votes.append(1 if (text == name).any() else -1)
     # Years, wavelengths and pandas' 0, 1, 2 are names, and rise from one column to the next.
-    values = pd.to_numeric(pd.Series(numbers, dtype=object), errors="coerce").to_numpy(float)
+    values = pd.to_numeric(numbers, errors="coerce").astype(float)
     steps, years = np.diff(values), np.isin(values, range(1800, 2100)).all()
     series = (steps > 0).all() and (years or len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0))
     return sum(votes) > 0 or (len(numbers) > 0 and sum(votes) == 0 and not series)
@@ -117,7 +125,7 @@ def _names_are_data(cells: pd.DataFrame) -> bool:
 def _footer(cells: pd.DataFrame, counts: pd.Series) -> list[int]:
     footer: dict[int, str] = {}
     for number in cells.index[:0:-1][:HEADER_SEARCH_ROWS]:
-        name, label = next((name, cell.strip()) for name, cell in cells.loc[number].items() if cell.strip())
+        name, label = next((name, cell) for name, cell in as_text(cells.loc[number]).items() if cell)
         alone = counts[number] == 1 and cells.shape[1] > 2 and name == cells.columns[0]
         # A bare name may be a row whose other cells are unknown, so a remark must look like one.
         remark = alone and (": " in label or len(label.split()) > 3 or counts.get(number - 1) == 0)

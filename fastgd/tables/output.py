@@ -6,7 +6,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from fastgd.tables.table import BLOCK_CELLS, TEXT, is_number_type
+from fastgd.tables.table import TEXT, is_number_type, rows_in_block
 
 _FORMULA = r"(?:[\t\r]|\s*[-=+@])"
 _SIGNED_NUMBER = r" *[-+][$€£¥₹]?[.,]?[0-9][0-9., ]*(?:[eE][-+]?[0-9]+)?[%$€£¥₹]? *"
@@ -15,7 +15,7 @@ _SIGNED_NUMBER = r" *[-+][$€£¥₹]?[.,]?[0-9][0-9., ]*(?:[eE][-+]?[0-9]+)?[%
 def write_csv(frame: pd.DataFrame, destination: Path | TextIO) -> None:
     """Write UTF-8 CSV without the index. Text that would run as a formula gets an apostrophe in front."""
     header = _defuse(pd.Series([str(name) for name in frame.columns]))
-    step = max(1000, BLOCK_CELLS // max(1, frame.shape[1]))
+    step = rows_in_block(frame.shape[1])
     with (
         open(destination, "w", encoding="utf-8", newline="")
         if isinstance(destination, str | Path)

@@ -12,7 +12,6 @@ from fastgd.tables.names import listing, quote
 
 # Arrow keeps a column in one buffer; a Python string for each cell takes several times the memory.
 TEXT = pd.StringDtype("pyarrow")
-BLOCK_CELLS = 200_000  # how many cells become Python strings at a time
 AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -67,6 +66,11 @@ class Table:
 
 def column_flag(name: str, kind: str) -> str:
     return "--column " + shlex.quote(f"{quote(name)[1:-1]}={kind}")
+
+
+def rows_in_block(columns: int) -> int:
+    """How many rows become Python strings at a time."""
+    return max(1000, 200_000 // max(1, columns))
 
 
 def release_memory() -> None:

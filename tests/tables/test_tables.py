@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from fastgd.tables import load_dataset
+from fastgd.tables import delimited, load_dataset
 
 HEADER = "kind,mass,length,site"
 ROWS = [
@@ -182,6 +182,16 @@ def test_one_leading_zero_does_not_make_codes(load, numbers):
 def test_postcodes_are_categories_even_if_few_start_with_zero(load):
     data = load(with_column(["10115", "80331"] * 600 + ["01067"]))
     assert list(data.features["v"].cat.categories) == ["01067", "10115", "80331"]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7])
+def test_reading_in_blocks_changes_neither_cells_nor_line_numbers(load, monkeypatch, rows):
+    clean = load(CLEAN)
+    monkeypatch.setattr(delimited, "rows_in_block", lambda columns: rows)
+    for form in ("title", "empty rows", "empty columns", "total and remark"):
+        assert_same(load(SAVED_AS[form]), clean)
+    with pytest.raises(ValueError, match="line 22 has 3 of the table's 4 cells"):
+        load(with_line(20, 'ax,1,1.5,"Far\nEast"\nax,3000,Ost'))
 
 
 def test_a_named_index_is_a_column(load, tmp_path):
