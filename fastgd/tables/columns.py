@@ -25,7 +25,7 @@ _MONEY = (
     r"|RUB|TRY|ZAR|KRW|SGD|HKD|AED|IDR|Rs\.?|Rp\.?|RM|[Kk]r\.?|Fr\.)"
 )
 _UNIT = r"(?:[^-\d\s.,'/:A-J]|[^-\d\s.,'/:][^\d\s]+| [A-J])(?: [a-z]+)?"
-_QUANTITY = rf"-?{_MONEY} ?-?\d[\d.,' ]*|(?:[-+]?\d[\d.,' ]*{_UNIT} ?)+"
+_QUANTITY = rf"(?:-?{_MONEY} ?-?\d[\d.,' ]*|(?:[-+]?\d[\d.,' ]*{_UNIT} ?)+)"
 _COUNTER_NAME = re.compile(r"(.* )?id|index|row|no|nr|unnamed \d+|column 1")
 _CODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post(al)? ?code|plz|fips|sku|id|(?<!\bof )code)")
 
@@ -125,9 +125,8 @@ def _kind_of_text(table: Table, name: str, text: pd.Series) -> tuple[str, str]:
     stray = 2 * words.sum() <= len(text) and (words.empty or words.min() < max(3, 0.05 * len(text)))
     if (stray or numbers > _FEW) and len(words) <= max(2 * _FEW, numbers / 4):
         return NUMBER, "numbers"  # reading it as such names the cells that are not
-    if values.str.replace("\u00a0", " ").str.fullmatch(f"(?:{_QUANTITY})").sum() > max(
-        _FEW, 0.9 * len(values)
-    ):
+    with_unit = values.str.replace("\u00a0", " ").str.fullmatch(_QUANTITY)
+    if with_unit.sum() > max(_FEW, 0.9 * len(values)):
         fault = f"has numbers with a unit, such as {table.first(text[:1])}; move the unit to the header"
         raise table.refusal(name, fault, CATEGORY, "drop")
     return CATEGORY, f"labels, as it has {table.first(text[text.isin(words.index)])}" if numbers else "labels"

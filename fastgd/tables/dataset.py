@@ -59,11 +59,11 @@ def load_dataset(
     if task not in (None, "classification", "regression"):
         raise ValueError(f'task must be "classification" or "regression", not {quote(task)}')
     table = read_table(source, [] if target is None else [str(target)], header)
-    if target is None and table.target is None:
+    if (target := table.target if target is None else target) is None:
         raise ValueError("a table needs a target: the name of the column to predict")
     table.missing = [str(value).strip().removesuffix(".0") for value in _several(missing)]
     names = list(table.cells.columns)
-    (target,) = find_columns([str(table.target if target is None else target)], names)
+    (target,) = find_columns([str(target)], names)
     declared = _declared(names, columns or {}, _several(drop))
     if declared.get(target) == "drop":
         raise ValueError(f"the target {quote(target)} cannot be dropped")

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import pandas as pd
 
 from fastgd.tables.names import listing, quote, quoted
-from fastgd.tables.table import Table
+from fastgd.tables.table import TEXT, Table
 
 SPREADSHEET_ERROR = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|#{2,})"
 # "None" is absent on purpose: among words it is an answer, as in "None, Mild, Severe".
@@ -32,9 +32,9 @@ def _text(table: Table, name: str) -> pd.Series:
 def read_labels(table: Table, name: str, as_written: bool = False) -> pd.Series:
     """A column as a categorical of strings, with one spelling for each label unless ``as_written``."""
     text = _text(table, name)
-    counts = dict(sorted(text[text != ""].value_counts().items(), key=lambda item: (-item[1], item[0])))
     if as_written:
-        return _categorical(text, {label: label for label in counts})
+        return text.mask(text == "").astype("category")
+    counts = dict(sorted(text.value_counts().items(), key=lambda item: (-item[1], item[0])))
     usual: dict[str, str] = {}
     meaning = {}
     for label in (label for label in counts if not _is_empty(label, counts)):
@@ -43,7 +43,7 @@ def read_labels(table: Table, name: str, as_written: bool = False) -> pd.Series:
         meaning[label] = unicodedata.normalize("NFC", label if apart else first)
     if merged := [f"{quote(label)} as {quote(first)}" for label, first in meaning.items() if label != first]:
         table.remark("Merged spellings, which --column NAME=category keeps apart", name, listing(merged, 5))
-    return _categorical(text, meaning)
+    return text.map(meaning).astype("category")
 
 
 def mostly_distinct(labels: pd.Series) -> bool:
@@ -65,7 +65,7 @@ def pool_rare(table: Table, name: str, labels: pd.Series) -> pd.Series:
     if len(counts) <= _MANY_LABELS or len(rare) < 2:
         return labels
     table.remark("Pooled rare labels, which --column NAME=category keeps apart", name, f"{len(rare):,}")
-    return _categorical(labels, {label: POOLED if label in rare else label for label in counts.index})
+    return labels.astype(TEXT).mask(labels.isin(rare), POOLED).astype("category")
 
 
 def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Series:
@@ -84,7 +84,7 @@ def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Ser
     if unseen:
         topic = f"Labels that training did not see are {'pooled' if POOLED in exact else 'in no category'}"
         table.remark(topic, name, f"{quoted(unseen)} in {table.where(text.index[text.isin(unseen)])}")
-    return _categorical(text, meaning)
+    return text.map(meaning).astype("category")
 
 
 def _is_empty(label: str, others: Collection[str]) -> bool:
@@ -93,10 +93,3 @@ def _is_empty(label: str, others: Collection[str]) -> bool:
     if label in ("-", "--"):
         return "+" not in others
     return label not in ("Na", "Nan") and label.lower() in NO_LABEL
-
-
-def _categorical(text: pd.Series, meaning: Mapping[str, str]) -> pd.Series:
-    codes, spellings = text.factorize(use_na_sentinel=False)
-    categories = pd.Index(sorted(set(meaning.values())))
-    positions = categories.get_indexer([meaning.get(spelling) for spelling in spellings])
-    return pd.Series(pd.Categorical.from_codes(positions[codes], categories), text.index)

@@ -21,8 +21,8 @@ def _pattern(decimal: str, group: str) -> str:
     return rf"[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-_WRITTEN_WITH = {".": _pattern(".", ",' "), ",": _pattern(",", ".' ")}
-_NUMBER = "(?:" + "|".join(_WRITTEN_WITH.values()) + ")"
+_WRITTEN_WITH = [_pattern(".", ",' "), _pattern(",", ".' ")]  # a decimal point, and a decimal comma
+_NUMBER = "(?:" + "|".join(_WRITTEN_WITH) + ")"
 
 
 def _bare(text: pd.Series) -> pd.Series:
@@ -80,7 +80,7 @@ def _parse(table: Table, name: str, text: pd.Series, kind: str | None, reach: fl
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
     # One point that is not a thousands mark settles the column, and the first cells nearly always have one.
-    if values is not None and (_marks_shown(text[:100]) or not text.str.fullmatch(AMBIGUOUS).any()):
+    if values is not None and (len(_marks_shown(text[:100])) or not text.str.fullmatch(AMBIGUOUS).any()):
         return values
     bare = _bare(text)
     if len(stray := text[~bare.str.fullmatch(_NUMBER)]):
@@ -88,38 +88,48 @@ def _parse(table: Table, name: str, text: pd.Series, kind: str | None, reach: fl
         if stray.index[0] == table.cells.index[0]:
             fault += f", or remove the {table.unit} if it holds units"
         raise table.refusal(name, fault, "category", gap=stray.iloc[0])
-    divisor, mark = _divisor(table, name, text), _decimal_mark(table, name, bare, kind, reach)
+    units = text.str.replace(f"[^%{_CURRENCY[1:-1]}]", "", regex=True)
+    percent = (units == "%").any()
+    # Ledgers put the currency on some rows only.
+    _refuse_mixture(table, name, "units", units if percent else units[units != ""])
+    mark = _decimal_mark(table, name, bare, kind, reach)
     digits = bare.str.replace(rf"[^-+0-9eE{mark}]", "", regex=True).str.replace(",", ".")
-    return digits.astype("float64[pyarrow]").astype(np.float64) / divisor
+    values = digits.astype("float64[pyarrow]").astype(np.float64)
+    if percent:  # as Excel stores them
+        table.remark("Read percentages as fractions, 50% as 0.5", name, table.first(text[:1]))
+    return values / 100 if percent else values
 
 
-def _marks_shown(bare: pd.Series) -> dict[str, pd.Series]:
-    """For each decimal mark, the cells that can only be read with that one."""
-    point, comma = (bare.str.fullmatch(f"(?:{pattern})") for pattern in _WRITTEN_WITH.values())
-    only = {".": bare[point & ~comma], ",": bare[comma & ~point]}
-    return {mark: cells for mark, cells in only.items() if len(cells)}
+def _refuse_mixture(table: Table, name: str, what: str, styles: pd.Series) -> None:
+    """``styles`` has the unit, or the decimal mark, of each cell that shows one."""
+    if styles.nunique() > 1:
+        rows = (styles.eq(style).idxmax() for style in styles.value_counts().index[:2])
+        usual, rare = (table.first(table.text(name)[[row]]) for row in rows)
+        raise table.refusal(name, f"mixes {what}: {rare} but {usual}; use one", "category")
+
+
+def _marks_shown(bare: pd.Series) -> pd.Series:
+    """The decimal mark of each cell that can be read with only one."""
+    point, comma = (bare.str.fullmatch(f"(?:{pattern})") for pattern in _WRITTEN_WITH)
+    return point[point != comma].map({True: ".", False: ","})
 
 
 def _decimal_mark(table: Table, name: str, bare: pd.Series, kind: str | None, reach: float) -> str:
-    shown = _marks_shown(bare)
-    if len(shown) == 2:
-        rare, usual = (table.first(cells[:1]) for cells in sorted(shown.values(), key=len))
-        raise table.refusal(name, f"mixes decimal points and commas: {rare} but {usual}; use one", "category")
-    unclear = bare[bare.str.contains("[.,]")]
-    if shown or kind in MARKS or unclear.empty:
+    shown, unclear = _marks_shown(bare), bare[bare.str.contains("[.,]")]
+    _refuse_mixture(table, name, "decimal points and commas", shown)
+    if len(shown) or kind in MARKS or unclear.empty:
         return next(iter(shown), MARKS.get(kind or "", "."))
     marks, written = _marks_in_table(table), {mark for mark in ".," if bare.str.contains(f"[{mark}]").any()}
     if written == {"."} and table.separator != ";" and (not marks or table.separator in ("", ",")):
         marks = marks | {"."}  # as programs write it; a "0,1" in another column may be a list
+    example = table.first(unclear[:1])
     could_be_thousands = unclear.str.replace(r"\D", "", regex=True).astype(float).max() <= reach
     if len(marks) != 1 or len(written) != 1 or (marks == written and could_be_thousands):
-        fault = f"has {table.first(unclear[:1])}, where the mark may set off decimals or thousands"
+        fault = f"has {example}, where the mark may set off decimals or thousands"
         raise table.refusal(name, fault + "; write it without thousands marks, or with 4 decimals", *MARKS)
     (mark,) = marks
     if "," in marks | written:
-        table.remark(
-            f'Read with "{mark}" as the decimal mark, as other columns are', name, table.first(unclear[:1])
-        )
+        table.remark(f'Read with "{mark}" as the decimal mark, as other columns are', name, example)
     return mark
 
 
@@ -130,18 +140,3 @@ def _marks_in_table(table: Table) -> set[str]:
             if (bare := _bare(filled_cells(head, name))).str.fullmatch(_NUMBER).all():
                 table.decimal_marks.update(_marks_shown(bare))
     return table.decimal_marks
-
-
-def _divisor(table: Table, name: str, text: pd.Series) -> float:
-    """100 for percentages, which is how Excel stores them, else 1. A column must keep to one unit."""
-    units = text.str.replace(f"[^%{_CURRENCY[1:-1]}]", "", regex=True)
-    if not (percent := (units == "%").any()):
-        units = units[units != ""]  # ledgers put the currency on some rows only
-    if units.nunique() > 1:
-        usual, rare = (
-            table.first(text.loc[units.index[units == u][:1]]) for u in units.value_counts().index[:2]
-        )
-        raise table.refusal(name, f"mixes units: {rare} but {usual}; use one unit", "category")
-    if percent:
-        table.remark("Read percentages as fractions, 50% as 0.5", name, table.first(text[:1]))
-    return 100.0 if percent else 1.0
