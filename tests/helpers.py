@@ -88,9 +88,9 @@ def start_run(package, objective, data, validation, params, optimizer, batch, sh
     return run, stepper.update, work, tuple(Progress()), *tables, True, np.zeros(1, np.uint8)
 
 
-def start_lanes(package, objective, data, validation, starts, batch, seeds):
+def start_lanes(package, objective, data, validation, starts, batch, seeds, splits=1):
     """The arguments of ``train_lanes``, for five steps. ``starts`` has a row for each lane."""
-    lanes, rows, params = len(starts), len(data.X), np.array(starts).T.copy()
+    lanes, rows, params = len(starts), len(data.X) // splits, np.array(starts).T.copy()
     optimizers = [Momentum(0.001 * (lane + 1), clip_norm=1) for lane in range(lanes)]
     stepper, sums = (
         LaneStepper(package, optimizers, params, objective.sizes, 0, 5),
@@ -104,6 +104,7 @@ def start_lanes(package, objective, data, validation, starts, batch, seeds):
         objective,
         data,
         validation,
+        np.arange(lanes) % splits,
         min(batch, rows),
         np.arange(len(orders)),
         orders,

@@ -71,8 +71,9 @@ class LaneRuns(NamedTuple):
     """All that stays in place while runs train side by side, one in each vector lane."""
 
     objective: Objective  # without a penalty
-    data: Data  # without weights
-    validation: Data
+    data: Data  # without weights; the rows of each split, one split after another
+    validation: Data  # likewise
+    split_of_lane: Array  # (lanes,) every split has a lane, and as many rows as the others
     batch: int
     seeds: Array  # (distinct seeds,)
     orders: Array  # (distinct seeds, rows) takes each epoch's orders; without columns, nothing is shuffled

@@ -6,7 +6,7 @@ does not depend on its neighbours. Runs of one seed share their shuffle and thei
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastgd._core import records
 from fastgd._core.records import END_LOSS, GOOD_STEPS, HIT_SUM, LOSS_SUM, LOST, ROW_SUM, Array, LaneRuns
@@ -52,26 +52,42 @@ def _add_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...]) 
             place.store(value)
 
 
-def _fetch(data: Any, rows: tuple, first: Value, count: Value, work: Any) -> None:
+class _Rows(NamedTuple):
+    """Which rows of the data each lane reads."""
+
+    orders: Any  # of each seed, within its split; empty to read in order
+    seed_of_lane: Any
+    split_of_lane: Any
+    count: Any  # in one split
+
+
+def _fetch(data: Any, rows: _Rows, first: Value, count: Value, work: Any) -> None:
     """The inputs and targets of ``count`` samples from position ``first``."""
-    lanes, pairs = work.units.lanes, ((work.units, data.X), (work.targets, data.Y))
-    orders, seed_of_lane = rows
-    shared = orders.size <= orders.width
+    lanes, pairs, orders = work.units.lanes, ((work.units, data.X), (work.targets, data.Y)), rows.orders
+
+    def row_at(order: Pointer, sample: Value) -> Value:
+        row = Variable(first + sample)
+        with when(orders.size > 0):
+            row.value = order[row.value]
+        return row.value
+
+    shared = (orders.size <= orders.width) & (data.X.size == rows.count * data.X.width)
     with when(shared):
         for sample in loop(count):
-            row = Variable(first + sample)
-            with when(orders.size > 0):
-                row.value = orders[row.value]
+            row = row_at(orders, sample)
             for target, source in pairs:
                 for j in loop(source.width):
                     (target + (j * count + sample) * lanes).store(
-                        source[row.value * source.width + j].spread(lanes)
+                        source[row * source.width + j].spread(lanes)
                     )
     with when(~shared):
         for lane in loop(lanes):
-            order = orders + seed_of_lane[lane] * orders.width + first
+            order, start = (
+                orders + rows.seed_of_lane[lane] * orders.width,
+                rows.split_of_lane[lane] * rows.count,
+            )
             for sample in loop(count):
-                work.picks[sample * lanes + lane] = order[sample]
+                work.picks[sample * lanes + lane] = start + row_at(order, sample)
         for target, source in pairs:
             gather.emit(
                 target, count * lanes, source, source.width, work.picks, (count * lanes, source.width)
@@ -80,11 +96,11 @@ def _fetch(data: Any, rows: tuple, first: Value, count: Value, work: Any) -> Non
 
 @routine()
 def _lane_sums(
-    objective: Any, params: Pointer, data: Any, rows: tuple, batch: tuple, work: Any, halt: Pointer
+    objective: Any, params: Pointer, data: Any, rows: _Rows, batch: tuple, work: Any, halt: Pointer
 ) -> None:
     """Fill ``work.totals`` with each lane's sums of losses and of right labels, and any ``work.gradient``.
 
-    ``rows`` is (orders, seed_of_lane), and ``batch`` is (first, count, scale, with_gradient).
+    ``batch`` is (first, count, scale, with_gradient).
     """
     (first, total, scale, with_gradient), sizes, lanes = batch, objective.sizes, params.lanes
     units, activation, wide = work.units, objective.activation, params.zeros().to(F64)
@@ -134,10 +150,15 @@ def train_lanes(
 
     A lane whose loss stops being finite is marked in ``runs.sums``, and its history gets no more entries.
     """
-    objective, data, validation, batch, seeds, orders, seed_of_lane, params, sums = runs
-    rows, held_out, lanes, checked = len(data.X), len(validation.X), len(seed_of_lane), 0
+    objective, data, validation, split_of_lane, batch, seeds, orders, seed_of_lane, params, sums = runs
+    lanes, splits, checked = len(seed_of_lane), 1, 0
+    for lane in range(lanes):
+        splits = max(splits, split_of_lane[lane] + 1)
+    rows, held_out = len(data.X) // splits, len(validation.X) // splits
     per_epoch, totals = (rows + batch - 1) // batch, work.totals
-    shuffled, in_order = (orders, seed_of_lane), (orders[:0], seed_of_lane)
+    shuffled = _Rows(orders, seed_of_lane, split_of_lane, rows)
+    in_order = _Rows(orders[:0], seed_of_lane, split_of_lane, rows)
+    validating = _Rows(orders[:0], seed_of_lane, split_of_lane, held_out)
     float_mode = flush_subnormals()
     for step in range(len(constants)):
         epoch, row = (position + step) // per_epoch, (position + step) % per_epoch * batch
@@ -158,7 +179,7 @@ def train_lanes(
         if checked < len(checks) and checks[checked] == step + 1:
             scale = _loss_scale(objective, held_out)
             _lane_sums(
-                objective, update.scored, validation, in_order, (0, held_out, scale, False), work, halt
+                objective, update.scored, validation, validating, (0, held_out, scale, False), work, halt
             )
             for lane in range(lanes):
                 if not sums[LOST, lane]:

@@ -113,20 +113,27 @@ class Fitting(Workload):
         )
         return run(trainer, optimizer, epochs or self.epochs, seed, callbacks=callbacks)
 
+    def for_run(self, stage: str, seed: int) -> "Fitting":
+        """The split on which this run trains."""
+        return self
+
     def run_many(
         self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
     ) -> list[Outcome]:
-        trainer, epochs = (
-            replace(self.trainer, backend_name=self.backend_for(runs[0][0])),
-            epochs or self.epochs,
-        )
-        checks, began = self.checks[self.checks <= epochs * trainer.steps_per_epoch], time.perf_counter()
-        endings = run_many(trainer, runs, epochs, checks)
+        backend, epochs = self.backend_for(runs[0][0]), epochs or self.epochs
+        splits = {seed: self.for_run(stage, seed) for _, seed in runs}
+        trainers = {seed: split.trainer.on(backend) for seed, split in splits.items()}
+        checks, began = self.checks[self.checks <= epochs * self.trainer.steps_per_epoch], time.perf_counter()
+        endings = run_many(self.trainer, runs, epochs, checks, trainers)
         pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
         with np.errstate(all="ignore"):
-            return [self._outcome(ending, stage, pace * ending.steps) for ending in endings]
+            return [
+                # The curves that are drawn share one target, so they are the first split's.
+                splits[seed]._outcome(ending, stage, pace * ending.steps, splits[seed] is self)
+                for (_, seed), ending in zip(runs, endings, strict=True)
+            ]
 
-    def _outcome(self, ending: Ending, stage: str, seconds: float) -> Outcome:
+    def _outcome(self, ending: Ending, stage: str, seconds: float, with_history: bool) -> Outcome:
         status, steps, loss, val_loss = ending[:4]
         curve = ending.curve[:, VAL_LOSS].copy()
         if status == Status.DIVERGED or not math.isfinite(val_loss):
@@ -136,7 +143,7 @@ class Fitting(Workload):
             predicted = self.trainer.schema.predict(self.outputs(ending.params, validation.X))
             score, _ = self.metric.scored(validation.Y, predicted)
         outcome = Outcome(status.value, loss, val_loss, score, steps, seconds, curve)
-        if stage == TUNE:
+        if stage == TUNE or not with_history:
             return outcome
         test = self.scored(self.outputs(ending.params, self.test.X)) if stage == TEST else Scored()
         return outcome._replace(history=ending.curve.copy(), test=test)

@@ -71,8 +71,11 @@ class Splitter:
         train, validation = self._cut(rows, round(len(rows) * training / known), before=2, after=1)
         if self.times is not None:
             return [train[::-1], validation, test]
-        if resplit:
-            rows = self._ordered(rows, np.random.default_rng([seed, resplit, 1]))
+        if resplit:  # as in repeated cross-validation, each fifth of an order validates in turn
+            repeat, fold = divmod(resplit, FOLDS)
+            rows = self._ordered(rows, np.random.default_rng([seed, repeat, 1])) if repeat else rows
+            if fold:
+                rows = np.concatenate(self._cut(rows, len(rows) * fold // FOLDS, before=1, after=1)[::-1])
             # As many rows train, so that runs have the same steps. The rest of their last unit sits out.
             units = self._units(rows)
             if (later := units > units[len(train) - 1]).any():

@@ -36,17 +36,19 @@ def train_lanes(
     halt: Array,
 ) -> None:
     """``train_steps`` for every lane, after ``position`` steps. ``history`` is (checks, METRICS, lanes)."""
-    objective, data, validation, batch, seeds, orders, seed_of_lane, params, sums = runs
-    rows, lanes, unfilled = len(data.X), range(len(seed_of_lane)), iter(history)
+    objective, data, validation, split_of_lane, batch, seeds, orders, seed_of_lane, params, sums = runs
+    splits, lanes, unfilled = split_of_lane.max() + 1, range(len(seed_of_lane)), iter(history)
+    rows = len(data.X) // splits
 
     def of_lane(lane: int, weights: Array, source: Data, order: Array, part: tuple) -> tuple[float, float]:
         own = Workspace(np.empty(len(weights), weights.dtype))
+        source = Data(*(np.split(array, splits)[split_of_lane[lane]] for array in source))
         result = batch_loss(objective, weights[:, lane].copy(), source, order, part, own, halt)
         work.gradient[:, lane] = own.gradient
         return result
 
     def scores(source: Data) -> Array:
-        if not (count := len(source.X)):
+        if not (count := len(source.X) // splits):
             return np.full((2, len(lanes)), np.nan)
         part = (0, count, loss_scale(objective, count), False)
         return np.transpose([of_lane(lane, update.scored, source, IN_ORDER, part) for lane in lanes]) / [

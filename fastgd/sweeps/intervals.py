@@ -28,15 +28,16 @@ class Bootstrapped(NamedTuple):
     resampled: Array
     draws: int  # the seeds, or the splits, in one bootstrap sample
     choice_variance: float  # from tuning, which might have chosen another setting
+    drift: float = 0.0  # how far it moves when the race's target is off by its standard error
 
     def minus(self, other: "Bootstrapped") -> "Bootstrapped":
         """Paired by bootstrap sample, so that what both share cancels."""
         resampled = self.resampled - other.resampled
         choice = self.choice_variance + other.choice_variance if resampled.any() else 0.0
-        return Bootstrapped(self.value - other.value, resampled, self.draws, choice)
+        return Bootstrapped(self.value - other.value, resampled, self.draws, choice, self.drift - other.drift)
 
     def interval(self, level: float = LEVEL) -> tuple[float, float]:
-        parts: list[tuple[Any, float]] = [(self.choice_variance, math.inf)]
+        parts: list[tuple[Any, float]] = [(self.choice_variance + self.drift**2, math.inf)]
         if self.draws > 1:
             spread = np.square(self.resampled - self.value).mean()
             parts.append((spread * self.draws / (self.draws - 1), self.draws - 1))

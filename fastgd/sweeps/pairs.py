@@ -1,8 +1,9 @@
 """Each pair of optimizers: is one better, is there no difference that matters, or is it unresolved?"""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fastgd.sweeps import intervals
@@ -22,11 +23,6 @@ def loss_margin(race: Race) -> float:
     return LOSS_MARGIN * gap(race.start, race.best if math.isfinite(race.best) else 0.0)
 
 
-def _level(comparisons: int) -> float:
-    """Bonferroni's."""
-    return 1 - (1 - intervals.LEVEL) / comparisons
-
-
 def _judged(effect: float, low: float, high: float, margin: float) -> dict[str, Any]:
     if low > 0 and effect > margin:
         outcome = "a"
@@ -37,27 +33,43 @@ def _judged(effect: float, low: float, high: float, margin: float) -> dict[str, 
     return {"effect": effect, "low": low, "high": high, "outcome": outcome, "margin": margin}
 
 
-def compare(a: Sample, b: Sample, margin: float, comparisons: int = 1) -> dict[str, Any]:
-    """Lower is better. The interval allows for this many comparisons."""
+def compare(a: Sample, b: Sample, margin: float, level: float = intervals.LEVEL) -> dict[str, Any]:
+    """Lower is better."""
     difference = b.minus(a)
-    return _judged(difference.mean, *intervals.interval(difference, _level(comparisons)), margin)
+    return _judged(difference.mean, *intervals.interval(difference, level), margin)
 
 
-def _by_steps(a: Scoring, b: Scoring, comparisons: int) -> dict[str, Any]:
-    difference = b.log_steps.minus(a.log_steps)
-    row = _judged(difference.value, *difference.interval(_level(comparisons)), math.log(STEPS_MARGIN))
-    row |= {name: math.exp(row[name]) for name in ("effect", "low", "high")} | {"margin": STEPS_MARGIN}
+def jointly(comparisons: Sequence[Callable[[float], dict[str, Any]]]) -> list[dict[str, Any]]:
+    """Each comparison at one level, such that few of the differences found are false.
+
+    This is Benjamini and Hochberg's procedure: the fewer intervals exclude zero, the wider they all are.
+    """
+    found = len(comparisons)
+    while found:
+        rows = [each(1 - (1 - intervals.LEVEL) * found / len(comparisons)) for each in comparisons]
+        if (apart := max(1, sum(row["low"] > 0 or row["high"] < 0 for row in rows))) == found:
+            return rows
+        found = apart
+    return []
+
+
+def _by_log_steps(a: Scoring, b: Scoring, level: float) -> dict[str, Any]:
     if not (a.finishes or b.finishes):
-        return row | dict.fromkeys(("effect", "low", "high"), math.nan) | {"outcome": "unresolved"}
-    return row
+        return _judged(math.nan, math.nan, math.nan, math.log(STEPS_MARGIN))
+    difference = b.log_steps.minus(a.log_steps)
+    return _judged(difference.value, *difference.interval(level), math.log(STEPS_MARGIN))
+
+
+def _by_loss(a: Scoring, b: Scoring, level: float) -> dict[str, Any]:
+    return compare(a.measures["loss"], b.measures["loss"], loss_margin(a.race), level)
 
 
 def pair_rows(size: int, scorings: Mapping[str, Scoring]) -> Iterator[dict[str, Any]]:
     """The leader is known only afterwards, so every pair counts as a comparison."""
-    pairs = list(itertools.combinations(scorings.items(), 2))
-    for (a, first), (b, second) in pairs:
-        yield {"size": size, "measure": "steps", "a": a, "b": b} | _by_steps(first, second, len(pairs))
-    for (a, first), (b, second) in pairs:
-        losses = first.measures["loss"], second.measures["loss"]
-        found = compare(*losses, loss_margin(first.race), len(pairs))
-        yield {"size": size, "measure": "loss", "a": a, "b": b} | found
+    pairs = list(itertools.combinations(scorings, 2))
+    for measure, by in (("steps", _by_log_steps), ("loss", _by_loss)):
+        rows = jointly([functools.partial(by, scorings[a], scorings[b]) for a, b in pairs])
+        for (a, b), row in zip(pairs, rows, strict=True):
+            if measure == "steps":
+                row |= {name: math.exp(row[name]) for name in ("effect", "low", "high", "margin")}
+            yield {"size": size, "measure": measure, "a": a, "b": b} | row

@@ -17,13 +17,12 @@ from fastgd.problems.fitting import Fitting
 from fastgd.problems.on_data import DataProblem
 from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.search import Search
-from fastgd.sweeps.splits import FEW_VALIDATION_ROWS, SPLITS, Resplit
+from fastgd.sweeps.splits import SPLITS, Resplit, count_splits
 
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
 _CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
-_SEEDS_FOR_SPLITS = 2 * SPLITS  # tuning seeds; one alone would set its split's target by luck
-_METHOD = 3  # raise this when a change gives a stored trial another outcome
+_METHOD = 4  # raise this when a change gives a stored trial another outcome
 
 
 class Seeds(NamedTuple):
@@ -39,7 +38,7 @@ class SeedCounts(NamedTuple):
 
 
 # Where runs are cheap. Once fresh seeds are many, most of the doubt left is which setting tuning chose.
-PLENTY = SeedCounts(20, 48, 160)
+PLENTY = SeedCounts(20, 48, 320)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,18 +73,7 @@ def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
     return ordered
 
 
-def _wants_splits(problem: Problem, workload: Workload, target_loss: float | None) -> bool:
-    """A given target is a loss on the first split's validation rows, and means nothing on others."""
-    if target_loss is not None or not isinstance(workload, Fitting) or not workload.hold_out:
-        return False
-    if isinstance(problem, DataProblem) and problem.splitter.times is not None:  # time allows only one split
-        return False
-    return len(workload.split.validation[1]) < FEW_VALIDATION_ROWS
-
-
-def _seeds(
-    problem: Problem, workload: Workload, asked: int | None, plenty: SeedCounts | None, resplit: bool
-) -> Seeds:
+def _seeds(problem: Problem, workload: Workload, asked: int | None, plenty: SeedCounts | None) -> Seeds:
     """``plenty`` is None at any size but the main one."""
     if workload.deterministic:
         tuning = test = race = asked or 1
@@ -95,7 +83,7 @@ def _seeds(
         tuning, test, race = -(-problem.seeds // 2), problem.seeds, problem.seeds
     else:
         least = plenty if workload.cost <= _CHEAP else SeedCounts(0, 0, 0)
-        tuning = max(problem.seeds, least.tuning, _SEEDS_FOR_SPLITS if resplit else 0)
+        tuning = max(problem.seeds, least.tuning)
         test, race = max(2 * problem.seeds, least.test), max(2 * problem.seeds, least.race)
     first = problem.seed * 2 * MAX_RUNS
     fresh = first + tuning
@@ -150,16 +138,15 @@ def make_plan(
     main_size = problem.main_size if problem.main_size in sizes else sizes[-1]
     refusals = _refusals(workloads[sizes[0]], named, implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
-    main, resplit = workloads[main_size], _wants_splits(problem, workloads[main_size], target_loss)
     by_size = {
-        size: _seeds(problem, workloads[size], seeds, plenty if size == main_size else None, resplit)
-        for size in sizes
+        size: _seeds(problem, workloads[size], seeds, plenty if size == main_size else None) for size in sizes
     }
-    if resplit and len(by_size[main_size].tuning) >= _SEEDS_FOR_SPLITS:
+    main, (tuning, _, race) = workloads[main_size], by_size[main_size]
+    # A given target is a loss on the first split's validation rows, and means nothing on others.
+    on_given_rows = target_loss is not None or (seeds or SPLITS) < SPLITS
+    if not on_given_rows and (count := count_splits(problem, main, len(tuning))) > 1:
         assert isinstance(problem, DataProblem) and isinstance(main, Fitting)
-        workloads[main_size] = Resplit.of(
-            problem, main_size, main, by_size[main_size].tuning, by_size[main_size].race
-        )
+        workloads[main_size] = Resplit.of(problem, main_size, main, count, tuning, race)
     return SweepPlan(
         problem=problem,
         optimizers=named,

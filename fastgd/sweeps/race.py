@@ -1,7 +1,7 @@
 """The race: its target, and how soon a run gets there."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ TARGET_SHARE = 0.03
 TARGET_SHARE_OF_KNOWN = 0.001  # where the least possible loss is known
 MISS_FACTOR = 2  # in a mean, a miss counts as this many whole runs
 _RELIABLY = 0.75  # the share of the baseline's runs that must get as low
+_GOOD_SETTINGS, _RESAMPLES = 4, 100
 
 
 def _watched(runs: Runs, workload: Workload) -> Array:
@@ -24,15 +25,28 @@ def _watched(runs: Runs, workload: Workload) -> Array:
     return curves if workload.hold_out else np.maximum.accumulate(curves[..., ::-1], axis=-1)[..., ::-1]
 
 
-def _target(lowest: Array, start: float, least: float | None) -> float:
-    """From the lowest loss of each of the baseline's runs on one split, by seed and setting."""
-    if least is not None:
-        return least + TARGET_SHARE_OF_KNOWN * (start - least)
-    if not lowest.size:
-        return math.nan
+def _level(lowest: Array) -> Array:
     # Weibull's quantile is the one that this share of fresh runs gets below, however few the tuning runs are.
-    level = float(np.quantile(lowest, _RELIABLY, axis=0, method="weibull").min())
-    return level + TARGET_SHARE * max(start - level, 0)
+    return np.quantile(lowest, _RELIABLY, axis=-2, method="weibull").min(axis=-1)
+
+
+def _targets(lowest: Array, numbers: Array, starts: Array) -> tuple[Array, float]:
+    """On each split, and the standard error that they share.
+
+    ``lowest`` has the lowest loss of each of the baseline's runs, by seed and setting.
+    """
+    if not lowest.size:
+        return starts * math.nan, 0.0
+    # One run would set its split's target by luck. So all splits share a level, and the best few settings
+    # say how much harder than usual each one is.
+    good = lowest[:, np.median(lowest, axis=0).argsort()[:_GOOD_SETTINGS]]
+    excess = good - np.median(good, axis=0)
+    harder = np.array([np.median(excess[numbers == number]) for number in range(len(starts))])
+    levelled = good - harder[numbers, None]
+    redrawn = np.random.default_rng(0).integers(len(good), size=(_RESAMPLES, len(good)))
+    low, high = np.quantile(_level(levelled[redrawn]), [0.16, 0.84])  # a function's squares may overflow
+    levels = harder + _level(levelled)
+    return levels + TARGET_SHARE * np.maximum(starts - levels, 0), float(high - low) / 2
 
 
 def usually_finish(steps: Array) -> Array:
@@ -49,19 +63,21 @@ class Race:
     least: float | None  # the least possible loss, where it is known
     best: float  # the baseline's lowest mean final loss; infinite if it always diverged
     targets: Array  # on each split; NaN if there is none
+    target_error: float = 0.0  # the standard error of all the targets together, from the baseline's luck
 
     @classmethod
     def of(cls, workload: Workload, baseline: Runs, given: float | None) -> Self:
-        starts = [each.loss_range()[0] for each in every_split(workload)]
+        starts = np.array([each.loss_range()[0] for each in every_split(workload)])
         least, safe = workload.loss_range()[1], ~baseline.diverged.any(axis=0)
         means = (baseline["val_loss"][:, safe] / len(baseline.block.seeds)).sum(axis=0)
+        best = float(means.min(initial=math.inf))
+        if given is not None:
+            return cls(workload, starts, least, best, np.array([given]))
+        if least is not None:
+            return cls(workload, starts, least, best, least + TARGET_SHARE_OF_KNOWN * (starts - least))
         lowest = np.fmin.reduce(_watched(baseline, workload)[:, safe], axis=-1)
-        numbers = split_numbers(workload, baseline.block)
-        targets = [
-            _target(lowest[numbers == number], start, least) if given is None else given
-            for number, start in enumerate(starts)
-        ]
-        return cls(workload, np.array(starts), least, float(means.min(initial=math.inf)), np.array(targets))
+        targets, error = _targets(lowest, split_numbers(workload, baseline.block), starts)
+        return cls(workload, starts, least, best, targets, error)
 
     @property
     def start(self) -> float:
@@ -85,6 +101,15 @@ class Race:
             share = np.where(before > target, np.nan_to_num((before - target) / (before - after), nan=1), 0)
         steps = np.maximum(np.ceil(checks[first] + share * np.diff(checks)[first]), 1)
         return np.where(below.any(axis=-1), steps, math.inf)
+
+    def drift(self, runs: Runs) -> float:
+        """How far the typical log steps move when the targets are off by their standard error."""
+        counts = np.ones(len(runs.block.seeds))
+        easier, harder = (
+            self.typical(replace(self, targets=self.targets + error).steps(runs).ravel(), counts)
+            for error in (self.target_error, -self.target_error)
+        )
+        return float(harder - easier) / 2
 
     def log_steps(self, steps: Array) -> Array:
         """What is averaged. A miss is worse than any finish."""

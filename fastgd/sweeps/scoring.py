@@ -75,8 +75,8 @@ class Scoring:
         """The one figure behind the race's order, its steps and its ratios."""
         counts, draws = resamples(split_numbers(self.race.workload, self.quick.block), _RESAMPLES)
         value = float(self.race.typical(self.steps, np.ones(len(self.steps))))
-        choice = self.tuning.choice_variances["steps"]
-        return Bootstrapped(value, self.race.typical(self.steps, counts), draws, choice)
+        choice, drift = self.tuning.choice_variances["steps"], self.race.drift(self.quick)
+        return Bootstrapped(value, self.race.typical(self.steps, counts), draws, choice, drift)
 
     @cached_property
     def measures(self) -> dict[str, Sample]:

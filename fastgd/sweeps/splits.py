@@ -1,4 +1,4 @@
-"""Few validation rows favour an optimizer by luck, so a small table's seeds are dealt over several splits."""
+"""The luck of the rows can favour an optimizer, so the seeds are dealt over several splits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -7,15 +7,22 @@ from typing import Self
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.optimizers import Optimizer
-from fastgd.problems.base import Workload
+from fastgd.problems.base import Problem, Workload
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.on_data import DataProblem
-from fastgd.problems.trials import TEST, Outcome
+from fastgd.problems.trials import TEST
 from fastgd.sweeps.runs import Block
 
-SPLITS = 10
-FEW_VALIDATION_ROWS = 200
+SPLITS, _FEWEST_SPLITS = 20, 5
+_MOST_CELLS = 20_000_000  # in all the splits together, since each is a copy of the rows
+
+
+def count_splits(problem: Problem, workload: Workload, tuning_seeds: int) -> int:
+    """One for each tuning seed, as far as the memory goes. Time allows only one."""
+    if not (isinstance(problem, DataProblem) and isinstance(workload, Fitting) and workload.hold_out):
+        return 1
+    count = min(SPLITS, tuning_seeds, _MOST_CELLS // sum(np.size(X) for X, _ in workload.split[:3]))
+    return count if count >= _FEWEST_SPLITS and problem.splitter.times is None else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,29 +33,18 @@ class Resplit(Fitting):
     dealt: Mapping[int, int] = field(default_factory=dict)  # each seed's split
 
     @classmethod
-    def of(cls, problem: DataProblem, size: int, first: Fitting, *seed_ranges: range) -> Self:
+    def of(cls, problem: DataProblem, size: int, first: Fitting, count: int, *seed_ranges: range) -> Self:
         return cls(
             **{each.name: getattr(first, each.name) for each in fields(first)},
-            others=[problem.workload(size, number) for number in range(1, SPLITS)],
-            dealt={seed: i * SPLITS // len(seeds) for seeds in seed_ranges for i, seed in enumerate(seeds)},
+            others=[problem.workload(size, number) for number in range(1, count)],
+            dealt={seed: i * count // len(seeds) for seeds in seed_ranges for i, seed in enumerate(seeds)},
         )
 
     def split_of(self, stage: str, seed: int) -> int:
         return 0 if stage == TEST else self.dealt.get(seed, 0)
 
-    def run_many(
-        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
-    ) -> list[Outcome]:
-        positions: dict[int, list[int]] = {}
-        for i, (_, seed) in enumerate(runs):
-            positions.setdefault(self.split_of(stage, seed), []).append(i)
-        found = {}
-        for number, group in positions.items():
-            run_many = self.others[number - 1].run_many if number else super().run_many
-            for i, outcome in zip(group, run_many([runs[i] for i in group], stage, epochs), strict=True):
-                # The curves that are drawn share one target, so they are the first split's.
-                found[i] = outcome._replace(history=outcome.history[:0]) if number else outcome
-        return [found[i] for i in range(len(runs))]
+    def for_run(self, stage: str, seed: int) -> Fitting:
+        return self.others[number - 1] if (number := self.split_of(stage, seed)) else self
 
 
 def every_split(workload: Workload) -> list[Workload]:

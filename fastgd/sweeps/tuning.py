@@ -16,7 +16,7 @@ from fastgd.sweeps.splits import resamples, split_numbers
 
 WORKING_SHARE = 0.1  # of the gap
 SAME = 1e-9  # losses within this share of the gap are equal
-_RESAMPLES = 200
+_RESAMPLES, _RETUNINGS = 200, 25
 
 
 def gap(start: float, best: float) -> float:
@@ -25,14 +25,17 @@ def gap(start: float, best: float) -> float:
 
 
 def _choice_variance(values: Array, chosen: int, numbers: Array) -> float:
-    """How far the mean of the chosen setting would move, if other tuning seeds and splits made the choice."""
-    (counts, draws), usable = resamples(numbers, _RESAMPLES), np.isfinite(values).all(axis=0)
-    weights = counts / counts.sum(axis=1, keepdims=True)
+    """The mean square by which the chosen setting differs from what other tuning seeds and splits choose.
+
+    The settings' true means are unknown, so each bootstrap sample stands for them in turn.
+    """
+    counts, usable = resamples(numbers, _RESAMPLES)[0], np.isfinite(values).all(axis=0)
     with np.errstate(over="ignore", invalid="ignore"):
         excess = values[:, usable] - values[:, [chosen]]
-        # The true excess of a setting is known only as well as these seeds show it.
-        squares = np.square(excess.mean(axis=0)) + excess.var(axis=0) / max(draws - 1, 1)
-        return float(squares[(weights @ excess).argmin(axis=1)].mean())
+        truths = counts / counts.sum(axis=1, keepdims=True) @ excess
+        luck = truths[:_RETUNINGS] - excess.mean(axis=0)
+        choices = (truths[:, None] + luck).argmin(axis=-1)
+        return float(np.square(np.take_along_axis(truths, choices, 1).mean(axis=1)).mean())
 
 
 @dataclass(frozen=True, eq=False)

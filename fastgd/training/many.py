@@ -2,13 +2,23 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastgd._core import threads
-from fastgd._core.records import END_LOSS, GOOD_STEPS, LANE_SUMS, LOST, METRICS, VAL_LOSS, Array, LaneRuns
+from fastgd._core.records import (
+    END_LOSS,
+    GOOD_STEPS,
+    LANE_SUMS,
+    LOST,
+    METRICS,
+    VAL_LOSS,
+    Array,
+    Data,
+    LaneRuns,
+)
 from fastgd._core.status import Status
 from fastgd.optimizers import Optimizer, fits_lanes
 from fastgd.training.run import checks_in, run
@@ -18,7 +28,11 @@ from fastgd.training.trainer import Trainer
 # A lane takes a whole vector for each parameter, and sums a batch's gradient in the data's precision.
 _MOST_LANE_PARAMETERS, _LARGEST_LANE_BATCH = 2500, 2048
 
-Runs = Sequence[tuple[Optimizer, int]]  # each with its seed
+
+class _Run(NamedTuple):
+    trainer: Trainer
+    optimizer: Optimizer
+    seed: int
 
 
 class Ending(NamedTuple):
@@ -49,8 +63,17 @@ def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, epochs: int, check
     return Ending(result.status, steps, result.loss, val_loss, val_accuracy, result.params, curve)
 
 
+def _stacked(parts: list[Data]) -> Data:
+    if len(parts) == 1:
+        return parts[0]
+    stacked = Data(*map(np.concatenate, zip(*parts, strict=True)))
+    for array in stacked:
+        array.flags.writeable = False  # as all data is, so that the same compiled loop serves
+    return stacked
+
+
 class Lanes:
-    """Trains up to ``width`` runs of one class of optimizer at a time."""
+    """Trains up to ``width`` runs at a time, of one class of optimizer and on data of one shape."""
 
     def __init__(self, trainer: Trainer, epochs: int, checks: Array) -> None:
         backend, dtype = trainer.backend, trainer.schema.dtype
@@ -71,14 +94,15 @@ class Lanes:
             self._stepper = LaneStepper(backend, optimizers, self.params, sizes, 0, count)
         return self._stepper
 
-    def _train(self, stepper: LaneStepper, seeds: list[int]) -> tuple[Array, Array]:
+    def _train(self, stepper: LaneStepper, trainers: list[Trainer], seeds: list[int]) -> tuple[Array, Array]:
         """Each lane's LANE_SUMS, and its curve."""
-        trainer, distinct = self.trainer, list(dict.fromkeys(seeds))
+        trainer, splits, distinct = self.trainer, list(dict.fromkeys(trainers)), list(dict.fromkeys(seeds))
         orders = np.empty((len(distinct), len(trainer.data.X) * trainer.shuffle), np.intp)
         runs = LaneRuns(
-            trainer.objective, trainer.data, trainer.validation, trainer.batch, np.array(distinct, np.int64),
-            orders, np.array([distinct.index(seed) for seed in seeds]), self.params,
-            np.zeros((LANE_SUMS, self.width)),
+            trainer.objective, _stacked([each.data for each in splits]),
+            _stacked([each.validation for each in splits]), np.array(list(map(splits.index, trainers))),
+            trainer.batch, np.array(distinct, np.int64), orders, np.array(list(map(distinct.index, seeds))),
+            self.params, np.zeros((LANE_SUMS, self.width)),
         )  # fmt: skip
         history, filled = np.full((len(self.checks), len(METRICS), self.width), np.nan), 0
         for done in range(0, self.steps, MOST_STEPS_AT_ONCE):
@@ -90,12 +114,14 @@ class Lanes:
             filled += len(checks)
         return runs.sums, history.transpose(2, 0, 1).copy()
 
-    def train(self, runs: Runs) -> list[Ending]:
-        optimizers, seeds = map(list, zip(*runs, *[runs[-1]] * (self.width - len(runs)), strict=True))
+    def train(self, runs: list[_Run]) -> list[Ending]:
+        trainers, optimizers, seeds = map(
+            list, zip(*runs, *[runs[-1]] * (self.width - len(runs)), strict=True)
+        )
         starts = [self._start(seed) for seed in seeds]
         self.params.T[:] = starts
         stepper = self._stepper_for(optimizers)
-        sums, curves = self._train(stepper, seeds)
+        sums, curves = self._train(stepper, trainers, seeds)
         ends = stepper.update.scored.T.copy()
         lost = (
             (sums[LOST] > 0)
@@ -107,17 +133,17 @@ class Lanes:
         for lane, (is_lost, steps, loss, scores) in enumerate(
             zip(*(c[: len(runs)].tolist() for c in columns), strict=True)
         ):
-            diverged = is_lost or self.trainer.judge(loss, starts[lane], np.nan)[0]
+            diverged = is_lost or trainers[lane].judge(loss, starts[lane], np.nan)[0]
             status = Status.DIVERGED if diverged else Status.COMPLETED
             endings.append(Ending(status, steps, loss, scores[0], scores[1], ends[lane], curves[lane]))
         return endings
 
 
-def _packed(runs: Runs, positions: list[int], width: int) -> Iterator[list[int]]:
+def _packed(runs: list[_Run], positions: list[int], width: int) -> Iterator[list[int]]:
     """Groups that fill the lanes: of one seed as far as that goes, since those share their rows."""
     by_seed, left = defaultdict(list), []
     for position in positions:
-        by_seed[runs[position][1]].append(position)
+        by_seed[runs[position].seed].append(position)
     for same in by_seed.values():
         whole = len(same) // width * width
         yield from (same[first : first + width] for first in range(0, whole, width))
@@ -125,23 +151,32 @@ def _packed(runs: Runs, positions: list[int], width: int) -> Iterator[list[int]]
     yield from (left[first : first + width] for first in range(0, len(left), width))
 
 
-def run_many(trainer: Trainer, runs: Runs, epochs: int, checks: Sequence[int] | Array = ()) -> list[Ending]:
+def run_many(
+    trainer: Trainer,
+    runs: Sequence[tuple[Optimizer, int]],
+    epochs: int,
+    checks: Sequence[int] | Array = (),
+    splits: Mapping[int, Trainer] | None = None,
+) -> list[Ending]:
     """Train each optimizer from its seed. The validation rows are scored after each of ``checks`` steps.
 
+    ``splits`` gives some seeds other rows, as many to train on as ``trainer`` has.
     A run agrees with ``run`` to rounding, and does not depend on the others.
     """
     with_last = np.union1d(checks, [epochs * trainer.steps_per_epoch]).astype(np.intp)
+    listed = [_Run((splits or {}).get(seed, trainer), optimizer, seed) for optimizer, seed in runs]
     by_kind = defaultdict(list)
     endings: dict[int, Ending] = {}
-    for position, (optimizer, _) in enumerate(runs):
-        by_kind[type(optimizer)].append(position)
+    for position, (own, optimizer, _) in enumerate(listed):
+        by_kind[type(optimizer), own.validation.X.shape, own.data.X.dtype].append(position)
     for positions in by_kind.values():
-        if suits_lanes(trainer) and fits_lanes(runs[positions[0]][0]):
-            lanes = Lanes(trainer, epochs, with_last)
-            for group in _packed(runs, positions, lanes.width):
-                endings.update(zip(group, lanes.train([runs[position] for position in group]), strict=True))
+        first = listed[positions[0]]
+        if suits_lanes(first.trainer) and fits_lanes(first.optimizer):
+            lanes = Lanes(first.trainer, epochs, with_last)
+            for group in _packed(listed, positions, lanes.width):
+                endings.update(zip(group, lanes.train([listed[position] for position in group]), strict=True))
         else:
-            endings.update({i: _alone(trainer, *runs[i], epochs, with_last) for i in positions})
+            endings.update({i: _alone(*listed[i], epochs, with_last) for i in positions})
     ordered = map(endings.__getitem__, range(len(runs)))
     if len(with_last) == len(checks):
         return list(ordered)

@@ -1,7 +1,7 @@
 """A model with its data and its batches, checked once for any number of runs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -62,6 +62,9 @@ class Trainer:
         if shuffle := bool(shuffle) and batch < rows:
             checks.whole("the number of rows", rows, most=_MOST_SHUFFLED_ROWS)
         return cls(model, schema, objective, data, held_out, batch, shuffle, backend, n_jobs)
+
+    def on(self, backend: str) -> Self:
+        return self if backend == self.backend_name else replace(self, backend_name=backend)
 
     @property
     def backend(self) -> backends.Backend:

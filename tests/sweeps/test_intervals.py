@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import numpy as np
@@ -32,12 +33,22 @@ def test_r_squared_is_covered_when_a_few_rows_make_most_of_the_error():
     assert 0.93 < np.mean(covered) < 0.99
 
 
+def told_apart(rows):
+    each_pair = itertools.combinations(map(Sample, rows), 2)
+    found = pairs.jointly([functools.partial(pairs.compare, a, b, 0) for a, b in each_pair])
+    return [row["outcome"] in ("a", "b") for row in found]
+
+
 def test_equals_are_rarely_told_apart_in_any_pair():
-    rng, parted = np.random.default_rng(0), []
-    for _ in range(600):
-        each_pair = itertools.combinations(map(Sample, rng.normal(size=(6, 20))), 2)
-        parted.append(any(pairs.compare(a, b, 0, 15)["outcome"] in ("a", "b") for a, b in each_pair))
-    assert np.mean(parted) < 0.05
+    rng = np.random.default_rng(0)
+    assert np.mean([any(told_apart(rng.normal(size=(6, 20)))) for _ in range(600)]) < 0.05
+
+
+def test_two_equals_among_others_that_differ_are_told_apart_one_time_in_twenty():
+    rng, means = np.random.default_rng(0), np.array([[0], [0], [1], [2], [3]])
+    found = np.mean([told_apart(means + rng.normal(size=(5, 40))) for _ in range(600)], axis=0)
+    assert 0.03 < found[0] < 0.07  # 5%, within two standard errors
+    assert found[1:].min() > 0.95
 
 
 @pytest.mark.parametrize(

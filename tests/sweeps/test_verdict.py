@@ -286,8 +286,8 @@ def test_circles_is_decided_and_its_gap_is_mostly_the_setting():
 def test_a_collapsed_run_is_counted_and_earns_no_tie(monkeypatch):
     run_many = fitting.run_many
 
-    def one_collapses(trainer, runs, epochs, checks):
-        endings = run_many(trainer, runs, epochs, checks)
+    def one_collapses(trainer, runs, *rest):
+        endings = run_many(trainer, runs, *rest)
         return [
             ending._replace(params=0 * ending.params, loss=math.log(2))
             if seed == 7 and optimizer.eps < 1e-8

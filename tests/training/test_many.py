@@ -57,6 +57,20 @@ def test_a_run_does_not_depend_on_its_neighbours():
     assert (alone.status, crowd[0].status) == ("completed", "diverged")
 
 
+@pytest.mark.parametrize("batch_size", [16, None])
+def test_seeds_with_rows_of_their_own_train_as_they_would_alone(batch_size):
+    splits = {
+        seed: Trainer.of(
+            Network((7, 5)), *blobs(seed=seed), batch_size=batch_size, validation=blobs(rows, seed=9 + seed)
+        )
+        for seed, rows in enumerate([30, 30, 21, 30])
+    }
+    runs = [(Adam(rate), seed) for seed in splits for rate in (0.01, 0.03, 0.1)]
+    together = run_many(splits[0], runs, 3, [1, 3], splits)
+    apart = [run_many(splits[seed], [(optimizer, seed)], 3, [1, 3])[0] for optimizer, seed in runs]
+    assert_equal(list(map(tuple, together)), list(map(tuple, apart)))
+
+
 @pytest.mark.parametrize("in_lanes", [True, False])
 def test_a_lost_run_ends_as_it_would_alone(in_lanes, monkeypatch):
     monkeypatch.setattr(many, "suits_lanes", lambda trainer: in_lanes)

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ from fastgd import problems as known
 from fastgd.problems.base import Problem
 from fastgd.problems.built_in import DEFAULT_SUITE
 from fastgd.sweeps import naming
-from fastgd.sweeps.plan import PLENTY, SweepPlan, make_plan
+from fastgd.sweeps.plan import SeedCounts, SweepPlan, make_plan
 
 DEFAULT = "default"  # stands for the default suite's problems
-_TEST_SEEDS, _RACE_SEEDS = 16, 32
-_PLENTY = PLENTY._replace(tuning=10)
+# A suite's doubt lies in its choice of problems, which no number of seeds removes.
+_PLENTY = SeedCounts(tuning=10, test=16, race=30)
 
 
 def _problem(entry: Any, options: Mapping[str, Any]) -> Problem:
@@ -42,16 +41,6 @@ def named_problems(entries: Any, options: Mapping[str, Any]) -> dict[str, Proble
     return named
 
 
-def _with_fewer_fresh_seeds(plan: SweepPlan) -> SweepPlan:
-    """A suite's doubt lies in its choice of problems, which no number of seeds removes."""
-    # The race's are thinned evenly, since a small table deals them over its splits in order.
-    seeds = {
-        size: own._replace(test=own.test[:_TEST_SEEDS], race=own.race[:: -(-len(own.race) // _RACE_SEEDS)])
-        for size, own in plan.seeds.items()
-    }
-    return replace(plan, seeds=seeds)
-
-
 def make_plans(
     problems: Mapping[str, Problem], *, optimizers: Any = None, sizes: Any = None, **arguments: Any
 ) -> dict[str, SweepPlan]:
@@ -60,10 +49,11 @@ def make_plans(
     for name, problem in problems.items():
         own_sizes = [problem.main_size] if sizes is None else sizes
         try:
-            plan = make_plan(problem, optimizers=optimizers, sizes=own_sizes, plenty=_PLENTY, **arguments)
+            plans[name] = make_plan(
+                problem, optimizers=optimizers, sizes=own_sizes, plenty=_PLENTY, **arguments
+            )
         except ValueError as error:
             raise ValueError(f"{error} (while planning {name})") from error
-        plans[name] = plan if arguments.get("seeds") else _with_fewer_fresh_seeds(plan)
     if len({plan.baseline for plan in plans.values()}) > 1:
         raise ValueError("the first optimizer can't run every problem; name a baseline that can")
     return plans
