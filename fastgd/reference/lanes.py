@@ -37,7 +37,7 @@ def train_lanes(
 ) -> None:
     """``train_steps`` for every lane, after ``position`` steps. ``history`` is (checks, METRICS, lanes)."""
     objective, data, validation, split_of_lane, batch, seeds, orders, seed_of_lane, params, sums = runs
-    splits, lanes, unfilled = split_of_lane.max() + 1, range(len(seed_of_lane)), iter(history)
+    splits, lanes, unfilled = int(split_of_lane.max()) + 1, range(len(seed_of_lane)), iter(history)
     rows = len(data.X) // splits
 
     def of_lane(lane: int, weights: Array, source: Data, order: Array, part: tuple) -> tuple[float, float]:

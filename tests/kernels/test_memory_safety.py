@@ -134,7 +134,7 @@ def test_training(dtype, sizes, rows, batch, activation, loss, shuffled, weighte
 def test_lanes(dtype, sizes, rows, batch, activation, loss, distinct_seeds, side, seed):
     rng, fences, ends = np.random.default_rng(seed), Fences(side), []
     starts = [random_params(rng, sizes, dtype) for _ in range(lanes_of(dtype))]
-    splits = rng.integers(1, 3)
+    splits = int(rng.integers(1, 3))
     data, held_out = (random_data(rng, sizes, loss, count * splits, dtype) for count in (rows, batch))
     plain = start_lanes(
         kernels, objective_of(sizes, activation, loss), data, held_out, starts, batch, distinct_seeds, splits

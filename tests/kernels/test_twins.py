@@ -162,7 +162,7 @@ def test_train_lanes(dtype, sizes, rows, batch, activation, loss, distinct_seeds
     rng, ends = np.random.default_rng(seed), []
     objective = objective_of(sizes, activation, loss)
     starts = [random_params(rng, sizes, dtype) for _ in range(lanes_of(dtype))]
-    splits = rng.integers(1, 3)
+    splits = int(rng.integers(1, 3))
     data, validation = (random_data(rng, sizes, loss, count * splits, dtype) for count in (rows, 19))
     for package in PACKAGES:
         arguments = start_lanes(package, objective, data, validation, starts, batch, distinct_seeds, splits)
