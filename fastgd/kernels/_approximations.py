@@ -26,6 +26,8 @@ _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 # A minimax fit of tanh(x) / x as a ratio of polynomials in x², on [0, 9.1].
 _TANH_TOP = (1, 0.133775011, 0.00349129201, 2.05341203e-05, 1.32429028e-08)
 _TANH_BOTTOM = (1, 0.46710822, 0.0258609205, 0.000327842368, 7.73248075e-07)
+# The last float32 at which it gives exactly one, having never given more, with or without fused products.
+_TANH_LIMIT = 7.86244059
 
 
 def _horner(x: Value, coefficients: Sequence[Any]) -> Value:
@@ -124,12 +126,11 @@ def tanh(x: Value) -> Value:
         scale = _power_of_two(low_bits)
         expm1 = multiply_add(scale, rest, scale - 1)
         return copysign(expm1 / (expm1 + 2), x)
-    # Past the fitted range the ratio rises above one, so the outer clamp gives exactly ±1. Scaled so that
-    # one polynomial starts with a plain sum, since multipliers are what a layer is short of.
-    square, lead = at_most(x * x, 144), _TANH_BOTTOM[-1]
-    top, bottom = ([c / lead for c in coefficients] for coefficients in (_TANH_TOP, _TANH_BOTTOM))
-    ratio = abs(x) * _horner(square, top) / _horner(square, [*bottom[:-2], square + bottom[-2]])
-    return copysign(at_most(ratio, 1), x)
+    # Scaled so that one polynomial starts with a plain sum, since multipliers are what a layer is short of.
+    top, bottom = ([c / _TANH_BOTTOM[-1] for c in each] for each in (_TANH_TOP, _TANH_BOTTOM))
+    x = at_least(at_most(x, _TANH_LIMIT), -_TANH_LIMIT)
+    square = x * x
+    return x * _horner(square, top) / _horner(square, [*bottom[:-2], square + bottom[-2]])
 
 
 def sigmoid(x: Value) -> Value:

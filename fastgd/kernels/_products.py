@@ -21,8 +21,9 @@ from fastgd.kernels._vectors import blocks, sums, transpose, vectors
 
 # From the position along the depth, a block's first row or column, and its size, to its vectors.
 Reader = Callable[[Value, Value, int], Iterator[Value]]
-# A block leaves registers free for the activation that follows it.
-_MIX_ROWS, _MIX_VECTORS = ((4, 2, 1), (4, 3, 2, 1)) if REGISTERS == 32 else ((5, 2, 1), (2, 1))
+# A block's heights, by its width in vectors. It takes eight totals to keep the multipliers busy, and
+# the activation that follows needs some registers too.
+_BLOCKS = {4: (4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)} if REGISTERS == 32 else {2: (5, 2, 1), 1: (10, 2, 1)}
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 
@@ -35,8 +36,8 @@ def product_blocks(
     ``shape`` is (rows, depth, width), with a width of whole vectors. With ``add``, the sums start from C.
     """
     (rows, depth, width), lanes = shape, C.lanes
-    for column, count in blocks(width, _MIX_VECTORS, lanes):
-        for row, height in blocks(rows, _MIX_ROWS):
+    for column, count in blocks(width, list(_BLOCKS), lanes):
+        for row, height in blocks(rows, _BLOCKS[count]):
             starts = [C + (row + r) * c_row + column for r in range(height)]
             places = [start + n * lanes for start in starts for n in range(count)]
             totals = [Variable(place.load() if add else C.zeros()) for place in places]
