@@ -86,7 +86,7 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _thread_pools().limit(limits=1)
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
             self._users += 1
 
     def __exit__(self, *_: object) -> None:

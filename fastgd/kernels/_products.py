@@ -29,18 +29,22 @@ _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2,
 
 
 def product_blocks(
-    C: Pointer, c_row: Value, left: Reader, right: Reader, shape: tuple[Value, ...], add: bool = False
+    C: Pointer, c_row: Value, left: Reader, right: Reader, shape: tuple[Value, ...], add: Value | None = None
 ) -> Iterator[list[tuple[Pointer, Value]]]:
     """``Σₖ left(k) ⊗ right(k)`` a block at a time, as each vector's place in C and its value.
 
-    ``shape`` is (rows, depth, width), with a width of whole vectors. With ``add``, the sums start from C.
+    ``shape`` is (rows, depth, width), with a width of whole vectors. Where ``add``, the sums start from C.
     """
     (rows, depth, width), lanes = shape, C.lanes
     for column, count in blocks(width, list(_BLOCKS), lanes):
         for row, height in blocks(rows, _BLOCKS[count]):
             starts = [C + (row + r) * c_row + column for r in range(height)]
             places = [start + n * lanes for start in starts for n in range(count)]
-            totals = [Variable(place.load() if add else C.zeros()) for place in places]
+            totals = [Variable(C.zeros()) for _ in places]
+            if add is not None:
+                with when(add):
+                    for running, place in zip(totals, places, strict=True):
+                        running.value = place.load()
             for k in loop(depth):
                 inputs = list(right(k, column, count))
                 for r, factor in enumerate(left(k, row, height)):

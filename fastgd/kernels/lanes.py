@@ -37,8 +37,8 @@ _loss_scale = _jit.inlined(records.loss_scale)
 
 
 @routine()
-def _add_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...]) -> None:
-    """``G[r, j] += Σₛ A[r, s] · D[j, s]``, where ``shape`` is (rows of A, samples, rows of D)."""
+def _weight_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...], add: Value) -> None:
+    """``G[r, j] = Σₛ A[r, s] · D[j, s]``, or ``+=``. ``shape`` is (rows of A, samples, rows of D)."""
     (rows, count, width), lanes = shape, G.lanes
     stride = count * lanes
 
@@ -47,7 +47,7 @@ def _add_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...]) 
         return ((first + n * stride).load() for n in range(size))
 
     left = lane_entries(A, stride, count.like(lanes))
-    for block in product_blocks(G, width * lanes, left, derivative, (rows, count, width * lanes), add=True):
+    for block in product_blocks(G, width * lanes, left, derivative, (rows, count, width * lanes), add):
         for place, value in block:
             place.store(value)
 
@@ -104,9 +104,6 @@ def _lane_sums(
     """
     (first, total, scale, with_gradient), sizes, lanes = batch, objective.sizes, params.lanes
     units, activation, wide = work.units, objective.activation, params.zeros().to(F64)
-    with when(with_gradient):
-        for i in loop(work.gradient.size, lanes):
-            (work.gradient + i).store(params.zeros())
     losses, hits, done = Variable(wide), Variable(wide), Variable(0)
     for _ in repeat(lambda: (done.value < total) & (halt[0] == 0)):
         count = at_most(total - done.value, work.tile)
@@ -125,7 +122,9 @@ def _lane_sums(
             for inputs, width, A, D, start, finish in backward_layers(
                 units, sizes, activation, stride, work.gradient.size // lanes
             ):
-                _add_gradient.emit(work.gradient + start * lanes, A, D, (inputs + 1, count, width))
+                _weight_gradient.emit(
+                    work.gradient + start * lanes, A, D, (inputs + 1, count, width), done.value > 0
+                )
                 with when(start > 0):
                     transposed = params + start * lanes, width * lanes, lanes
                     layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, True)

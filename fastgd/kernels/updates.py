@@ -104,9 +104,14 @@ class _Prepared(NamedTuple):
     scratch: int
 
 
+@functools.lru_cache(128)
+def _scratch_rows(trace: tracing.Trace) -> int:
+    return len(Passes(trace).in_scratch)
+
+
 def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared:
     trace, in_lanes, width = tracing.record(rule), lanes > 0, lanes or 1
-    program = Program(np.empty(0, np.intp), {}, len(Passes(trace).in_scratch) * parts.size * width)
+    program = Program(np.empty(0, np.intp), {}, _scratch_rows(trace) * parts.size * width)
     stages = [_stage(dtype, _clip, in_lanes)] if rule.clips else []
     stages.append(_stage(dtype, _flat_parts, trace, in_lanes))
     if parts.matrices:

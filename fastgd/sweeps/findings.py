@@ -40,7 +40,7 @@ def _stacked(parts: Iterable[Columns], names: list[str]) -> pd.DataFrame:
         ]
         for name, array in zip(names, np.broadcast_arrays(*arrays), strict=True):
             flat[name].append(array.ravel())
-    return pd.DataFrame({name: np.concatenate(arrays or [np.empty(0)]) for name, arrays in flat.items()})
+    return pd.DataFrame({name: np.concatenate(flat[name] or [np.empty(0)]) for name in names}, copy=False)
 
 
 @dataclass(frozen=True, eq=False)

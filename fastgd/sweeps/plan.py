@@ -15,6 +15,7 @@ from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.on_data import DataProblem
+from fastgd.problems.trials import TUNE
 from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.search import Search
 from fastgd.sweeps.splits import SPLITS, Resplit, count_splits
@@ -91,12 +92,15 @@ def _seeds(problem: Problem, workload: Workload, asked: int | None, plenty: Seed
 
 
 def _refusals(workload: Workload, optimizers: Mapping[str, Optimizer], implied: set[str]) -> dict[str, str]:
-    """Why some of the ``implied`` optimizers can't run this problem. Any other's error is raised."""
+    """Why some of the ``implied`` optimizers can't run this problem. Any other's error is raised.
+
+    This also compiles, which keeps that off the runs' clocks.
+    """
     refusals = {}
     for name, optimizer in optimizers.items():
         try:
             with expecting_divergence():
-                workload.run(optimizer.with_lr(1e-12), 0, epochs=1)
+                workload.run_many([(optimizer.with_lr(1e-12), 0)], TUNE, epochs=1)
         except ValueError as error:
             refusals[name] = f"{name} is left out: {error}."
             if name not in implied or len(refusals) == len(optimizers):

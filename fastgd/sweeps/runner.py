@@ -91,11 +91,9 @@ class Runner:
         self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
 
     def _estimates(self) -> dict[tuple[int, str], float]:
-        """For one run, by size and optimizer. This also compiles, which keeps that off the runs' clocks."""
+        """For one run, by size and optimizer."""
         workloads, optimizers = self.plan.workloads, self.plan.optimizers
         smallest = workloads[min(workloads)]
-        for optimizer in optimizers.values():
-            smallest.run_many([(optimizer.with_lr(1e-12), 0)], TUNE, 1)
         # Elementwise rules cost about the same, so one stands for all. Each matrix rule has its own cost.
         kinds = {name: (smallest.backend_for(each), each.matrix_rule) for name, each in optimizers.items()}
         examples = {kinds[name]: optimizer for name, optimizer in optimizers.items()}

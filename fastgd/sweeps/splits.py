@@ -1,5 +1,6 @@
 """The luck of the rows can favour an optimizer, so the seeds are dealt over several splits."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Self
@@ -65,4 +66,9 @@ def resamples(numbers: Array, count: int) -> tuple[Array, int]:
     """
     units = numbers if numbers.any() else np.arange(len(numbers))
     draws = int(units.max()) + 1
-    return np.random.default_rng(0).multinomial(draws, np.full(draws, 1 / draws), count)[:, units], draws
+    return _times_drawn(draws, count)[:, units], draws
+
+
+@functools.lru_cache(4)
+def _times_drawn(draws: int, count: int) -> Array:
+    return np.random.default_rng(0).multinomial(draws, np.full(draws, 1 / draws), count)

@@ -97,6 +97,8 @@ def _single_runs(plan: SweepPlan, size: int, best: Mapping[str, Setting]) -> dic
     """Timed in turns. A busy machine only ever slows a run, so the quickest round counts."""
     workload, seed = plan.workloads[size], plan.seeds[size].test[0]
     tuned = {name: setting.applied(plan.optimizers[name], workload.steps) for name, setting in best.items()}
+    for optimizer in tuned.values():
+        workload.run(optimizer, seed, epochs=1)  # to compile it
     results, seconds, first = {}, dict.fromkeys(tuned, math.inf), time.perf_counter()
     for _ in range(_TIMING_ROUNDS):
         for name, optimizer in tuned.items():
