@@ -1,5 +1,6 @@
 """The models: immutable descriptions, whose input and output widths come from the data."""
 
+import functools
 import math
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,6 +25,7 @@ from fastgd._core.records import (
 from fastgd.models.schema import Schema, clean_labels
 
 _CELLS_AT_ONCE = 200_000_000  # parameters times rows
+_MOST_KEPT_PARAMETERS = 10_000
 
 
 def full_loss(
@@ -153,12 +155,23 @@ class Network(Model):
         checks.one_of("loss", self.loss, LOSSES)
 
     def initial_params(self, sizes: Any, seed: int) -> Array:
-        positions = np.arange(count_parameters(sizes), dtype=np.uint64)
-        bits = random_bits(np.array([seed], np.uint64), WEIGHT_STREAM, positions)
-        params, start = bits.view(np.int64) * 2.0**-63, 0  # uniform between -1 and 1
-        for inputs, width in pairwise(map(int, sizes)):
-            bias = start + inputs * width
-            params[start:bias] *= math.sqrt(6 / (inputs if self.activation == "relu" else inputs + width))
-            start = bias + width
-            params[bias:start] = 0
-        return params
+        widths, relu = tuple(map(int, sizes)), self.activation == "relu"
+        if count_parameters(widths) > _MOST_KEPT_PARAMETERS:
+            return _uniform_weights(widths, relu, seed)
+        return _kept_weights(widths, relu, seed).copy()
+
+
+def _uniform_weights(sizes: tuple[int, ...], relu: bool, seed: int) -> Array:
+    positions = np.arange(count_parameters(sizes), dtype=np.uint64)
+    bits = random_bits(np.array([seed], np.uint64), WEIGHT_STREAM, positions)
+    params, start = bits.view(np.int64) * 2.0**-63, 0  # uniform between -1 and 1
+    for inputs, width in pairwise(sizes):
+        bias = start + inputs * width
+        params[start:bias] *= math.sqrt(6 / (inputs if relu else inputs + width))
+        start = bias + width
+        params[bias:start] = 0
+    return params
+
+
+# Every optimizer and rate of a comparison starts from the same few seeds.
+_kept_weights = functools.lru_cache(64)(_uniform_weights)

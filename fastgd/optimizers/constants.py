@@ -1,7 +1,9 @@
 """The table that gives a backend each step's rate and settings."""
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,17 +29,14 @@ def _rates(optimizer: Optimizer, taken: int, count: int) -> Array | float:
     return rates
 
 
-def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
-    """One row of constants for each of the ``count`` steps after the first ``taken``."""
+def _without_rates(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
     step = np.arange(taken + 1.0, taken + count + 1)
     own = optimizer.constants(step)
     for_matrices = optimizer.matrix_constants(step) if optimizer.matrix_rule else ()
     if not (isinstance(own, tuple | list) and isinstance(for_matrices, tuple | list)):
         raise ValueError("an optimizer's constants must return a tuple, such as (self.beta,)")
-    table = np.empty((count, RULE_CONSTANTS + len(own) + len(for_matrices)), dtype)
-    rates = _rates(optimizer, taken, count)
+    table = np.zeros((count, RULE_CONSTANTS + len(own) + len(for_matrices)), dtype)
     with np.errstate(over="ignore"):
-        table[:, RATE] = rates
         table[:, CLIP_NORM] = optimizer.clip_norm or math.inf
         table[:, CLIP_VALUE] = optimizer.clip_value or math.inf
         table[:, AVERAGE] = optimizer.average * (step > 1) if optimizer.average else 0
@@ -46,24 +45,35 @@ def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype
     return table
 
 
+@functools.lru_cache(16)
+def _of_built_in(kind: type[Optimizer], settings: tuple[tuple[str, Any], ...], *steps: Any) -> Array:
+    return _without_rates(kind(1.0, **dict(settings)), *steps)
+
+
+def _shared(optimizer: Optimizer, *steps: Any) -> Array:
+    """Runs that differ only in rate or seed share one table. A user's constants may depend on anything."""
+    if type(optimizer).__module__ != "fastgd":
+        return _without_rates(optimizer, *steps)
+    settings = tuple(pair for pair in vars(optimizer).items() if pair[0] != "lr")
+    return _of_built_in(type(optimizer), settings, *steps)
+
+
+@np.errstate(over="ignore")
+def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
+    """One row of constants for each of the ``count`` steps after the first ``taken``."""
+    table = _shared(optimizer, taken, count, dtype).copy()
+    table[:, RATE] = _rates(optimizer, taken, count)
+    return table
+
+
+@np.errstate(over="ignore")
 def lane_constants(optimizers: Sequence[Optimizer], taken: int, count: int, dtype: np.dtype) -> Array:
-    """``step_constants`` with a last axis for the optimizers. Those that differ only in rate share work."""
-    tables: list[Array] = []
-    numbers: dict[object, int] = {}
-    picks = []
-    for lane, optimizer in enumerate(optimizers):
-        # A user's constants may depend on the rate.
-        built_in = type(optimizer).__module__ == "fastgd"
-        settings = tuple(pair for pair in vars(optimizer).items() if pair[0] != "lr") if built_in else lane
-        if settings not in numbers:
-            numbers[settings] = len(tables)
-            tables.append(step_constants(optimizer, taken, count, dtype))
-        picks.append(numbers[settings])
-    if len({table.shape for table in tables}) > 1:
+    """``step_constants`` with a last axis for the optimizers."""
+    first, *others = tables = [_shared(optimizer, taken, count, dtype) for optimizer in optimizers]
+    if any(table.shape != first.shape for table in others):
         raise ValueError("an optimizer's constants must be as many with any settings")
-    table = np.empty((*tables[0].shape, len(picks)), dtype)
-    table[:] = tables[0][..., None] if len(tables) == 1 else np.stack([tables[pick] for pick in picks], -1)
-    with np.errstate(over="ignore"):
-        for lane, optimizer in enumerate(optimizers):
-            table[:, RATE, lane] = _rates(optimizer, taken, count)
+    alike = all(table is first for table in others)
+    table = first[..., None].repeat(len(tables), -1) if alike else np.stack(tables, -1)
+    for lane, optimizer in enumerate(optimizers):
+        table[:, RATE, lane] = _rates(optimizer, taken, count)
     return table

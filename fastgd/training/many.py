@@ -1,6 +1,5 @@
 """Many runs on the same data, as a sweep needs them: side by side in the vector lanes, where that pays."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -81,7 +80,6 @@ class Lanes:
         self.work = backend.lane_workspace(trainer.objective.sizes, dtype)
         self.width = self.work.gradient.shape[1]
         self.params = backend.aligned(self.work.gradient.size, dtype).reshape(-1, self.width)
-        self._start = functools.lru_cache(4 * self.width)(trainer.initial_params)
         self._stepper: LaneStepper | None = None
 
     def _stepper_for(self, optimizers: list[Optimizer]) -> LaneStepper:
@@ -118,8 +116,8 @@ class Lanes:
         trainers, optimizers, seeds = map(
             list, zip(*runs, *[runs[-1]] * (self.width - len(runs)), strict=True)
         )
-        starts = [self._start(seed) for seed in seeds]
-        self.params.T[:] = starts
+        starts = {seed: self.trainer.initial_params(seed) for seed in set(seeds)}
+        self.params.T[:] = [starts[seed] for seed in seeds]
         stepper = self._stepper_for(optimizers)
         sums, curves = self._train(stepper, trainers, seeds)
         ends = stepper.update.scored.T.copy()
@@ -133,7 +131,7 @@ class Lanes:
         for lane, (is_lost, steps, loss, scores) in enumerate(
             zip(*(c[: len(runs)].tolist() for c in columns), strict=True)
         ):
-            diverged = is_lost or trainers[lane].judge(loss, starts[lane], np.nan)[0]
+            diverged = is_lost or trainers[lane].judge(loss, starts[seeds[lane]], np.nan)[0]
             status = Status.DIVERGED if diverged else Status.COMPLETED
             endings.append(Ending(status, steps, loss, scores[0], scores[1], ends[lane], curves[lane]))
         return endings
