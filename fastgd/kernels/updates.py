@@ -156,7 +156,10 @@ def take_step(update: Any, x: Pointer, g: Pointer, constants: Pointer, step: Val
 @routine()
 def take_lane_step(update: Any, x: Pointer, g: Pointer, constants: Pointer, step: Value) -> None:
     """The body of ``apply_lane_update``."""
-    _run_stages(update, x, g, constants + step * update.rule[_COLUMNS] * x.lanes)
+    size = update.rule[_COLUMNS] * x.lanes
+    for i in loop(size, x.lanes):  # the table is too large to stay in the cache
+        (constants + (step + 1) * size + i).prefetch()
+    _run_stages(update, x, g, constants + step * size)
 
 
 @_jit.kernel
