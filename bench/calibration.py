@@ -27,11 +27,6 @@ ROWS, NEW_ROWS = 400, 100_000
 LOOK_ALIKES = {"adam": fastgd.Adam(1), "twin": fastgd.Adam(1, eps=3e-8)}
 
 
-def at_main_size(name: str, seed: int, **options: Any) -> SweepResult:
-    problem = fastgd.problem(name, seed=seed)
-    return fastgd.sweep(problem, sizes=[problem.main_size], **options)
-
-
 def mean_of_others(values: pd.Series, groups: list[pd.Series]) -> pd.Series:
     grouped = values.groupby(groups)
     return (grouped.transform("sum") - values) / (grouped.transform("count") - 1)
@@ -78,18 +73,22 @@ def holds(what: str, events: Sequence[bool] | Array, least: float = 0.0, most: f
     return within
 
 
-def on_problem(name: str, reruns: int, optimizers: list[str] | None) -> Iterator[bool]:
-    tables = [
-        (s.pairs, s.ranking[s.ranking.optimizer != s.setup.baseline])
-        for s in (at_main_size(name, seed, optimizers=optimizers) for seed in range(reruns))
-    ]
+def on_problem(name: str, reruns: int, optimizers: list[str] | None, seeds: int | None) -> Iterator[bool]:
+    sizes = [fastgd.problem(name).main_size]
+
+    def each_rerun(entered: Any) -> Iterator[SweepResult]:
+        for seed in range(reruns):
+            yield fastgd.sweep(name, optimizers=entered, sizes=sizes, seeds=seeds, seed=seed)
+
+    tables = [(s.pairs, s.ranking[s.ranking.optimizer != s.setup.baseline]) for s in each_rerun(optimizers)]
+    counts = [each[each.measure == "steps"].outcome.isin(["a", "b"]).sum() for each, _ in tables]
+    print(f"{name}: pairs told apart by steps: {np.median(counts):g} ({min(counts)} to {max(counts)})")
     pairs, rivals = (pd.concat(each, ignore_index=True) for each in zip(*tables, strict=True))
     for measure in ("steps", "loss"):
         wrong = contradicted(pairs, measure)
         yield holds(f"{name}: calls by {measure} that are contradicted", wrong, most=MOST_WRONG)
     yield holds(f"{name}: intervals that cover the speedup", speedups_covered(rivals), least=LEAST_COVERED)
-    twins = (at_main_size(name, seed, optimizers=LOOK_ALIKES) for seed in range(reruns))
-    apart = [bool(s.pairs.outcome.isin(["a", "b"]).any()) for s in twins]
+    apart = [bool(s.pairs.outcome.isin(["a", "b"]).any()) for s in each_rerun(LOOK_ALIKES)]
     yield holds(f"{name}: look-alikes told apart", apart, most=MOST_WRONG)
 
 
@@ -99,10 +98,11 @@ def main() -> None:
     parser.add_argument("--problems", nargs="*", default=["circles", "diabetes"], help="built-in ones")
     parser.add_argument("--tasks", nargs="*", default=["regression", "classification"], help="for coverage")
     parser.add_argument("--optimizers", nargs="+", help="for the problems; by default a sweep's own")
+    parser.add_argument("--seeds", type=int, help="for the problems; by default a sweep's own")
     arguments = parser.parse_args()
     held: list[bool] = []
     for name in arguments.problems:
-        held += on_problem(name, arguments.reruns, arguments.optimizers)
+        held += on_problem(name, arguments.reruns, arguments.optimizers, arguments.seeds)
     for task in arguments.tasks:
         events = [score_covered(task, seed) for seed in range(arguments.reruns)]
         held.append(holds(f"{task}: intervals that cover the true score", events, least=LEAST_COVERED))

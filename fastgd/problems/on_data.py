@@ -97,7 +97,8 @@ class DataProblem(Problem):
         """Training, validation and test rows, ready for ``train``.
 
         Each ``resplit`` above 0 deals the training and validation rows anew, in the same way, and keeps
-        the test rows and the number of training rows. A split by time stays as it is.
+        the test rows and the number of training rows. A split by time stays as it is, and a problem that
+        generates its rows draws new ones.
         """
         size = self.main_size if size is None else size
         self.check_size(size)

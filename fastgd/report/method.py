@@ -62,7 +62,7 @@ def _target(setup: Setup) -> str:
         f"{1 - TARGET_SHARE:.0%} of the way from {_start(setup)} to the lowest {loss_name(setup)} that "
         f"{setup.baseline} reaches in three tuning runs out of four. No other optimizer affects it.",
         setup.splits > 1
-        and f"As validation rows are few, the tuning and the race are spread over {setup.splits} splits of "
+        and f"The tuning and the race are spread over {setup.splits} splits of "
         "the training and validation rows. Each has its own target; the first one's is shown.",
     )
 

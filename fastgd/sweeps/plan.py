@@ -13,12 +13,10 @@ from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
-from fastgd.problems.fitting import Fitting
-from fastgd.problems.on_data import DataProblem
 from fastgd.problems.trials import TUNE
 from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.search import Search
-from fastgd.sweeps.splits import SPLITS, Resplit, count_splits
+from fastgd.sweeps.splits import SPLITS, with_splits
 
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
@@ -145,12 +143,12 @@ def make_plan(
     by_size = {
         size: _seeds(problem, workloads[size], seeds, plenty if size == main_size else None) for size in sizes
     }
-    main, (tuning, _, race) = workloads[main_size], by_size[main_size]
     # A given target is a loss on the first split's validation rows, and means nothing on others.
-    on_given_rows = target_loss is not None or (seeds or SPLITS) < SPLITS
-    if not on_given_rows and (count := count_splits(problem, main, len(tuning))) > 1:
-        assert isinstance(problem, DataProblem) and isinstance(main, Fitting)
-        workloads[main_size] = Resplit.of(problem, main_size, main, count, tuning, race)
+    if target_loss is None and (seeds is None or seeds >= SPLITS):
+        workloads = {
+            size: with_splits(problem, size, workloads[size], own.tuning, own.race)
+            for size, own in by_size.items()
+        }
     return SweepPlan(
         problem=problem,
         optimizers=named,

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Self
 
 import numpy as np
 
@@ -18,14 +17,6 @@ SPLITS, _FEWEST_SPLITS = 20, 5
 _MOST_CELLS = 20_000_000  # in all the splits together, since each is a copy of the rows
 
 
-def count_splits(problem: Problem, workload: Workload, tuning_seeds: int) -> int:
-    """One for each tuning seed, as far as the memory goes. Time allows only one."""
-    if not (isinstance(problem, DataProblem) and isinstance(workload, Fitting) and workload.hold_out):
-        return 1
-    count = min(SPLITS, tuning_seeds, _MOST_CELLS // sum(np.size(X) for X, _ in workload.split[:3]))
-    return count if count >= _FEWEST_SPLITS and problem.splitter.times is None else 1
-
-
 @dataclass(frozen=True, eq=False)
 class Resplit(Fitting):
     """The first split, which is the user's and is scored on the test rows, with the others behind it."""
@@ -33,19 +24,25 @@ class Resplit(Fitting):
     others: Sequence[Fitting] = ()
     dealt: Mapping[int, int] = field(default_factory=dict)  # each seed's split
 
-    @classmethod
-    def of(cls, problem: DataProblem, size: int, first: Fitting, count: int, *seed_ranges: range) -> Self:
-        return cls(
-            **{each.name: getattr(first, each.name) for each in fields(first)},
-            others=[problem.workload(size, number) for number in range(1, count)],
-            dealt={seed: i * count // len(seeds) for seeds in seed_ranges for i, seed in enumerate(seeds)},
-        )
-
     def split_of(self, stage: str, seed: int) -> int:
         return 0 if stage == TEST else self.dealt.get(seed, 0)
 
     def for_run(self, stage: str, seed: int) -> Fitting:
         return self.others[number - 1] if (number := self.split_of(stage, seed)) else self
+
+
+def with_splits(problem: Problem, size: int, first: Workload, tuning: range, race: range) -> Workload:
+    """A split for each tuning seed, as far as the memory goes. Rows in time can be split only one way."""
+    if not (isinstance(problem, DataProblem) and isinstance(first, Fitting) and first.hold_out):
+        return first
+    count = min(SPLITS, len(tuning), _MOST_CELLS // sum(np.size(X) for X, _ in first.split[:3]))
+    if count < _FEWEST_SPLITS or problem.splitter.times is not None:
+        return first
+    return Resplit(
+        **{each.name: getattr(first, each.name) for each in fields(first)},
+        others=[problem.workload(size, number) for number in range(1, count)],
+        dealt={seed: i * count // len(seeds) for seeds in (tuning, race) for i, seed in enumerate(seeds)},
+    )
 
 
 def every_split(workload: Workload) -> list[Workload]:
