@@ -82,7 +82,7 @@ def suite(
     from fastgd.api import Suite, Sweep
     from fastgd.cli import terminal
     from fastgd.sweeps import cluster
-    from fastgd.sweeps.folder import REPORT_FILE, write_results
+    from fastgd.sweeps.folder import REPORT_FILE, write_report, write_results
     from fastgd.sweeps.suites import folder
     from fastgd.sweeps.suites.plan import DEFAULT, make_plans, named_problems
     from fastgd.sweeps.suites.results import TITLES
@@ -115,7 +115,7 @@ def suite(
         display.stage("Drawing the report")
         for name in found if "all" in asked else asked:
             write_results(result.sweeps[name], stores[name])
-            Sweep.of(result.sweeps[name]).report(stores[name].path.with_name(REPORT_FILE))
+            write_report(Sweep.of(result.sweeps[name]).report, stores[name])
         page = result.report(out / REPORT_FILE, folder.current_reports(stores))
         result.figures(out)
     for tuning, title in TITLES.items():

@@ -80,9 +80,7 @@ def sweep(
         )
         result = Sweep.of(carry_out(plan, store, jobs, display))
         display.stage("Drawing the report")
-        with store.owned():
-            folder.check_replaceable(out / folder.REPORT_FILE)
-            page = result.report(out / folder.REPORT_FILE)
+        page = folder.write_report(result.report, store)
     terminal.show_sweep(result)
     beside = "runs.csv, summary.csv and model.npz" if result.model else "runs.csv and summary.csv"
     terminal.say("", f"Wrote {page}, with {beside} beside it.")

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -137,6 +138,14 @@ def write_results(sweep: SweepResult, store: RunStore) -> None:
         if model is not None:
             model.save(folder / MODEL_FILE)
         saving.write(sweep, folder / RESULTS_FILE)
+
+
+def write_report(draw: Callable[[Path], Path], store: RunStore) -> Path:
+    """``draw`` writes the page where it is told to."""
+    path = store.path.with_name(REPORT_FILE)
+    with store.owned():
+        check_replaceable(path)
+        return draw(path)
 
 
 def read_results(folder: Path) -> SweepResult:
