@@ -54,7 +54,7 @@ class Untraceable(ValueError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"a compiled optimizer's rule can't use {what}; docs/optimizers.md lists what it can. "
-            'backend="numpy" runs any rule'
+            'train and minimize run any rule with backend="numpy"'
         )
 
 

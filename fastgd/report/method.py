@@ -38,12 +38,11 @@ def coverage(setup: Setup) -> str:
     rows = f"the choice of the {setup.split[2]:,} test rows"
     if setup.deterministic:
         return f"The 95% intervals cover only {rows}, since every seed gives the same run."
+    splits = f" and its {setup.splits} splits" if setup.splits > 1 else ", and hold for these validation rows"
     return sentences(
         f"The 95% intervals cover the variation between {fresh} and {rows}, but not "
         "the choice of training rows.",
-        setup.has_race
-        and f"The race's cover its {counted(setup.race_seeds, 'fresh seed')}, and hold "
-        "for these validation rows.",
+        setup.has_race and f"The race's cover its {counted(setup.race_seeds, 'fresh seed')}{splits}.",
     )
 
 
