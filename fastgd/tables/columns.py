@@ -119,7 +119,8 @@ def _kind_of_text(table: Table, name: str, text: pd.Series) -> tuple[str, str]:
     words = counts[~(looks_numeric(values) | values.str.fullmatch(SPREADSHEET_ERROR))]
     numbers, few = len(counts) - len(words), len(counts) <= min(_FEW, len(text) / 3)
     # Such as 1.2.10 and 10-20-10, which are also a version and a grade of fertilizer.
-    if len(words) and not (few and values.str.fullmatch(r"\d\d?[-.]\d\d?[-.]\d\d").all()) and are_dates(text):
+    versions = few and values.str.fullmatch(r"\d\d?[-.]\d\d?[-.]\d\d").all()
+    if 2 * words.sum() > len(text) and not versions and are_dates(text):
         return DATE, "dates"
     # Words are strays among numbers, but not in the scale "1", "2", "3+" or in tickets that have letters.
     stray = 2 * words.sum() <= len(text) and (words.empty or words.min() < max(3, 0.05 * len(text)))

@@ -13,7 +13,7 @@ ORDERS = {
     "date-ymd": ["%y %m %d"],
 }
 _TIME = (
-    r"^(?P<day>.*?)(?:(?:^|(?<=\d)t|[ ,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
+    r"^(?P<day>.*?)(?:(?:^|(?<=\d)t|[ ,]+(?:at )?)(?P<hour>\d+):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt|[a-z]{2,3}t)?"
     r"(?:[-+]\d\d(?::?\d\d)?)?)?$"
 )
@@ -69,6 +69,10 @@ def read_dates(table: Table, name: str, kind: str = "date") -> tuple[pd.Series, 
     if text.str.fullmatch(SERIAL).all():
         dates = pd.to_datetime(text.astype(float), unit="D", origin="1899-12-30").dt.round("s")
         return dates.astype("datetime64[us]").reindex(column.index), kind
+    short, long = (text[text.str.fullmatch(rf"\d+:\d\d{end}(?:[.,]\d+)?")] for end in ("", r":\d\d"))
+    if len(short) and len(long):  # 59:30 beside 1:02:10 is minutes, and 8:30 beside 8:30:15 is hours
+        fault = f"has {table.first(short[:1])} but {table.first(long[:1])}; write all as h:mm:ss"
+        raise table.refusal(name, fault, "category", "drop")
     found = _by_order(text)
     fits = {order: dates.count() for order, dates in found.items()}
     orders = [kind] if kind in ORDERS else [order for order in fits if fits[order] == max(fits.values())]

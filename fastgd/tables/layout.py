@@ -104,7 +104,7 @@ def _repeated_headers(cells: pd.DataFrame, names: Iterable[str]) -> pd.Index:
 
 def _names_are_data(cells: pd.DataFrame) -> bool:
     """Whether the names could be one more row: numbers above numbers, labels above the same labels."""
-    votes, numbers = [], []
+    votes, numbers, fractions = [], [], False
     for name, column in cells.items():
         text = as_text(column).loc[lambda text: text != ""]
         if text.empty or name.startswith("column ") or name.upper() in ("?", "NA", "NAN"):
@@ -113,12 +113,14 @@ def _names_are_data(cells: pd.DataFrame) -> bool:
             if not _NUMBER.fullmatch(name):
                 return False
             numbers.append(name)
+            fractions |= text.str.contains("[.,]").mean() > 0.5
         elif 2 * text.nunique() <= len(text):
             votes.append(1 if (text == name).any() else -1)
     # Years, wavelengths and pandas' 0, 1, 2 are names, and rise from one column to the next.
     values = pd.to_numeric(numbers, errors="coerce").astype(float)
     steps, years = np.diff(values), np.isin(values, range(1800, 2100)).all()
-    series = (steps > 0).all() and (years or len(steps) >= 7 or (len(steps) >= 2 and np.ptp(steps) == 0))
+    counting = len(steps) >= 2 and (steps == 1).all() and fractions  # above whole numbers, it may be a row
+    series = (steps > 0).all() and (years or len(steps) >= 7 or counting)
     return sum(votes) > 0 or (len(numbers) > 0 and sum(votes) == 0 and not series)
 
 
@@ -126,9 +128,10 @@ def _footer(cells: pd.DataFrame, counts: pd.Series) -> list[int]:
     footer: dict[int, str] = {}
     for number in cells.index[:0:-1][:HEADER_SEARCH_ROWS]:
         name, label = next((name, cell) for name, cell in as_text(cells.loc[number]).items() if cell)
-        alone = counts[number] == 1 and cells.shape[1] > 2 and name == cells.columns[0]
+        alone = counts[number] == 1 and cells.shape[1] > 2
         # A bare name may be a row whose other cells are unknown, so a remark must look like one.
-        remark = alone and (": " in label or len(label.split()) > 3 or counts.get(number - 1) == 0)
+        prose = name == cells.columns[0] and (": " in label or len(label.split()) > 3)
+        remark = alone and (prose or counts.get(number - 1) == 0)
         if not (remark or re.fullmatch(f"{SUMMARY}|{STATISTIC}", label, re.I)):
             break
         if (as_text(cells[name]) == label).sum() > 1:  # a label that other rows have is data

@@ -7,12 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from fastgd.tables.labels import NO_LABEL
-from fastgd.tables.table import AMBIGUOUS, Table, is_number_type
+from fastgd.tables.table import AMBIGUOUS, TEXT, Table, is_number_type
 
 # In a column of numbers none of these can be a label.
 NO_NUMBER = [*NO_LABEL, "none", "missing"]
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
 _CURRENCY = "[$€£¥₹]"
+_ACCOUNTING_ZERO = rf" *(?:-   |{_CURRENCY} *- *|- *{_CURRENCY} *)"  # as Excel writes it
 _SPACE = "[ \u00a0\u202f\u2009]"
 
 
@@ -53,6 +54,9 @@ def plain_numbers(text: pd.Series) -> pd.Series | None:
 
 def filled_cells(table: Table, name: str) -> pd.Series:
     text = table.text(name)
+    if (dashes := text.str.fullmatch(rf"{_CURRENCY}? *- *{_CURRENCY}?").astype(bool)).any():
+        zeros = table.cells[name].astype(TEXT).str.fullmatch(_ACCOUNTING_ZERO, na=False)
+        text = text.mask(dashes & zeros, "0")
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 

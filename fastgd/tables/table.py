@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 
 import pandas as pd
@@ -84,6 +85,8 @@ def is_number_type(column: pd.Series) -> bool:
 
 def cell_text(value: object) -> str:
     """A stored 1.234 is never a thousand, and a fourth decimal tells the number parser so."""
+    if isinstance(value, timedelta) and value.days > 0:  # as Excel shows it, and not as "1 day, 2:00:00"
+        return f"{value // timedelta(hours=1)}{str(value % timedelta(hours=1))[1:]}"
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     return text + "0" if isinstance(value, float | Decimal) and re.fullmatch(AMBIGUOUS, text) else text
 

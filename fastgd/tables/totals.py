@@ -7,11 +7,12 @@ from fastgd.tables.layout import STATISTIC, SUMMARY
 from fastgd.tables.table import Table
 
 _TOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)"
+_FOOTER_ROWS = 8  # as many as pandas' describe gives
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def refuse_totals(table: Table, names: list[str], columns: list[pd.Series]) -> None:
-    """Check the rows that one of ``names`` calls a total, and the last two. ``columns`` are those read."""
+    """Check the rows that one of ``names`` calls a total, and those at the ends of the ``columns`` read."""
     numbers = [column.to_numpy() for column in columns if column.dtype == float]
     for name in names:
         text = table.text(name)
@@ -25,15 +26,17 @@ def refuse_totals(table: Table, names: list[str], columns: list[pd.Series]) -> N
         if 0 < len(suspects) <= max(1, len(text) / 50):  # a label that is more common looks like a category
             table.remark("Read as data; remove any row that sums up others", name, table.first(suspects))
     labelled = np.any([column.notna() & (column.dtype != float) for column in columns], axis=0)
-    for row in range(max(5, len(labelled) - 2), len(labelled)):
-        pairs = [(v[row], v[:row][~np.isnan(v[:row])]) for v in numbers if not np.isnan(v[row])]
+    count = len(labelled)
+    for row in [0, *range(max(5, count - _FOOTER_ROWS), count)] if count > 5 else []:
+        others = slice(row) if row else slice(1, None)
+        pairs = [(v[row], v[others][~np.isnan(v[others])]) for v in numbers if not np.isnan(v[row])]
         pairs = [(cell, above) for cell, above in pairs if len(above) and np.ptp(above) > 0]
-        # One column may agree by chance, so it is enough only where the row alone has no labels.
-        needed = 1 if labelled[:row].all() and not labelled[row] else 2
+        # Columns may agree by chance, so the less a row looks like a summary, the more of them it takes.
+        needed = 1 if labelled[others].all() and not labelled[row] else 2 if row >= count - 2 else 3
         for summary, share in [("sum", 0.5), ("mean", 1)]:
             agree = sum(_rounds_to(cell, getattr(above, summary)(), np.ptp(above)) for cell, above in pairs)
             if agree >= max(needed, share * len(pairs)):
-                fault = f"is the {summary} of those above it; remove it, or move it up if it is data"
+                fault = f"is the {summary} of other rows; remove it, or move it to the middle if it is data"
                 raise ValueError(f"{table.unit} {table.cells.index[row]} {fault}")
 
 

@@ -1,0 +1,73 @@
+"""Rows and cells that pass for something else."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from fastgd.tables import load_dataset
+
+FRAME = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (40, 2)).round(3), columns=["a", "b"])
+FRAME["y"] = np.arange(40) % 2
+
+
+def with_column(cells):
+    return FRAME.assign(a=cells).to_csv(index=False)
+
+
+def workbook(tmp_path, cells):
+    book = openpyxl.Workbook()
+    for row in [["a", "b", "y"], *zip(cells, FRAME.b, FRAME.y.tolist(), strict=True)]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    return tmp_path / "t.xlsx"
+
+
+@pytest.mark.parametrize("statistics", [["mean", "std", "median"], ["sum", "mean", "count"]])
+def test_several_unlabelled_statistics_under_the_data(load, statistics):
+    with pytest.raises(ValueError, match=f"line 42 is the {statistics[0]}"):
+        load(pd.concat([FRAME, FRAME.agg(statistics)]).to_csv(index=False), "y")
+
+
+def test_unlabelled_means_above_the_data(load):
+    with pytest.raises(ValueError, match="line 2 is the mean"):
+        load(pd.concat([FRAME.agg(["mean"]), FRAME]).to_csv(index=False), "y")
+
+
+def test_a_lone_count_under_an_empty_row(load):
+    assert load(FRAME.to_csv(index=False) + ",,\n,,40\n", "y").y.tolist() == FRAME.y.tolist()
+
+
+@pytest.mark.parametrize("first", ["0,0.5,1", "0,2,4"])
+def test_a_first_row_that_rises_evenly_is_no_header(load, first):
+    with pytest.raises(ValueError, match="--no-header"):
+        load(f"{first}\n" + FRAME.to_csv(index=False, header=False), "0")
+
+
+def test_counting_names_above_whole_numbers_are_ambiguous(load):
+    with pytest.raises(ValueError, match="looks like data"):
+        load(pd.DataFrame(np.random.default_rng(0).integers(3, size=(300, 3))).to_csv(index=False), "2")
+
+
+def test_one_date_among_numbers(tmp_path):
+    with pytest.raises(ValueError, match=r"numeric except for .* row 41"):
+        load_dataset(workbook(tmp_path, [*FRAME.a[:-1], datetime(2024, 5, 1)]), "y")
+
+
+def test_minutes_beside_hours(load):
+    with pytest.raises(ValueError, match="write all as h:mm:ss"):
+        load(with_column([f"{40 + i}:30" if i < 20 else f"1:{i}:10" for i in range(40)]), "y")
+
+
+def test_durations_of_more_than_a_day(tmp_path):
+    durations = [timedelta(hours=7 * i, minutes=i) for i in range(40)]
+    read = load_dataset(workbook(tmp_path, durations), "y").features.a
+    assert (read - read[0]).tolist() == durations
+
+
+@pytest.mark.parametrize(("zero", "value"), [(" -   ", 0), (" $-   ", 0), ("- €", 0), ("-", np.nan)])
+def test_an_accountants_zero(load, zero, value):
+    read = load(with_column([zero, *(f" {cell:.2f} " for cell in FRAME.a[1:])]), "y").features.a
+    np.testing.assert_equal(read[0], value)
