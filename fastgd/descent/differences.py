@@ -17,6 +17,17 @@ def _longest(landscape: Landscape, x: Array, value: Array) -> float:
     return COARSE_STEP if in_float32 or np.mean(landscape.values(x + move) == value) > 0.5 else FINE_STEP
 
 
+def _check_resolution(landscape: Landscape, x: Array, value: Array) -> None:
+    """A slope that is lost in the rounding of f would pass for a minimum."""
+    h = COARSE_STEP * np.maximum(1, abs(x))
+    hides_slopes = (np.spacing(abs(value)) > _MISFIT * h.max()).all()
+    if hides_slopes and all((landscape.values(x + move) == value).all() for move in (h, -h)):
+        raise ValueError(
+            f"f is {value[0]:.3g}, and changes by less than its rounding near the start; "
+            "subtract that constant from f, or pass grad"
+        )
+
+
 def _fitting(landscape: Landscape, x: Array, value: Array, longest: float, precision: float) -> float:
     """The longest step over which f looks like a parabola; ``longest`` if none does, as at a kink."""
     step, noise = longest, 16 * precision * abs(value)
@@ -36,6 +47,7 @@ def with_fitting_differences(
     landscape: Landscape, start: Array, first: Array, descend: Callable[[], End]
 ) -> End:
     """Descend, and once more if f turns out to be finer at the end than at the start."""
+    _check_resolution(landscape, start, first)
     step = _longest(landscape, start, first)
     precision = step**3
 

@@ -64,3 +64,9 @@ def test_an_overflowing_state_is_divergence(backend):
         assert minimize(steep, 1.0, Adam(0.1), backend=backend).status == "diverged"
     with pytest.warns(DivergenceWarning):
         assert multistart(steep, [1.0], Adam(0.1), backend=backend).diverged.all()
+
+
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
+def test_a_slope_lost_in_rounding_is_no_minimum(backend):
+    with pytest.raises(ValueError, match="less than its rounding"):
+        minimize(lambda x: 1e15 + (x - 3) ** 2, 0.0, SGD(0.1), tol=1e-6, backend=backend)
