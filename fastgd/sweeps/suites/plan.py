@@ -16,7 +16,7 @@ from fastgd.sweeps.plan import SeedCounts, SweepPlan, make_plan
 
 DEFAULT = "default"  # stands for the default suite's problems
 # A suite's doubt lies in its choice of problems, which no number of seeds removes.
-_PLENTY = SeedCounts(tuning=10, test=16, race=30)
+_PLENTY = SeedCounts(tuning=10, test=20, race=30)
 
 
 def _problem(entry: Any, options: Mapping[str, Any]) -> Problem:

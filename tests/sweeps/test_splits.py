@@ -1,0 +1,56 @@
+"""The race is spread over splits of the rows."""
+
+import numpy as np
+import pytest
+
+import fastgd
+from fastgd.sweeps import splits
+from fastgd.sweeps.plan import make_plan
+from fastgd.sweeps.race import TARGET_SHARE, _targets
+
+
+def count(problem, **options):
+    workloads = make_plan(problem, optimizers=["sgd"], **options).workloads
+    return [len(splits.every_split(workload)) for workload in workloads.values()]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [({}, [5, 20]), ({"seeds": 30}, [20, 20]), ({"seeds": 19}, [1, 1]), ({"target_loss": 0.1}, [1, 1])],
+)
+def test_each_tuning_seed_has_a_split(options, expected):
+    assert count(fastgd.problem("circles"), sizes=[200, 2000], **options) == expected
+
+
+@pytest.mark.parametrize(("copies", "expected"), [(7, 7), (4, 1)])
+def test_memory_bounds_the_splits(monkeypatch, copies, expected):
+    monkeypatch.setattr(splits, "_MOST_CELLS", copies * 2000 * 2)
+    assert count(fastgd.problem("circles"), sizes=[2000]) == [expected]
+
+
+def test_every_row_of_a_table_validates_once_in_five_splits():
+    problem = fastgd.problem(np.random.default_rng(0).normal(size=(500, 2)), np.arange(500) % 2)
+    train, validation, _ = problem.pools()
+    for first in (0, 5):
+        validated = np.concatenate([problem.pools(number)[1] for number in range(first, first + 5)])
+        assert sorted(validated) == sorted([*train, *validation])
+
+
+def test_a_generated_problem_draws_new_rows():
+    first, other = (fastgd.problem("circles").split(200, number) for number in (0, 1))
+    assert not np.isin(other.validation[0], np.vstack([part[0] for part in first[:3]])).any()
+
+
+def test_one_unlucky_run_does_not_set_its_splits_target():
+    hardness = np.linspace(0.1, 0.3, 20)
+    lowest = hardness[:, None] + [0, 0.001, 0.002, 0.003, 0.5]
+    lowest[7, 0] = 0.9
+    targets, _ = _targets(lowest, np.arange(20), np.ones(20))
+    np.testing.assert_allclose(targets, hardness + TARGET_SHARE * (1 - hardness), atol=0.005)
+
+
+def test_the_targets_error_follows_the_baselines_spread():
+    noise, one_split = np.random.default_rng(0).normal(size=(20, 4)), np.zeros(20, int)
+    calm, wild = (_targets(0.2 + spread * noise, one_split, np.ones(1))[1] for spread in (0.001, 0.01))
+    assert wild == pytest.approx(10 * calm)
+    assert 0.001 < wild < 0.005  # about 0.3 standard deviations, for a quartile of twenty
