@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -39,6 +40,14 @@ def describe_machine(cores: int) -> str:
     )
 
 
+def hide_avx512(folder: str) -> None:
+    """From every process that this one starts."""
+    source, library = Path(__file__).with_name("hide_avx512.c"), Path(folder, "hide_avx512.so")
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
+    os.environ["LD_PRELOAD"] = str(library)
+    print("AVX-512 is hidden from both sides.")
+
+
 def run_group(name: str, cores: list[int], rounds: int, quick: bool) -> bool:
     """The affinity is set before the process starts, so every library sizes its thread pool by it."""
     env = {key: value for key, value in os.environ.items() if key not in _HANDICAPS}
@@ -55,6 +64,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(GROUPS)}; all by default")
     parser.add_argument("--rounds", type=int, help="interleaved rounds for each row (15, or 1 with --quick)")
     parser.add_argument("--quick", action="store_true", help="only show that it runs: peers are not tuned")
+    parser.add_argument(
+        "--avx2", action="store_true", help="hide AVX-512 from both sides; needs a C compiler"
+    )
     options = parser.parse_args()
     rounds = options.rounds if options.rounds is not None else 1 if options.quick else 15
     if unknown := [name for name in options.names if name not in GROUPS]:
@@ -70,12 +82,15 @@ def main() -> None:
     print(describe_machine(len(cores)), f"Rounds: {rounds}. A ratio above 1 means that fastgd is faster.")
     if options.quick:
         print("Quick mode: the peers are not tuned, so these ratios are not results.")
-    print(f"\n{HEADER}", flush=True)
-    for name in options.names or GROUPS:
-        if len(cores) < (GROUPS[name] or 1):
-            print(f"skipped {name}: it needs {GROUPS[name]} cores", file=sys.stderr)
-        elif not run_group(name, cores[: GROUPS[name]], rounds, options.quick):
-            failed.append(name)
+    with tempfile.TemporaryDirectory() as folder:
+        if options.avx2:
+            hide_avx512(folder)
+        print(f"\n{HEADER}", flush=True)
+        for name in options.names or GROUPS:
+            if len(cores) < (GROUPS[name] or 1):
+                print(f"skipped {name}: it needs {GROUPS[name]} cores", file=sys.stderr)
+            elif not run_group(name, cores[: GROUPS[name]], rounds, options.quick):
+                failed.append(name)
     if failed:
         sys.exit(f"failed: {', '.join(failed)}")
 
