@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from fastgd._core.metrics import Metric
-from fastgd._core.text import printable
+from fastgd._core.text import percent, printable
 from fastgd.problems.trials import CONSTANT
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Watcher
@@ -162,7 +162,7 @@ def _race_cells(row: Any) -> list[str]:
         _setting(row.quick_lr, row.quick_schedule),
         f"{row.steps_to_target:,.0f}" if finishes else "never",
         milliseconds if row.compiled else f"({milliseconds})",
-        f"{row.reached:.0%}",
+        percent(row.reached),
         f"{row.speedup:.2f}x" if row.reached and math.isfinite(row.speedup) else "-",
         f"{row.speedup_low:.2f}..{row.speedup_high:.2f}"
         if row.reached and row.speedup_low < row.speedup_high

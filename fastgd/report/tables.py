@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from fastgd._core.text import percent
 from fastgd.plot._sweeps import at_size, loss_name, score_name
 from fastgd.report.method import has_intervals
 from fastgd.report.page import Row, Table
@@ -87,7 +88,7 @@ def race(sweep: SweepResult) -> Table:
     for row in order:
         cells = _setting(setup, row.quick_lr, row.quick_schedule, row.quick_settings)
         if not setup.deterministic:
-            cells["Runs that get there"] = f"{row.reached:.0%}"
+            cells["Runs that get there"] = percent(row.reached)
         by_steps = _ratio(row.speedup, row.speedup_low, row.speedup_high)
         by_time = _ratio(row.seconds_speedup, row.seconds_speedup_low, row.seconds_speedup_high)
         cells |= {

@@ -30,6 +30,15 @@ def _beats(loss: Sample, constant: Scored) -> bool:
     return bool(pairs.compare(loss, samples(constant)[1], 0)["outcome"] == "a")
 
 
+def _outscores(fitting: Fitting, score: Sample, constant: Scored) -> bool:
+    """On a few test rows, the scores can lie far apart while the losses' paired test shows nothing."""
+    (low, _), (_, high) = (
+        intervals.score_interval(each, fitting.metric, fitting.test_rows)
+        for each in (score, samples(constant)[0])
+    )
+    return low > (0 if fitting.regression else high)  # no constant has an R² above zero
+
+
 def _logits(outputs: Array) -> Array:
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs[:, 1] - outputs[:, 0]
 
@@ -67,7 +76,7 @@ def deciding_rows(actual: Array, predicted: Array) -> int:
 def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
     """See ``Details.facts``."""
     schema, constant = fitting.trainer.schema, _constant(fitting)
-    learnt = _beats(winner.measures["loss"], constant)
+    learnt = _beats(winner.measures["loss"], constant) or _outscores(fitting, winner.score, constant)
     facts = {"constant_score": constant.score, "constant_loss": constant.loss, "learnt": float(learnt)}
     outputs = fitting.outputs(winner.single.result.params, fitting.test.X)
     if fitting.classes is not None and len(fitting.classes) == 2:

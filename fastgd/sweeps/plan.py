@@ -138,13 +138,16 @@ def make_plan(
         )
     workloads = {size: problem.workload(size) for size in sizes}
     main_size = problem.main_size if problem.main_size in sizes else sizes[-1]
+    if target_loss is not None and target_loss >= (start := workloads[main_size].loss_range()[0]):
+        raise ValueError(
+            f"target_loss must be below {start:.4g}, the loss before anything is learnt; got {target_loss:g}"
+        )
     refusals = _refusals(workloads[sizes[0]], named, implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
     by_size = {
         size: _seeds(problem, workloads[size], seeds, plenty if size == main_size else None) for size in sizes
     }
-    # A given target is a loss on the first split's validation rows, and means nothing on others.
-    if target_loss is None and (seeds is None or seeds >= SPLITS):
+    if seeds is None or seeds >= SPLITS:
         workloads = {
             size: with_splits(problem, size, workloads[size], own.tuning, own.race)
             for size, own in by_size.items()

@@ -71,12 +71,13 @@ class Race:
         least, safe = workload.loss_range()[1], ~baseline.diverged.any(axis=0)
         means = (baseline["val_loss"][:, safe] / len(baseline.block.seeds)).sum(axis=0)
         best = float(means.min(initial=math.inf))
-        if given is not None:
-            return cls(workload, starts, least, best, np.array([given]))
-        if least is not None:
-            return cls(workload, starts, least, best, least + TARGET_SHARE_OF_KNOWN * (starts - least))
-        lowest = np.fmin.reduce(_watched(baseline, workload)[:, safe], axis=-1)
-        targets, error = _targets(lowest, split_numbers(workload, baseline.block), starts)
+        if least is None:
+            lowest = np.fmin.reduce(_watched(baseline, workload)[:, safe], axis=-1)
+            targets, error = _targets(lowest, split_numbers(workload, baseline.block), starts)
+        else:
+            targets, error = least + TARGET_SHARE_OF_KNOWN * (starts - least), 0.0
+        if given is not None:  # it is a loss on the first split's rows, and others are harder or easier
+            targets, error = given + np.nan_to_num(targets - targets[0]), 0.0
         return cls(workload, starts, least, best, targets, error)
 
     @property

@@ -129,5 +129,6 @@ class Scoring:
             "compiled": self.single.compiled,
         }
         row["test_low"], row["test_high"] = self._score_interval(metric)
-        row["test_loss_low"], row["test_loss_high"] = intervals.interval(loss._replace(choice_variance=0.0))
+        low, row["test_loss_high"] = intervals.interval(loss._replace(choice_variance=0.0))
+        row["test_loss_low"] = low if metric.of_function else max(low, 0.0)
         return row | (self._speedups(baseline) if baseline else {})

@@ -12,7 +12,7 @@ from fastgd.problems.trials import COSINE, Setting
 from fastgd.sweeps import rates
 from fastgd.sweeps.race import Race, usually_finish
 from fastgd.sweeps.runs import Runs
-from fastgd.sweeps.splits import resamples, split_numbers
+from fastgd.sweeps.splits import resamples, score_weights, split_numbers
 
 WORKING_SHARE = 0.1  # of the gap
 SAME = 1e-9  # losses within this share of the gap are equal
@@ -69,7 +69,9 @@ class Tuning:
 
     @cached_property
     def scores(self) -> Array:
-        return self.runs["val_score"].mean(axis=0)
+        assert self.race is not None
+        weights = score_weights(self.race.workload, self.runs.block)
+        return weights[weights > 0] @ self.runs["val_score"][weights > 0] / (weights.sum() or math.nan)
 
     @cached_property
     def best(self) -> int | None:

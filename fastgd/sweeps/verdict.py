@@ -154,7 +154,10 @@ def _one_rate(sweep: SweepResult) -> Iterator[str]:
         return
     ordered = both.sort_values("common_lr_score", ascending=metric.higher_is_better, kind="stable")
     bad, good = ordered.iloc[0], ordered.iloc[-1]
-    if metric.text(bad.common_lr_score) != metric.text(good.common_lr_score):
+    untuned, tuned = metric.text(bad.common_lr_score), metric.text(bad.val_score)
+    # Tuning goes by the loss, so a score that was already good may dip.
+    gains = (bad.val_score > bad.common_lr_score) == metric.higher_is_better
+    if gains and untuned not in (tuned, metric.text(good.common_lr_score)):
         measure = (
             "final value in tuning"
             if metric.of_function
@@ -163,9 +166,8 @@ def _one_rate(sweep: SweepResult) -> Iterator[str]:
             else metric
         )
         yield (
-            f"At one constant rate of {COMMON_RATE:g}, the {measure} is {metric.text(bad.common_lr_score)} "
-            f"for {bad.optimizer} and {metric.text(good.common_lr_score)} for {good.optimizer}; "
-            f"tuned, {metric.text(bad.val_score)} and {metric.text(good.val_score)}."
+            f"At one constant rate of {COMMON_RATE:g}, the {measure} is {metric.text(good.common_lr_score)} "
+            f"for {good.optimizer} but {untuned} for {bad.optimizer}, which tuning brings to {tuned}."
         )
 
 
@@ -201,7 +203,7 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     if struck := fresh.optimizer[fresh.status == "diverged"].unique().tolist():
         yield f"For {_some(struck)}, a chosen setting diverged with a fresh seed, and was struck out."
     if collapses := list(_collapses(fresh)):
-        yield f"Runs that collapsed and learnt next to nothing, {'; '.join(collapses)}."
+        yield f"Runs that collapsed, and ended with next to nothing learnt, {'; '.join(collapses)}."
     if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
         yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
     if sweep.runs.lr.nunique() == 1:
@@ -236,7 +238,8 @@ def _advice(sweep: SweepResult, best: Any, learnt: bool) -> Iterator[str]:
     if learnt and beaten and first.quick_code != best.code:
         alike = first.tied and first.optimizer != best.optimizer
         reason = f"{first.optimizer} is not measurably behind at the end. " if alike else ""
-        yield f"{reason}For a good result soonest, use {first.quick_code}"
+        steps = f"{first.steps_to_target:,.0f} steps"
+        yield f"{reason}For a good result soonest, in about {steps}, use {first.quick_code}"
     if best.code:
         yield f"For the best result in {sweep.setup.steps:,} steps, use {best.code}"
 

@@ -126,7 +126,9 @@ class Lanes:
             | np.isinf(stepper.update.state).any(axis=(0, 1))
             | ~np.isfinite(ends).all(axis=1)
         )
-        columns = (lost, sums[GOOD_STEPS].astype(int), sums[END_LOSS], curves[:, -1, VAL_LOSS:])
+        # A lost lane trains on for as long as its neighbours do, so what it ends at means nothing.
+        losses = np.where(sums[LOST] > 0, np.inf, sums[END_LOSS])
+        columns = (lost, sums[GOOD_STEPS].astype(int), losses, curves[:, -1, VAL_LOSS:])
         endings = []
         for lane, (is_lost, steps, loss, scores) in enumerate(
             zip(*(c[: len(runs)].tolist() for c in columns), strict=True)

@@ -16,7 +16,7 @@ def count(problem, **options):
 
 @pytest.mark.parametrize(
     ("options", "expected"),
-    [({}, [5, 20]), ({"seeds": 30}, [20, 20]), ({"seeds": 19}, [1, 1]), ({"target_loss": 0.1}, [1, 1])],
+    [({}, [5, 20]), ({"seeds": 30}, [20, 20]), ({"seeds": 19}, [1, 1]), ({"target_loss": 0.1}, [5, 20])],
 )
 def test_each_tuning_seed_has_a_split(options, expected):
     assert count(fastgd.problem("circles"), sizes=[200, 2000], **options) == expected
@@ -54,3 +54,27 @@ def test_the_targets_error_follows_the_baselines_spread():
     calm, wild = (_targets(0.2 + spread * noise, one_split, np.ones(1))[1] for spread in (0.001, 0.01))
     assert wild == pytest.approx(10 * calm)
     assert 0.001 < wild < 0.005  # about 0.3 standard deviations, for a quartile of twenty
+
+
+def small_sweep(rows, **options):
+    X = np.random.default_rng(0).normal(size=(rows, 1))
+    options |= {"optimizers": ["sgd", "adam"], "learning_rates": [0.01, 0.1], "sizes": [rows], "hidden": []}
+    return fastgd.sweep(X, 3 * X[:, 0] + 0.2 * np.sin(99 * X[:, 0]), **options)
+
+
+def test_giving_the_default_target_changes_nothing_but_the_intervals():
+    default = small_sweep(100)
+    given = small_sweep(100, target_loss=default.winner.target_loss)
+    same = ["optimizer", "code", "quick_code", "steps_to_target", "test_loss"]
+    assert given.summary[same].equals(default.summary[same])
+
+
+def test_a_target_that_needs_no_learning_is_refused():
+    with pytest.raises(ValueError, match="before anything is learnt"):
+        small_sweep(100, target_loss=50)
+
+
+def test_a_tiny_table_that_is_plainly_learnt_says_so():
+    s = small_sweep(16)
+    assert s.winner.val_score > 0.95
+    assert s.details.facts["learnt"]

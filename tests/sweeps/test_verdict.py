@@ -61,12 +61,14 @@ def test_the_order_the_steps_and_the_ratio_tell_one_story():
     np.testing.assert_allclose(finishers.speedup, ratios, rtol=0.03)  # steps are whole
 
 
-def test_few_validation_rows_are_dealt_again_and_the_interval_allows_for_it():
+def test_the_rows_are_dealt_again_and_the_interval_allows_for_it(monkeypatch):
     problem = fastgd.problem("diabetes", epochs=10)
     options = {"learning_rates": [0.01], "schedules": "constant", "sizes": [442]}
     s = fastgd.sweep(problem, optimizers=["sgd", "adam"], **options)
     sgd = s.summary.set_index("optimizer").loc["sgd"]
+    monkeypatch.setattr("fastgd.sweeps.splits._MOST_CELLS", 0)
     fixed = fastgd.sweep(problem, optimizers=["sgd", "adam"], target_loss=sgd.target_loss, **options)
+    monkeypatch.undo()
     on_one = fixed.summary.set_index("optimizer").loc["sgd"]
     assert np.log(sgd.speedup_high / sgd.speedup_low) > np.log(on_one.speedup_high / on_one.speedup_low)
 
