@@ -88,8 +88,9 @@ def full_verdict(sweep: SweepResult) -> list[str]:
         return verdict(sweep)
     if sweep.winner is None:
         return [*verdict(sweep), *setup.cautions]
-    *lines, last = _too_few(sweep) or verdict(sweep)
-    lines.append(_split(setup))
+    remarks = [_split(setup)]
     if card := sweep.shipped.card:
-        lines += [" ".join(_score(setup, card)), *(_columns(card) if sweep.details.facts["learnt"] else ())]
-    return [*setup.cautions, *lines, last]
+        remarks += [" ".join(_score(setup, card)), *(_columns(card) if sweep.details.facts["learnt"] else ())]
+    if few := _too_few(sweep):
+        return [*setup.cautions, *few[:-1], *remarks, few[-1]]
+    return [*setup.cautions, *verdict(sweep, remarks)]

@@ -244,7 +244,8 @@ def _advice(sweep: SweepResult, best: Any, learnt: bool) -> Iterator[str]:
         yield f"For the best result in {sweep.setup.steps:,} steps, use {best.code}"
 
 
-def verdict(sweep: SweepResult) -> list[str]:
+def verdict(sweep: SweepResult, remarks: Sequence[str] = ()) -> list[str]:
+    """``remarks`` go before the advice, which comes last."""
     setup, best = sweep.setup, sweep.winner
     if best is None:
         return _no_winner(sweep)
@@ -263,4 +264,4 @@ def verdict(sweep: SweepResult) -> list[str]:
             "so the ranking says little.",
             *_baselines(sweep, learnt),
         ]
-    return [*lines, *_cautions(sweep), *_advice(sweep, best, learnt)]
+    return [*lines, *_cautions(sweep), *remarks, *_advice(sweep, best, learnt)]
