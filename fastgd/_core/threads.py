@@ -4,8 +4,8 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -42,8 +42,9 @@ def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
     else:
         try:
             future = _second_thread().submit(_watched_call, function, args, halt)
-            while not wait([future], timeout=0.1).done:  # on Windows, an endless wait is deaf to Ctrl-C
-                pass
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
         except BaseException:  # a signal handler may raise anything, such as SystemExit
             halt[0] = 1
             _second_thread.cache_clear()  # the next call need not wait for this one to notice
