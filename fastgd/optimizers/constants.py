@@ -35,7 +35,7 @@ def _without_rates(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype
     for_matrices = optimizer.matrix_constants(step) if optimizer.matrix_rule else ()
     if not (isinstance(own, tuple | list) and isinstance(for_matrices, tuple | list)):
         raise ValueError("an optimizer's constants must return a tuple, such as (self.beta,)")
-    table = np.zeros((count, RULE_CONSTANTS + len(own) + len(for_matrices)), dtype)
+    table = np.empty((count, RULE_CONSTANTS + len(own) + len(for_matrices)), dtype)
     with np.errstate(over="ignore"):
         table[:, CLIP_NORM] = optimizer.clip_norm or math.inf
         table[:, CLIP_VALUE] = optimizer.clip_value or math.inf
@@ -61,7 +61,8 @@ def _shared(optimizer: Optimizer, *steps: Any) -> Array:
 @np.errstate(over="ignore")
 def step_constants(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
     """One row of constants for each of the ``count`` steps after the first ``taken``."""
-    table = _shared(optimizer, taken, count, dtype).copy()
+    steps = taken, count, dtype  # a long run's later tables would only push the shared ones out
+    table = _without_rates(optimizer, *steps) if taken else _shared(optimizer, *steps).copy()
     table[:, RATE] = _rates(optimizer, taken, count)
     return table
 

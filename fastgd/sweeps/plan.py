@@ -20,6 +20,7 @@ from fastgd.sweeps.splits import SPLITS, with_splits
 
 MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
+_OTHER_FRESH_SEEDS = 8  # at any size but the main one; with AVX2, a ninth would cost as much as these
 _CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
 _METHOD = 4  # raise this when a change gives a stored trial another outcome
 
@@ -79,7 +80,7 @@ def _seeds(problem: Problem, workload: Workload, asked: int | None, plenty: Seed
     elif asked:
         tuning, test, race = asked, *[max(asked, _FEWEST_FRESH_SEEDS)] * 2
     elif plenty is None:
-        tuning, test, race = -(-problem.seeds // 2), problem.seeds, problem.seeds
+        tuning, test, race = -(-problem.seeds // 2), *[min(problem.seeds, _OTHER_FRESH_SEEDS)] * 2
     else:
         least = plenty if workload.cost <= _CHEAP else SeedCounts(0, 0, 0)
         tuning = max(problem.seeds, least.tuning)
