@@ -11,7 +11,8 @@ from fastgd.optimizers import Optimizer
 from fastgd.optimizers.schedules import CosineDecay
 
 # TUNE chooses the settings. With fresh seeds, TEST scores the best one, and RACE runs the quickest.
-TUNE, TEST, RACE = "tune", "test", "race"
+# Where there are several splits, TARGET sets the race's target on each.
+TUNE, TARGET, TEST, RACE = "tune", "target", "test", "race"
 CONSTANT, COSINE, OWN = "constant", "cosine", "own"
 SCHEDULES = (CONSTANT, COSINE)
 

@@ -59,7 +59,7 @@ def _target(setup: Setup) -> str:
         return f"95% of the way from {_start(setup)} to the best mean that any optimizer ended at."
     return sentences(
         f"{1 - TARGET_SHARE:.0%} of the way from {_start(setup)} to the lowest {loss_name(setup)} that "
-        f"{setup.baseline} reaches in three tuning runs out of four. No other optimizer affects it.",
+        f"{setup.baseline} reaches in three runs out of four. No other optimizer affects it.",
         setup.splits > 1
         and f"The tuning and the race are spread over {setup.splits} splits of "
         "the training and validation rows. Each has its own target; the first one's is shown.",

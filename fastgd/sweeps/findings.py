@@ -51,7 +51,7 @@ class AtSize:
     size: int
     race: Race
     tunings: Mapping[str, Tuning]
-    fresh: Mapping[str, list[Runs]]  # with those of settings that were struck out
+    fresh: Mapping[str, list[Runs]]  # with those that set the targets, and of settings that were struck out
     scorings: Mapping[str, Scoring]  # without optimizers that always diverged
 
     @cached_property

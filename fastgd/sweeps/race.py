@@ -8,8 +8,9 @@ import numpy as np
 
 from fastgd._core.records import Array
 from fastgd.problems.base import Workload
-from fastgd.sweeps.runs import Runs
-from fastgd.sweeps.splits import every_split, split_numbers
+from fastgd.problems.trials import TARGET
+from fastgd.sweeps.runs import Block, Runs
+from fastgd.sweeps.splits import Resplit, every_split, split_numbers
 
 # Shares of the gap between the loss before learning and the lowest loss.
 TARGET_SHARE = 0.03
@@ -25,28 +26,41 @@ def _watched(runs: Runs, workload: Workload) -> Array:
     return curves if workload.hold_out else np.maximum.accumulate(curves[..., ::-1], axis=-1)[..., ::-1]
 
 
-def _level(lowest: Array) -> Array:
-    # Weibull's quantile is the one that this share of fresh runs gets below, however few the tuning runs are.
-    return np.quantile(lowest, _RELIABLY, axis=-2, method="weibull").min(axis=-1)
+def _lowest(runs: Runs, workload: Workload) -> Array:
+    return np.fmin.reduce(_watched(runs, workload), axis=-1)
 
 
-def _targets(lowest: Array, numbers: Array, starts: Array) -> tuple[Array, float]:
-    """On each split, and the standard error that they share.
-
-    ``lowest`` has the lowest loss of each of the baseline's runs, by seed and setting.
-    """
-    if not lowest.size:
-        return starts * math.nan, 0.0
-    # One run would set its split's target by luck. So all splits share a level, and the best few settings
-    # say how much harder than usual each one is.
-    good = lowest[:, np.median(lowest, axis=0).argsort()[:_GOOD_SETTINGS]]
-    excess = good - np.median(good, axis=0)
-    harder = np.array([np.median(excess[numbers == number]) for number in range(len(starts))])
-    levelled = good - harder[numbers, None]
+def _level(losses: Array) -> tuple[float, float]:
+    """What fresh runs reliably get below at the best of these settings (columns), and its standard error."""
+    if not losses.size:
+        return math.nan, 0.0
+    good = losses[:, np.median(losses, axis=0).argsort()[:_GOOD_SETTINGS]]
     redrawn = np.random.default_rng(0).integers(len(good), size=(_RESAMPLES, len(good)))
-    low, high = np.quantile(_level(levelled[redrawn]), [0.16, 0.84])  # a function's squares may overflow
-    levels = harder + _level(levelled)
-    return levels + TARGET_SHARE * np.maximum(starts - levels, 0), float(high - low) / 2
+    # Weibull's quantile is the one that this share of fresh runs gets below, however few the runs are.
+    level, others = (
+        np.quantile(each, _RELIABLY, axis=-2, method="weibull").min(axis=-1)
+        for each in (losses, good[redrawn])
+    )
+    low, high = np.quantile(others, [0.16, 0.84])  # a function's squares may overflow
+    return float(level), float(high - low) / 2
+
+
+def _levels(lowest: Array) -> tuple[Array, float]:
+    """``_level`` for each split, from a row of runs on each. How far runs stray is pooled over them all."""
+    seeds = lowest.shape[1]
+    of_others = (lowest.sum(axis=1, keepdims=True) - lowest) / (seeds - 1)
+    stray, error = _level((lowest - of_others).reshape(-1, 1))
+    return lowest.mean(axis=1) + stray, error
+
+
+def target_blocks(workload: Workload, baseline: Runs) -> list[Block]:
+    """One tuning run on a split can't tell the split's hardness from the seed's luck. These runs can."""
+    safe = ~baseline.diverged.any(axis=0)
+    if not isinstance(workload, Resplit) or not safe.any():
+        return []
+    means = np.where(safe, _lowest(baseline, workload).mean(axis=0), math.inf)
+    setting = baseline.block.settings[int(means.argmin())]
+    return [baseline.block._replace(stage=TARGET, settings=[setting], seeds=workload.target_seeds)]
 
 
 def usually_finish(steps: Array) -> Array:
@@ -56,7 +70,7 @@ def usually_finish(steps: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Race:
-    """At one size. It comes from the problem, the user and the baseline's tuning runs alone."""
+    """At one size. It comes from the problem, the user and the baseline's runs alone."""
 
     workload: Workload
     starts: Array  # on each split, the validation loss before anything is learnt
@@ -66,16 +80,22 @@ class Race:
     target_error: float = 0.0  # the standard error of all the targets together, from the baseline's luck
 
     @classmethod
-    def of(cls, workload: Workload, baseline: Runs, given: float | None) -> Self:
+    def of(cls, workload: Workload, baseline: Runs, given: float | None, on_splits: list[Runs]) -> Self:
+        """``on_splits`` are the runs of ``target_blocks``."""
         starts = np.array([each.loss_range()[0] for each in every_split(workload)])
         least, safe = workload.loss_range()[1], ~baseline.diverged.any(axis=0)
         means = (baseline["val_loss"][:, safe] / len(baseline.block.seeds)).sum(axis=0)
         best = float(means.min(initial=math.inf))
-        if least is None:
-            lowest = np.fmin.reduce(_watched(baseline, workload)[:, safe], axis=-1)
-            targets, error = _targets(lowest, split_numbers(workload, baseline.block), starts)
-        else:
+        if least is not None:
             targets, error = least + TARGET_SHARE_OF_KNOWN * (starts - least), 0.0
+        else:
+            levels: Array | float
+            if on_splits:
+                lowest = _lowest(on_splits[0], workload).reshape(len(starts), -1)
+                levels, error = _levels(np.minimum(lowest, starts[:, None]))
+            else:
+                levels, error = _level(_lowest(baseline, workload)[:, safe])
+            targets = levels + TARGET_SHARE * np.maximum(starts - levels, 0)
         if given is not None:  # it is a loss on the first split's rows, and others are harder or easier
             targets, error = given + np.nan_to_num(targets - targets[0]), 0.0
         return cls(workload, starts, least, best, targets, error)

@@ -16,7 +16,7 @@ from fastgd._core.records import Array
 from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer, fits_lanes
 from fastgd.problems.base import Workload
-from fastgd.problems.trials import TUNE, Outcome, Trial
+from fastgd.problems.trials import TEST, TUNE, Outcome, Trial
 from fastgd.sweeps.parallel import as_finished
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.runs import Block, Runs
@@ -115,7 +115,7 @@ class Runner:
         """The first tuning runs, and the runs with fresh seeds that will follow them."""
         pending = self._pending([block.trials() for block in self.first_blocks])
         counts = {size: len(seeds.test) + len(seeds.race) for size, seeds in self.plan.seeds.items()}
-        begun = {(trial.size, trial.optimizer) for trial in self.outcomes if trial.stage != TUNE}
+        begun = {(trial.size, trial.optimizer) for trial in self.outcomes if trial.stage == TEST}
         fresh = {key: counts[key[0]] for key in self._seconds if key not in begun}
         self._expected_runs = sum(map(len, pending)) + sum(fresh.values())
         self._expected_work = self._work(pending) + sum(fresh[key] * self._seconds[key] for key in fresh)

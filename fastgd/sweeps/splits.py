@@ -14,6 +14,7 @@ from fastgd.problems.trials import TEST
 from fastgd.sweeps.runs import Block
 
 SPLITS, _FEWEST_SPLITS = 20, 5
+_TARGET_SEEDS = 3  # on each split
 _MOST_CELLS = 20_000_000  # in all the splits together, since each is a copy of the rows
 
 
@@ -23,6 +24,7 @@ class Resplit(Fitting):
 
     others: Sequence[Fitting] = ()
     dealt: Mapping[int, int] = field(default_factory=dict)  # each seed's split
+    target_seeds: range = range(0)
 
     def split_of(self, stage: str, seed: int) -> int:
         return 0 if stage == TEST else self.dealt.get(seed, 0)
@@ -38,10 +40,14 @@ def with_splits(problem: Problem, size: int, first: Workload, tuning: range, rac
     count = min(SPLITS, len(tuning), _MOST_CELLS // sum(np.size(X) for X, _ in first.split[:3]))
     if count < _FEWEST_SPLITS or problem.splitter.times is not None:
         return first
+    targets = range(race.stop, race.stop + _TARGET_SEEDS * count)
     return Resplit(
         **{each.name: getattr(first, each.name) for each in fields(first)},
         others=[problem.workload(size, number) for number in range(1, count)],
-        dealt={seed: i * count // len(seeds) for seeds in (tuning, race) for i, seed in enumerate(seeds)},
+        dealt={
+            seed: i * count // len(seeds) for seeds in (tuning, race, targets) for i, seed in enumerate(seeds)
+        },
+        target_seeds=targets,
     )
 
 

@@ -10,7 +10,7 @@ from fastgd._core.threads import one_blas_thread
 from fastgd.problems.trials import RACE, TEST, Setting
 from fastgd.sweeps import findings, folder, rates
 from fastgd.sweeps.plan import MAX_RUNS, SweepPlan
-from fastgd.sweeps.race import Race
+from fastgd.sweeps.race import Race, target_blocks
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Runner, Watcher
 from fastgd.sweeps.runs import Block, Runs
@@ -40,12 +40,19 @@ def run_stages(runner: Runner) -> dict[int, findings.AtSize]:
     starts = {size: workload.loss_range()[0] for size, workload in plan.workloads.items()}
     first = runner.run(runner.first_blocks)
     tunings = _grown(plan, runner, {_key(runs): Tuning(runs, starts[runs.block.size]) for runs in first})
+    baselines = {size: tunings[size, plan.baseline].runs for size in plan.workloads}
+    found = runner.run(
+        [block for size, runs in baselines.items() for block in target_blocks(plan.workloads[size], runs)]
+    )
+    on_splits = {size: [runs for runs in found if runs.block.size == size] for size in plan.workloads}
     races = {
-        size: Race.of(workload, tunings[size, plan.baseline].runs, plan.target_loss)
+        size: Race.of(workload, baselines[size], plan.target_loss, on_splits[size])
         for size, workload in plan.workloads.items()
     }
     tunings = _grown(plan, runner, {key: replace(old, race=races[key[0]]) for key, old in tunings.items()})
     tunings, fresh = _with_fresh_seeds(plan, runner, tunings)
+    for size, runs in on_splits.items():
+        fresh[size, plan.baseline] += runs
     return {size: _at_size(plan, size, races[size], tunings, fresh) for size in plan.workloads}
 
 

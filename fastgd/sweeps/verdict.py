@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastgd.problems.trials import RACE, TEST, TUNE
+from fastgd.problems.trials import RACE, TEST
 from fastgd.sweeps.pairs import STEPS_MARGIN
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
@@ -199,7 +199,7 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     setup, ranking = sweep.setup, sweep.ranking
     if lost := ranking[ranking.lr.isna()].optimizer.tolist():
         yield f"{listed(lost)} diverged at every rate, in one run or more."
-    fresh = sweep.runs[(sweep.runs["size"] == setup.main_size) & (sweep.runs.stage != TUNE)]
+    fresh = sweep.runs[(sweep.runs["size"] == setup.main_size) & sweep.runs.stage.isin([TEST, RACE])]
     if struck := fresh.optimizer[fresh.status == "diverged"].unique().tolist():
         yield f"For {_some(struck)}, a chosen setting diverged with a fresh seed, and was struck out."
     if collapses := list(_collapses(fresh)):

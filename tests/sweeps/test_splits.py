@@ -6,7 +6,7 @@ import pytest
 import fastgd
 from fastgd.sweeps import splits
 from fastgd.sweeps.plan import make_plan
-from fastgd.sweeps.race import TARGET_SHARE, _targets
+from fastgd.sweeps.race import _level, _levels
 
 
 def count(problem, **options):
@@ -41,17 +41,20 @@ def test_a_generated_problem_draws_new_rows():
     assert not np.isin(other.validation[0], np.vstack([part[0] for part in first[:3]])).any()
 
 
-def test_one_unlucky_run_does_not_set_its_splits_target():
-    hardness = np.linspace(0.1, 0.3, 20)
-    lowest = hardness[:, None] + [0, 0.001, 0.002, 0.003, 0.5]
-    lowest[7, 0] = 0.9
-    targets, _ = _targets(lowest, np.arange(20), np.ones(20))
-    np.testing.assert_allclose(targets, hardness + TARGET_SHARE * (1 - hardness), atol=0.005)
+def test_fresh_runs_reach_their_splits_level_three_times_in_four():
+    rng = np.random.default_rng(0)
+    hardness = rng.uniform(0.2, 0.9, (2000, 1))
+    levels, _ = _levels(hardness + rng.normal(0, 0.02, (2000, 3)))
+    assert 0.72 < np.mean(hardness + rng.normal(0, 0.02, (2000, 10)) <= levels[:, None]) < 0.79
+
+
+def test_the_baseline_reaches_its_target_where_seeds_matter_more_than_the_margin():
+    assert fastgd.sweep("noisy-labels", optimizers=["adam"], sizes=[2000]).winner.reached > 0.7
 
 
 def test_the_targets_error_follows_the_baselines_spread():
-    noise, one_split = np.random.default_rng(0).normal(size=(20, 4)), np.zeros(20, int)
-    calm, wild = (_targets(0.2 + spread * noise, one_split, np.ones(1))[1] for spread in (0.001, 0.01))
+    noise = np.random.default_rng(0).normal(size=(20, 4))
+    calm, wild = (_level(0.2 + spread * noise)[1] for spread in (0.001, 0.01))
     assert wild == pytest.approx(10 * calm)
     assert 0.001 < wild < 0.005  # about 0.3 standard deviations, for a quartile of twenty
 
