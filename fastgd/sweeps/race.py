@@ -47,10 +47,11 @@ def _level(losses: Array) -> tuple[float, float]:
 
 def _levels(lowest: Array) -> tuple[Array, float]:
     """``_level`` for each split, from a row of runs on each. How far runs stray is pooled over them all."""
-    seeds = lowest.shape[1]
-    of_others = (lowest.sum(axis=1, keepdims=True) - lowest) / (seeds - 1)
-    stray, error = _level((lowest - of_others).reshape(-1, 1))
-    return lowest.mean(axis=1) + stray, error
+    # Only the best run is sure to show a split's hardness, since any other may have stalled.
+    best, second = np.sort(lowest, axis=1)[:, :2].T
+    best_of_others = np.where(lowest == best[:, None], second[:, None], best[:, None])
+    stray, error = _level((lowest - best_of_others).reshape(-1, 1))
+    return best + np.median(best_of_others.mean(axis=1) - best) + stray, error
 
 
 def target_blocks(workload: Workload, baseline: Runs) -> list[Block]:

@@ -48,6 +48,12 @@ def test_fresh_runs_reach_their_splits_level_three_times_in_four():
     assert 0.72 < np.mean(hardness + rng.normal(0, 0.02, (2000, 10)) <= levels[:, None]) < 0.79
 
 
+def test_stalled_runs_do_not_set_a_splits_level():
+    lowest = np.random.default_rng(0).normal(0.03, 0.002, (20, 3))
+    lowest[0, :2] = 0.69
+    assert _levels(lowest)[0].max() < 0.04
+
+
 def test_the_baseline_reaches_its_target_where_seeds_matter_more_than_the_margin():
     assert fastgd.sweep("noisy-labels", optimizers=["adam"], sizes=[2000]).winner.reached > 0.7
 
