@@ -33,7 +33,7 @@ def read_labels(table: Table, name: str, as_written: bool = False) -> pd.Series:
     """A column as a categorical of strings, with one spelling for each label unless ``as_written``."""
     text = _text(table, name)
     if as_written:
-        return text.mask(text == "").astype("category")
+        return text.map({label: label for label in text.unique() if label}).astype("category")
     counts = dict(sorted(text.value_counts().items(), key=lambda item: (-item[1], item[0])))
     usual: dict[str, str] = {}
     meaning = {}
