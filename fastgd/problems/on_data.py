@@ -77,8 +77,8 @@ class DataProblem(Problem):
         if not self.hold_out:
             return [(self.X, self.y)] * 3
         if self.generate:
-            other = int(np.random.default_rng([self.seed, resplit]).integers(2**31))
-            X, y = self.generate(size, other if resplit else self.seed)
+            seed = int(np.random.default_rng([self.seed, resplit]).integers(2**31)) if resplit else self.seed
+            X, y = self.generate(size, seed)
             return [(X[part], y[part]) for part in np.split(np.arange(size), split_points(size))]
         # Each size draws on the same pools, so a row never changes sides.
         # Every size is scored on all the test rows, or their luck would hide the effect of the size.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgd._core import threads
+from fastgd._core.checks import frozen
 from fastgd._core.records import (
     END_LOSS,
     GOOD_STEPS,
@@ -65,10 +66,7 @@ def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, epochs: int, check
 def _stacked(parts: list[Data]) -> Data:
     if len(parts) == 1:
         return parts[0]
-    stacked = Data(*map(np.concatenate, zip(*parts, strict=True)))
-    for array in stacked:
-        array.flags.writeable = False  # as all data is, so that the same compiled loop serves
-    return stacked
+    return Data(*(frozen(np.concatenate(arrays), arrays[0].dtype) for arrays in zip(*parts, strict=True)))
 
 
 class Lanes:
