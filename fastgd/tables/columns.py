@@ -1,6 +1,7 @@
 """Deciding what each column holds, and reading those that a model may learn from."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +27,6 @@ _MONEY = (
 )
 _UNIT = r"(?:[^-\d\s.,'/:A-J]|[^-\d\s.,'/:][^\d\s]+| [A-J])(?: [a-z]+)?"
 _QUANTITY = rf"(?:-?{_MONEY} ?-?\d[\d.,' ]*|(?:[-+]?\d[\d.,' ]*{_UNIT} ?)+)"
-_COUNTER_NAME = re.compile(r"(.* )?id|index|row|no|nr|unnamed \d+|column 1")
 _CODE_NAME = re.compile(r"(.* )?(zip|zip ?code|post(al)? ?code|plz|fips|sku|id|(?<!\bof )code)")
 
 
@@ -40,56 +40,47 @@ class Reading(NamedTuple):
 
 @dataclass
 class Columns:
-    """The inputs' values, and how every column was read. What the user ``declared`` overrules each guess."""
+    """The inputs' values, and how every column was read. The table's conventions overrule each guess."""
 
     table: Table
-    declared: dict[str, str]
     values: dict[str, pd.Series] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)
-    date_orders: dict[str, str] = field(default_factory=dict)
 
     def read(self, name: str) -> None:
         release_memory()
-        table, declared = self.table, self.declared.get(name)
-        kind, why = kind_of(table, name, declared)
+        table, kinds = self.table, self.table.conventions.kinds
+        kind, why = kind_of(table, name)
         if kind == NUMBER:
-            self.values[name] = read_numbers(table, name, declared)
+            self.values[name] = read_numbers(table, name)
         elif kind == DATE:
-            self.values[name], self.date_orders[name] = read_dates(table, name, declared or kind)
-            why += f", read as {self.date_orders[name]}" if self.date_orders[name] in ORDERS else ""
-        elif kind == CATEGORY and declared:
-            self.values[name] = read_labels(table, name, as_written=True)
+            self.values[name], order = read_dates(table, name)
+            if order in ORDERS:
+                kinds[name], why = order, f"{why}, read as {order}"
+        elif kind == CATEGORY and name in kinds:
+            self.values[name] = read_labels(table, name)
         elif kind == CATEGORY and mostly_distinct(labels := read_labels(table, name)):
             kind, why = LEFT_OUT, "identifiers or free text"
         elif kind == CATEGORY:
             self.values[name], why = pool_rare(table, name, labels), f"{labels.nunique():,} {why}"
         self.readings[name] = Reading(name, kind, why)
 
-    def guessed(self, kind: str | None = None) -> list[str]:
-        """The inputs, of one kind or of all, about which the user said nothing."""
-        names = (name for name in self.values if self.declared.get(name) not in (NUMBER, CATEGORY, DATE))
-        return [name for name in names if kind in (None, self.readings[name].kind)]
+    def guessed(self) -> dict[str, pd.Series]:
+        """The inputs that the user did not ask to keep."""
+        kinds = self.table.conventions.kinds
+        return {n: column for n, column in self.values.items() if kinds.get(n) != self.readings[n].kind}
 
-    def leave_out(self, names: list[str], why: str) -> None:
-        for name in names:
-            self.values.pop(name, None)
+    def leave_out(self, test: Callable[[str, pd.Series], bool], why: str, unless_all: bool = False) -> None:
+        names = [name for name, column in self.guessed().items() if test(name, column)]
+        for name in [] if unless_all and len(names) == len(self.values) else names:
+            del self.values[name]
             self.readings[name] = Reading(name, LEFT_OUT, why)
 
-    def leave_out_constants(self) -> None:
-        constants = [name for name in self.guessed() if self.values[name].nunique(dropna=False) == 1]
-        self.leave_out(constants, "the same in every row")
 
-    def leave_out_counters(self) -> None:
-        counters = [name for name in self.guessed(NUMBER) if _is_row_number(name, self.values[name])]
-        if len(counters) < len(self.values):  # with nothing else to go on, 1, 2, 3... is the x of a curve
-            self.leave_out(counters, "row numbers or identifiers")
-
-
-def kind_of(table: Table, name: str, declared: str | None) -> tuple[str, str]:
+def kind_of(table: Table, name: str) -> tuple[str, str]:
     """A column's kind, and why."""
     column, words = table.cells[name], name_words(name)
     named_code, named_date = _CODE_NAME.fullmatch(words), "date" in words.split()
-    if declared:
+    if declared := table.conventions.kinds.get(name):
         return DECLARED[declared], "as requested"
     if column.isna().all():
         return LEFT_OUT, "no values"
@@ -133,10 +124,12 @@ def _kind_of_text(table: Table, name: str, text: pd.Series) -> tuple[str, str]:
     return CATEGORY, f"labels, as it has {table.first(text[text.isin(words.index)])}" if numbers else "labels"
 
 
-def _is_row_number(name: str, values: pd.Series) -> bool:
+def is_row_number(name: str, values: pd.Series) -> bool:
     """Whether numbers only tell rows apart. In a sorted table they would give the target away."""
-    if name == "#" or _COUNTER_NAME.fullmatch(name_words(name)):
+    if values.dtype != float or len(values) < 5:
+        return False
+    if name == "#" or re.fullmatch(r"(.* )?id|index|row|no|nr|unnamed \d+|column 1", name_words(name)):
         return bool((values % 1 == 0).all()) and values.nunique() > max(4, 0.9 * len(values))
     # Rows without a target have gone by now, and leave the same gaps in the line numbers.
     steps, line_steps = values.diff().iloc[1:], values.index.diff()[1:]
-    return len(values) > 4 and values.iloc[0] in (0, 1) and bool(((steps == 1) | (steps == line_steps)).all())
+    return values.iloc[0] in (0, 1) and bool(((steps == 1) | (steps == line_steps)).all())

@@ -1,16 +1,16 @@
-"""What reading the training table settled. It is stored with the model, so that new rows are read alike."""
+"""What the user said of the training table, and what reading it settled. New rows are read alike."""
 
 from dataclasses import dataclass, field
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conventions:
-    """Plain data. The defaults are those of a model that was stored without any."""
+    """Plain data, stored with the model. The defaults are those of a model that was stored without any."""
 
     header: bool = True
-    missing: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # cells that are empty
     names: list[str] = field(default_factory=list)  # of all columns, in order, for rows without a header
-    kinds: dict[str, str] = field(default_factory=dict)  # such as "date-dmy" and "decimal-comma"
+    kinds: dict[str, str] = field(default_factory=dict)  # such as "category" and "decimal-comma"
     limits: dict[str, list[float]] = field(default_factory=dict)  # a number beyond these is wild
     long_labels: dict[str, str] = field(default_factory=dict)  # by the short name that training uses
     log_target: bool = False

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastgd.tables import keys, leaks
-from fastgd.tables.columns import DECLARED, NUMBER, Columns, Reading
+from fastgd.tables import keys, leaks, tails
+from fastgd.tables.columns import DECLARED, NUMBER, Columns, Reading, is_row_number
 from fastgd.tables.conventions import Conventions
-from fastgd.tables.encoder import check_cells
+from fastgd.tables.encoder import check_widths
 from fastgd.tables.layout import numbered
 from fastgd.tables.names import find_columns, listing, quote
 from fastgd.tables.sources import Source, read_table
-from fastgd.tables.table import column_flag, release_memory
-from fastgd.tables.target import choose_task, read_target_cells
+from fastgd.tables.target import as_given, as_target, read_target_cells
 from fastgd.tables.totals import refuse_totals
-from fastgd.tables.wild import empty_wild_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,63 +59,41 @@ def load_dataset(
     table = read_table(source, [] if target is None else [str(target)], header)
     if (target := table.target if target is None else target) is None:
         raise ValueError("a table needs a target: the name of the column to predict")
-    table.missing = [str(value).strip().removesuffix(".0") for value in _several(missing)]
     names = list(table.cells.columns)
     (target,) = find_columns([str(target)], names)
-    declared = _declared(names, columns or {}, _several(drop))
-    if declared.get(target) == "drop":
-        raise ValueError(f"the target {quote(target)} cannot be dropped")
+    kinds = _declared(names, columns or {}, _several(drop))
+    gaps = [str(value).strip().removesuffix(".0") for value in _several(missing)]
+    table.conventions = Conventions(header or names != numbered(len(names)), gaps, names, kinds)
 
-    cells = read_target_cells(table, target, task, declared.get(target))
-    inputs, others = Columns(table, declared), [name for name in names if name != target]
+    cells = read_target_cells(table, target, task)
+    inputs, others = Columns(table), [name for name in names if name != target]
     subjects = keys.subjects_of(inputs, others, group)
-    for name in others:
-        if subjects and name == subjects.name and name not in declared:
-            inputs.leave_out([name], "says which rows are of one subject")
-        else:
-            inputs.read(name)
-    read = inputs.values | {target: cells}
-    with_text = [n for n in names if n not in read or read[n].dtype == "category"]
-    refuse_totals(table, [n for n in with_text if declared.get(n) != "category"], list(read.values()))
+    for name in (name for name in others if name not in inputs.readings):
+        inputs.read(name)
+    refuse_totals(table, inputs.values | {target: cells})
     times = keys.times_of(inputs, others, time)
-    inputs.leave_out_constants()
-    inputs.leave_out_counters()
-    goal = choose_task(table, target, cells, task, declared.get(target))
-    cautions = leaks.check(inputs, goal, subjects, times)
-    if goal.log:
-        cautions.append(
-            f"The target {quote(target)} is skewed, so its logarithm is modelled, and losses and scores are "
-            f"on the log scale, unless the loss is Poisson. {column_flag(target, NUMBER)} turns this off."
-        )
-    _note_inputs(inputs)
-    limits, wild = empty_wild_cells(inputs, goal)
-
-    y = goal.y
-    if goal.task == "classification" and isinstance(source, pd.DataFrame):
-        y = _as_given(y, table.cells[target])
-    features = pd.DataFrame({name: column.array for name, column in inputs.values.items()}, copy=False)
-    readings = tuple(goal.reading if name == target else inputs.readings[name] for name in names)
-    kinds, notes = declared | inputs.date_orders, table.all_notes()
-    conventions = Conventions(
-        header=header or names != numbered(len(names)),  # LIBSVM has its own names
-        missing=table.missing,
-        names=names,
-        kinds=kinds,
-        limits=limits,
-        long_labels=goal.long_labels,
-        log_target=goal.log,
+    inputs.leave_out(lambda _, column: column.nunique(dropna=False) == 1, "the same in every row")
+    inputs.leave_out(is_row_number, "row numbers or identifiers", unless_all=True)  # or the x of a curve
+    y, reading = as_target(table, target, cells, task)
+    task = "regression" if reading.kind == NUMBER else "classification"
+    cautions = leaks.check(inputs, y, task, subjects, times) + tails.check(inputs, y, reading)
+    if not inputs.values:
+        why = listing([f"{quote(name)} ({why})" for name, _, why in inputs.readings.values()])
+        raise ValueError(f"no column is left to predict from; --column NAME=KIND keeps one of: {why}")
+    check_widths(
+        len(y), {n: v.nunique(dropna=False) if v.dtype == "category" else 1 for n, v in inputs.values.items()}
     )
-    del table, inputs
-    release_memory()
     return Dataset(
-        features=features,
-        y=y,
-        task=goal.task,
+        features=table.features(inputs.values),
+        y=as_given(y, table.cells[target])
+        if reading.kind != NUMBER and isinstance(source, pd.DataFrame)
+        else y,
+        task=task,
         target=target,
-        readings=readings,
-        notes=notes,
-        cautions=(*cautions, *wild),
-        conventions=conventions,
+        readings=tuple(inputs.readings.get(name, reading) for name in names),
+        notes=table.all_notes(),
+        cautions=tuple(cautions),
+        conventions=table.conventions,
         subjects=subjects,
         times=times,
     )
@@ -134,21 +110,3 @@ def _declared(names: list[str], columns: Mapping[str, str], drop: list[object]) 
     for name in (name for name in kinds if kinds[name] not in DECLARED):
         raise ValueError(f"the kind of {quote(name)} must be one of {', '.join(DECLARED)}")
     return dict(zip(find_columns(list(kinds), names), kinds.values(), strict=True))
-
-
-def _note_inputs(inputs: Columns) -> None:
-    if not inputs.values:
-        why = listing([f"{quote(name)} ({why})" for name, _, why in inputs.readings.values()])
-        raise ValueError(f"no column is left to predict from; --column NAME=KIND keeps one of: {why}")
-    widths = {n: v.nunique(dropna=False) if v.dtype == "category" else 1 for n, v in inputs.values.items()}
-    check_cells(len(inputs.table.cells), widths)
-    for name, column in inputs.values.items():
-        inputs.table.note_gaps(name, column)
-
-
-def _as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
-    """A DataFrame's labels keep their type: the text "1" and the number 1 are not equal."""
-    _, first, positions = np.unique(y, return_index=True, return_inverse=True)
-    given = np.array(cells.iloc[first].tolist())
-    retyped = given.dtype.kind in "biufU" and (given.dtype.kind == "U") != (y.dtype.kind == "U")
-    return given[positions] if retyped else y

@@ -13,7 +13,7 @@ ORDERS = {
     "date-ymd": ["%y %m %d"],
 }
 _TIME = (
-    r"^(?P<day>.*?)(?:(?:^|(?<=\d)t|[ ,]+(?:at )?)(?P<hour>\d+):(?P<minute>[0-5]\d)"
+    r"^(?P<day>.*?)(?:(?:^|(?<=\d)t|[ ,]+(?:at )?)(?P<hour>\d{1,5}):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt|[a-z]{2,3}t)?"
     r"(?:[-+]\d\d(?::?\d\d)?)?)?$"
 )
@@ -59,9 +59,9 @@ def are_dates(text: pd.Series) -> bool:
     return max(dates.notna().mean() for dates in _by_order(sample).values()) > 0.8
 
 
-def read_dates(table: Table, name: str, kind: str = "date") -> tuple[pd.Series, str]:
+def read_dates(table: Table, name: str) -> tuple[pd.Series, str]:
     """A column as dates, and its kind: one of ORDERS if its cells need an order, or else "date"."""
-    column = table.cells[name]
+    column, kind = table.cells[name], table.conventions.kinds.get(name, "date")
     if column.dtype.kind == "M":
         return column.dt.tz_localize(None).astype("datetime64[us]"), "date"
     if (text := filled_cells(table, name)).empty:

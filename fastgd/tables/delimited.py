@@ -9,14 +9,14 @@ from itertools import chain, islice, zip_longest
 import pandas as pd
 
 from fastgd.tables.encoder import check_cells
-from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header, numbered, usual_width
+from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header, usual_width
 from fastgd.tables.names import quote
 from fastgd.tables.table import TEXT, Table, rows_in_block
 
 _SEPARATORS = "\t;|, "  # a tie goes to the first: commas and spaces also occur within cells
 
 
-def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool) -> Table:
+def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool, notes: list[str]) -> Table:
     heads = {separator: _head(data, separator) for separator in _SEPARATORS}
     regular = {separator: usual_width(rows)[1] for separator, rows in heads.items()}
     if max(regular, key=regular.__getitem__) != " ":
@@ -28,7 +28,7 @@ def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool)
         raise ValueError(f"{quote(file_name)} is empty, or has no cells that can be read in its first lines")
     names = _aligned(found.names, rows[found.start :]) if header else found.names
     width = max((i for i, name in enumerate(names, 1) if name), default=1)
-    table = Table(_cells(_rows(data, separator, width), width), "line", separator)
+    table = Table(_cells(_rows(data, separator, width), width), "line", separator, notes=notes)
     lengths = table.cells.count(axis=1)
     if len(names) > len(found.names):
         table.notes.append("The header is one cell short, so each row's first cell is taken as its name.")
@@ -94,7 +94,7 @@ def _cells(rows: Iterator[tuple[int, list[str]]], width: int) -> pd.DataFrame:
     """The rows by line, with NA past the end of a short one, and without the added empty line."""
     blocks = []
     while block := dict(islice(rows, rows_in_block(width))):
-        check_cells(max(block), dict.fromkeys(numbered(width), 1))
+        check_cells(max(block), width)
         columns = dict(enumerate(zip_longest(*block.values())))
         blocks.append(pd.DataFrame(columns, list(block), dtype=TEXT))
     return pd.concat(blocks).iloc[:-1]

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
@@ -12,27 +11,26 @@ import pandas as pd
 
 from fastgd.tables.layout import check_unique
 from fastgd.tables.names import quote, quoted
-from fastgd.tables.table import as_text, is_number_type
+from fastgd.tables.table import as_text
 
 MAX_CELLS = 1_000_000_000  # 4 GB of float32
 BINS = 16
 _YEAR = 365.2425  # days
 
 
-def check_cells(rows: int, widths: Mapping[str, int]) -> None:
-    """Refuse a table that is too large, given the number of inputs that each column becomes."""
-    width = sum(widths.values())
+def check_cells(rows: int, width: int, advice: str = "") -> None:
     if rows * width > MAX_CELLS:
-        widest = max(widths, key=widths.__getitem__)
-        hint = (
-            f"drop {quote(widest)}, which has {widths[widest]:,} categories, or "
-            if widths[widest] > 1
-            else ""
-        )
         raise ValueError(
             f"{rows:,} rows of {width:,} encoded columns are over the limit of {MAX_CELLS:,} cells; "
-            f"{hint}use fewer rows"
+            f"{advice}use fewer rows"
         )
+
+
+def check_widths(rows: int, widths: dict[str, int]) -> None:
+    """Refuse a table that is too large, given the number of inputs that each column becomes."""
+    widest = max(widths, key=widths.__getitem__)
+    advice = f"drop {quote(widest)}, which has {widths[widest]:,} categories, or "
+    check_cells(rows, sum(widths.values()), advice if widths[widest] > 1 else "")
 
 
 def mean_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -176,7 +174,7 @@ class Encoder:
         return encoder
 
     def check_size(self, rows: int) -> None:
-        check_cells(rows, {step.name: step.width for step in self.steps})
+        check_widths(rows, {step.name: step.width for step in self.steps})
 
     def transform(self, features: pd.DataFrame) -> np.ndarray:
         """A C-contiguous float32 array of shape (rows, width). An unseen category is all zeros."""
@@ -205,7 +203,7 @@ class Encoder:
 
 
 def _fit(name: str, column: pd.Series, bins: bool) -> Step:
-    if is_number_type(column):
+    if column.dtype.kind in "biuf":
         return Scaled.fit(name, column, bins)
     return Calendar.fit(name, column) if column.dtype.kind == "M" else OneHot.fit(name, column)
 

@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 
 from fastgd.tables.encoder import check_cells
-from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header, numbered
+from fastgd.tables.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
 from fastgd.tables.names import quote, quoted
 from fastgd.tables.table import TEXT, Table, cell_text
 
@@ -45,7 +45,7 @@ def _cells(sheet: Any) -> pd.DataFrame:
     # The public iterators make every cell up to the last formatted one, which may be a million rows down.
     filled = {place: cell_text(cell.value) for place, cell in sheet._cells.items() if cell.value is not None}
     height, width = (max((place[axis] for place in filled), default=0) for axis in (0, 1))
-    check_cells(height, dict.fromkeys(numbered(width), 1))
+    check_cells(height, width)
     for merged in sheet.merged_cells.ranges:  # down only: a title merged across is no header
         for row in range(merged.min_row + 1, min(merged.max_row, height) + 1):
             filled[row, merged.min_col] = filled.get((merged.min_row, merged.min_col), "")

@@ -87,7 +87,7 @@ def read_libsvm(data: bytes, name: str, wanted: list[str]) -> pd.DataFrame:
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{quote(name)} is not LIBSVM with one label in a row: {quote(error)}") from error
     used = np.union1d(X.indices, [int(index) for index in wanted if index.isdecimal()]).astype(np.int64)
-    check_cells(len(y), dict.fromkeys(map(str, used), 1))
+    check_cells(len(y), len(used))
     values = np.zeros((len(y), len(used)), order="F")
     values[X.tocoo().row, used.searchsorted(X.indices)] = X.data
     return pd.DataFrame({LIBSVM_TARGET: y, **dict(zip(map(str, used), values.T, strict=True))}, copy=False)

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fastgd.tables.columns import DATE, NUMBER, Columns
+from fastgd.tables.columns import DATE, LEFT_OUT, NUMBER, Columns, Reading
 from fastgd.tables.labels import read_labels
 from fastgd.tables.names import find_columns, name_words, quote
 from fastgd.tables.table import Table
@@ -36,17 +36,24 @@ class Key:
 
 
 def subjects_of(inputs: Columns, names: list[str], group: KeyName) -> Key | None:
+    """Their column is no input, unless the user gave its kind."""
+    table, kinds = inputs.table, inputs.table.conventions.kinds
     if group is None:  # dropping an identifier doesn't make its rows independent
-        return _find_subjects(inputs.table, [n for n in names if inputs.declared.get(n, "drop") == "drop"])
-    return None if group is False else _subjects_in(inputs.table, find_columns([str(group)], names)[0])
+        key = _find_subjects(table, [name for name in names if kinds.get(name, "drop") == "drop"])
+    else:
+        key = None if group is False else _subjects_in(table, find_columns([str(group)], names)[0])
+    if key and key.name not in kinds:
+        inputs.readings[key.name] = Reading(key.name, LEFT_OUT, "says which rows are of one subject")
+    return key
 
 
 def times_of(inputs: Columns, names: list[str], time: KeyName) -> Key | None:
     if time is False:
         return None
     # Nor does dropping a date take the rows out of its order.
-    dropped = Columns(replace(inputs.table, remarks={}), {})
-    for name in (name for name in names if inputs.declared.get(name) == "drop"):
+    conventions = inputs.table.conventions
+    dropped = Columns(replace(inputs.table, remarks={}, conventions=replace(conventions, kinds={})))
+    for name in (name for name in names if conventions.kinds.get(name) == "drop"):
         with suppress(ValueError):
             dropped.read(name)
     values = inputs.values | dropped.values

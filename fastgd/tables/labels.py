@@ -29,10 +29,10 @@ def _text(table: Table, name: str) -> pd.Series:
     return text
 
 
-def read_labels(table: Table, name: str, as_written: bool = False) -> pd.Series:
-    """A column as a categorical of strings, with one spelling for each label unless ``as_written``."""
+def read_labels(table: Table, name: str) -> pd.Series:
+    """A column as a categorical of strings, with one spelling for each label unless it is declared."""
     text = _text(table, name)
-    if as_written:
+    if table.conventions.kinds.get(name) == "category":
         return text.map({label: label for label in text.unique() if label}).astype("category")
     counts = dict(sorted(text.value_counts().items(), key=lambda item: (-item[1], item[0])))
     usual: dict[str, str] = {}
@@ -68,22 +68,16 @@ def pool_rare(table: Table, name: str, labels: pd.Series) -> pd.Series:
     return labels.astype(TEXT).mask(labels.isin(rare), POOLED).astype("category")
 
 
-def read_known_labels(table: Table, name: str, known: Collection[str]) -> pd.Series:
+def read_known_labels(table: Table, name: str, known: set[str]) -> pd.Series:
     """A column as a categorical, in the spellings that a model was trained on."""
-    text, exact, keys = _text(table, name), set(known), Counter(map(label_key, known))
+    text, keys = _text(table, name), Counter(map(label_key, known))
     by_key = {label_key(label): label for label in known if keys[label_key(label)] == 1}
-    meaning, unseen = {}, []
-    for label in text.unique():
-        key = label_key(label)
-        match = label if label in exact else by_key.get(key, by_key.get(key.removesuffix(".0")))
-        if match is not None:
-            meaning[label] = match
-        elif label.lower() not in NO_LABEL:
-            meaning[label] = POOLED if POOLED in exact else label
-            unseen.append(label)
-    if unseen:
-        topic = f"Labels that training did not see are {'pooled' if POOLED in exact else 'in no category'}"
+    by_key = {f"{key}.0": label for key, label in by_key.items()} | by_key
+    meaning = {label: label if label in known else by_key.get(label_key(label)) for label in text.unique()}
+    if unseen := [label for label in meaning if not meaning[label] and label.lower() not in NO_LABEL]:
+        topic = f"Labels that training did not see are {'pooled' if POOLED in known else 'in no category'}"
         table.remark(topic, name, f"{quoted(unseen)} in {table.where(text.index[text.isin(unseen)])}")
+        meaning |= {label: POOLED if POOLED in known else label for label in unseen}
     return text.map(meaning).astype("category")
 
 

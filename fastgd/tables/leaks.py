@@ -6,7 +6,6 @@ import pandas as pd
 from fastgd.tables.columns import Columns
 from fastgd.tables.keys import Key
 from fastgd.tables.names import quoted
-from fastgd.tables.target import Target
 
 _MOST_ROWS, _FEWEST_PAIRS = 20_000, 30
 _FEWEST_ROWS = 15  # fewer may lie on a line by chance
@@ -14,17 +13,17 @@ _FEWEST_ROWS = 15  # fewer may lie on a line by chance
 _NEARLY_ALL = {"classification": 0.85, "regression": 0.95}
 
 
-def check(inputs: Columns, goal: Target, subjects: Key | None, times: Key | None) -> list[str]:
+def check(inputs: Columns, y: np.ndarray, task: str, subjects: Key | None, times: Key | None) -> list[str]:
     """Leave out the columns that only relabel the target, and warn of others that nearly give it."""
-    y = goal.y if goal.task == "regression" else pd.factorize(goal.y)[0]
-    copies = [name for name in inputs.guessed() if _relabels(inputs.values[name], y, goal.task)]
-    if len(copies) < len(inputs.values):
-        inputs.leave_out(copies, "only relabels the target")
+    y = y if task == "regression" else pd.factorize(y)[0]
+    inputs.leave_out(
+        lambda _, column: _relabels(column, y, task), "only relabels the target", unless_all=True
+    )
     if len(inputs.values) < 2:
         return []
     # Days that are neighbours are alike, which a split by time allows for.
     others = {name: column for name, column in inputs.values.items() if not times or name != times.name}
-    found = _nearly_give(others, y, goal.task, subjects.values if subjects else None)
+    found = _nearly_give(others, y, task, subjects.values if subjects else None)
     advice = "If it is not known before the target is, leave it out with --drop."
     return [f"The target nearly follows from one column alone: {quoted(found)}. {advice}"] if found else []
 

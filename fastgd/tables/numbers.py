@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fastgd.tables.labels import NO_LABEL
-from fastgd.tables.table import AMBIGUOUS, TEXT, Table, is_number_type
+from fastgd.tables.table import AMBIGUOUS, TEXT, Table
 
 # In a column of numbers none of these can be a label.
 NO_NUMBER = [*NO_LABEL, "none", "missing"]
@@ -60,15 +60,15 @@ def filled_cells(table: Table, name: str) -> pd.Series:
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 
-def read_numbers(table: Table, name: str, kind: str | None = None, reach: float = 0) -> pd.Series:
+def read_numbers(table: Table, name: str, reach: float = 0) -> pd.Series:
     """A column as floats, with NaN for gaps. 1.234 is unclear where 1234 is within ``reach``."""
     column = table.cells[name]
-    if is_number_type(column):
+    if column.dtype.kind in "biuf":
         values = pd.Series(column.to_numpy(np.float64, na_value=np.nan, copy=True), column.index)
     else:
-        values = _parse(table, name, filled_cells(table, name), kind, reach).reindex(column.index)
-    if table.missing:  # -200 also stands for -200.0
-        values = values.mask(values.isin(pd.to_numeric(table.missing, errors="coerce")))
+        values = _parse(table, name, filled_cells(table, name), reach).reindex(column.index)
+    if missing := table.conventions.missing:  # -200 also stands for -200.0
+        values = values.mask(values.isin(pd.to_numeric(missing, errors="coerce")))
     if len(infinite := column[np.isinf(values)]):
         fault = f"has the infinite value {table.first(infinite)}; fix or empty that cell"
         raise table.refusal(name, fault, gap=infinite.iloc[0])
@@ -79,7 +79,7 @@ def is_boolean(text: pd.Series) -> bool:
     return len(text) > 0 and bool(text.str.fullmatch("(?:true|false)", case=False).all())
 
 
-def _parse(table: Table, name: str, text: pd.Series, kind: str | None, reach: float) -> pd.Series:
+def _parse(table: Table, name: str, text: pd.Series, reach: float) -> pd.Series:
     if is_boolean(text):
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
@@ -96,7 +96,7 @@ def _parse(table: Table, name: str, text: pd.Series, kind: str | None, reach: fl
     percent = (units == "%").any()
     # Ledgers put the currency on some rows only.
     _refuse_mixture(table, name, "units", units if percent else units[units != ""])
-    mark = _decimal_mark(table, name, bare, kind, reach)
+    mark = _decimal_mark(table, name, bare, reach)
     digits = bare.str.replace(rf"[^-+0-9eE{mark}]", "", regex=True).str.replace(",", ".")
     values = digits.astype("float64[pyarrow]").astype(np.float64)
     if percent:  # as Excel stores them
@@ -118,11 +118,12 @@ def _marks_shown(bare: pd.Series) -> pd.Series:
     return point[point != comma].map({True: ".", False: ","})
 
 
-def _decimal_mark(table: Table, name: str, bare: pd.Series, kind: str | None, reach: float) -> str:
+def _decimal_mark(table: Table, name: str, bare: pd.Series, reach: float) -> str:
     shown, unclear = _marks_shown(bare), bare[bare.str.contains("[.,]")]
     _refuse_mixture(table, name, "decimal points and commas", shown)
-    if len(shown) or kind in MARKS or unclear.empty:
-        return next(iter(shown), MARKS.get(kind or "", "."))
+    declared = MARKS.get(table.conventions.kinds.get(name, ""))
+    if len(shown) or declared or unclear.empty:
+        return next(iter(shown), declared or ".")
     marks, written = _marks_in_table(table), {mark for mark in ".," if bare.str.contains(f"[{mark}]").any()}
     if written == {"."} and table.separator != ";" and (not marks or table.separator in ("", ",")):
         marks = marks | {"."}  # as programs write it; a "0,1" in another column may be a list

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TypeAlias
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
+from charset_normalizer import from_bytes
 
 from fastgd.tables import formats
 from fastgd.tables.delimited import read_delimited
@@ -23,8 +23,9 @@ def read_table(source: Source, wanted: list[str], header: bool = True) -> Table:
     """Read the table whose header holds the ``wanted`` names."""
     if not isinstance(source, Source):
         raise ValueError(f"a table must be a path or a DataFrame, not {type(source).__name__}")
+    is_frame = isinstance(source, pd.DataFrame)
     try:
-        table = _read(source, wanted, header)
+        table = _from_frame(source, header) if is_frame else _from_file(Path(source), wanted, header)
     except OSError as error:
         raise ValueError(f"cannot read {str(source)!r}: {error.strerror or quote(error)}") from error
     if table.cells.empty:
@@ -32,10 +33,7 @@ def read_table(source: Source, wanted: list[str], header: bool = True) -> Table:
     return table
 
 
-def _read(source: Source, wanted: list[str], header: bool) -> Table:
-    if isinstance(source, pd.DataFrame):
-        return _from_frame(source, header)
-    path = Path(source)
+def _from_file(path: Path, wanted: list[str], header: bool) -> Table:
     path.stat()  # a missing file gets the same message in every format
     if (suffix := path.suffix.lower()) in (".xls", ".xlsb", ".ods", ".numbers"):
         raise ValueError(f"{suffix} files are not read; save {quote(path.name)} as .csv, .xlsx or .parquet")
@@ -46,38 +44,26 @@ def _read(source: Source, wanted: list[str], header: bool) -> Table:
             return _from_frame(pd.read_parquet(path), header)
         except pa.ArrowException as error:
             raise ValueError(f"{quote(path.name)} is not a readable Parquet file: {quote(error)}") from error
-    data, encoding = _utf8(path)
+    data, notes = _utf8(formats.unpacked(path), path.name)
     if formats.LIBSVM.match(data):
         return _from_frame(formats.read_libsvm(data, path.name, wanted), True, formats.LIBSVM_TARGET)
     if formats.ARFF.match(data):
         return _from_frame(formats.read_arff(data, path.name), header)
-    table = read_delimited(data, path.name, wanted, header)
-    if encoding == "cp1252":
-        table.notes.append("The file is not UTF-8, and is read as Windows-1252.")
-    return table
+    return read_delimited(data, path.name, wanted, header, notes)
 
 
-def _utf8(path: Path) -> tuple[bytes, str]:
-    """The file's text, and the encoding that it had."""
-    raw = formats.unpacked(path)
+def _utf8(raw: bytes, file_name: str) -> tuple[bytes, list[str]]:
     # A table is not prose, so judge by what decodes and not by how a sample reads.
-    text = charset_normalizer.from_bytes(
-        raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0
-    ).best()
-    if (text is None or text.encoding == "cp1252") and b"\0" not in raw:
-        accented = ((number, line) for number, line in enumerate(raw.splitlines(), 1) if not line.isascii())
-        first: dict[bool, int] = {}
-        for number, line in accented:
-            first.setdefault(line.decode(errors="ignore").encode() == line, number)
+    text = from_bytes(raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0).best()
+    if (legacy := text is None or text.encoding == "cp1252") and b"\0" not in raw:
+        accented = [(number, line) for number, line in enumerate(raw.splitlines(), 1) if not line.isascii()]
+        first = {line.decode(errors="ignore").encode() == line: number for number, line in accented[::-1]}
         if len(first) == 2:  # one label would become two
             raise ValueError(f"line {first[True]} is UTF-8 but line {first[False]} is not; save all as UTF-8")
-    if text is None:
-        raise ValueError(f"{quote(path.name)} is not text; save it as CSV (UTF-8), .xlsx or .parquet")
-    data = str(text).encode()
-    if (nul := data.find(b"\0")) >= 0:
-        number = len(data[: nul + 1].splitlines())
-        raise ValueError(f"{quote(path.name)} is not text: line {number} has a NUL; save it as UTF-8 CSV")
-    return data, text.encoding
+    if text is None or b"\0" in (data := str(text).encode()):
+        cause = f": line {len(data[: data.index(0) + 1].splitlines())} has a NUL" if text else ""
+        raise ValueError(f"{quote(file_name)} is not text{cause}; save it as CSV (UTF-8), .xlsx or .parquet")
+    return data, ["The file is not UTF-8, and is read as Windows-1252."] if legacy else []
 
 
 def _from_frame(frame: pd.DataFrame, header: bool, target: str | None = None) -> Table:

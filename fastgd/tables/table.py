@@ -9,6 +9,7 @@ from decimal import Decimal
 import pandas as pd
 import pyarrow as pa
 
+from fastgd.tables.conventions import Conventions
 from fastgd.tables.names import listing, quote
 
 # Arrow keeps a column in one buffer; a Python string for each cell takes several times the memory.
@@ -22,15 +23,15 @@ class Table:
     unit: str  # what the user calls that number: "line" or "row"
     separator: str = ""
     target: str | None = None  # in a format that says which column it is
-    missing: list[str] = field(default_factory=list)  # cells that the user says are empty
+    conventions: Conventions = field(default_factory=Conventions)
     takes_flags: bool = True  # new rows don't: they are read as training did
     decimal_marks: set[str] | None = None  # those that its columns show, once a column has asked
     notes: list[str] = field(default_factory=list)
     remarks: dict[str, dict[str, str]] = field(default_factory=dict)  # by topic, then by column
 
     def text(self, name: str) -> pd.Series:
-        text = as_text(self.cells[name])
-        return text.mask(text.isin(self.missing), "") if self.missing else text
+        text, missing = as_text(self.cells[name]), self.conventions.missing
+        return text.mask(text.isin(missing), "") if missing else text
 
     def where(self, numbers: pd.Index | list[int], most: int = 8) -> str:
         return f"{self.unit}{'s' if len(numbers) > 1 else ''} {listing(list(numbers), most)}"
@@ -55,9 +56,12 @@ class Table:
     def remark(self, topic: str, name: str, detail: str) -> None:
         self.remarks.setdefault(topic, {})[name] = f"{quote(name)} ({detail})"
 
-    def note_gaps(self, name: str, values: pd.Series) -> None:
-        if len(gaps := values.index[values.isna()]):
-            self.remark("Gaps are imputed", name, self.where(gaps, 3))
+    def features(self, columns: dict[str, pd.Series]) -> pd.DataFrame:
+        """The columns as one frame, with a note of their gaps."""
+        for name, values in columns.items():
+            if len(gaps := values.index[values.isna()]):
+                self.remark("Gaps are imputed", name, self.where(gaps, 3))
+        return pd.DataFrame({name: values.array for name, values in columns.items()}, copy=False)
 
     def all_notes(self) -> tuple[str, ...]:
         """With one note for a topic, however many columns it concerns."""
@@ -77,10 +81,6 @@ def rows_in_block(columns: int) -> int:
 def release_memory() -> None:
     """Arrow keeps what it has freed for itself, where NumPy cannot reuse it."""
     pa.default_memory_pool().release_unused()
-
-
-def is_number_type(column: pd.Series) -> bool:
-    return column.dtype.kind in "biuf"
 
 
 def cell_text(value: object) -> str:

@@ -11,10 +11,13 @@ _FOOTER_ROWS = 8  # as many as pandas' describe gives
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def refuse_totals(table: Table, names: list[str], columns: list[pd.Series]) -> None:
-    """Check the rows that one of ``names`` calls a total, and those at the ends of the ``columns`` read."""
+def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
+    """Check the rows that a label calls a total, and those at the ends of the columns that were ``read``."""
+    columns, kinds = list(read.values()), table.conventions.kinds
     numbers = [column.to_numpy() for column in columns if column.dtype == float]
-    for name in names:
+    for name in table.cells:
+        if kinds.get(name) == "category" or (name in read and read[name].dtype != "category"):
+            continue
         text = table.text(name)
         if (marked := text.str.fullmatch(_TOTAL, case=False).to_numpy(bool)).any():
             # The word alone may be a category, in which a few rows add up by chance.

@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastgd.tables import Encoder, read_features, write_csv
+from fastgd.tables import Conventions, Encoder, read_features, write_csv
 
 TRAINING = pd.DataFrame({"body mass": [1.0, 3.0, np.nan], "site": pd.Categorical(["Ost", "007", None])})
 
@@ -79,7 +79,7 @@ def test_new_rows_are_matched_by_name_and_kept_as_written(tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("Ref;SITE;Body_Mass\n001;007;1,50\n002;ost;\n\n003;West;3000\n004;;\n")
     encoder = Encoder.fit(TRAINING)
-    new = read_features(path, encoder)
+    new = read_features(path, encoder, Conventions())
     expected = pd.DataFrame({"body mass": [1.5, None, 3000, None], "site": ["007", "Ost", "West", None]})
     np.testing.assert_array_equal(encoder.transform(new.features), encoder.transform(expected))
     assert new.rows.iloc[0].to_dict() == {"Ref": "001", "SITE": "007", "Body_Mass": "1,50"}
@@ -94,7 +94,7 @@ def test_new_rows_are_matched_by_name_and_kept_as_written(tmp_path):
 def test_a_last_row_with_only_its_name_is_predicted(tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("who,site,body mass\nAnn,Ost,1\nBob,,\n")
-    assert read_features(path, Encoder.fit(TRAINING)).rows["who"].tolist() == ["Ann", "Bob"]
+    assert read_features(path, Encoder.fit(TRAINING), Conventions()).rows["who"].tolist() == ["Ann", "Bob"]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_a_last_row_with_only_its_name_is_predicted(tmp_path):
 )
 def test_bad_new_rows(columns, message):
     with pytest.raises(ValueError, match=message):
-        read_features(pd.DataFrame(columns), Encoder.fit(TRAINING))
+        read_features(pd.DataFrame(columns), Encoder.fit(TRAINING), Conventions())
 
 
 @pytest.mark.parametrize(
@@ -133,9 +133,9 @@ def test_an_unclear_decimal_mark_is_refused_where_it_may_set_off_thousands(tmp_p
     encoder = Encoder.fit(pd.DataFrame({"km": training, "l": [1, 3]}))
     if value is None:
         with pytest.raises(ValueError, match="in line 2, where the mark"):
-            read_features(path, encoder)
+            read_features(path, encoder, Conventions())
     else:
-        assert read_features(path, encoder).features["km"].tolist() == [value]
+        assert read_features(path, encoder, Conventions()).features["km"].tolist() == [value]
 
 
 @pytest.mark.parametrize("rows", [0, 200_001])
