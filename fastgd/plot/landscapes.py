@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from fastgd._core import checks
 from fastgd._core.records import Array
+from fastgd._core.text import percent
 from fastgd.plot._canvas import Keys, axes, key, keys_of, legend, name_rows, panels
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import GREY, INK, PALE, RED, Style, styles
@@ -135,7 +136,7 @@ def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
         spans = [(points[first] - width / 2, (last - first) * width) for first, last in stretches]
         ax.barh(position, np.ptp(points), 0.7, points[0], color=PALE)
         ax.broken_barh(spans, (position - 0.35, 0.7), color=look[name].color, linewidth=0)
-        labels[position] += f" {reached.mean():.0%}"
+        labels[position] += f" {percent(reached.mean())}"
     ax.set_xlim(points[0], points[-1])
     ax.locator_params("x", nbins=5)
     name_rows(ax, labels, 26)

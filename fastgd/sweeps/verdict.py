@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fastgd._core.text import percent
 from fastgd.problems.trials import RACE, TEST
 from fastgd.sweeps.pairs import STEPS_MARGIN
 from fastgd.sweeps.rates import COMMON_RATE
@@ -79,7 +80,8 @@ def _race(sweep: SweepResult) -> Iterator[str]:
     elif not race.reached.any():
         yield f"No optimizer reached {goal}, so there was no race."
     elif math.isinf(first.steps_to_target):
-        yield f"No optimizer usually reached {goal}: {first.optimizer} did in {first.reached:.0%} of runs."
+        share = percent(first.reached)
+        yield f"No optimizer usually reached {goal}: {first.optimizer} did in {share} of runs."
     elif not setup.has_race:
         yield f"Soonest to {goal}: {first.optimizer}, in {first.steps_to_target:,.0f} steps."
     else:
@@ -87,7 +89,7 @@ def _race(sweep: SweepResult) -> Iterator[str]:
             f"Soonest to {goal}: {first.optimizer}, in {first.steps_to_target:,.0f} steps{_lead(sweep)}."
         ]
         if first.reached < _RELIABLE:
-            parts.append(f"It misses in {1 - first.reached:.0%} of its runs.")
+            parts.append(f"It misses in {percent(1 - first.reached)} of its runs.")
         standings = {name: sweep.standing("steps", name, first.optimizer) for name in race.optimizer.iloc[1:]}
         yield " ".join(parts + _standings(standings, f"As quick, within {STEPS_MARGIN - 1:.0%}", "slower"))
 
@@ -183,7 +185,7 @@ def _problem(sweep: SweepResult, best: Any) -> Iterator[str]:
         )
     if "starts" in plot_data and sweep.setup.minimum is not None:
         names = [name for name in sweep.ranking.optimizer if f"ends/{name}" in plot_data]
-        shares = ", ".join(f"{name} {global_share(sweep, name):.0%}" for name in names)
+        shares = ", ".join(f"{name} {percent(global_share(sweep, name))}" for name in names)
         yield f"Starts that settle at the global minimum: {shares}."
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from fastgd.tables.dates import ORDERS, SERIAL, are_dates, read_dates
 from fastgd.tables.labels import SPREADSHEET_ERROR, mostly_distinct, pool_rare, read_labels
 from fastgd.tables.names import name_words
-from fastgd.tables.numbers import MARKS, filled_cells, is_boolean, looks_numeric, plain_numbers, read_numbers
+from fastgd.tables.numbers import BOOLEAN, MARKS, filled_cells, looks_numeric, plain_numbers, read_numbers
 from fastgd.tables.table import Table, release_memory
 
 NUMBER, CATEGORY, DATE, LEFT_OUT = "number", "category", "date", "left out"
@@ -82,15 +82,13 @@ def kind_of(table: Table, name: str) -> tuple[str, str]:
     named_code, named_date = _CODE_NAME.fullmatch(words), "date" in words.split()
     if declared := table.conventions.kinds.get(name):
         return DECLARED[declared], "as requested"
-    if column.isna().all():
-        return LEFT_OUT, "no values"
-    if column.dtype.kind == "M":
+    if column.dtype.kind == "M" and column.count():
         return DATE, "dates"
-    if column.dtype.kind in "iuf" and not (named_code or named_date):
+    if column.dtype.kind in "iuf" and column.count() and not (named_code or named_date):
         return NUMBER, "numbers"
     if column.dtype == "category" or (text := filled_cells(table, name)).empty:
         return (CATEGORY, "labels") if read_labels(table, name).count() else (LEFT_OUT, "no values")
-    if is_boolean(text):
+    if text.str.fullmatch(BOOLEAN, case=False).all():
         return NUMBER, BOOLEANS
     if plain_numbers(text) is None:
         return _kind_of_text(table, name, text)

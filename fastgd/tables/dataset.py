@@ -68,7 +68,7 @@ def load_dataset(
     cells = read_target_cells(table, target, task)
     inputs, others = Columns(table), [name for name in names if name != target]
     subjects = keys.subjects_of(inputs, others, group)
-    for name in (name for name in others if name not in inputs.readings):
+    for name in [name for name in others if name not in inputs.readings]:
         inputs.read(name)
     refuse_totals(table, inputs.values | {target: cells})
     times = keys.times_of(inputs, others, time)
@@ -80,14 +80,12 @@ def load_dataset(
     if not inputs.values:
         why = listing([f"{quote(name)} ({why})" for name, _, why in inputs.readings.values()])
         raise ValueError(f"no column is left to predict from; --column NAME=KIND keeps one of: {why}")
-    check_widths(
-        len(y), {n: v.nunique(dropna=False) if v.dtype == "category" else 1 for n, v in inputs.values.items()}
-    )
+    widths = {n: v.nunique(dropna=False) if v.dtype == "category" else 1 for n, v in inputs.values.items()}
+    check_widths(len(y), widths)
+    keeps_type = task == "classification" and isinstance(source, pd.DataFrame)
     return Dataset(
         features=table.features(inputs.values),
-        y=as_given(y, table.cells[target])
-        if reading.kind != NUMBER and isinstance(source, pd.DataFrame)
-        else y,
+        y=as_given(y, table.cells[target]) if keeps_type else y,
         task=task,
         target=target,
         readings=tuple(inputs.readings.get(name, reading) for name in names),

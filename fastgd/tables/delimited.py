@@ -19,7 +19,7 @@ _SEPARATORS = "\t;|, "  # a tie goes to the first: commas and spaces also occur 
 def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool, notes: list[str]) -> Table:
     heads = {separator: _head(data, separator) for separator in _SEPARATORS}
     regular = {separator: usual_width(rows)[1] for separator, rows in heads.items()}
-    if max(regular, key=regular.__getitem__) != " ":
+    if regular[" "] < max(regular.values()):
         del heads[" "]  # or the words of a name would pass for names
     headers = {separator: find_header(rows, wanted, header) for separator, rows in heads.items()}
     separator = max(headers, key=lambda s: (headers[s].matches, regular[s]))
@@ -75,11 +75,8 @@ def _rows(data: bytes, separator: str, width: int) -> Iterator[tuple[int, list[s
         for row in reader:
             line, end = end + 1, reader.line_num
             # Two stray quotes in one column make a single cell of all the rows between them.
-            if (
-                end > line
-                and width > 2
-                and any(c.count(separator) == (end - line) * (width - 1) for c in row)
-            ):
+            swallowed = (end - line) * (width - 1) if width > 2 else 0
+            if swallowed and any(cell.count(separator) == swallowed for cell in row):
                 raise ValueError(f"a quote in line {line} is not closed until line {end}; fix it")
             if len(row) > width:  # one cell too many is enough to refuse it
                 row[width:] = [max(row[width:], key=str.strip)]

@@ -14,8 +14,14 @@ from fastgd.tables.table import TEXT, Table, cell_text
 
 
 def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
-    sheets = _visible_sheets(path)
-    if not sheets:
+    try:
+        # openpyxl warns about styles and extensions, which hold no data.
+        with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
+            book = openpyxl.load_workbook(file, data_only=True)
+    except Exception as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl
+        raise ValueError(f"{quote(path.name)} is not a readable .xlsx workbook: {quote(error)}") from error
+    visible = {sheet.title: _cells(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    if not (sheets := {name: cells for name, cells in visible.items() if not cells.empty}):
         raise ValueError(f"{quote(path.name)} is empty")
     heads = {name: cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist() for name, cells in sheets.items()}
     found = {name: find_header(rows, wanted, header) for name, rows in heads.items()}
@@ -28,17 +34,6 @@ def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
         table.notes.append(f"Read the sheet {quote(name)}, not {quoted([s for s in sheets if s != name])}.")
     cut_to_data(table, found[name], wanted)
     return table
-
-
-def _visible_sheets(path: Path) -> dict[str, pd.DataFrame]:
-    try:
-        # openpyxl warns about styles and extensions, which hold no data.
-        with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, data_only=True)
-    except Exception as error:  # a damaged workbook fails in zipfile, zlib, the XML parser or openpyxl
-        raise ValueError(f"{quote(path.name)} is not a readable .xlsx workbook: {quote(error)}") from error
-    sheets = {sheet.title: _cells(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    return {name: cells for name, cells in sheets.items() if not cells.empty}
 
 
 def _cells(sheet: Any) -> pd.DataFrame:

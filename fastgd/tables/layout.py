@@ -16,9 +16,7 @@ HEADER_SEARCH_ROWS = 100
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _NO_HEADER = 'if the file has no header, pass --no-header: its columns are then "1", "2" and so on'
 SUMMARY = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean) ?(?:[:(].*)?"
-STATISTIC = (
-    r"(?:median|avg|sd|std|st[a-z]*\.? ?dev[a-z]*|variance|count|(?:min|max)(?:imum)?)\.? ?(?:[:(].*)?"
-)
+STATISTIC = r"(?:median|avg|st?d|st[a-z]*\.? ?dev[a-z]*|variance|count|(?:min|max)(?:imum)?)\.? ?(?:[:(].*)?"
 
 
 class Header(NamedTuple):

@@ -41,9 +41,7 @@ def read_features(
         layouts = {len(n): n for n in (list(encoder.columns), [n for n in known if n != target], known) if n}
         if len(found) not in layouts:
             widths = " or ".join(map(str, layouts))
-            raise ValueError(
-                f"the rows have {len(found)} columns, but without names the model takes {widths}"
-            )
+            raise ValueError(f"the rows have {len(found)} columns without names; the model takes {widths}")
         found = layouts[len(found)]
         table.notes.append(f"Took the columns to be {quoted(found)}, in this order.")
     rows = table.cells.set_axis(found, axis=1) if nameless else table.cells

@@ -11,6 +11,7 @@ from fastgd.tables.table import AMBIGUOUS, TEXT, Table
 
 # In a column of numbers none of these can be a label.
 NO_NUMBER = [*NO_LABEL, "none", "missing"]
+BOOLEAN = "(?:true|false)"
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
 _CURRENCY = "[$€£¥₹]"
 _ACCOUNTING_ZERO = rf" *(?:-   |{_CURRENCY} *- *|- *{_CURRENCY} *)"  # as Excel writes it
@@ -54,9 +55,8 @@ def plain_numbers(text: pd.Series) -> pd.Series | None:
 
 def filled_cells(table: Table, name: str) -> pd.Series:
     text = table.text(name)
-    if (dashes := text.str.fullmatch(rf"{_CURRENCY}? *- *{_CURRENCY}?").astype(bool)).any():
-        zeros = table.cells[name].astype(TEXT).str.fullmatch(_ACCOUNTING_ZERO, na=False)
-        text = text.mask(dashes & zeros, "0")
+    zeros = table.cells[name].astype(TEXT).str.fullmatch(_ACCOUNTING_ZERO, na=False)
+    text = text.mask(zeros & (text != ""), "0") if zeros.any() else text
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 
@@ -75,12 +75,8 @@ def read_numbers(table: Table, name: str, reach: float = 0) -> pd.Series:
     return values
 
 
-def is_boolean(text: pd.Series) -> bool:
-    return len(text) > 0 and bool(text.str.fullmatch("(?:true|false)", case=False).all())
-
-
 def _parse(table: Table, name: str, text: pd.Series, reach: float) -> pd.Series:
-    if is_boolean(text):
+    if text.str.fullmatch(BOOLEAN, case=False).all():
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
     # One point that is not a thousands mark settles the column, and the first cells nearly always have one.

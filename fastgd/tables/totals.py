@@ -32,13 +32,13 @@ def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
     count = len(labelled)
     for row in [0, *range(max(5, count - _FOOTER_ROWS), count)] if count > 5 else []:
         others = slice(row) if row else slice(1, None)
-        pairs = [(v[row], v[others][~np.isnan(v[others])]) for v in numbers if not np.isnan(v[row])]
-        pairs = [(cell, above) for cell, above in pairs if len(above) and np.ptp(above) > 0]
+        # One column at a time, as each is copied without its gaps.
+        parts = ((v[row], v[others][~np.isnan(v[others])]) for v in numbers if not np.isnan(v[row]))
+        fits = [_summaries(cell, above) for cell, above in parts if len(above) and np.ptp(above) > 0]
         # Columns may agree by chance, so the less a row looks like a summary, the more of them it takes.
         needed = 1 if labelled[others].all() and not labelled[row] else 2 if row >= count - 2 else 3
         for summary, share in [("sum", 0.5), ("mean", 1)]:
-            agree = sum(_rounds_to(cell, getattr(above, summary)(), np.ptp(above)) for cell, above in pairs)
-            if agree >= max(needed, share * len(pairs)):
+            if sum(fit[summary] for fit in fits) >= max(needed, share * len(fits)):
                 fault = f"is the {summary} of other rows; remove it, or move it to the middle if it is data"
                 raise ValueError(f"{table.unit} {table.cells.index[row]} {fault}")
 
@@ -53,7 +53,8 @@ def _group_sums(values: np.ndarray, marked: np.ndarray) -> np.ndarray:
     return np.any([(np.isclose(cells, s, 1e-3, 0) | amounts & (cells > s)) & (n > 1) for s, n in spans], 0)
 
 
-def _rounds_to(cell: float, exact: float, spread: float) -> bool:
-    decimals = len(np.format_float_positional(cell).partition(".")[2])
-    rounding = min(0.51 * 10.0**-decimals, 0.02 * spread)
-    return bool(abs(cell - exact) <= max(rounding, 1e-9 * abs(exact)) < 0.05 * spread)
+def _summaries(cell: float, others: np.ndarray) -> dict[str, bool]:
+    """Whether the cell is the others' sum, and their mean, up to a rounding that is fine beside them."""
+    decimals, spread = len(np.format_float_positional(cell).partition(".")[2]), np.ptp(others)
+    rounding, exact = min(0.51 * 10.0**-decimals, 0.02 * spread), {"sum": others.sum(), "mean": others.mean()}
+    return {name: abs(cell - x) <= max(rounding, 1e-9 * abs(x)) < 0.05 * spread for name, x in exact.items()}
