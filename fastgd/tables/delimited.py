@@ -19,7 +19,7 @@ _SEPARATORS = "\t;|, "  # a tie goes to the first: commas and spaces also occur 
 def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool, notes: list[str]) -> Table:
     heads = {separator: _head(data, separator) for separator in _SEPARATORS}
     regular = {separator: usual_width(rows)[1] for separator, rows in heads.items()}
-    if regular[" "] < max(regular.values()):
+    if max(regular, key=regular.__getitem__) != " ":
         del heads[" "]  # or the words of a name would pass for names
     headers = {separator: find_header(rows, wanted, header) for separator, rows in heads.items()}
     separator = max(headers, key=lambda s: (headers[s].matches, regular[s]))

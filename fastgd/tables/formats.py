@@ -19,7 +19,11 @@ from fastgd.tables.names import quote
 LIBSVM_TARGET = "label"
 MAX_UNPACKED = 4_000_000_000  # bytes
 ARFF = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.I)
-LIBSVM = re.compile(rb"(?:\s|#[^\r\n]*+|[-+.\de]++ *+[\r\n])*+[-+.,\de]++[ \t]++(?:qid|\d++):[-+.\d]")
+# Comments and rows of zeros, and then a whole line of a label and pairs.
+LIBSVM = re.compile(
+    rb"(?:\s|#[^\r\n]*+|[-+.\de]++ *+[\r\n])*+"
+    rb"[-+.,\de]++(?:[ \t]++(?:qid|\d++):[-+.\w]++)++[ \t]*+(?![^#\r\n])"
+)
 _BEYOND_SCIPY = {
     r"^[ \t]*@attribute\s.*\sstring\s*$": "a string attribute",
     r"^[ \t]*\{\s*\d+\s": "a sparse row",

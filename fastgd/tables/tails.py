@@ -62,7 +62,8 @@ def _limits(column: pd.Series) -> list[float] | None:
     # Measured again from all that is near, a long tail stays and only what stands apart is wild.
     near = values[(values >= low - _SPANS * (high - low)) & (values <= high + _SPANS * (high - low))]
     limits = [float(near.min() - _SPANS * np.ptp(near)), float(near.max() + _SPANS * np.ptp(near))]
-    return limits if values.min() < limits[0] or values.max() > limits[1] else None
+    # Slips are rare, and a mark for gaps is one value. Many different ones are a second kind of row.
+    return limits if 0 < column[are_wild(column, limits)].nunique() <= max(3, len(values) / 1000) else None
 
 
 def are_wild(column: pd.Series, limits: list[float]) -> pd.Series:

@@ -6,7 +6,7 @@ import pandas as pd
 from fastgd.tables.layout import STATISTIC, SUMMARY
 from fastgd.tables.table import Table
 
-_TOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)"
+_TOTAL, _SUBTOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)", r"sub-?totals? ?(?:[:(].*)?"
 _FOOTER_ROWS = 8  # as many as pandas' describe gives
 
 
@@ -21,8 +21,8 @@ def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
         text = table.text(name)
         if (marked := text.str.fullmatch(_TOTAL, case=False).to_numpy(bool)).any():
             # The word alone may be a category, in which a few rows add up by chance.
-            sums = any(2 * _group_sums(np.nan_to_num(v), marked).sum() > marked.sum() for v in numbers)
-            if sums or text[marked].str.match(r"sub-?total\b", case=False).any():
+            sums = (_group_sums(np.nan_to_num(values), marked, text.index) for values in numbers)
+            if any(found.mean() > 0.5 for found in sums) or text.str.fullmatch(_SUBTOTAL, case=False).any():
                 fault = f"has {table.first(text[marked])}; remove the rows that sum up others"
                 raise table.refusal(name, fault, "category")
         suspects = text[text.str.fullmatch(f"(?:{SUMMARY}|{STATISTIC})", case=False)]
@@ -43,14 +43,14 @@ def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
                 raise ValueError(f"{table.unit} {table.cells.index[row]} {fault}")
 
 
-def _group_sums(values: np.ndarray, marked: np.ndarray) -> np.ndarray:
+def _group_sums(values: np.ndarray, marked: np.ndarray, rows: pd.Index) -> np.ndarray:
     """For each marked row, whether it is the sum of the group above or below it, or of all groups."""
     group, parts = np.cumsum(marked), np.where(marked, 0, values)
     sums, terms = np.bincount(group, parts), np.bincount(group, parts != 0)
     spans = [(sums[:-1], terms[:-1]), (sums[1:], terms[1:]), (sums.sum(), terms.sum())]
-    # The cells may have been rounded, and a total of amounts also counts the rows that had no target.
-    cells, amounts = values[marked], (parts >= 0).all()
-    return np.any([(np.isclose(cells, s, 1e-3, 0) | amounts & (cells > s)) & (n > 1) for s, n in spans], 0)
+    # The cells may have been rounded, and a total of amounts also counts any rows that were left out.
+    cells, more = values[marked], (parts >= 0).all() and (np.diff(rows) > 1).any()
+    return np.any([(np.isclose(cells, s, 1e-3, 0) | more & (cells > s)) & (n > 1) for s, n in spans], 0)
 
 
 def _summaries(cell: float, others: np.ndarray) -> dict[str, bool]:

@@ -71,3 +71,27 @@ def test_durations_of_more_than_a_day(tmp_path):
 def test_an_accountants_zero(load, zero, value):
     read = load(with_column([zero, *(f" {cell:.2f} " for cell in FRAME.a[1:])]), "y").features.a
     np.testing.assert_equal(read[0], value)
+
+
+def test_a_word_of_a_name_does_not_make_spaces_the_separator(load):
+    with pytest.raises(ValueError, match='did you mean "sale price"'):
+        load("city,sale price\n" + "New York,hi\nSan Jose,lo\n" * 20, "price")
+
+
+@pytest.mark.parametrize("row", ["2024-01-{} 10:00:00,{},{}", "{}\t10:00\t{}\t{}"])
+def test_a_time_is_no_libsvm_pair(load, row):
+    text = "\n".join(row.format(10 + i // 2, a, y) for i, a, _, y in FRAME.itertuples())
+    assert load(text, row.count("\t") + 1 if "\t" in row else 3, header=False).y.tolist() == FRAME.y.tolist()
+
+
+@pytest.mark.parametrize("label", ["Total knee", "Subtotal colectomy"])
+def test_a_dearer_kind_with_total_in_its_name_is_data(load, label):
+    frame = FRAME.assign(kind=np.resize([label, "Partial", "Partial"], 40))
+    frame["b"] += 100 * (frame.kind == label)
+    assert len(load(frame.to_csv(index=False), "b").y) == 40
+
+
+def test_many_different_large_numbers_are_not_wild():
+    gain = np.where(np.arange(400) < 10, 5000 + 7 * np.arange(400), np.arange(400) % 60)
+    data = load_dataset(pd.DataFrame({"gain": gain, "y": np.arange(400) % 3}), "y")
+    assert data.features.gain.tolist() == gain.tolist()

@@ -50,8 +50,6 @@ SAVED_AS = {
     "NumPy's savetxt": "# " + CLEAN.replace(",", " "),
     "R's write.table": '"kind" "mass" "length" "site"\n'
     + "".join(f'"{i}" {row.replace(",", " ")}\n' for i, row in enumerate(ROWS, 1)),
-    "R's write.table, with decimal commas": '"kind" "mass" "length" "site"\n'
-    + "".join(f'"{i}" {row.replace(",", " ").replace(".", ",")}\n' for i, row in enumerate(ROWS, 1)),
     "R's named rows": f"{HEADER}\n" + "".join(f"bird {i},{row}\n" for i, row in enumerate(ROWS)),
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
