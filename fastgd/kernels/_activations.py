@@ -6,7 +6,7 @@ from typing import Any
 
 from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
 from fastgd.kernels._approximations import sigmoid, tanh
-from fastgd.kernels._products import lane_entries, product_blocks, rows_of, scalars
+from fastgd.kernels._products import BLOCKS, LANE_BLOCKS, lane_entries, product_blocks, rows_of, scalars
 from fastgd.kernels._simd import (
     Pointer,
     Value,
@@ -67,10 +67,18 @@ def layer_product(
     finish: Value,
     in_lanes: bool,
 ) -> None:
-    """``mix`` and then any finish but the sigmoid. ``weights`` is S and its two strides."""
-    left = (lane_entries if in_lanes else scalars)(*weights)
+    """``mix`` and then any finish but the sigmoid. ``weights`` is S and its two strides.
+
+    In lanes, V has no row of ones: going forward, the sums start from the biases that follow S.
+    """
+    left, right = (lane_entries if in_lanes else scalars)(*weights), rows_of(V, shape[2])
+
+    def biases(places: list[Pointer], row: Value, height: int) -> list[Value]:
+        return [bias for bias in left(shape[1], row, height) for _ in range(len(places) // height)]
+
     finishes = _finishes(finish, C.zeros())
-    for block in product_blocks(C, c_row, left, rows_of(V, shape[2]), shape):
+    start, sizes = ((finish < SLOPE, biases), LANE_BLOCKS) if in_lanes else (None, BLOCKS)
+    for block in product_blocks(C, c_row, left, right, shape, start, sizes):
         for function in _chosen(finishes[name] for name in ("straight", "tanh", "curved")):
             for place, value in block:
                 place.store(function(place, value))

@@ -12,7 +12,10 @@ from fastgd.kernels._simd import (
     at_most,
     copysign,
     exact_multiply_add,
+    lookup,
     multiply_add,
+    past_nearest_half,
+    size_at_most,
     where,
 )
 
@@ -28,6 +31,7 @@ _TANH_TOP = (1, 0.133775011, 0.00349129201, 2.05341203e-05, 1.32429028e-08)
 _TANH_BOTTOM = (1, 0.46710822, 0.0258609205, 0.000327842368, 7.73248075e-07)
 # The last float32 at which it gives exactly one, having never given more, with or without fused products.
 _TANH_LIMIT = 7.86244059
+_X_OVER_TANH = (1, 0.333329807, -0.022039379)  # a minimax fit in x², up to x = 1/4
 
 
 def _horner(x: Value, coefficients: Sequence[Any]) -> Value:
@@ -120,7 +124,17 @@ def log1p_of_fraction(x: Value) -> Value:
     return s * _polynomial(s * s, [2 / n for n in range(1, 15 if x.bits == 32 else 33, 2)])
 
 
+def _tanh_by_table(x: Value) -> Value:
+    """The addition theorem, from the nearest half. It takes half the multiplications of the ratio."""
+    index = (size_at_most(x, 15) + 2.0**22).reinterpret()  # the sum's last place is a half
+    nearest, rest = copysign(lookup([math.tanh(n / 2) for n in range(32)], index), x), past_nearest_half(x)
+    divisor = _horner(rest * rest, _X_OVER_TANH)
+    return multiply_add(nearest, divisor, rest) / multiply_add(nearest, rest, divisor)
+
+
 def tanh(x: Value) -> Value:
+    if (x.bits, x.lanes) == (32, 16):
+        return _tanh_by_table(x)
     if x.bits == 64:
         _, low_bits, rest = _split_exp(at_most(abs(x), 20) * 2)
         scale = _power_of_two(low_bits)

@@ -1,7 +1,7 @@
 """One tile of samples through the dense layers, forward and back.
 
-``work.units`` holds a (width + 1, stride) block for each layer. The last row is ones, so the
-bias is one more row of weights, just as the flat parameter vector stores it. The backward pass
+``work.units`` holds a (width + 1, stride) block for each layer. In a single run the last row is ones, so
+the bias is one more row of weights, just as the flat parameter vector stores it. The backward pass
 overwrites each block with the loss's derivative by that layer's pre-activations.
 """
 
@@ -56,12 +56,10 @@ def _wide_product(Z: Pointer, A: Pointer, W: Pointer, shape: tuple[Value, ...], 
 
 
 def forward_layers(units: Pointer, sizes: Pointer, activation: Value, stride: Value) -> Iterator[Layer]:
-    """Each layer from the first, with the row of ones under its inputs."""
+    """Each layer from the first."""
     block, weights = Variable(0), Variable(0)
     for layer in loop(sizes.size - 1):
         inputs, width, A = sizes[layer], sizes[layer + 1], units + block.value
-        for i in loop(stride, A.lanes):
-            (A + inputs * stride + i).store(A.zeros() + 1)
         finish = where(layer + 2 < sizes.size, activation, IDENTITY)
         yield Layer(inputs, width, A, A + (inputs + 1) * stride, weights.value, finish)
         block.value += (inputs + 1) * stride
@@ -94,6 +92,8 @@ def forward(
     stride = padded(count, X.lanes)
     gather.emit(work.units, stride, X, sizes[0], picks, (count, sizes[0]))
     for inputs, width, A, Z, start, finish in forward_layers(work.units, sizes, activation, stride):
+        for i in loop(stride, A.lanes):
+            (A + inputs * stride + i).store(A.zeros() + 1)
         wide = _is_wide(inputs, width)
         with when(wide):
             _wide_product(Z, A, params + start, (count, inputs + 1, width), work)

@@ -1,6 +1,7 @@
 """Matrix products and transposes, blocked so that their running totals stay in registers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from fastgd.kernels._simd import (
     REGISTERS,
@@ -21,30 +22,48 @@ from fastgd.kernels._vectors import blocks, sums, transpose, vectors
 
 # From the position along the depth, a block's first row or column, and its size, to its vectors.
 Reader = Callable[[Value, Value, int], Iterator[Value]]
-# A block's heights, by its width in vectors. It takes eight totals to keep the multipliers busy, and
-# the activation that follows needs some registers too.
-_BLOCKS = {4: (4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)} if REGISTERS == 32 else {2: (5, 2, 1), 1: (10, 2, 1)}
+# From a block's places in the result, its first row and its height, to its first totals.
+Start = Callable[[list[Pointer], Value, int], Iterable[Value]]
+Shapes = Mapping[int, Sequence[int]]
+# A block's heights, by its width in vectors. It takes eight totals to keep the multipliers busy, and an
+# activation that follows needs some registers too. A sweep's kernel can afford more shapes than a first
+# call, which waits for them to compile.
+if REGISTERS == 32:
+    BLOCKS: Shapes = {4: (4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}
+    LANE_BLOCKS: Shapes = {4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}
+    BARE_BLOCKS: Shapes = {5: (5, 4, 2, 1), 4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (10, 2, 1)}
+else:
+    BLOCKS = {2: (6, 5, 4, 2, 1), 1: (10, 2, 1)}
+    LANE_BLOCKS = {2: (5, 4, 2, 1), 1: (10, 2, 1)}
+    BARE_BLOCKS = {5: (2, 1), 4: (3, 2, 1), 2: (5, 2, 1), 1: (10, 2, 1)}
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 
 
 def product_blocks(
-    C: Pointer, c_row: Value, left: Reader, right: Reader, shape: tuple[Value, ...], add: Value | None = None
+    C: Pointer,
+    c_row: Value,
+    left: Reader,
+    right: Reader,
+    shape: tuple[Any, ...],
+    start: tuple[Value, Start] | None = None,
+    sizes: Shapes = BLOCKS,
 ) -> Iterator[list[tuple[Pointer, Value]]]:
     """``Σₖ left(k) ⊗ right(k)`` a block at a time, as each vector's place in C and its value.
 
-    ``shape`` is (rows, depth, width), with a width of whole vectors. Where ``add``, the sums start from C.
+    ``shape`` is (rows, depth, width), with a width of whole vectors. ``start`` is a condition, and what the
+    sums then start from.
     """
     (rows, depth, width), lanes = shape, C.lanes
-    for column, count in blocks(width, list(_BLOCKS), lanes):
-        for row, height in blocks(rows, _BLOCKS[count]):
-            starts = [C + (row + r) * c_row + column for r in range(height)]
-            places = [start + n * lanes for start in starts for n in range(count)]
+    for column, count in blocks(width, list(sizes), lanes):
+        for row, height in blocks(rows, sizes[count]):
+            corner = C + row * c_row + column
+            places = [corner + r * c_row + n * lanes for r in range(height) for n in range(count)]
             totals = [Variable(C.zeros()) for _ in places]
-            if add is not None:
-                with when(add):
-                    for running, place in zip(totals, places, strict=True):
-                        running.value = place.load()
+            if start is not None:
+                with when(start[0]):
+                    for running, first in zip(totals, start[1](places, row, height), strict=True):
+                        running.value = first
             for k in loop(depth):
                 inputs = list(right(k, column, count))
                 for r, factor in enumerate(left(k, row, height)):

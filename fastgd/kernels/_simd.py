@@ -22,7 +22,7 @@ from numba.extending import intrinsic
 from fastgd.kernels import _numba
 
 # Narrower hardware runs each 32-byte vector as two halves.
-VECTOR_BYTES = 64 if "+avx512f" in _numba.cpu_features() else 32
+VECTOR_BYTES = 64 if "+avx512dq" in _numba.cpu_features() else 32
 REGISTERS = 32 if VECTOR_BYTES == 64 else 16
 
 F32, F64 = ir.FloatType(), ir.DoubleType()
@@ -214,6 +214,28 @@ def compress(vector: Value, mask: Value) -> tuple[Value, Value]:
     packed = _call(f"llvm.x86.avx512.mask.compress.{vector.suffix}", vector.ir.type, *operands)
     bits = Value(_emit().zext(_emit().bitcast(mask.ir, ir.IntType(mask.lanes)), I64))
     return Value(packed), _builtin("ctpop", bits)
+
+
+def lookup(table: Sequence[float], index: Value) -> Value:
+    """Of 32 float32 numbers, by the low five bits of each lane's integer. It needs AVX-512."""
+    low, high = (ir.VectorType(F32, 16)(list(table[i : i + 16])) for i in (0, 16))
+    return Value(_call("llvm.x86.avx512.vpermi2var.ps.512", low.type, low, index.ir, high))
+
+
+def _on_all_lanes(name: str, mode: int, *operands: Value) -> Value:
+    unmasked = operands[0].like(0).ir, ir.IntType(16)(-1), I32(4)
+    arguments = *(operand.ir for operand in operands), I32(mode), *unmasked
+    return Value(_call(f"llvm.x86.avx512.mask.{name}.ps.512", operands[0].ir.type, *arguments))
+
+
+def past_nearest_half(x: Value) -> Value:
+    """``x - round(2x) / 2`` for 16 float32, and zero for an infinity. It needs AVX-512."""
+    return _on_all_lanes("reduce", 0b0001_1000, x)
+
+
+def size_at_most(x: Value, limit: float) -> Value:
+    """``min(abs(x), limit)`` for 16 float32, as one instruction of AVX-512."""
+    return _on_all_lanes("range", 0b1010, x, x.like(limit))
 
 
 def lane_numbers(lanes: int) -> Value:

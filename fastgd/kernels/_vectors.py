@@ -16,10 +16,14 @@ def vectors(stop: Any, lanes: int, start: Any = 0) -> Iterator[tuple[Value, Valu
 
 
 def blocks(stop: Any, sizes: Sequence[int], unit: int = 1, start: Any = 0) -> Iterator[tuple[Value, int]]:
-    """(offset, size) of blocks of ``size * unit`` that cover the range, the largest first."""
+    """(offset, size) of blocks of ``size * unit`` that cover the range, the largest first.
+
+    Where the next size is one less, the largest leave it a whole number: 16 is four 4s, not three 5s and a 1.
+    """
     position = Variable(start)
     for size in sizes:
-        for offset in advance(position, stop, size * unit):
+        spare = (stop - start) // unit * (size - 1) % size if size > 2 and size - 1 in sizes[1:2] else 0
+        for offset in advance(position, stop - spare * ((size - 1) * unit), size * unit):
             yield offset, size
 
 

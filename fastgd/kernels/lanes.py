@@ -14,7 +14,7 @@ from fastgd._core.updates import Update
 from fastgd.kernels import _jit
 from fastgd.kernels._activations import activate, layer_product
 from fastgd.kernels._layers import backward_layers, forward_layers, outputs
-from fastgd.kernels._products import gather, lane_entries, product_blocks
+from fastgd.kernels._products import BARE_BLOCKS, gather, lane_entries, product_blocks
 from fastgd.kernels._simd import (
     F64,
     Pointer,
@@ -36,20 +36,30 @@ from fastgd.kernels.updates import take_lane_step
 _loss_scale = _jit.inlined(records.loss_scale)
 
 
+_BIAS_BLOCKS = dict.fromkeys(BARE_BLOCKS, (1,))
+
+
 @routine()
 def _weight_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...], add: Value) -> None:
-    """``G[r, j] = Σₛ A[r, s] · D[j, s]``, or ``+=``. ``shape`` is (rows of A, samples, rows of D)."""
+    """``G[r, j] = Σₛ A[r, s] · D[j, s]``, or ``+=``, and a last row of ``Σₛ D[j, s]`` for the biases.
+
+    ``shape`` is (rows of A, samples, rows of D).
+    """
     (rows, count, width), lanes = shape, G.lanes
-    stride = count * lanes
+    stride, row = count * lanes, width * lanes
 
     def derivative(sample: Value, column: Value, size: int) -> Iterator[Value]:
         first = D + column * count + sample * lanes
         return ((first + n * stride).load() for n in range(size))
 
-    left = lane_entries(A, stride, count.like(lanes))
-    for block in product_blocks(G, width * lanes, left, derivative, (rows, count, width * lanes), add):
-        for place, value in block:
-            place.store(value)
+    so_far = add, lambda places, *_: [place.load() for place in places]
+    for C, left, height, sizes in [
+        (G, lane_entries(A, stride, count.like(lanes)), rows, BARE_BLOCKS),
+        (G + rows * row, lambda *_: [G.zeros() + 1], 1, _BIAS_BLOCKS),
+    ]:
+        for block in product_blocks(C, row, left, derivative, (height, count, row), so_far, sizes):
+            for place, value in block:
+                place.store(value)
 
 
 class _Rows(NamedTuple):
@@ -74,12 +84,12 @@ def _fetch(data: Any, rows: _Rows, first: Value, count: Value, work: Any) -> Non
     shared = (orders.size <= orders.width) & (data.X.size == rows.count * data.X.width)
     with when(shared):
         for sample in loop(count):
-            row = row_at(orders, sample)
-            for target, source in pairs:
-                for j in loop(source.width):
-                    (target + (j * count + sample) * lanes).store(
-                        source[row * source.width + j].spread(lanes)
-                    )
+            work.picks[sample] = row_at(orders, sample)
+        for target, source in pairs:
+            for j in loop(source.width):
+                for sample in loop(count):
+                    cell = source[work.picks[sample] * source.width + j]
+                    (target + (j * count + sample) * lanes).store(cell.spread(lanes))
     with when(~shared):
         for lane in loop(lanes):
             order, start = (
@@ -111,7 +121,7 @@ def _lane_sums(
         _fetch(data, rows, first + done.value, count, work)
         for inputs, width, A, Z, start, finish in forward_layers(units, sizes, activation, stride):
             weights = params + start * lanes, lanes, width * lanes
-            activate(Z, weights, A, (width, inputs + 1, stride), finish, True)
+            activate(Z, weights, A, (width, inputs, stride), finish, True)
         Z, width = outputs(units, sizes, stride), sizes[sizes.size - 1]
         sums = vector_sums(
             objective.formula, Z, work.targets, width, stride, scale, lambda _: params.zeros() + 1
@@ -123,7 +133,7 @@ def _lane_sums(
                 units, sizes, activation, stride, work.gradient.size // lanes
             ):
                 _weight_gradient.emit(
-                    work.gradient + start * lanes, A, D, (inputs + 1, count, width), done.value > 0
+                    work.gradient + start * lanes, A, D, (inputs, count, width), done.value > 0
                 )
                 with when(start > 0):
                     transposed = params + start * lanes, width * lanes, lanes

@@ -51,6 +51,20 @@ def test_error_in_ulp(name, dtype):
     assert worst_error(name, dtype) <= LIMITS[name][dtype == np.float64]
 
 
+def in_a_layer(x, weight=1):
+    return kernels.dense_forward(np.array([weight, 0, 1, 0], x.dtype), (1, 1, 1), x[:, None])[:, 0]
+
+
+def test_a_layer_s_tanh_is_as_exact():
+    """With AVX-512, vectors of float32 have a formula of their own."""
+    dtype = np.float32
+    x = domain("tanh", dtype, 100_000)
+    found, exact = in_a_layer(x), np.tanh(x.astype(np.float64))
+    limit = LIMITS["tanh"][0] * np.spacing(abs(exact.astype(dtype)))
+    assert (abs(found - exact) <= limit).all() and abs(found).max() == 1
+    assert in_a_layer(np.array([2, -2, 0], dtype), np.finfo(dtype).max).tolist() == [1, -1, 0]
+
+
 @both_packages
 @both_precisions
 @pytest.mark.parametrize("name", EXACT)
