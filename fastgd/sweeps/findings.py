@@ -43,6 +43,12 @@ def _stacked(parts: Iterable[Columns], names: list[str]) -> pd.DataFrame:
     return pd.DataFrame({name: np.concatenate(flat[name] or [np.empty(0)]) for name in names}, copy=False)
 
 
+def _from_rows(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: np.array([row.get(name, math.nan) for row in rows]) for name in names}, copy=False
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class AtSize:
     """All the runs at one size."""
@@ -255,20 +261,26 @@ def _shipped(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int) -> Shipp
     return shipping.ship(problem, fitting, optimizer, main.rows[0]["lr"], budget, n_jobs)
 
 
+def _table(plan: SweepPlan, sizes: list[AtSize], name: str) -> pd.DataFrame:
+    if name == "pairs":
+        return _from_rows([row for at in sizes for row in at.pairs], results.PAIR_COLUMNS)
+    if name == "curves":
+        return _stacked((part for at in sizes for part in at.curve_columns()), results.CURVE_COLUMNS)
+    if name == "budget":
+        parts = (part for at in sizes if plan.search.trials for part in at.budget_columns())
+        return _stacked(parts, results.BUDGET_COLUMNS)
+    runs = [(at, tuning.runs) for at in sizes for tuning in at.tunings.values()]
+    runs += [(at, found) for at in sizes for fresh in at.fresh.values() for found in fresh]
+    return _stacked((at.run_columns(found) for at, found in runs), results.RUN_COLUMNS)
+
+
 def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int = -1) -> SweepResult:
-    each_size = list(sizes.values())
-    runs = [at.run_columns(tuning.runs) for at in each_size for tuning in at.tunings.values()]
-    runs += [at.run_columns(found) for at in each_size for fresh in at.fresh.values() for found in fresh]
-    budgets = (part for at in each_size if plan.search.trials for part in at.budget_columns())
     winners = {size: at.winner for size, at in sizes.items() if at.winner and at.winner.single.compiled}
     result = SweepResult(
         setup=_setup(plan, sizes[plan.main_size]),
-        runs=_stacked(runs, results.RUN_COLUMNS),
-        summary=pd.DataFrame([row for at in each_size for row in at.rows], columns=results.SUMMARY_COLUMNS),
-        pairs=pd.DataFrame([row for at in each_size for row in at.pairs], columns=results.PAIR_COLUMNS),
-        curves=_stacked((part for at in each_size for part in at.curve_columns()), results.CURVE_COLUMNS),
-        budget=_stacked(budgets, results.BUDGET_COLUMNS),
+        summary=_from_rows([row for at in sizes.values() for row in at.rows], results.SUMMARY_COLUMNS),
         tuned=sizes[plan.main_size].tuned,
+        find_table=partial(_table, plan, list(sizes.values())),
         find_details=partial(_details, plan, sizes),
         find_shipped=partial(_shipped, plan, sizes, n_jobs),
         measure_speedups=partial(twins.speedups, winners),

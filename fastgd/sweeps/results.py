@@ -134,12 +134,9 @@ class Shipped(NamedTuple):
 @dataclass(eq=False)
 class SweepResult:
     setup: Setup
-    runs: pd.DataFrame  # a row for each run
     summary: pd.DataFrame  # a row for each size and optimizer, best first
-    pairs: pd.DataFrame  # a row for each size, measure and pair of optimizers
-    curves: pd.DataFrame  # of some fresh runs, at the best and at the quick setting
-    budget: pd.DataFrame  # with trials: the best of the first so many, on validation rows
     tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first
+    find_table: Callable[[str], pd.DataFrame] = field(repr=False)  # any other, by its name
     find_details: Callable[[], Details] = field(repr=False)
     find_shipped: Callable[[], Shipped | None] = field(repr=False)
     measure_speedups: Callable[[], pd.DataFrame] = field(repr=False)
@@ -151,6 +148,26 @@ class SweepResult:
         result = cls.__new__(cls)
         vars(result).update(vars(found))
         return result
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run."""
+        return self.find_table("runs")
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """A row for each size, measure and pair of optimizers."""
+        return self.find_table("pairs")
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Of some fresh runs, at the best and at the quick setting."""
+        return self.find_table("curves")
+
+    @cached_property
+    def budget(self) -> pd.DataFrame:
+        """With trials: the best of the first so many, on validation rows."""
+        return self.find_table("budget")
 
     @cached_property
     def details(self) -> Details:

@@ -16,6 +16,7 @@ from fastgd._core.records import Array
 from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer, fits_lanes
 from fastgd.problems.base import Workload
+from fastgd.problems.fitting import Fitting
 from fastgd.problems.trials import TEST, TUNE, Outcome, Trial
 from fastgd.sweeps.parallel import as_finished
 from fastgd.sweeps.plan import SweepPlan
@@ -27,6 +28,7 @@ Batch = list[tuple[Trial, Outcome]]
 _BATCH_SECONDS = 0.1
 _TOGETHER = 16  # runs cost least in multiples of this
 _PROBE_COST, _PROBE_EPOCHS = 1_000_000, 500
+_LANE_SECONDS = 3e-11  # for each unit of ``Trainer.cost``, within a factor of two or so
 _HISTORIES_KEPT = 16  # for each chosen setting
 _RETRIES = 3
 _PATIENCE_SECONDS = 60  # of silence from a cluster, which may have to compile first
@@ -64,9 +66,12 @@ def run_batch(
 
 
 def _seconds_per_run(workload: Workload, optimizer: Optimizer) -> float:
-    """An estimate, from a few short runs."""
+    """An estimate, from a few short runs unless those would take as long as the real ones."""
+    in_lanes = fits_lanes(optimizer) and workload.backend == "numba"
+    if isinstance(workload, Fitting) and in_lanes and workload.cost < _TOGETHER * _PROBE_COST:
+        return workload.trainer.cost(workload.steps, len(workload.checks)) * _LANE_SECONDS
     epochs = min(max(_PROBE_COST * workload.epochs // workload.cost, 1), workload.epochs, _PROBE_EPOCHS)
-    count = _TOGETHER if fits_lanes(optimizer) and workload.backend == "numba" else 1
+    count = _TOGETHER if in_lanes else 1
     began = time.perf_counter()
     workload.run_many([(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)
     return (time.perf_counter() - began) / count * workload.epochs / epochs

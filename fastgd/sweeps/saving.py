@@ -123,8 +123,9 @@ def read(path: Path, model: Any) -> SweepResult:
         values = zip(ranking.optimizer, map(optimizer_from, ranking.code), strict=True)
         return SweepResult(
             setup=setup,
-            **tables,
+            summary=tables["summary"],
             tuned={name: value for name, value in values if value is not None},
+            find_table=tables.__getitem__,
             find_details=partial(_given, details),
             find_shipped=partial(_given, Shipped(model, card)),
             measure_speedups=partial(_given, speedups),

@@ -1,9 +1,10 @@
 """A sweep's stages: choose each optimizer's settings on validation rows, then run those with fresh seeds."""
 
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+
+import numpy as np
 
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
@@ -19,7 +20,7 @@ from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.tuning import Tuning
 
 Key = tuple[int, str]  # a size, and an optimizer's name
-_TIMING_ROUNDS, _TIMING_SECONDS = 3, 0.3
+_TIMING_ROUNDS, _TIMING_SECONDS, _TIMINGS_AGREE = 5, 0.3, 1.1
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:
@@ -101,19 +102,21 @@ def _with_fresh_seeds(
 
 
 def _single_runs(plan: SweepPlan, size: int, best: Mapping[str, Setting]) -> dict[str, SingleRun]:
-    """Timed in turns. A busy machine only ever slows a run, so the quickest round counts."""
+    """Timed in turns, until two rounds agree. A busy machine only slows a run, so the quickest counts."""
     workload, seed = plan.workloads[size], plan.seeds[size].test[0]
     tuned = {name: setting.applied(plan.optimizers[name], workload.steps) for name, setting in best.items()}
     for optimizer in tuned.values():
         workload.run(optimizer, seed, epochs=1)  # to compile it
-    results, seconds, first = {}, dict.fromkeys(tuned, math.inf), time.perf_counter()
-    for _ in range(_TIMING_ROUNDS):
-        for name, optimizer in tuned.items():
+    results, rounds, first = {}, [], time.perf_counter()
+    while len(rounds) < _TIMING_ROUNDS and time.perf_counter() - first < _TIMING_SECONDS:
+        rounds.append(np.empty(len(tuned)))
+        for i, (name, optimizer) in enumerate(tuned.items()):
             began = time.perf_counter()
             results[name] = workload.run(optimizer, seed)
-            seconds[name] = min(seconds[name], time.perf_counter() - began)
-        if time.perf_counter() - first > _TIMING_SECONDS:
+            rounds[-1][i] = time.perf_counter() - began
+        if len(rounds) > 1 and (np.sort(rounds, axis=0)[1] < _TIMINGS_AGREE * np.min(rounds, axis=0)).all():
             break
+    seconds = dict(zip(tuned, np.min(rounds, axis=0).tolist(), strict=True))
     return {
         name: SingleRun(
             result=results[name],

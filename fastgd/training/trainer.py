@@ -114,7 +114,7 @@ class Trainer:
         """Is it no worse than a prediction that ignores X?"""
         schema, rows = self.schema, len(self.data.Y)
         if schema.loss.classifies:  # chance, since a constant is near perfect where one label prevails
-            return loss <= self.objective.factor * schema.loss.chance(schema.outputs)
+            return loss <= self._chance
         if loss <= self._training_constant:
             return True
         # A target that never varies would leave no margin for rounding errors, so its size stands in.
@@ -122,6 +122,10 @@ class Trainer:
         return self._training_constant <= 1e-28 * size and loss <= (
             size or rows * loss_scale(self.objective, rows)
         )
+
+    @cached_property
+    def _chance(self) -> float:
+        return self.objective.factor * self.schema.loss.chance(self.schema.outputs)
 
     @cached_property
     def _training_constant(self) -> float:

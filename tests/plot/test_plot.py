@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import with_tables
 from matplotlib.figure import Figure
 
 import fastgd
@@ -193,7 +194,7 @@ def test_the_race_shows_ratios_soonest_first_and_says_why_one_has_none():
 def test_each_cell_of_the_grid_of_pairs_is_its_row_beside_its_column(measure):
     sweep = swept("many")
     outcomes = np.resize(["a", "b", "same", "unresolved", "a"], len(sweep.pairs))
-    sweep = dataclasses.replace(sweep, pairs=sweep.pairs.assign(outcome=outcomes))
+    sweep = with_tables(sweep, pairs=sweep.pairs.assign(outcome=outcomes))
     ax = plot.pairs(sweep, new_axes(), measure=measure)
     names = [label.get_text() for label in ax.get_yticklabels()]
     cells = [
@@ -248,7 +249,7 @@ def test_loss_curves_are_medians_and_an_overshoot_does_not_flatten_them(setting)
     spiked = sweep.curves.assign(
         val_loss=sweep.curves.val_loss.mask(sweep.curves.step == curves.step.iloc[3], 1e300)
     )
-    assert plot.loss_curves(dataclasses.replace(sweep, curves=spiked), new_axes()).get_ylim()[1] < 5
+    assert plot.loss_curves(with_tables(sweep, curves=spiked), new_axes()).get_ylim()[1] < 5
 
 
 def test_the_critical_rate_is_marked():

@@ -18,6 +18,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import with_tables
 
 import fastgd
 from fastgd import plot, report
@@ -314,7 +315,7 @@ def test_awkward_sweeps(case, tmp_path):
 
 def test_the_size_of_the_report_does_not_grow_with_the_runs(tmp_path):
     sweep = built_in("rosenbrock")
-    many = dataclasses.replace(sweep, runs=sweep.runs.sample(100_000, replace=True, random_state=0))
+    many = with_tables(sweep, runs=sweep.runs.sample(100_000, replace=True, random_state=0))
     page = page_of(many, tmp_path)
     assert "100,000 in all" in page.text
     assert len(page.source) < 1.1 * len(page_of(sweep, tmp_path).source)
