@@ -11,7 +11,8 @@ from fastgd._core.records import Array
 
 def _accuracy(actual: Array, predicted: Array) -> tuple[float, Array]:
     right = (predicted == actual).reshape(len(actual), -1).all(axis=1)
-    return float(right.mean()), right - right.mean()
+    share = np.count_nonzero(right) / len(right)
+    return share, right - share
 
 
 def _r_squared(actual: Array, predicted: Array) -> tuple[float, Array]:

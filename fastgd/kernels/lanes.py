@@ -27,6 +27,7 @@ from fastgd.kernels._simd import (
     restore_float_mode,
     routine,
     when,
+    where,
 )
 from fastgd.kernels._tile_loss import vector_sums
 from fastgd.kernels.buffers import LaneWorkspace
@@ -75,33 +76,27 @@ def _fetch(data: Any, rows: _Rows, first: Value, count: Value, work: Any) -> Non
     """The inputs and targets of ``count`` samples from position ``first``."""
     lanes, pairs, orders = work.units.lanes, ((work.units, data.X), (work.targets, data.Y)), rows.orders
 
-    def row_at(order: Pointer, sample: Value) -> Value:
-        row = Variable(first + sample)
-        with when(orders.size > 0):
-            row.value = order[row.value]
-        return row.value
-
+    picks, shuffled = work.picks, orders.size > 0
     shared = (orders.size <= orders.width) & (data.X.size == rows.count * data.X.width)
     with when(shared):
         for sample in loop(count):
-            work.picks[sample] = row_at(orders, sample)
+            picks[sample] = first + sample
+            with when(shuffled):
+                picks[sample] = orders[first + sample]
         for target, source in pairs:
             for j in loop(source.width):
                 for sample in loop(count):
-                    cell = source[work.picks[sample] * source.width + j]
+                    cell = source[picks[sample] * source.width + j]
                     (target + (j * count + sample) * lanes).store(cell.spread(lanes))
     with when(~shared):
-        for lane in loop(lanes):
-            order, start = (
-                orders + rows.seed_of_lane[lane] * orders.width,
-                rows.split_of_lane[lane] * rows.count,
-            )
-            for sample in loop(count):
-                work.picks[sample * lanes + lane] = start + row_at(order, sample)
+        with when(shuffled):
+            gather.emit(picks, lanes, orders + first, orders.width, rows.seed_of_lane, (lanes, count))
+        starts = rows.split_of_lane.load(lanes=lanes) * rows.count
+        for sample in loop(count):
+            place = picks + sample * lanes
+            place.store(starts + where(shuffled, place.load(lanes=lanes), first + sample))
         for target, source in pairs:
-            gather.emit(
-                target, count * lanes, source, source.width, work.picks, (count * lanes, source.width)
-            )
+            gather.emit(target, count * lanes, source, source.width, picks, (count * lanes, source.width))
 
 
 @routine()

@@ -75,6 +75,8 @@ def lane_constants(optimizers: Sequence[Optimizer], taken: int, count: int, dtyp
         raise ValueError("an optimizer's constants must be as many with any settings")
     alike = all(table is first for table in others)
     table = first[..., None].repeat(len(tables), -1) if alike else np.stack(tables, -1)
+    rates = np.empty((len(optimizers), count), dtype)
     for lane, optimizer in enumerate(optimizers):
-        table[:, RATE, lane] = _rates(optimizer, taken, count)
+        rates[lane] = _rates(optimizer, taken, count)
+    table[:, RATE] = rates.T
     return table

@@ -163,11 +163,15 @@ class Fitting(Workload):
             axis=1, dtype=np.float64
         )
         losses *= loss_scale(self.trainer.objective, rows)
+        loss = float(losses.sum())
         if not self.hold_out:
-            return Scored(score, float(losses.sum()))
-        groups = (np.arange(rows) if self.clusters is None else self.clusters) % _ROW_GROUPS
-        pooled = [np.bincount(groups, pulls) for pulls in (on_score / rows, losses - losses.mean())]
-        return Scored(score, float(losses.sum()), np.array(pooled))
+            return Scored(score, loss)
+        pooled = [np.bincount(self._row_groups, pulls) for pulls in (on_score / rows, losses - loss / rows)]
+        return Scored(score, loss, np.array(pooled))
+
+    @cached_property
+    def _row_groups(self) -> Array:
+        return (np.arange(self.test_rows) if self.clusters is None else self.clusters) % _ROW_GROUPS
 
     def loss_range(self) -> tuple[float, float | None]:
         least = None if self.hold_out else self.exact.get("exact_loss")

@@ -37,10 +37,9 @@ def _level(losses: Array) -> tuple[float, float]:
     good = losses[:, np.median(losses, axis=0).argsort()[:_GOOD_SETTINGS]]
     redrawn = np.random.default_rng(0).integers(len(good), size=(_RESAMPLES, len(good)))
     # Weibull's quantile is the one that this share of fresh runs gets below, however few the runs are.
-    level, others = (
-        np.quantile(each, _RELIABLY, axis=-2, method="weibull").min(axis=-1)
-        for each in (losses, good[redrawn])
-    )
+    columns = np.hstack([losses, good[redrawn.T].reshape(len(good), -1)])
+    each, resampled = np.split(np.quantile(columns, _RELIABLY, axis=0, method="weibull"), [losses.shape[1]])
+    level, others = each.min(), resampled.reshape(_RESAMPLES, -1).min(axis=1)
     low, high = np.quantile(others, [0.16, 0.84])  # a function's squares may overflow
     return float(level), float(high - low) / 2
 
