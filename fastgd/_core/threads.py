@@ -17,6 +17,7 @@ from fastgd._core.records import Array
 BRIEF = 1_000_000_000
 
 _watched: ContextVar[Array | None] = ContextVar("halt flag", default=None)
+_idle: dict[int, ThreadPoolExecutor] = {}  # by their number of threads
 
 
 class Halted(Exception):
@@ -40,15 +41,15 @@ def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
     if work <= BRIEF or threading.current_thread() is not threading.main_thread():
         result = function(*args, halt)
     else:
-        try:
-            future = _second_thread().submit(_watched_call, function, args, halt)
-            while not future.done():
-                with suppress(TimeoutError):
-                    future.exception(timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
-        except BaseException:  # a signal handler may raise anything, such as SystemExit
-            halt[0] = 1
-            _second_thread.cache_clear()  # the next call need not wait for this one to notice
-            raise
+        with pool(1) as second:
+            try:
+                future = second.submit(_watched_call, function, args, halt)
+                while not future.done():
+                    with suppress(TimeoutError):
+                        future.exception(timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
+            except BaseException:  # a signal handler may raise anything, such as SystemExit
+                halt[0] = 1
+                raise
         result = future.result()
     if halt[0]:
         raise Halted
@@ -60,14 +61,24 @@ def _watched_call(function: Callable[..., Any], args: tuple[Any, ...], halt: Arr
         return function(*args, halt)
 
 
-@functools.cache
-def _second_thread() -> ThreadPoolExecutor:
-    """Kept, since starting one takes as long as a short descent."""
-    return ThreadPoolExecutor(1, "fastgd")
+@contextmanager
+def pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads for this block alone, which must wait for what it submits.
+
+    They are kept for the next block, since starting them takes as long as a short run. After an error
+    they are not: calls that have not begun are dropped, and nobody waits for the others.
+    """
+    executor = _idle.pop(workers, None) or ThreadPoolExecutor(workers, "fastgd")
+    try:
+        yield executor
+    except BaseException:
+        executor.shutdown(wait=False, cancel_futures=True)
+        raise
+    _idle[workers] = executor
 
 
 if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
-    os.register_at_fork(after_in_child=_second_thread.cache_clear)
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 @functools.cache

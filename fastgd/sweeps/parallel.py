@@ -3,26 +3,24 @@
 import itertools
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
 import joblib
 from joblib.parallel import ThreadingBackend, get_active_backend
 
+from fastgd._core import threads
+
 
 def _on_threads(function: Callable[..., Any], arguments: Iterator[tuple], workers: int) -> Iterator[Any]:
     """joblib's own threads are polled every 10 ms, which is a tenth of a short sweep."""
-    pool = ThreadPoolExecutor(workers)
-    try:
+    with threads.pool(workers) as pool:
         running = {pool.submit(function, *each) for each in itertools.islice(arguments, 2 * workers)}
         while running:
-            done, running = wait(
-                running, 0.1, FIRST_COMPLETED
-            )  # on Windows, an endless wait is deaf to Ctrl-C
+            # On Windows, an endless wait is deaf to Ctrl-C.
+            done, running = wait(running, 0.1, FIRST_COMPLETED)
             running |= {pool.submit(function, *each) for each in itertools.islice(arguments, len(done))}
             yield from (future.result() for future in done)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def as_finished(

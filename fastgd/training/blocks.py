@@ -5,7 +5,6 @@ The blocks of rows and the order of their sum are fixed, so the number of thread
 
 import functools
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -61,5 +60,5 @@ def training_loop(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
                 work.gradient[:] = gradients.sum(axis=0, dtype=np.float64)
             return float(losses.sum()), 0.0
 
-    with ThreadPoolExecutor(jobs) as pool:
+    with threads.pool(jobs) as pool:
         yield functools.partial(train_steps_with, batch_loss, backend.apply_update)
