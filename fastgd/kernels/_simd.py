@@ -26,7 +26,7 @@ VECTOR_BYTES = 64 if "+avx512dq" in _numba.cpu_features() else 32
 REGISTERS = 32 if VECTOR_BYTES == 64 else 16
 
 F32, F64 = ir.FloatType(), ir.DoubleType()
-BOOL, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+BOOL, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 
 _builders: list[Any] = []  # Numba compiles under one global lock
 
@@ -223,7 +223,7 @@ def lookup(table: Sequence[float], index: Value) -> Value:
 
 
 def _on_all_lanes(name: str, mode: int, *operands: Value) -> Value:
-    unmasked = operands[0].like(0).ir, ir.IntType(16)(-1), I32(4)
+    unmasked = operands[0].like(0).ir, I16(-1), I32(4)
     arguments = *(operand.ir for operand in operands), I32(mode), *unmasked
     return Value(_call(f"llvm.x86.avx512.mask.{name}.ps.512", operands[0].ir.type, *arguments))
 
@@ -352,9 +352,9 @@ def when(condition: Value) -> Any:
     return _emit().if_then(condition.ir)
 
 
-def stack_array(count: int) -> Pointer:
-    """Room for this many 64-bit integers."""
-    return Pointer(_numba.stack_slot(_emit(), I64, count), I64)
+def stack_array(count: int, element: Any = I64) -> Pointer:
+    """Room for this many integers."""
+    return Pointer(_numba.stack_slot(_emit(), element, count), element)
 
 
 def call_address(address: Value, *args: Pointer | Value) -> None:

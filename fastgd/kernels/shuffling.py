@@ -1,8 +1,11 @@
 """The order of the rows in each epoch."""
 
+from typing import Any
+
 from fastgd._core.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, random_bits
 from fastgd.kernels import _jit
 from fastgd.kernels._simd import (
+    I16,
     I32,
     I64,
     VECTOR_BYTES,
@@ -19,8 +22,23 @@ from fastgd.kernels._simd import (
     when,
 )
 
-_ABREAST = 4  # vectors in flight, since each round waits for the last; they divide the least range
+_AT_ONCE = 1 << SHUFFLE_LEAST_BITS
+_ABREAST = 4  # vectors in flight, since each round waits for the last
 _SIGN = -(2**31)
+
+
+def _scramble(numbers: Pointer, first: Value, bits: Value, keys: list[Value], element: Any) -> None:
+    """Fill ``numbers`` with what ``first`` and the next ones become, computed in integers of this type."""
+    lanes = VECTOR_BYTES * 8 // element.width
+    mask, half = ((bits.like(1) << bits) - 1).to(element), (bits >> 1).to(element)
+    for start in loop(_AT_ONCE, _ABREAST * lanes):
+        offsets = [start + n * lanes for n in range(_ABREAST)]
+        xs = [lane_numbers(lanes).to(element) + (first + offset).to(element) for offset in offsets]
+        for key in keys:
+            xs = [(x * (key | 1).to(element) + (key >> 32).to(element)) & mask for x in xs]
+            xs = [x ^ (x >> half) for x in xs]
+        for offset, x in zip(offsets, xs, strict=True):
+            (numbers + offset).store(x.to(I32) & (2**element.width - 1))
 
 
 @routine()
@@ -29,40 +47,34 @@ def permute(order: Pointer, seed: Value, epoch: Value) -> None:
     rows, lanes, bits = order.size, VECTOR_BYTES // 4, Variable(SHUFFLE_LEAST_BITS)
     for _ in repeat(lambda: bits.value.like(1) << bits.value < rows):
         bits.value += 1
-    mask, half = ((bits.value.like(1) << bits.value) - 1).to(I32), (bits.value >> 1).to(I32)
     keys = [random_bits(seed, epoch, number) for number in range(SHUFFLE_ROUNDS)]
-    scrambled, first, kept = stack_array(_ABREAST * lanes), Variable(0), Variable(0)
+    numbers, first, kept = stack_array(_AT_ONCE, I32), Variable(0), Variable(0)
 
-    def keep_by_vector(xs: list[Value]) -> None:
-        for x in xs:
-            packed, count = compress(x, (x ^ _SIGN) < (rows.to(I32) ^ _SIGN))  # as unsigned numbers
-            (order + kept.value).store(packed.to(I64) & (2**32 - 1), first_lanes(count, lanes))
-            kept.value += count
-
-    def keep(number: Value) -> None:
+    def keep(position: Value) -> None:
         """Always written, and overwritten next unless it is a row: a branch would be unpredictable."""
-        order[kept.value] = number
+        order[kept.value] = number = numbers[position].to(I64) & (2**32 - 1)
         kept.value += (number < rows).to(I64)
 
-    def keep_one_by_one(xs: list[Value]) -> None:
-        for n, x in enumerate(xs):
-            (scrambled + n * lanes).store(x.to(I64) & (2**32 - 1))
-        far_from_end = kept.value + _ABREAST * lanes <= rows
-        with when(far_from_end):
-            for i in range(_ABREAST * lanes):
-                keep(scrambled[i])
-        with when(~far_from_end):
-            for offset in loop(_ABREAST * lanes):
-                with when(kept.value < rows):
-                    keep(scrambled[offset])
-
     for _ in repeat(lambda: kept.value < rows):
-        xs = [lane_numbers(lanes) + (first.value + n * lanes).to(I32) for n in range(_ABREAST)]
-        for key in keys:
-            xs = [(x * (key | 1).to(I32) + (key >> 32).to(I32)) & mask for x in xs]
-            xs = [x ^ (x >> half) for x in xs]
-        (keep_by_vector if VECTOR_BYTES == 64 else keep_one_by_one)(xs)
-        first.value += _ABREAST * lanes
+        for element, suits in ((I16, bits.value <= 16), (I32, bits.value > 16)):
+            with when(suits):
+                _scramble(numbers, first.value, bits.value, keys, element)
+        for start in loop(_AT_ONCE, lanes):
+            if VECTOR_BYTES == 64:
+                x = (numbers + start).load()
+                packed, count = compress(x, (x ^ _SIGN) < (rows.to(I32) ^ _SIGN))  # as unsigned numbers
+                (order + kept.value).store(packed.to(I64) & (2**32 - 1), first_lanes(count, lanes))
+                kept.value += count
+                continue
+            far_from_end = kept.value + lanes <= rows
+            with when(far_from_end):
+                for i in range(lanes):
+                    keep(start + i)
+            with when(~far_from_end):
+                for i in loop(lanes):
+                    with when(kept.value < rows):
+                        keep(start + i)
+        first.value += _AT_ONCE
 
 
 @_jit.kernel
