@@ -1,6 +1,8 @@
 """A layer's product with its activation or its derivative, applied while a block is still in registers."""
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,6 +10,7 @@ from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
 from fastgd.kernels._approximations import sigmoid, tanh
 from fastgd.kernels._products import BLOCKS, LANE_BLOCKS, lane_entries, product_blocks, rows_of, scalars
 from fastgd.kernels._simd import (
+    REGISTERS,
     Pointer,
     Value,
     at_least,
@@ -22,6 +25,9 @@ from fastgd.kernels._simd import (
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
 # at the activation's output, which lies where the result goes.
 SLOPE = len(ACTIVATIONS)
+# These get a pass of their own. The sigmoid is long and seldom used, and beside a block's totals, 16
+# registers have no room for the constants of tanh.
+_AFTERWARDS = {"sigmoid": SIGMOID} if REGISTERS == 32 else {"sigmoid": SIGMOID, "tanh": TANH}
 Finish = Callable[[Pointer, Value], Value]
 
 
@@ -42,11 +48,11 @@ def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
         return d * multiply_add(is_sigmoid - a, a, is_tanh)
 
     activation = finish % SLOPE
-    is_straight = (activation == IDENTITY) | (activation == RELU)
     return {
-        "straight": (is_straight, straight),
+        "none": (activation == IDENTITY, lambda _, z: z),
+        "straight": (activation == RELU, straight),
         "tanh": (finish == TANH, lambda _, z: emitted_once(tanh)(z)),
-        "curved": (~is_straight & (finish >= SLOPE), curved),
+        "curved": ((finish == SLOPE + TANH) | (finish == SLOPE + SIGMOID), curved),
         "sigmoid": (finish == SIGMOID, lambda _, z: sigmoid(z)),
     }
 
@@ -57,6 +63,11 @@ def _chosen(finishes: Any) -> Iterator[Finish]:
             yield function
 
 
+def _starts_from_biases(in_lanes: bool) -> bool:
+    """Or else from zero, with a row of ones for them, which is quicker in a single run with AVX-512."""
+    return in_lanes or REGISTERS == 16
+
+
 @routine()
 def layer_product(
     C: Pointer,
@@ -65,21 +76,22 @@ def layer_product(
     V: Pointer,
     shape: tuple[Value, ...],
     finish: Value,
+    biased: Value,
     in_lanes: bool,
 ) -> None:
-    """``mix`` and then any finish but the sigmoid. ``weights`` is S and its two strides.
+    """``mix``, and then any finish that does not come afterwards. ``weights`` is S and its two strides.
 
-    In lanes, V has no row of ones: going forward, the sums start from the biases that follow S.
+    Where ``biased``, S is one deeper than V, and the sums start from those entries.
     """
     left, right = (lane_entries if in_lanes else scalars)(*weights), rows_of(V, shape[2])
 
     def biases(places: list[Pointer], row: Value, height: int) -> list[Value]:
         return [bias for bias in left(shape[1], row, height) for _ in range(len(places) // height)]
 
-    finishes = _finishes(finish, C.zeros())
-    start, sizes = ((finish < SLOPE, biases), LANE_BLOCKS) if in_lanes else (None, BLOCKS)
-    for block in product_blocks(C, c_row, left, right, shape, start, sizes):
-        for function in _chosen(finishes[name] for name in ("straight", "tanh", "curved")):
+    finishes = [each for name, each in _finishes(finish, C.zeros()).items() if name not in _AFTERWARDS]
+    start = (biased != 0, biases) if _starts_from_biases(in_lanes) else None
+    for block in product_blocks(C, c_row, left, right, shape, start, LANE_BLOCKS if in_lanes else BLOCKS):
+        for function in _chosen(finishes):
             for place, value in block:
                 place.store(function(place, value))
 
@@ -95,8 +107,10 @@ def finish_all(C: Pointer, products: Pointer, size: Value, finish: Value) -> Non
 def activate(
     Z: Pointer, weights: tuple, A: Pointer, shape: tuple[Value, ...], finish: Value, in_lanes: bool
 ) -> None:
-    """A layer's outputs. The sigmoid is long and seldom used, so it comes afterwards."""
-    later, (width, _, stride) = finish == SIGMOID, shape
-    layer_product.emit(Z, stride, weights, A, shape, where(later, IDENTITY, finish), in_lanes)
+    """A layer's outputs. ``shape`` is (outputs, inputs, stride)."""
+    (width, inputs, stride), biased = shape, int(_starts_from_biases(in_lanes))
+    later = functools.reduce(operator.or_, (finish == code for code in _AFTERWARDS.values()))
+    shape = width, inputs + (1 - biased), stride
+    layer_product.emit(Z, stride, weights, A, shape, where(later, IDENTITY, finish), biased, in_lanes)
     with when(later):
         finish_all.emit(Z, Z, width * stride, finish)

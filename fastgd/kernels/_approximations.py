@@ -30,7 +30,7 @@ _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 _TANH_TOP = (1, 0.133775011, 0.00349129201, 2.05341203e-05, 1.32429028e-08)
 _TANH_BOTTOM = (1, 0.46710822, 0.0258609205, 0.000327842368, 7.73248075e-07)
 # The last float32 at which it gives exactly one, having never given more, with or without fused products.
-_TANH_LIMIT = 7.86244059
+_TANH_LIMIT = 7.92525768
 _X_OVER_TANH = (1, 0.333329807, -0.022039379)  # a minimax fit in x², up to x = 1/4
 
 
@@ -140,11 +140,12 @@ def tanh(x: Value) -> Value:
         scale = _power_of_two(low_bits)
         expm1 = multiply_add(scale, rest, scale - 1)
         return copysign(expm1 / (expm1 + 2), x)
-    # Scaled so that one polynomial starts with a plain sum, since multipliers are what a layer is short of.
+    # Divided out, and scaled so that the bottom starts with a plain sum: a layer is short of multipliers.
     top, bottom = ([c / _TANH_BOTTOM[-1] for c in each] for each in (_TANH_TOP, _TANH_BOTTOM))
+    remainder = [t - top[-1] * b for t, b in zip(top[:-1], bottom[:-1], strict=True)]
     x = at_least(at_most(x, _TANH_LIMIT), -_TANH_LIMIT)
     square = x * x
-    return x * _horner(square, top) / _horner(square, [*bottom[:-2], square + bottom[-2]])
+    return x * (top[-1] + _horner(square, remainder) / _horner(square, [*bottom[:-2], square + bottom[-2]]))
 
 
 def sigmoid(x: Value) -> Value:

@@ -99,7 +99,7 @@ def forward(
             _wide_product(Z, A, params + start, (count, inputs + 1, width), work)
             finish_all.emit(Z, Z, width * stride, finish)
         with when(~wide):
-            activate(Z, (params + start, 1, width), A, (width, inputs + 1, stride), finish, False)
+            activate(Z, (params + start, 1, width), A, (width, inputs, stride), finish, False)
 
 
 def _weight_gradient(
@@ -111,7 +111,7 @@ def _weight_gradient(
     # With enough rows to repay transposing D, units can lie across the lanes, and no lanes need summing.
     across = where(rows >= 16, width & -lanes, 0)
     gather.emit(scratch, across, D, stride, counting, (across, stride))
-    layer_product.emit(G, width, (A, stride, 1), scratch, (rows, count, across), IDENTITY, False)
+    layer_product.emit(G, width, (A, stride, 1), scratch, (rows, count, across), IDENTITY, 0, False)
     dots.emit(G + across, width, A, D + across * stride, (rows, width - across, stride))
 
 
@@ -131,4 +131,4 @@ def backward(params: Pointer, sizes: Pointer, activation: Value, count: Value, w
         with when(~blas):
             _weight_gradient(G, A, D, (inputs + 1, width, count), scratch, work.counting)
             with when(start > 0):
-                layer_product.emit(A, stride, (W, width, 1), D, (inputs, width, stride), finish, False)
+                layer_product.emit(A, stride, (W, width, 1), D, (inputs, width, stride), finish, 0, False)

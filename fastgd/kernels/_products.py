@@ -27,15 +27,14 @@ Start = Callable[[list[Pointer], Value, int], Iterable[Value]]
 Shapes = Mapping[int, Sequence[int]]
 # A block's heights, by its width in vectors. It takes eight totals to keep the multipliers busy, and an
 # activation that follows needs some registers too. A sweep's kernel can afford more shapes than a first
-# call, which waits for them to compile.
+# call, which waits for them to compile. BARE_BLOCKS have no activation.
 if REGISTERS == 32:
     BLOCKS: Shapes = {4: (4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}
     LANE_BLOCKS: Shapes = {4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}
     BARE_BLOCKS: Shapes = {5: (5, 4, 2, 1), 4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (10, 2, 1)}
 else:
-    BLOCKS = {2: (6, 5, 4, 2, 1), 1: (10, 2, 1)}
-    LANE_BLOCKS = {2: (5, 4, 2, 1), 1: (10, 2, 1)}
-    BARE_BLOCKS = {5: (2, 1), 4: (3, 2, 1), 2: (5, 2, 1), 1: (10, 2, 1)}
+    BLOCKS = {3: (4, 3, 2, 1), 2: (6, 5, 2, 1), 1: (8, 2, 1)}
+    LANE_BLOCKS = BARE_BLOCKS = {5: (2, 1), 4: (3, 2, 1), 2: (5, 4, 2, 1), 1: (10, 2, 1)}
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 

@@ -132,7 +132,7 @@ def _lane_sums(
                 )
                 with when(start > 0):
                     transposed = params + start * lanes, width * lanes, lanes
-                    layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, True)
+                    layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, 0, True)
         done.value += count
     work.totals.store(losses.value)
     (work.totals + lanes).store(hits.value)
