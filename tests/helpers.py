@@ -26,7 +26,9 @@ activations = st.sampled_from(ACTIVATIONS)
 losses = st.sampled_from(list(LOSSES))
 # Either side of each vector length, register block and tile.
 widths = st.integers(1, 20) | st.sampled_from([23, 31, 32, 33, 47, 48, 49, 63, 64, 65, 70])
-row_counts = st.integers(1, 70) | st.sampled_from([127, 128, 129, 143, 144, 145, 255, 257, 495, 496, 497, 513, 700])
+row_counts = st.integers(1, 70) | st.sampled_from(
+    [127, 128, 129, 143, 144, 145, 255, 257, 495, 496, 497, 513, 700]
+)
 blas_widths = st.sampled_from([191, 192, 193, 209])
 narrow_networks = st.lists(st.integers(1, 20), min_size=2, max_size=4).map(tuple)
 networks = st.one_of(

@@ -50,6 +50,20 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return multiply_add(x, _horner(x * x, pairs), first)
 
 
+def _economised(series: list[Fraction], reach: Fraction, terms: int) -> list[float]:
+    """Dropping the last Chebyshev components, and not the last powers, keeps it exact up to ``reach``."""
+    while (n := len(series) - 1) >= terms:
+        # The shifted Chebyshev polynomial of degree n on [0, reach].
+        shifted = [
+            Fraction((-1) ** (n - k) * n * 4**k * math.comb(n + k, 2 * k), n + k) / reach**k
+            for k in range(n + 1)
+        ]
+        series = [
+            term - series[n] * part / shifted[n] for term, part in zip(series[:n], shifted, strict=False)
+        ]
+    return [float(term) for term in series]
+
+
 def _round(x: Value, factor: float) -> tuple[Value, Value]:
     """``x * factor`` rounded, and an integer whose low bits hold it."""
     shift = 1.5 * 2.0 ** _MANTISSA[x.bits]
@@ -121,7 +135,8 @@ def exp_of_negative(x: Value) -> Value:
 def log1p_of_fraction(x: Value) -> Value:
     """For x from zero to one, where the series of 2 atanh(x / (2 + x)) needs no range reduction."""
     s = x / (x + 2)
-    return s * _polynomial(s * s, [2 / n for n in range(1, 15 if x.bits == 32 else 33, 2)])
+    series = [Fraction(2, n) for n in range(1, 17 if x.bits == 32 else 37, 2)]
+    return s * _polynomial(s * s, _economised(series, Fraction(1, 9), 5 if x.bits == 32 else 11))
 
 
 def _tanh_by_table(x: Value) -> Value:
@@ -153,20 +168,9 @@ def sigmoid(x: Value) -> Value:
 
 
 def _sine_series(skipped: int, terms: int) -> list[float]:
-    """The tail of the series in r² of the sine (after 1 term) or the cosine (after 2), for |r| up to π/4.
-
-    Dropping its last Chebyshev components, and not its last powers, keeps the accuracy with fewer terms.
-    """
-    reach = Fraction(0.65)
+    """The tail of the series in r² of the sine (after 1 term) or the cosine (after 2), for |r| up to π/4."""
     tail = [Fraction((-1) ** n, math.factorial(2 * n + 2 - skipped)) for n in range(skipped, skipped + 12)]
-    while (n := len(tail) - 1) >= terms:
-        # The shifted Chebyshev polynomial of degree n on [0, reach].
-        shifted = [
-            Fraction((-1) ** (n - k) * n * 4**k * math.comb(n + k, 2 * k), n + k) / reach**k
-            for k in range(n + 1)
-        ]
-        tail = [term - tail[n] * part / shifted[n] for term, part in zip(tail[:n], shifted, strict=False)]
-    return [float(term) for term in tail]
+    return _economised(tail, Fraction(0.65), terms)
 
 
 def _sine(x: Value, quarter_turns: int) -> Value:

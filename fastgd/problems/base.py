@@ -61,7 +61,10 @@ class Workload(ABC):
     def run_many(
         self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
     ) -> list[Outcome]:
-        """One class of optimizer, at any settings and seeds. Only the TEST stage sees the test rows."""
+        """One class of optimizer, at any settings and seeds. Only the TEST stage sees the test rows.
+
+        With ``epochs``, the runs are short ones, whose curves may be empty.
+        """
 
     @abstractmethod
     def tested(self, result: Any) -> Scored:

@@ -120,11 +120,11 @@ class Fitting(Workload):
     def run_many(
         self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
     ) -> list[Outcome]:
-        backend, epochs = self.backend_for(runs[0][0]), epochs or self.epochs
+        backend, checks = self.backend_for(runs[0][0]), self.checks[:0] if epochs else self.checks
         splits = {seed: self.for_run(stage, seed) for _, seed in runs}
         trainers = {seed: split.trainer.on(backend) for seed, split in splits.items()}
-        checks, began = self.checks[self.checks <= epochs * self.trainer.steps_per_epoch], time.perf_counter()
-        endings = run_many(self.trainer, runs, epochs, checks, trainers)
+        began = time.perf_counter()
+        endings = run_many(self.trainer, runs, epochs or self.epochs, checks, trainers)
         pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
         with np.errstate(all="ignore"):
             return [

@@ -102,7 +102,9 @@ def test_batch_loss(dtype, sizes, count, activation, loss, switches, seed):
         assert_close(found, expected, dtype)
 
 
-@given(st.integers(0, 3000), st.integers(0, 2**63 - 1), st.integers(0, 10**6))
+@given(
+    st.integers(0, 3000) | st.sampled_from([65_536, 65_537]), st.integers(0, 2**63 - 1), st.integers(0, 10**6)
+)
 def test_shuffle(rows, seed, epoch):
     orders = np.empty((2, rows), np.intp)
     for package, order in zip(PACKAGES, orders, strict=True):
