@@ -134,6 +134,7 @@ def random_bits(seed: Any, stream: Any, number: Any) -> Any:
 def judge_check(stopping: Stopping, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:
     """Early stopping: the best value so far, the checks without progress, and whether this is the best."""
     monitor = stopping.monitor
-    value = -metrics[monitor] if monitor in (ACCURACY, VAL_ACCURACY) else metrics[monitor]
+    rising = (monitor == ACCURACY) | (monitor == VAL_ACCURACY)  # ``in`` takes a compile of its own
+    value = -metrics[monitor] if rising else metrics[monitor]
     stale = 0 if value < best - stopping.min_improvement else stale + 1
     return (value, stale, True) if value < best else (best, stale, False)

@@ -32,28 +32,28 @@ Finish = Callable[[Pointer, Value], Value]
 
 
 def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
-    """When each applies, and how. Every block repeats their code, so those that can share one do."""
-
+    """When each applies, and how. Every block repeats their code, so ReLU shares one with its slope."""
     floor = where(finish == RELU, zero, -math.inf)
     dead = where(finish == SLOPE + RELU, zero, math.nan)  # no number is at most NaN
-    is_sigmoid = where(finish == SLOPE + SIGMOID, zero + 1, 0)
-    is_tanh = 1 - is_sigmoid
 
-    def straight(place: Pointer, z: Value) -> Value:
+    def relu(place: Pointer, z: Value) -> Value:
         return where(place.load() <= dead, 0, at_least(z, floor))
 
-    def curved(place: Pointer, d: Value) -> Value:
-        """The slopes 1 - a² and a - a², as one parabola."""
+    def tanh_slope(place: Pointer, d: Value) -> Value:
         a = place.load()
-        return d * multiply_add(is_sigmoid - a, a, is_tanh)
+        return d * multiply_add(-a, a, 1)
 
-    activation = finish % SLOPE
+    def sigmoid_slope(place: Pointer, d: Value) -> Value:
+        a = place.load()
+        return d * multiply_add(-a, a, a)
+
     return {
-        "none": (activation == IDENTITY, lambda _, z: z),
-        "straight": (activation == RELU, straight),
+        "identity": (finish % SLOPE == IDENTITY, lambda _, z: z),
+        "relu": (finish % SLOPE == RELU, relu),
         "tanh": (finish == TANH, lambda _, z: emitted_once(tanh)(z)),
-        "curved": ((finish == SLOPE + TANH) | (finish == SLOPE + SIGMOID), curved),
+        "tanh slope": (finish == SLOPE + TANH, tanh_slope),
         "sigmoid": (finish == SIGMOID, lambda _, z: sigmoid(z)),
+        "sigmoid slope": (finish == SLOPE + SIGMOID, sigmoid_slope),
     }
 
 

@@ -23,22 +23,24 @@ from fastgd.kernels._simd import (
 )
 
 _AT_ONCE = 1 << SHUFFLE_LEAST_BITS
-_ABREAST = 4  # vectors in flight, since each round waits for the last
+_ABREAST = 8  # vectors in flight, since each round waits for the last
 _SIGN = -(2**31)
 
 
-def _scramble(numbers: Pointer, first: Value, bits: Value, keys: list[Value], element: Any) -> None:
+def _scramble(numbers: Pointer, first: Value, bits: Value, keys: Pointer, element: Any) -> None:
     """Fill ``numbers`` with what ``first`` and the next ones become, computed in integers of this type."""
     lanes = VECTOR_BYTES * 8 // element.width
-    mask, half = ((bits.like(1) << bits) - 1).to(element), (bits >> 1).to(element)
+    mask, half = (each.to(element).spread(lanes) for each in ((bits.like(1) << bits) - 1, bits >> 1))
     for start in loop(_AT_ONCE, _ABREAST * lanes):
         offsets = [start + n * lanes for n in range(_ABREAST)]
-        xs = [lane_numbers(lanes).to(element) + (first + offset).to(element) for offset in offsets]
-        for key in keys:
-            xs = [(x * (key | 1).to(element) + (key >> 32).to(element)) & mask for x in xs]
-            xs = [x ^ (x >> half) for x in xs]
+        xs = [Variable(lane_numbers(lanes).to(element) + (first + offset).to(element)) for offset in offsets]
+        for number in loop(SHUFFLE_ROUNDS):
+            factor, term = (key.to(element).spread(lanes) for key in (keys[number] | 1, keys[number] >> 32))
+            for x in xs:
+                mixed = (x.value * factor + term) & mask
+                x.value = mixed ^ (mixed >> half)
         for offset, x in zip(offsets, xs, strict=True):
-            (numbers + offset).store(x.to(I32) & (2**element.width - 1))
+            (numbers + offset).store(x.value.to(I32) & (2**element.width - 1))
 
 
 @routine()
@@ -47,7 +49,9 @@ def permute(order: Pointer, seed: Value, epoch: Value) -> None:
     rows, lanes, bits = order.size, VECTOR_BYTES // 4, Variable(SHUFFLE_LEAST_BITS)
     for _ in repeat(lambda: bits.value.like(1) << bits.value < rows):
         bits.value += 1
-    keys = [random_bits(seed, epoch, number) for number in range(SHUFFLE_ROUNDS)]
+    keys = stack_array(SHUFFLE_ROUNDS)
+    for number in loop(SHUFFLE_ROUNDS):
+        keys[number] = random_bits(seed, epoch, number)
     numbers, first, kept = stack_array(_AT_ONCE, I32), Variable(0), Variable(0)
 
     def keep(position: Value) -> None:

@@ -46,7 +46,7 @@ def train_steps(
     for step in range(len(constants)):
         if row == 0:
             permute(order, seed, epoch)
-        count = min(batch, rows - row)
+        count = batch if batch < rows - row else rows - row  # ``min`` takes a compile of its own
         part = (row, count, _loss_scale(objective, count), True)
         loss, right = batch_sums(objective, params, data, order, part, work, halt)
         if not math.isfinite(loss):
