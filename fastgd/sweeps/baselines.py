@@ -76,7 +76,7 @@ def deciding_rows(actual: Array, predicted: Array) -> int:
 def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
     """See ``Details.facts``."""
     schema, constant = fitting.trainer.schema, _constant(fitting)
-    learnt = _beats(winner.measures["loss"], constant) or _outscores(fitting, winner.score, constant)
+    learnt = _beats(winner.compared_loss, constant) or _outscores(fitting, winner.score, constant)
     facts = {"constant_score": constant.score, "constant_loss": constant.loss, "learnt": float(learnt)}
     outputs = fitting.outputs(winner.single.result.params, fitting.test.X)
     if fitting.classes is not None and len(fitting.classes) == 2:
@@ -102,7 +102,7 @@ def linear_row(fitting: Fitting, winner: Scoring | None) -> dict[str, Any]:
     scored = fitting.scored(fitting.test.X @ layer[:-1] + layer[-1])
     (score, loss), standing = samples(scored), ""
     if winner is not None:
-        outcome = pairs.compare(loss, winner.measures["loss"], 1e-6 * abs(scored.loss))["outcome"]
+        outcome = pairs.compare(loss, winner.compared_loss, 1e-6 * abs(scored.loss))["outcome"]
         standing = {"a": "better", "b": "worse"}.get(outcome, "tied")
     low, high = intervals.score_interval(score, fitting.metric, fitting.test_rows)
     ends = {"test_low": low, "test_high": high}

@@ -97,7 +97,7 @@ class AtSize:
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """One for each optimizer, by test loss. Equals go by their steps."""
-        best = min((each.measures["loss"].mean for each in self.scorings.values()), default=0.0)
+        best = min((each.loss.mean for each in self.scorings.values()), default=0.0)
         tolerance = SAME * gap(self.race.start, best) or 1.0
 
         def order(row: dict[str, Any]) -> tuple[float, float, str]:

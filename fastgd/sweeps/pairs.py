@@ -56,12 +56,12 @@ def jointly(comparisons: Sequence[Callable[[float], dict[str, Any]]]) -> list[di
 def _by_log_steps(a: Scoring, b: Scoring, level: float) -> dict[str, Any]:
     if not (a.finishes or b.finishes):
         return _judged(math.nan, math.nan, math.nan, math.log(STEPS_MARGIN))
-    difference = b.log_steps.minus(a.log_steps)
+    difference = b.compared_log_steps.minus(a.compared_log_steps)
     return _judged(difference.value, *difference.interval(level), math.log(STEPS_MARGIN))
 
 
 def _by_loss(a: Scoring, b: Scoring, level: float) -> dict[str, Any]:
-    return compare(a.measures["loss"], b.measures["loss"], loss_margin(a.race), level)
+    return compare(a.compared_loss, b.compared_loss, loss_margin(a.race), level)
 
 
 def pair_rows(size: int, scorings: Mapping[str, Scoring]) -> Iterator[dict[str, Any]]:

@@ -71,18 +71,27 @@ class Scoring:
         return bool(usually_finish(self.steps))
 
     @cached_property
-    def log_steps(self) -> Bootstrapped:
-        """The one figure behind the race's order, its steps and its ratios."""
-        counts, draws = resamples(split_numbers(self.race.workload, self.quick.block), _RESAMPLES)
-        value = float(self.race.typical(self.steps, np.ones(len(self.steps))))
-        choice, drift = self.tuning.choice_variances["steps"], self.race.drift(self.quick)
-        return Bootstrapped(value, self.race.typical(self.steps, counts), draws, choice, drift)
+    def loss(self) -> Sample:
+        """On the test rows, at the setting that was chosen."""
+        return Sample(self.best.test("loss").ravel(), self._influences[1])
 
     @cached_property
-    def measures(self) -> dict[str, Sample]:
-        """What optimizers are compared by at the end. Lower is better."""
-        choice = self.tuning.choice_variances["loss"]
-        return {"loss": Sample(self.best.test("loss").ravel(), self._influences[1], choice)}
+    def typical_log_steps(self) -> float:
+        """The one figure behind the race's order, its steps and its ratios."""
+        return float(self.race.typical(self.steps, np.ones(len(self.steps))))
+
+    # A comparison must also allow for the luck of tuning, which takes a bootstrap.
+    @cached_property
+    def compared_loss(self) -> Sample:
+        return self.loss._replace(choice_variance=self.tuning.choice_variances["loss"])
+
+    @cached_property
+    def compared_log_steps(self) -> Bootstrapped:
+        counts, draws = resamples(split_numbers(self.race.workload, self.quick.block), _RESAMPLES)
+        choice, drift = self.tuning.choice_variances["steps"], self.race.drift(self.quick)
+        return Bootstrapped(
+            self.typical_log_steps, self.race.typical(self.steps, counts), draws, choice, drift
+        )
 
     def _score_interval(self, metric: Metric) -> tuple[float, float]:
         """It covers the mean run's true score, and that of the one model that the user gets."""
@@ -97,8 +106,10 @@ class Scoring:
     def _speedups(self, baseline: "Scoring") -> dict[str, float]:
         if not (self.finishes or baseline.finishes):
             return {}
-        difference = baseline.log_steps.minus(self.log_steps)
-        ratios = np.exp([difference.value, *difference.interval()])
+        ratios = np.ones(3)
+        if baseline is not self:
+            difference = baseline.compared_log_steps.minus(self.compared_log_steps)
+            ratios = np.exp([difference.value, *difference.interval()])
         found = dict(zip(("speedup", "speedup_low", "speedup_high"), ratios.tolist(), strict=True))
         comparable = self.single.compiled == baseline.single.compiled
         pace = baseline.single.seconds_per_step / self.single.seconds_per_step if comparable else math.nan
@@ -107,15 +118,14 @@ class Scoring:
     def row(self, metric: Metric, baseline: "Scoring | None") -> dict[str, Any]:
         """Its part of the summary."""
         tuning, (best,), (quick,) = self.tuning, self.best.block.settings, self.quick.block.settings
-        loss = self.measures["loss"]
-        steps = float(round(math.exp(self.log_steps.value))) if self.finishes else math.inf
+        steps = float(round(math.exp(self.typical_log_steps))) if self.finishes else math.inf
         row = {
             "lr": best.lr,
             "schedule": best.schedule,
             "settings": best.others_text,
             "code": source(self.tuned(self.best)),
             "test_score": self.score.mean,
-            "test_loss": loss.mean,
+            "test_loss": self.loss.mean,
             "loss": Sample(self.best["loss"].ravel()).mean,
             "val_loss": float(tuning.losses[tuning.best]),
             "val_score": float(tuning.scores[tuning.best]),
@@ -129,6 +139,6 @@ class Scoring:
             "compiled": self.single.compiled,
         }
         row["test_low"], row["test_high"] = self._score_interval(metric)
-        low, row["test_loss_high"] = intervals.interval(loss._replace(choice_variance=0.0))
+        low, row["test_loss_high"] = intervals.interval(self.loss)
         row["test_loss_low"] = low if metric.of_function else max(low, 0.0)
         return row | (self._speedups(baseline) if baseline else {})
