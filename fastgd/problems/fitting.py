@@ -138,15 +138,29 @@ class Fitting(Workload):
         curve = ending.curve[:, VAL_LOSS].copy()
         if status == Status.DIVERGED or not math.isfinite(val_loss):
             return Outcome(Status.DIVERGED.value, loss, val_loss, math.nan, steps, seconds, curve)
-        score, validation = ending.val_accuracy, self.trainer.validation
-        if self.regression:
-            predicted = self.trainer.schema.predict(self.outputs(ending.params, validation.X))
-            score, _ = self.metric.scored(validation.Y, predicted)
-        outcome = Outcome(status.value, loss, val_loss, score, steps, seconds, curve)
+        outcome = Outcome(status.value, loss, val_loss, self._val_score(ending), steps, seconds, curve)
         if stage == TUNE or not with_history:
             return outcome
         test = self.scored(self.outputs(ending.params, self.test.X)) if stage == TEST else Scored()
         return outcome._replace(history=ending.curve.copy(), test=test)
+
+    def _val_score(self, ending: Ending) -> float:
+        if not self.regression:
+            return ending.val_accuracy
+        if self.trainer.objective.formula == SQUARED:  # predicting again would hold up the other threads
+            return 1 - ending.val_loss / self._val_spread
+        validation = self.trainer.validation
+        predicted = self.trainer.schema.predict(self.outputs(ending.params, validation.X))
+        return self.metric.scored(validation.Y, predicted)[0]
+
+    @cached_property
+    def _val_spread(self) -> float:
+        """The squared loss of the validation rows' own mean; NaN if they are all alike."""
+        Y = self.trainer.validation.Y
+        return (
+            float(Y.var(axis=0, dtype=float).sum()) * len(Y) * loss_scale(self.trainer.objective, len(Y))
+            or math.nan
+        )
 
     def outputs(self, params: Array, X: Array) -> Array:
         return outputs(self.backend, params, self.trainer.objective.sizes, X, self.model.activation)
