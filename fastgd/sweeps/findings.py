@@ -44,9 +44,9 @@ def _stacked(parts: Iterable[Columns], names: list[str]) -> pd.DataFrame:
 
 
 def _from_rows(rows: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: np.array([row.get(name, math.nan) for row in rows]) for name in names}, copy=False
-    )
+    columns = ([row.get(name, math.nan) for row in rows] for name in names)
+    arrays = (np.array(column, None if rows else object) for column in columns)
+    return pd.DataFrame(dict(zip(names, arrays, strict=True)), copy=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,10 +47,11 @@ def _group_sums(values: np.ndarray, marked: np.ndarray, rows: pd.Index) -> np.nd
     """For each marked row, whether it is the sum of the group above or below it, or of all groups."""
     group, parts = np.cumsum(marked), np.where(marked, 0, values)
     sums, terms = np.bincount(group, parts), np.bincount(group, parts != 0)
-    spans = [(sums[:-1], terms[:-1]), (sums[1:], terms[1:]), (sums.sum(), terms.sum())]
-    # The cells may have been rounded, and a total of amounts also counts any rows that were left out.
-    cells, more = values[marked], (parts >= 0).all() and (np.diff(rows) > 1).any()
-    return np.any([(np.isclose(cells, s, 1e-3, 0) | more & (cells > s)) & (n > 1) for s, n in spans], 0)
+    # The cells may have been rounded, and a total of amounts also counts any rows that its group has lost.
+    lost = np.bincount(group[:-1], np.diff(rows) > 1, len(sums)) * (parts >= 0).all()
+    groups, cells = np.array([sums, terms, lost]), values[marked]
+    spans = groups[:, :-1], groups[:, 1:], groups.sum(axis=1)
+    return np.any([(np.isclose(cells, s, 1e-3, 0) | (k > 0) & (cells > s)) & (n > 1) for s, n, k in spans], 0)
 
 
 def _summaries(cell: float, others: np.ndarray) -> dict[str, bool]:

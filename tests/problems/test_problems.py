@@ -22,7 +22,8 @@ def rows():
 
 @pytest.mark.parametrize("name", DESCRIPTIONS)
 def test_the_snippet_repeats_the_winner(name, capsys):
-    s = fastgd.sweep(name, epochs=3, seed=2, **QUICK)
+    # At a higher rate the deep network is chaotic: even NumPy's two precisions end 1% apart.
+    s = fastgd.sweep(name, epochs=3, seed=2, **QUICK | {"learning_rates": [0.003]})
     scope = {}
     exec(s.setup.snippet, scope)
     first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]

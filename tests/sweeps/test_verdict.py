@@ -211,6 +211,12 @@ def test_which_schedules_an_optimizer_tries():
     assert s.tuned["own"] == fastgd.Adam(fastgd.StepDecay(0.1, 5))
 
 
+def test_a_lone_optimizer_is_its_own_baseline_and_has_no_pairs():
+    s = fastgd.sweep(optimizers=["adam"], learning_rates=[0.1], **SMALL)
+    assert s.pairs.a.str.upper().tolist() == []
+    assert s.ranking[["speedup", "speedup_low", "speedup_high"]].to_numpy().tolist() == [[1, 1, 1]]
+
+
 def test_trials_give_each_the_same_budget_and_leave_given_settings():
     s = fastgd.sweep(
         optimizers={"tuned": "momentum", "given": fastgd.Momentum(1, beta=0.5)}, trials=8, **SMALL

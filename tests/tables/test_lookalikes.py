@@ -89,6 +89,8 @@ def test_a_dearer_kind_with_total_in_its_name_is_data(load, label):
     frame = FRAME.assign(kind=np.resize([label, "Partial", "Partial"], 40))
     frame["b"] += 100 * (frame.kind == label)
     assert len(load(frame.to_csv(index=False), "b").y) == 40
+    frame.loc[4, "b"] = np.nan
+    assert len(load(frame.to_csv(index=False), "b").y) == 39
 
 
 def test_many_different_large_numbers_are_not_wild():
