@@ -12,9 +12,12 @@ from fastgd.kernels._simd import (
     at_most,
     copysign,
     exact_multiply_add,
+    is_wide_single,
     lookup,
     multiply_add,
+    past_floor,
     past_nearest_half,
+    scaled,
     size_at_most,
     where,
 )
@@ -126,7 +129,13 @@ def power(x: Value, exponent: Value) -> Value:
 
 
 def exp_of_negative(x: Value) -> Value:
-    """For x of at most zero. It is quicker than ``exp`` by giving zero for a subnormal result."""
+    """For x of at most zero. It is quicker than ``exp``, and may give zero for a subnormal result."""
+    if is_wide_single(x):  # the product's rounding costs no more than that of x itself
+        exponent, series = (
+            x * (1 / math.log(2)),
+            [Fraction(math.log(2) ** n / math.factorial(n)) for n in range(11)],
+        )
+        return scaled(_horner(past_floor(exponent), _economised(series, Fraction(1), 7)), exponent)
     _, low_bits, rest = _split_exp(at_least(x, -_BIAS[x.bits] * math.log(2)))
     scale = _power_of_two(low_bits)
     return multiply_add(scale, rest, scale)
@@ -148,7 +157,7 @@ def _tanh_by_table(x: Value) -> Value:
 
 
 def tanh(x: Value) -> Value:
-    if (x.bits, x.lanes) == (32, 16):
+    if is_wide_single(x):
         return _tanh_by_table(x)
     if x.bits == 64:
         _, low_bits, rest = _split_exp(at_most(abs(x), 20) * 2)

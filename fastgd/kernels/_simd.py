@@ -216,26 +216,40 @@ def compress(vector: Value, mask: Value) -> tuple[Value, Value]:
     return Value(packed), _builtin("ctpop", bits)
 
 
-def lookup(table: Sequence[float], index: Value) -> Value:
-    """Of 32 float32 numbers, by the low five bits of each lane's integer. It needs AVX-512."""
-    low, high = (ir.VectorType(F32, 16)(list(table[i : i + 16])) for i in (0, 16))
-    return Value(_call("llvm.x86.avx512.vpermi2var.ps.512", low.type, low, index.ir, high))
+def is_wide_single(x: Value) -> bool:
+    """Whether it is 16 float32, which the functions below take. Each is one instruction of AVX-512."""
+    return x.element == F32 and x.lanes == 16
 
 
-def _on_all_lanes(name: str, mode: int, *operands: Value) -> Value:
-    unmasked = operands[0].like(0).ir, I16(-1), I32(4)
-    arguments = *(operand.ir for operand in operands), I32(mode), *unmasked
-    return Value(_call(f"llvm.x86.avx512.mask.{name}.ps.512", operands[0].ir.type, *arguments))
+def _unmasked(name: str, x: Value, *others: Any) -> Value:
+    all_lanes = x.like(0).ir, I16(-1), I32(4)
+    return Value(_call(f"llvm.x86.avx512.mask.{name}.ps.512", x.ir.type, x.ir, *others, *all_lanes))
 
 
 def past_nearest_half(x: Value) -> Value:
-    """``x - round(2x) / 2`` for 16 float32, and zero for an infinity. It needs AVX-512."""
-    return _on_all_lanes("reduce", 0b0001_1000, x)
+    """``x - round(2x) / 2``, and zero for an infinity."""
+    return _unmasked("reduce", x, I32(0b0001_1000))
+
+
+def past_floor(x: Value) -> Value:
+    """``x - floor(x)``, and zero for an infinity."""
+    return _unmasked("reduce", x, I32(0b0000_1001))
 
 
 def size_at_most(x: Value, limit: float) -> Value:
-    """``min(abs(x), limit)`` for 16 float32, as one instruction of AVX-512."""
-    return _on_all_lanes("range", 0b1010, x, x.like(limit))
+    """``min(abs(x), limit)``."""
+    return _unmasked("range", x, x.like(limit).ir, I32(0b1010))
+
+
+def scaled(x: Value, exponent: Value) -> Value:
+    """``x * 2 ** floor(exponent)``."""
+    return _unmasked("scalef", x, exponent.ir)
+
+
+def lookup(table: Sequence[float], index: Value) -> Value:
+    """Of 32 numbers, by the low five bits of each lane's integer."""
+    low, high = (ir.VectorType(F32, 16)(list(table[i : i + 16])) for i in (0, 16))
+    return Value(_call("llvm.x86.avx512.vpermi2var.ps.512", low.type, low, index.ir, high))
 
 
 def lane_numbers(lanes: int) -> Value:

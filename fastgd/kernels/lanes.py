@@ -100,6 +100,14 @@ def _fetch(data: Any, rows: _Rows, first: Value, count: Value, work: Any) -> Non
 
 
 @routine()
+def _add_losses(kind: Value, Z: Pointer, width: Value, stride: Value, scale: Value, work: Any) -> None:
+    """A routine of its own, so that the loss's constants stay in registers."""
+    sums = vector_sums(kind, Z, work.targets, width, stride, scale, lambda _: Z.zeros() + 1)
+    for place, tile_sum in zip((work.totals, work.totals + Z.lanes), sums, strict=True):
+        place.store(place.load(lanes=Z.lanes) + tile_sum.to(F64))
+
+
+@routine()
 def _lane_sums(
     objective: Any, params: Pointer, data: Any, rows: _Rows, batch: tuple, work: Any, halt: Pointer
 ) -> None:
@@ -108,8 +116,9 @@ def _lane_sums(
     ``batch`` is (first, count, scale, with_gradient).
     """
     (first, total, scale, with_gradient), sizes, lanes = batch, objective.sizes, params.lanes
-    units, activation, wide = work.units, objective.activation, params.zeros().to(F64)
-    losses, hits, done = Variable(wide), Variable(wide), Variable(0)
+    units, activation, done = work.units, objective.activation, Variable(0)
+    for place in (work.totals, work.totals + lanes):
+        place.store(params.zeros().to(F64))
     for _ in repeat(lambda: (done.value < total) & (halt[0] == 0)):
         count = at_most(total - done.value, work.tile)
         stride = count * lanes
@@ -118,11 +127,7 @@ def _lane_sums(
             weights = params + start * lanes, lanes, width * lanes
             activate(Z, weights, A, (width, inputs, stride), finish, True)
         Z, width = outputs(units, sizes, stride), sizes[sizes.size - 1]
-        sums = vector_sums(
-            objective.formula, Z, work.targets, width, stride, scale, lambda _: params.zeros() + 1
-        )
-        losses.value += sums[0].to(F64)
-        hits.value += sums[1].to(F64)
+        _add_losses.emit(objective.formula, Z, width, stride, scale, work)
         with when(with_gradient):
             for inputs, width, A, D, start, finish in backward_layers(
                 units, sizes, activation, stride, work.gradient.size // lanes
@@ -134,8 +139,6 @@ def _lane_sums(
                     transposed = params + start * lanes, width * lanes, lanes
                     layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, 0, True)
         done.value += count
-    work.totals.store(losses.value)
-    (work.totals + lanes).store(hits.value)
 
 
 @_jit.kernel

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -30,27 +31,27 @@ def _lowest(runs: Runs, workload: Workload) -> Array:
     return np.fmin.reduce(_watched(runs, workload), axis=-1)
 
 
-def _level(losses: Array) -> tuple[float, float]:
-    """What fresh runs reliably get below at the best of these settings (columns), and its standard error."""
-    if not losses.size:
-        return math.nan, 0.0
+def _level(losses: Array) -> Array:
+    """What fresh runs reliably get below at the best setting. The last axes are runs and settings."""
+    # Weibull's quantile is the one that this share of fresh runs gets below, however few the runs are.
+    return np.quantile(losses, _RELIABLY, axis=-2, method="weibull").min(axis=-1)
+
+
+def _level_error(losses: Array) -> float:
+    """The standard error of ``_level``."""
     good = losses[:, np.median(losses, axis=0).argsort()[:_GOOD_SETTINGS]]
     redrawn = np.random.default_rng(0).integers(len(good), size=(_RESAMPLES, len(good)))
-    # Weibull's quantile is the one that this share of fresh runs gets below, however few the runs are.
-    columns = np.hstack([losses, good[redrawn.T].reshape(len(good), -1)])
-    each, resampled = np.split(np.quantile(columns, _RELIABLY, axis=0, method="weibull"), [losses.shape[1]])
-    level, others = each.min(), resampled.reshape(_RESAMPLES, -1).min(axis=1)
-    low, high = np.quantile(others, [0.16, 0.84])  # a function's squares may overflow
-    return float(level), float(high - low) / 2
+    low, high = np.quantile(_level(good[redrawn]), [0.16, 0.84])  # a function's squares may overflow
+    return float(high - low) / 2
 
 
-def _levels(lowest: Array) -> tuple[Array, float]:
-    """``_level`` for each split, from a row of runs on each. How far runs stray is pooled over them all."""
+def _levels(lowest: Array) -> tuple[Array, Array]:
+    """``_level`` for each split, from a row of runs on each; and how far runs stray, pooled over them all."""
     # Only the best run is sure to show a split's hardness, since any other may have stalled.
     best, second = np.sort(lowest, axis=1)[:, :2].T
     best_of_others = np.where(lowest == best[:, None], second[:, None], best[:, None])
-    stray, error = _level((lowest - best_of_others).reshape(-1, 1))
-    return best + np.median(best_of_others.mean(axis=1) - best) + stray, error
+    strays = (lowest - best_of_others).reshape(-1, 1)
+    return best + np.median(best_of_others.mean(axis=1) - best) + _level(strays), strays
 
 
 def target_blocks(workload: Workload, baseline: Runs) -> list[Block]:
@@ -77,7 +78,9 @@ class Race:
     least: float | None  # the least possible loss, where it is known
     best: float  # the baseline's lowest mean final loss; infinite if it always diverged
     targets: Array  # on each split; NaN if there is none
-    target_error: float = 0.0  # the standard error of all the targets together, from the baseline's luck
+    basis: (
+        Array  # the losses whose ``_level`` moves all the targets together; empty if there is no luck in them
+    )
 
     @classmethod
     def of(cls, workload: Workload, baseline: Runs, given: float | None, on_splits: list[Runs]) -> Self:
@@ -86,19 +89,26 @@ class Race:
         least, safe = workload.loss_range()[1], ~baseline.diverged.any(axis=0)
         means = (baseline["val_loss"][:, safe] / len(baseline.block.seeds)).sum(axis=0)
         best = float(means.min(initial=math.inf))
+        basis = np.empty(0)
         if least is not None:
-            targets, error = least + TARGET_SHARE_OF_KNOWN * (starts - least), 0.0
+            targets = least + TARGET_SHARE_OF_KNOWN * (starts - least)
         else:
             levels: Array | float
             if on_splits:
                 lowest = _lowest(on_splits[0], workload).reshape(len(starts), -1)
-                levels, error = _levels(np.minimum(lowest, starts[:, None]))
+                levels, basis = _levels(np.minimum(lowest, starts[:, None]))
             else:
-                levels, error = _level(_lowest(baseline, workload)[:, safe])
+                basis = _lowest(baseline, workload)[:, safe]
+                levels = _level(basis) if basis.size else math.nan
             targets = levels + TARGET_SHARE * np.maximum(starts - levels, 0)
         if given is not None:  # it is a loss on the first split's rows, and others are harder or easier
-            targets, error = given + np.nan_to_num(targets - targets[0]), 0.0
-        return cls(workload, starts, least, best, targets, error)
+            targets, basis = given + np.nan_to_num(targets - targets[0]), np.empty(0)
+        return cls(workload, starts, least, best, targets, basis)
+
+    @cached_property
+    def target_error(self) -> float:
+        """The standard error of all the targets together, from the baseline's luck."""
+        return _level_error(self.basis) if self.basis.size else 0.0
 
     @property
     def start(self) -> float:

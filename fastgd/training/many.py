@@ -161,7 +161,7 @@ def run_many(
     ``splits`` gives some seeds other rows, as many to train on as ``trainer`` has.
     A run agrees with ``run`` to rounding, and does not depend on the others.
     """
-    with_last = np.union1d(checks, [epochs * trainer.steps_per_epoch]).astype(np.intp)
+    with_last = np.array(sorted({*map(int, checks), epochs * trainer.steps_per_epoch}), np.intp)
     listed = [_Run((splits or {}).get(seed, trainer), optimizer, seed) for optimizer, seed in runs]
     by_kind = defaultdict(list)
     endings: dict[int, Ending] = {}

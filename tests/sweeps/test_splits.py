@@ -6,7 +6,7 @@ import pytest
 import fastgd
 from fastgd.sweeps import splits
 from fastgd.sweeps.plan import make_plan
-from fastgd.sweeps.race import _level, _levels
+from fastgd.sweeps.race import _level_error, _levels
 
 
 def count(problem, **options):
@@ -60,7 +60,7 @@ def test_the_baseline_reaches_its_target_where_seeds_matter_more_than_the_margin
 
 def test_the_targets_error_follows_the_baselines_spread():
     noise = np.random.default_rng(0).normal(size=(20, 4))
-    calm, wild = (_level(0.2 + spread * noise)[1] for spread in (0.001, 0.01))
+    calm, wild = (_level_error(0.2 + spread * noise) for spread in (0.001, 0.01))
     assert wild == pytest.approx(10 * calm)
     assert 0.001 < wild < 0.005  # about 0.3 standard deviations, for a quartile of twenty
 
