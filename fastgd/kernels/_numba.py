@@ -83,6 +83,17 @@ def returned(context: Any, builder: Any, result_type: Any, values: list[Any]) ->
     return values[0] if values else context.get_dummy_value()
 
 
+def optimise_once(context: Any) -> None:
+    """Numba runs LLVM's passes three times, to prune reference counts. Code that has none needs one run."""
+    with contextlib.suppress(AttributeError, TypeError):
+        library = context.active_code_library
+        if not context.enable_nrt and "_optimize_functions" not in vars(library):
+            (passes, builder), layout = library.codegen._module_pass_manager(), library.codegen._data_layout
+            module = library._final_module
+            library._optimize_functions = lambda part: setattr(part, "data_layout", layout)
+            library._optimize_final_module = lambda: passes.run(module, builder)
+
+
 def entry_address(dispatcher: Any, signature: tuple[Any, ...]) -> int:
     """Compile ``dispatcher``, or load it, and give the address of its C entry point."""
     dispatcher.compile(signature)

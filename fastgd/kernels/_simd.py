@@ -458,6 +458,7 @@ def _from_numba(context: Any, kind: Any, value: Any) -> Any:
 
 def _intrinsic(body: Callable[..., Any], result_type: Callable[..., Any], run: Callable[..., Any]) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _numba.optimise_once(context)
         with _emitting(builder):
             results = run(*map(functools.partial(_from_numba, context), signature.args, args))
         return _numba.returned(context, builder, signature.return_type, [result.ir for result in results])

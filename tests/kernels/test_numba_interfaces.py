@@ -69,6 +69,20 @@ def test_code_without_the_runtime_cannot_allocate():
         numba.njit(**_jit._NO_RUNTIME)(lambda n: np.empty(n).size)(3)
 
 
+@pytest.mark.skipif(numba.version_info.short < (0, 62), reason="it has LLVM's former pass manager")
+def test_only_code_without_the_runtime_is_optimised_once():
+    @_simd.routine(results=1)
+    def first(values):
+        return values[0]
+
+    for flags in ({}, _jit._NO_RUNTIME):
+        dispatcher = numba.njit(**flags)(lambda values: first(values))
+        assert dispatcher(np.array([3.0])) == 3
+        (library,) = (each.library for each in dispatcher.overloads.values())
+        replaced = {"_optimize_functions", "_optimize_final_module"}
+        assert replaced <= set(dir(type(library))) and (replaced <= set(vars(library))) == bool(flags)
+
+
 def test_the_c_entry_point():
     signature = (numba.float64, numba.intp)
     with_entry, without = numba.njit(lambda x, n: x * n), numba.njit(**_jit._NO_C_ENTRY)(lambda x, n: x * n)
