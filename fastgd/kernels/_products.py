@@ -34,7 +34,7 @@ if REGISTERS == 32:
     BARE_BLOCKS: Shapes = {5: (5, 4, 2, 1), 4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (10, 2, 1)}
 else:
     BLOCKS = {3: (4, 3, 2, 1), 2: (6, 5, 2, 1), 1: (8, 2, 1)}
-    LANE_BLOCKS = BARE_BLOCKS = {5: (2, 1), 4: (3, 2, 1), 2: (5, 4, 2, 1), 1: (10, 2, 1)}
+    LANE_BLOCKS = BARE_BLOCKS = {5: (2, 1), 3: (4, 3, 2, 1), 2: (5, 4, 2, 1), 1: (10, 2, 1)}
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 
