@@ -14,7 +14,7 @@ from fastgd._core.updates import Update
 from fastgd.kernels import _jit
 from fastgd.kernels._activations import activate, layer_product
 from fastgd.kernels._layers import backward_layers, forward_layers, outputs
-from fastgd.kernels._products import BARE_BLOCKS, gather, lane_entries, product_blocks
+from fastgd.kernels._products import BARE_BLOCKS, Reader, gather, lane_entries, product_blocks
 from fastgd.kernels._simd import (
     F64,
     Pointer,
@@ -53,10 +53,11 @@ def _weight_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...
         first = D + column * count + sample * lanes
         return ((first + n * stride).load() for n in range(size))
 
+    ones: Reader = lambda *_: iter([G.zeros() + 1])  # noqa: E731
     so_far = add, lambda places, *_: [place.load() for place in places]
     for C, left, height, sizes in [
         (G, lane_entries(A, stride, count.like(lanes)), rows, BARE_BLOCKS),
-        (G + rows * row, lambda *_: [G.zeros() + 1], 1, _BIAS_BLOCKS),
+        (G + rows * row, ones, 1, _BIAS_BLOCKS),
     ]:
         for block in product_blocks(C, row, left, derivative, (height, count, row), so_far, sizes):
             for place, value in block:

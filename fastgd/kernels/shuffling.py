@@ -75,9 +75,9 @@ def permute(order: Pointer, seed: Value, epoch: Value) -> None:
                 for i in range(lanes):
                     keep(start + i)
             with when(~far_from_end):
-                for i in loop(lanes):
+                for lane in loop(lanes):
                     with when(kept.value < rows):
-                        keep(start + i)
+                        keep(start + lane)
         first.value += _AT_ONCE
 
 

@@ -107,7 +107,8 @@ def _single_runs(plan: SweepPlan, size: int, best: Mapping[str, Setting]) -> dic
     tuned = {name: setting.applied(plan.optimizers[name], workload.steps) for name, setting in best.items()}
     for optimizer in tuned.values():
         workload.run(optimizer, seed, epochs=1)  # to compile it
-    results, rounds, first = {}, [], time.perf_counter()
+    rounds: list[np.ndarray] = []
+    results, first = {}, time.perf_counter()
     while len(rounds) < _TIMING_ROUNDS and time.perf_counter() - first < _TIMING_SECONDS:
         rounds.append(np.empty(len(tuned)))
         for i, (name, optimizer) in enumerate(tuned.items()):

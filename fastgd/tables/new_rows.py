@@ -51,7 +51,8 @@ def read_features(
     table.conventions = replace(conventions, kinds=kinds)
     features = table.features({name: _read(table, name, step) for name, step in steps.items()})
     features.columns = encoder.columns
-    return NewRows(features, source.copy() if is_frame else rows.reset_index(drop=True), table.all_notes())
+    rows = source.copy() if isinstance(source, pd.DataFrame) else rows.reset_index(drop=True)
+    return NewRows(features, rows, table.all_notes())
 
 
 def _read(table: Table, name: str, step: Step) -> pd.Series:
