@@ -154,13 +154,15 @@ class Fitting(Workload):
         return self.metric.scored(validation.Y, predicted)[0]
 
     @cached_property
+    def val_variance(self) -> float:
+        """Of the validation rows' targets, summed over their columns."""
+        return float(self.trainer.validation.Y.var(axis=0, dtype=float).sum())
+
+    @cached_property
     def _val_spread(self) -> float:
         """The squared loss of the validation rows' own mean; NaN if they are all alike."""
-        Y = self.trainer.validation.Y
-        return (
-            float(Y.var(axis=0, dtype=float).sum()) * len(Y) * loss_scale(self.trainer.objective, len(Y))
-            or math.nan
-        )
+        rows = len(self.trainer.validation.Y)
+        return self.val_variance * rows * loss_scale(self.trainer.objective, rows) or math.nan
 
     def outputs(self, params: Array, X: Array) -> Array:
         return outputs(self.backend, params, self.trainer.objective.sizes, X, self.model.activation)

@@ -78,9 +78,7 @@ class Race:
     least: float | None  # the least possible loss, where it is known
     best: float  # the baseline's lowest mean final loss; infinite if it always diverged
     targets: Array  # on each split; NaN if there is none
-    basis: (
-        Array  # the losses whose ``_level`` moves all the targets together; empty if there is no luck in them
-    )
+    basis: Array  # the losses whose ``_level`` moves all the targets; empty if luck has no part in them
 
     @classmethod
     def of(cls, workload: Workload, baseline: Runs, given: float | None, on_splits: list[Runs]) -> Self:

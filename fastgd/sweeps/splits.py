@@ -65,9 +65,7 @@ def split_numbers(workload: Workload, block: Block) -> Array:
 def score_weights(workload: Workload, block: Block) -> Array:
     """For each seed. R² is pooled over the splits: on a few rows that are alike, it can be any number."""
     spreads = [
-        each.trainer.validation.Y.var(axis=0, dtype=float).sum()
-        if isinstance(each, Fitting) and each.regression
-        else 1.0
+        each.val_variance if isinstance(each, Fitting) and each.regression else 1.0
         for each in every_split(workload)
     ]
     return np.array(spreads)[split_numbers(workload, block)]

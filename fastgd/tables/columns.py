@@ -10,7 +10,7 @@ import pandas as pd
 from fastgd.tables.dates import ORDERS, SERIAL, are_dates, read_dates
 from fastgd.tables.labels import SPREADSHEET_ERROR, mostly_distinct, pool_rare, read_labels
 from fastgd.tables.names import name_words
-from fastgd.tables.numbers import BOOLEAN, MARKS, filled_cells, looks_numeric, plain_numbers, read_numbers
+from fastgd.tables.numbers import MARKS, filled_cells, is_boolean, looks_numeric, plain_numbers, read_numbers
 from fastgd.tables.table import Table, release_memory
 
 NUMBER, CATEGORY, DATE, LEFT_OUT = "number", "category", "date", "left out"
@@ -88,7 +88,7 @@ def kind_of(table: Table, name: str) -> tuple[str, str]:
         return NUMBER, "numbers"
     if column.dtype == "category" or (text := filled_cells(table, name)).empty:
         return (CATEGORY, "labels") if read_labels(table, name).count() else (LEFT_OUT, "no values")
-    if text.str.fullmatch(BOOLEAN, case=False).all():
+    if is_boolean(text):
         return NUMBER, BOOLEANS
     if plain_numbers(text) is None:
         return _kind_of_text(table, name, text)
@@ -127,7 +127,7 @@ def is_row_number(name: str, values: pd.Series) -> bool:
     if values.dtype != float or len(values) < 5:
         return False
     if name == "#" or re.fullmatch(r"(.* )?id|index|row|no|nr|unnamed \d+|column 1", name_words(name)):
-        return bool((values % 1 == 0).all()) and values.nunique() > max(4, 0.9 * len(values))
+        return bool((values % 1 == 0).all()) and values.nunique() > 0.9 * len(values)
     # Rows without a target have gone by now, and leave the same gaps in the line numbers.
     steps, line_steps = values.diff().iloc[1:], values.index.diff()[1:]
     return values.iloc[0] in (0, 1) and bool(((steps == 1) | (steps == line_steps)).all())

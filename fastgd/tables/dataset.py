@@ -62,6 +62,8 @@ def load_dataset(
     names = list(table.cells.columns)
     (target,) = find_columns([str(target)], names)
     kinds = _declared(names, columns or {}, _several(drop))
+    if kinds.get(target) == "drop":
+        raise ValueError(f"the target {quote(target)} cannot be dropped")
     gaps = [str(value).strip().removesuffix(".0") for value in _several(missing)]
     table.conventions = Conventions(header or names != numbered(len(names)), gaps, names, kinds)
 

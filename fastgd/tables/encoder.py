@@ -11,7 +11,7 @@ import pandas as pd
 
 from fastgd.tables.layout import check_unique
 from fastgd.tables.names import quote, quoted
-from fastgd.tables.table import as_text
+from fastgd.tables.table import as_text, is_number_type
 
 MAX_CELLS = 1_000_000_000  # 4 GB of float32
 BINS = 16
@@ -203,7 +203,7 @@ class Encoder:
 
 
 def _fit(name: str, column: pd.Series, bins: bool) -> Step:
-    if column.dtype.kind in "biuf":
+    if is_number_type(column):
         return Scaled.fit(name, column, bins)
     return Calendar.fit(name, column) if column.dtype.kind == "M" else OneHot.fit(name, column)
 

@@ -7,11 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from fastgd.tables.labels import NO_LABEL
-from fastgd.tables.table import AMBIGUOUS, TEXT, Table
+from fastgd.tables.table import AMBIGUOUS, TEXT, Table, is_number_type
 
 # In a column of numbers none of these can be a label.
 NO_NUMBER = [*NO_LABEL, "none", "missing"]
-BOOLEAN = "(?:true|false)"
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
 _CURRENCY = "[$€£¥₹]"
 _ACCOUNTING_ZERO = rf" *(?:-   |{_CURRENCY} *- *|- *{_CURRENCY} *)"  # as Excel writes it
@@ -63,7 +62,7 @@ def filled_cells(table: Table, name: str) -> pd.Series:
 def read_numbers(table: Table, name: str, reach: float = 0) -> pd.Series:
     """A column as floats, with NaN for gaps. 1.234 is unclear where 1234 is within ``reach``."""
     column = table.cells[name]
-    if column.dtype.kind in "biuf":
+    if is_number_type(column):
         values = pd.Series(column.to_numpy(np.float64, na_value=np.nan, copy=True), column.index)
     else:
         values = _parse(table, name, filled_cells(table, name), reach).reindex(column.index)
@@ -75,8 +74,12 @@ def read_numbers(table: Table, name: str, reach: float = 0) -> pd.Series:
     return values
 
 
+def is_boolean(text: pd.Series) -> bool:
+    return bool(text.str.fullmatch("(?:true|false)", case=False).all())
+
+
 def _parse(table: Table, name: str, text: pd.Series, reach: float) -> pd.Series:
-    if text.str.fullmatch(BOOLEAN, case=False).all():
+    if is_boolean(text):
         return (text.str.lower() == "true").astype(np.float64)
     values = plain_numbers(text)
     # One point that is not a thousands mark settles the column, and the first cells nearly always have one.

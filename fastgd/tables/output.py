@@ -6,7 +6,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from fastgd.tables.table import TEXT, rows_in_block
+from fastgd.tables.table import TEXT, is_number_type, rows_in_block
 
 _FORMULA = r"(?:[\t\r]|\s*[-=+@])"
 _SIGNED_NUMBER = r" *[-+][$€£¥₹]?[.,]?[0-9][0-9., ]*(?:[eE][-+]?[0-9]+)?[%$€£¥₹]? *"
@@ -23,7 +23,7 @@ def write_csv(frame: pd.DataFrame, destination: Path | TextIO) -> None:
     ) as file:
         for start in range(0, max(1, len(frame)), step):  # in blocks, as defusing copies the text
             block = frame.iloc[start : start + step]
-            columns = [cells if cells.dtype.kind in "biuf" else _defuse(cells) for _, cells in block.items()]
+            columns = [column if is_number_type(column) else _defuse(column) for _, column in block.items()]
             safe = pd.DataFrame({i: column.array for i, column in enumerate(columns)}, copy=False)
             safe.to_csv(file, header=False if start else list(header), index=False, lineterminator="\n")
 

@@ -83,6 +83,10 @@ def release_memory() -> None:
     pa.default_memory_pool().release_unused()
 
 
+def is_number_type(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
+
+
 def cell_text(value: object) -> str:
     """A stored 1.234 is never a thousand, and a fourth decimal tells the number parser so."""
     if isinstance(value, timedelta) and value.days > 0:  # as Excel shows it, and not as "1 day, 2:00:00"

@@ -258,7 +258,7 @@ def test_task(y, asked, task, kind):
         ({"columns": ["mass"]}, "must be a dict"),
         ({"target": None}, "needs a target"),
         ({"time": "site"}, "is no time"),
-        ({"drop": ["kind"]}, "is no column of numbers or classes"),
+        ({"drop": ["kind"]}, "cannot be dropped"),
         ({"drop": ["mass", "length", "site"]}, "no column is left"),
     ],
 )
