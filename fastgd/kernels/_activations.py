@@ -1,19 +1,17 @@
 """A layer's product with its activation or its derivative, applied while a block is still in registers."""
 
-import functools
 import math
-import operator
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
-from fastgd.kernels._approximations import sigmoid, tanh
+from fastgd.kernels._approximations import sigmoid, tanh, tanh_in_range, tanh_limit
 from fastgd.kernels._products import BLOCKS, LANE_BLOCKS, lane_entries, product_blocks, rows_of, scalars
 from fastgd.kernels._simd import (
     REGISTERS,
     Pointer,
     Value,
     at_least,
+    at_most,
     emitted_once,
     loop,
     multiply_add,
@@ -25,19 +23,23 @@ from fastgd.kernels._simd import (
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
 # at the activation's output, which lies where the result goes.
 SLOPE = len(ACTIVATIONS)
-# These get a pass of their own. The sigmoid is long and seldom used, and beside a block's totals, 16
-# registers have no room for the constants of tanh.
-_AFTERWARDS = {"sigmoid": SIGMOID} if REGISTERS == 32 else {"sigmoid": SIGMOID, "tanh": TANH}
+# Beside a block's totals, 16 registers have no room for the constants of tanh. The product then only brings
+# the totals into its range, and the rest is a pass of its own, as is the sigmoid, which is seldom used.
+_WHOLE_TANH = REGISTERS == 32
+_AFTERWARDS = {SIGMOID: sigmoid} if _WHOLE_TANH else {SIGMOID: sigmoid, TANH: tanh_in_range}
 Finish = Callable[[Pointer, Value], Value]
 
 
-def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
+def _finishes(finish: Value, zero: Value) -> list[tuple[Value, Finish]]:
     """When each applies, and how. Every block repeats their code, so ReLU shares one with its slope."""
     floor = where(finish == RELU, zero, -math.inf)
     dead = where(finish == SLOPE + RELU, zero, math.nan)  # no number is at most NaN
 
     def relu(place: Pointer, z: Value) -> Value:
         return where(place.load() <= dead, 0, at_least(z, floor))
+
+    def start_tanh(_: Pointer, z: Value) -> Value:
+        return emitted_once(tanh)(z) if _WHOLE_TANH else at_least(at_most(z, tanh_limit(z)), -tanh_limit(z))
 
     def tanh_slope(place: Pointer, d: Value) -> Value:
         a = place.load()
@@ -47,17 +49,16 @@ def _finishes(finish: Value, zero: Value) -> dict[str, tuple[Value, Finish]]:
         a = place.load()
         return d * multiply_add(-a, a, a)
 
-    return {
-        "identity": (finish % SLOPE == IDENTITY, lambda _, z: z),
-        "relu": (finish % SLOPE == RELU, relu),
-        "tanh": (finish == TANH, lambda _, z: emitted_once(tanh)(z)),
-        "tanh slope": (finish == SLOPE + TANH, tanh_slope),
-        "sigmoid": (finish == SIGMOID, lambda _, z: sigmoid(z)),
-        "sigmoid slope": (finish == SLOPE + SIGMOID, sigmoid_slope),
-    }
+    return [
+        ((finish % SLOPE == IDENTITY) | (finish == SIGMOID), lambda _, z: z),
+        (finish % SLOPE == RELU, relu),
+        (finish == TANH, start_tanh),
+        (finish == SLOPE + TANH, tanh_slope),
+        (finish == SLOPE + SIGMOID, sigmoid_slope),
+    ]
 
 
-def _chosen(finishes: Any) -> Iterator[Finish]:
+def _chosen(finishes: list[tuple[Value, Finish]]) -> Iterator[Finish]:
     for applies, function in finishes:
         with when(applies):
             yield function
@@ -79,7 +80,7 @@ def layer_product(
     biased: Value,
     in_lanes: bool,
 ) -> None:
-    """``mix``, and then any finish that does not come afterwards. ``weights`` is S and its two strides.
+    """``mix``, and then the finish, but for what comes afterwards. ``weights`` is S and its two strides.
 
     Where ``biased``, S is one deeper than V, and the sums start from those entries.
     """
@@ -88,7 +89,7 @@ def layer_product(
     def biases(places: list[Pointer], row: Value, height: int) -> list[Value]:
         return [bias for bias in left(shape[1], row, height) for _ in range(len(places) // height)]
 
-    finishes = [each for name, each in _finishes(finish, C.zeros()).items() if name not in _AFTERWARDS]
+    finishes = _finishes(finish, C.zeros())
     start = (biased != 0, biases) if _starts_from_biases(in_lanes) else None
     for block in product_blocks(C, c_row, left, right, shape, start, LANE_BLOCKS if in_lanes else BLOCKS):
         for function in _chosen(finishes):
@@ -97,11 +98,20 @@ def layer_product(
 
 
 @routine()
+def _afterwards(C: Pointer, size: Value, finish: Value) -> None:
+    for code, function in _AFTERWARDS.items():
+        with when(finish == code):
+            for i in loop(size, C.lanes):
+                (C + i).store(function((C + i).load()))
+
+
+@routine()
 def finish_all(C: Pointer, products: Pointer, size: Value, finish: Value) -> None:
-    """The finish as a pass of its own."""
-    for function in _chosen(_finishes(finish, C.zeros()).values()):
+    """The whole finish, for products that are already in memory."""
+    for function in _chosen(_finishes(finish, C.zeros())):
         for i in loop(size, C.lanes):
             (C + i).store(function(C + i, (products + i).load()))
+    _afterwards.emit(C, size, finish)
 
 
 def activate(
@@ -109,8 +119,5 @@ def activate(
 ) -> None:
     """A layer's outputs. ``shape`` is (outputs, inputs, stride)."""
     (width, inputs, stride), biased = shape, int(_starts_from_biases(in_lanes))
-    later = functools.reduce(operator.or_, (finish == code for code in _AFTERWARDS.values()))
-    shape = width, inputs + (1 - biased), stride
-    layer_product.emit(Z, stride, weights, A, shape, where(later, IDENTITY, finish), biased, in_lanes)
-    with when(later):
-        finish_all.emit(Z, Z, width * stride, finish)
+    layer_product.emit(Z, stride, weights, A, (width, inputs + (1 - biased), stride), finish, biased, in_lanes)
+    _afterwards.emit(Z, width * stride, finish)

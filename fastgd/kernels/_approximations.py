@@ -29,11 +29,11 @@ _BIAS = {32: 127, 64: 1023}
 # Constants in parts whose sum is far more exact than one float.
 _LN2 = {32: (0.693115234375, 3.1946184945309415e-05), 64: (0.6931471806019545, -4.2009150726810846e-11)}
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
-# A minimax fit of tanh(x) / x as a ratio of polynomials in x², on [0, 9.1].
-_TANH_TOP = (1, 0.133775011, 0.00349129201, 2.05341203e-05, 1.32429028e-08)
-_TANH_BOTTOM = (1, 0.46710822, 0.0258609205, 0.000327842368, 7.73248075e-07)
+# A minimax fit of tanh(x) / x in s = x², as c + (16(s + a)q + b) / (pq + d), with monic quadratics p and q.
+_TANH_Q, _TANH_P = (9.72644043, 56.9449577), (6023.13818, 255.369553)
+_TANH_A, _TANH_B, _TANH_C, _TANH_D = 103.423485, 700557.438, 0.0206985492, 673216.0
 # The last float32 at which it gives exactly one, having never given more, with or without fused products.
-_TANH_LIMIT = 7.92525768
+_TANH_LIMIT = 7.86403131
 _X_OVER_TANH = (1, 0.333329807, -0.022039379)  # a minimax fit in x², up to x = 1/4
 
 
@@ -156,20 +156,29 @@ def _tanh_by_table(x: Value) -> Value:
     return multiply_add(nearest, divisor, rest) / multiply_add(nearest, rest, divisor)
 
 
-def tanh(x: Value) -> Value:
-    if is_wide_single(x):
-        return _tanh_by_table(x)
+def tanh_limit(x: Value) -> float:
+    """Past this size, tanh is 1 or -1."""
+    return _TANH_LIMIT if x.bits == 32 else 20
+
+
+def tanh_in_range(x: Value) -> Value:
+    """For x up to ``tanh_limit`` in size."""
     if x.bits == 64:
-        _, low_bits, rest = _split_exp(at_most(abs(x), 20) * 2)
+        _, low_bits, rest = _split_exp(abs(x) * 2)
         scale = _power_of_two(low_bits)
         expm1 = multiply_add(scale, rest, scale - 1)
         return copysign(expm1 / (expm1 + 2), x)
-    # Divided out, and scaled so that the bottom starts with a plain sum: a layer is short of multipliers.
-    top, bottom = ([c / _TANH_BOTTOM[-1] for c in each] for each in (_TANH_TOP, _TANH_BOTTOM))
-    remainder = [t - top[-1] * b for t, b in zip(top[:-1], bottom[:-1], strict=True)]
-    x = at_least(at_most(x, _TANH_LIMIT), -_TANH_LIMIT)
-    square = x * x
-    return x * (top[-1] + _horner(square, remainder) / _horner(square, [*bottom[:-2], square + bottom[-2]]))
+    # A layer is short of multipliers, so top and bottom share q, and the 16 is added to an exponent.
+    s = x * x
+    p, q = (multiply_add(s + linear, s, constant) for constant, linear in (_TANH_P, _TANH_Q))
+    factor = ((s + _TANH_A).reinterpret() + (4 << _MANTISSA[32])).reinterpret()
+    return x * (_TANH_C + multiply_add(factor, q, _TANH_B) / multiply_add(p, q, _TANH_D))
+
+
+def tanh(x: Value) -> Value:
+    if is_wide_single(x):
+        return _tanh_by_table(x)
+    return tanh_in_range(at_least(at_most(x, tanh_limit(x)), -tanh_limit(x)))
 
 
 def sigmoid(x: Value) -> Value:
