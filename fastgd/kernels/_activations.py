@@ -19,6 +19,7 @@ from fastgd.kernels._simd import (
     when,
     where,
 )
+from fastgd.kernels._vectors import blocks
 
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
 # at the activation's output, which lies where the result goes.
@@ -101,8 +102,9 @@ def layer_product(
 def _afterwards(C: Pointer, size: Value, finish: Value) -> None:
     for code, function in _AFTERWARDS.items():
         with when(finish == code):
-            for i in loop(size, C.lanes):
-                (C + i).store(function((C + i).load()))
+            for i, abreast in blocks(size, (4, 1) if code == TANH else (1,), C.lanes):
+                place = (C + i).widened(abreast)
+                place.store(function(place.load()))
 
 
 @routine()

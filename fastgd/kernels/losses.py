@@ -13,7 +13,7 @@ from fastgd.kernels._tile_loss import tile_loss
 from fastgd.kernels._vectors import accumulate, copy, squared_norm, vectors
 from fastgd.kernels.buffers import Workspace
 
-_CACHED_CELLS = 1 << 16  # data this small needs no prefetching
+_CACHED_CELLS = 1 << 17  # data this small needs no prefetching
 
 
 def _network_tile(
