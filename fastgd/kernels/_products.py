@@ -33,10 +33,18 @@ if REGISTERS == 32:
     LANE_BLOCKS: Shapes = {4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}
     BARE_BLOCKS: Shapes = {5: (5, 4, 2, 1), 4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (10, 2, 1)}
 else:
-    BLOCKS = {3: (4, 3, 2, 1), 2: (6, 5, 2, 1), 1: (8, 2, 1)}
+    BLOCKS = {4: (3, 2, 1), 3: (4, 3, 2, 1), 2: (6, 5, 2, 1), 1: (8, 2, 1)}
     LANE_BLOCKS = BARE_BLOCKS = {5: (2, 1), 3: (4, 3, 2, 1), 2: (5, 4, 2, 1), 1: (10, 2, 1)}
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
+
+
+def _pairs(firsts: Iterable[Any], seconds: Iterable[Any], holds_first: bool) -> Iterator[tuple[Any, Any]]:
+    """Every pair. One side is read first and held in registers, while the other passes through one."""
+    if holds_first:
+        return ((a, b) for b, a in _pairs(seconds, firsts, False))
+    held = list(seconds)
+    return ((a, b) for a in firsts for b in held)
 
 
 def product_blocks(
@@ -64,10 +72,9 @@ def product_blocks(
                     for running, first in zip(totals, start[1](places, row, height), strict=True):
                         running.value = first
             for k in loop(depth):
-                inputs = list(right(k, column, count))
-                for r, factor in enumerate(left(k, row, height)):
-                    for running, vector in zip(totals[r * count :], inputs, strict=False):
-                        running.add_product(factor, vector)
+                sides = enumerate(left(k, row, height)), enumerate(right(k, column, count))
+                for (r, factor), (n, vector) in _pairs(*sides, holds_first=height < count):
+                    totals[r * count + n].add_product(factor, vector)
             yield [(place, running.value) for place, running in zip(places, totals, strict=True)]
 
 
