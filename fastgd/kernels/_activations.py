@@ -121,5 +121,6 @@ def activate(
 ) -> None:
     """A layer's outputs. ``shape`` is (outputs, inputs, stride)."""
     (width, inputs, stride), biased = shape, int(_starts_from_biases(in_lanes))
-    layer_product.emit(Z, stride, weights, A, (width, inputs + (1 - biased), stride), finish, biased, in_lanes)
+    shape = width, inputs + (1 - biased), stride
+    layer_product.emit(Z, stride, weights, A, shape, finish, biased, in_lanes)
     _afterwards.emit(Z, width * stride, finish)

@@ -11,7 +11,7 @@ from fastgd.kernels._simd import VECTOR_BYTES, Pointer, Value, constant, gemm, r
 
 # A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
 BLAS_WIDTH = 192
-_TILE, _LANE_TILE = 128 if VECTOR_BYTES == 64 else 288, 20  # whole blocks of a product
+_TILE, _LANE_TILE = 288, 20  # whole blocks of a product
 _BLAS_TILE = 496  # an odd number of vectors: rows a power of two apart compete for the same cache sets
 
 

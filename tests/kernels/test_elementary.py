@@ -6,6 +6,7 @@ from helpers import both_packages, both_precisions
 from numpy.testing import assert_array_equal
 
 from fastgd import kernels
+from fastgd.kernels.buffers import BLAS_WIDTH
 
 EXACT = {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "tanh")}
 EXACT["sigmoid"] = lambda x: 1 / (1 + np.exp(-x))
@@ -63,6 +64,21 @@ def test_a_layer_s_tanh_is_as_exact():
     limit = LIMITS["tanh"][0] * np.spacing(abs(exact.astype(dtype)))
     assert (abs(found - exact) <= limit).all() and abs(found).max() == 1
     assert in_a_layer(np.array([2, -2, 0], dtype), np.finfo(dtype).max).tolist() == [1, -1, 0]
+
+
+@both_precisions
+@pytest.mark.parametrize("width", [1, BLAS_WIDTH])
+def test_a_layer_s_tanh_saturates(width, dtype):
+    """Each input reaches one unit, through weights that overflow for the largest."""
+    sizes = np.array([0, 1e-9, 0.1, 3.9, 4, 9, 11, 400, 1e30, np.finfo(dtype).max], dtype)
+    X = np.zeros((2 * len(sizes), width), dtype)
+    X[:, 0] = [*sizes, *-sizes]
+    first, last = 2 * np.eye(width + 1, width), np.eye(width + 1, 1)
+    params = np.concatenate([first.ravel(), last.ravel()]).astype(dtype)
+    found = kernels.dense_forward(params, (width, width, 1), X)[:, 0]
+    exact = np.tanh(2 * X[:, 0].astype(np.float64).clip(-99, 99))
+    np.testing.assert_allclose(found, exact, rtol=LIMITS["tanh"][0] * np.finfo(dtype).eps)
+    assert (abs(found[abs(X[:, 0]) > 10]) == 1).all()
 
 
 @both_packages
