@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -31,17 +31,17 @@ _SHUFFLING_WORK = 2e10
 @contextmanager
 def _pool(n_jobs: int) -> Iterator[Callable[..., Future]]:
     """A ``submit`` whose training runs stop when the block is left, as on Ctrl-C."""
-    halt, pool = np.zeros(1, np.uint8), ThreadPoolExecutor(threads.count_jobs(n_jobs))
+    halt = np.zeros(1, np.uint8)
 
     def watched(function: Callable[..., Any], *arguments: Any) -> Any:
         with threads.watching(halt):
             return function(*arguments)
 
-    try:
-        yield lambda *call: pool.submit(watched, *call)
-    finally:
-        halt[0] = 1
-        pool.shutdown(wait=False, cancel_futures=True)
+    with threads.pool(threads.count_jobs(n_jobs)) as pool:
+        try:
+            yield lambda *call: pool.submit(watched, *call)
+        finally:
+            halt[0] = 1
 
 
 def _result(future: Future) -> Any:
