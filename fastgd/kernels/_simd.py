@@ -208,11 +208,6 @@ def join(parts: Sequence[Value]) -> Value:
     return Value(vector)
 
 
-def split(vector: Value, lanes: int) -> list[Value]:
-    """Into shorter vectors, as ``join`` takes them."""
-    return [shuffle(vector, vector, range(first, first + lanes)) for first in range(0, vector.lanes, lanes)]
-
-
 def compress(vector: Value, mask: Value) -> tuple[Value, Value]:
     """The 32-bit integers under ``mask``, moved to the first lanes, and their count. It needs AVX-512."""
     operands = vector.ir, vector.like(0).ir, mask.ir
@@ -222,37 +217,33 @@ def compress(vector: Value, mask: Value) -> tuple[Value, Value]:
 
 
 def is_wide_single(x: Value) -> bool:
-    """Whether it is AVX-512's vectors of float32, for which each function below is one instruction."""
-    return VECTOR_BYTES == 64 and x.element == F32 and x.lanes >= 16
+    """Whether it is 16 float32, which the functions below take. Each is one instruction of AVX-512."""
+    return x.element == F32 and x.lanes == 16
 
 
-def _unmasked(name: str, operands: Sequence[Value], *settings: Any) -> Value:
-    results = []
-    for parts in zip(*(split(operand, 16) for operand in operands), strict=True):
-        zeros = parts[0].like(0).ir
-        args = *(part.ir for part in parts), *settings, zeros, I16(-1), I32(4)
-        results.append(Value(_call(f"llvm.x86.avx512.mask.{name}.ps.512", zeros.type, *args)))
-    return join(results)
+def _unmasked(name: str, x: Value, *others: Any) -> Value:
+    all_lanes = x.like(0).ir, I16(-1), I32(4)
+    return Value(_call(f"llvm.x86.avx512.mask.{name}.ps.512", x.ir.type, x.ir, *others, *all_lanes))
 
 
 def past_nearest_half(x: Value) -> Value:
     """``x - round(2x) / 2``, and zero for an infinity."""
-    return _unmasked("reduce", [x], I32(0b0001_1000))
+    return _unmasked("reduce", x, I32(0b0001_1000))
 
 
 def past_floor(x: Value) -> Value:
     """``x - floor(x)``, and zero for an infinity."""
-    return _unmasked("reduce", [x], I32(0b0000_1001))
+    return _unmasked("reduce", x, I32(0b0000_1001))
 
 
 def size_at_most(x: Value, limit: float) -> Value:
     """``min(abs(x), limit)``."""
-    return _unmasked("range", [x, x.like(limit)], I32(0b1010))
+    return _unmasked("range", x, x.like(limit).ir, I32(0b1010))
 
 
 def scaled(x: Value, exponent: Value) -> Value:
     """``x * 2 ** floor(exponent)``."""
-    return _unmasked("scalef", [x, exponent])
+    return _unmasked("scalef", x, exponent.ir)
 
 
 def lookup(table: Sequence[float], index: Value) -> Value:

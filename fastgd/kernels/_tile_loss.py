@@ -12,14 +12,12 @@ from fastgd.kernels._simd import (
     at_least,
     at_most,
     first_lanes,
-    join,
     loop,
     routine,
-    split,
     when,
     where,
 )
-from fastgd.kernels._vectors import blocks, total
+from fastgd.kernels._vectors import total
 
 # Each takes one vector of samples: outputs Z and targets Y, with `stride` between their rows.
 # It overwrites Z with `scale` times the derivative, and returns the loss and 1 where the label is right.
@@ -93,7 +91,6 @@ _FORMULAS = {
     "poisson": _poisson,
     "huber": _huber,
 }
-_IN_PAIRS = "binary", "softmax"  # the long formulas in common use take two vectors at a time
 
 
 def vector_sums(
@@ -109,13 +106,11 @@ def vector_sums(
     losses, hits = Variable(Z.zeros()), Variable(Z.zeros())
     for code, name in enumerate(FORMULAS):
         with when(kind == code):
-            for i, abreast in blocks(stride, (2, 1) if name in _IN_PAIRS else (1,), Z.lanes):
-                weights = [weight_at(i + n * Z.lanes) for n in range(abreast)]
-                places = ((Z + i).widened(abreast), (Y + i).widened(abreast))
-                terms = _FORMULAS[name](*places, width, stride, join(weights) * scale.to(Z.element))
-                for running, term in zip((losses, hits), terms, strict=True):
-                    for weight, part in zip(weights, split(term, Z.lanes), strict=True):
-                        running.add_product(weight, part)
+            for i in loop(stride, Z.lanes):
+                weight = weight_at(i)
+                loss, right = _FORMULAS[name](Z + i, Y + i, width, stride, weight * scale.to(Z.element))
+                losses.add_product(weight, loss)
+                hits.add_product(weight, right)
     return losses.value, hits.value
 
 
