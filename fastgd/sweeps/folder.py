@@ -68,7 +68,7 @@ def obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
         if stored.format == 1:
             return None if replay.replays_format_1(plan, store.read_format_1()) else other
         if stored.fingerprint != plan.fingerprint:
-            return other
+            return f"{other}, or from a version of fastgd that trains differently"
         if lacking := [name for name, _ in stored.optimizers.items() - replay.sources(plan).items()]:
             return f"{other}: it has the optimizer {min(lacking)}, which this one lacks or changes"
         return None if replay.replays(plan, store.read()) else f"{other}: your code now gives other runs"

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.sweeps import runner
+from fastgd.sweeps import plan, runner
 
 QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2, "sizes": [100]}
 LONG = {
@@ -113,6 +113,14 @@ except KeyboardInterrupt:
         subprocess.check_output([sys.executable, "-c", HEARS_CTRL_C + code], text=True, timeout=120)
         == "stopped\n"
     )
+
+
+def test_runs_of_another_method_are_not_reused_and_still_open(tmp_path, monkeypatch):
+    first = fastgd.sweep(**QUICK, out=tmp_path)
+    monkeypatch.setattr(plan, "_METHOD", plan._METHOD + 1)
+    with pytest.raises(ValueError, match="version of fastgd"):
+        fastgd.sweep(**QUICK, out=tmp_path)
+    assert fastgd.load_sweep(tmp_path).summary.test_loss.equals(first.summary.test_loss)
 
 
 @pytest.mark.parametrize(
