@@ -7,6 +7,7 @@ import numpy as np
 from fastgd._core import backends
 from fastgd._core.records import FINE_STEP, RUNNING, Array, Descent
 from fastgd._core.status import DIVERGENCE_FACTOR, STATUSES, Status
+from fastgd._core.threads import Halted
 from fastgd._core.updates import no_update
 from fastgd.optimizers import Optimizer
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
@@ -33,7 +34,13 @@ class Landscape:
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
         self.args = tuple(np.asarray(arg) if isinstance(arg, list) else arg for arg in args)
         self.backend, self.of_vector, self.difference = backends.load(backend), of_vector, FINE_STEP
-        self.loop, self.halt = self.backend.descent_loop(f, grad, of_vector), halt
+        self._loop, self.halt = self.backend.descent_loop(f, grad, of_vector), halt
+
+    def _run(self, *arguments: Any) -> tuple[int, int]:
+        steps_and_status = self._loop(*arguments, self.args)
+        if self.halt[0]:  # the loop has left its results unwritten
+            raise Halted
+        return steps_and_status
 
     def _begin(self, x: Array, tol: float) -> Descent:
         value = np.empty(1 if self.of_vector else len(x))
@@ -42,7 +49,7 @@ class Landscape:
     def values(self, x: Array) -> Array:
         """f at a vector, or at each start: the loop's last act, with no steps before it."""
         run, nothing = self._begin(x, -1.0), np.empty((0, 0), x.dtype)
-        self.loop(run, no_update(run.x), nothing, nothing, np.empty(1), self.args)
+        self._run(run, no_update(run.x), nothing, nothing, np.empty(1))
         return run.value
 
     def descend(self, start: Array, optimizer: Optimizer, steps: int, tol: float, with_path: bool) -> End:
@@ -53,15 +60,13 @@ class Landscape:
         while True:
             count = min(steps - taken, at_once)
             path, values = np.empty(((count + 1) * with_path, len(start)), start.dtype), np.empty(count + 1)
-            done, code = self.loop(
-                run, stepper.update, stepper.constants(taken, count), path, values, self.args
-            )
+            done, code = self._run(run, stepper.update, stepper.constants(taken, count), path, values)
             if with_path or not taken:
                 new = slice(bool(taken), done + 1)  # each stretch begins where the last one ended
                 paths.append(path[new])
                 heights.append(values[new])
             taken += done
-            if taken == steps or code != RUNNING or self.halt[0]:
+            if taken == steps or code != RUNNING:
                 along = np.concatenate(paths), np.concatenate(heights)
                 return End(stepper.update.scored, run.value, STATUSES[code], *along, stepper.update.state)
 

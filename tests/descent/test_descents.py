@@ -14,6 +14,8 @@ from pytest import approx
 
 import fastgd
 from fastgd import SGD, Adam, descent, kernels, minimize, multistart
+from fastgd._core.threads import Halted
+from fastgd.descent.landscape import Landscape
 from fastgd.functions import FUNCTIONS, rosenbrock, rosenbrock_gradient, wave, wave_slope
 
 CENTRE = 1.0
@@ -218,3 +220,10 @@ def test_functions_by_name(backend, name):
     )
     with pytest.raises(ValueError, match="each start has 3"):
         minimize(name, [1, 2, 3], Adam(0.01), backend=backend)
+
+
+def test_a_halted_landscape_gives_no_values(backend):
+    """Its loop leaves them unwritten, and the choice of differences would go on with whatever was there."""
+    landscape = Landscape(wave, None, (), False, backend, halt=np.ones(1, np.uint8))
+    with pytest.raises(Halted):
+        landscape.values(np.zeros(3))
