@@ -72,8 +72,10 @@ def _seconds_per_run(workload: Workload, optimizer: Optimizer) -> float:
         return workload.trainer.cost(workload.steps, len(workload.checks)) * _LANE_SECONDS
     epochs = min(max(_PROBE_COST * workload.epochs // workload.cost, 1), workload.epochs, _PROBE_EPOCHS)
     count = _TOGETHER if in_lanes else 1
+    probe = functools.partial(workload.run_many, [(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)
+    probe()  # this one also traces and loads the rule, which later runs don't
     began = time.perf_counter()
-    workload.run_many([(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)
+    probe()
     return (time.perf_counter() - began) / count * workload.epochs / epochs
 
 
