@@ -2,7 +2,6 @@
 
 import functools
 import math
-import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
@@ -11,7 +10,7 @@ import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
 
-from fastgd._core import threads
+from fastgd._core import threads, timing
 from fastgd._core.records import Array
 from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer, fits_lanes
@@ -74,9 +73,7 @@ def _seconds_per_run(workload: Workload, optimizer: Optimizer) -> float:
     count = _TOGETHER if in_lanes else 1
     probe = functools.partial(workload.run_many, [(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)
     probe()  # this one also traces and loads the rule, which later runs don't
-    began = time.perf_counter()
-    probe()
-    return (time.perf_counter() - began) / count * workload.epochs / epochs
+    return timing.seconds(probe) / count * workload.epochs / epochs
 
 
 class Runner:
