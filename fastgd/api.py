@@ -1,6 +1,7 @@
 """The public face of sweeps and suites, whose results can draw their own report."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -83,8 +84,8 @@ def sweep(
         baseline=baseline,
         target_loss=target_loss,
     )
-    store = None if out is None else folder.open_store(Path(out), plan, overwrite)
-    return Sweep.of(carry_out(plan, store, n_jobs, Watcher()))
+    with nullcontext() if out is None else folder.opened(Path(out), plan, overwrite) as store:
+        return Sweep.of(carry_out(plan, store, n_jobs, Watcher()))
 
 
 def load_sweep(path: str | Path) -> Sweep:
@@ -161,8 +162,9 @@ def suite(
         baseline=baseline,
         target_loss=target_loss,
     )
-    stores = {} if out is None else suite_folder.open_stores(Path(out), plans, overwrite)
-    found = Suite.of(suite_stages.carry_out(plans, stores, n_jobs, Watcher()))
-    if out is not None:
-        suite_folder.write_tables(found, Path(out))
+    if out is None:
+        return Suite.of(suite_stages.carry_out(plans, {}, n_jobs, Watcher()))
+    with suite_folder.opened(Path(out), plans, overwrite) as (path, stores):
+        found = Suite.of(suite_stages.carry_out(plans, stores, n_jobs, Watcher()))
+        suite_folder.write_tables(found, path)
     return found

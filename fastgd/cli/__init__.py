@@ -4,7 +4,7 @@ import math
 import os
 import sys
 
-from fastgd._core import threads
+from fastgd._core import threads, user_code
 from fastgd._core.files import discard_drafts
 from fastgd._core.text import printable
 
@@ -21,15 +21,18 @@ def run(arguments: list[str]) -> int:
 
     try:
         return app(arguments or ["--help"], prog_name="fastgd", standalone_mode=False) or 0
-    except (ValueError, OSError, MemoryError) as error:
-        _one_line(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
-        return 1
-    except Exception as error:
-        # A usage error. Its class is Click's in some releases of Typer, and Typer's own in others.
-        if not hasattr(error, "format_message"):
+    except (Exception, SystemExit) as error:
+        if failure := user_code.failure(error):
+            _one_line(failure)
+        elif isinstance(error, ValueError | OSError | MemoryError):
+            _one_line(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
+        elif hasattr(error, "format_message"):
+            # A usage error. Its class is Click's in some releases of Typer, and Typer's own in others.
+            _one_line(error.format_message())
+            return 2
+        else:
             raise
-        _one_line(error.format_message())
-        return 2
+        return 1
 
 
 def main() -> None:

@@ -12,8 +12,8 @@ from fastgd.cli import options
 
 def _file_and_column(text: str) -> tuple[str, str | None] | None:
     """Of FILE or FILE:COLUMN, either of which may hold colons. None if the text names no table."""
+    from fastgd._core.user_code import is_in_file
     from fastgd.problems import DESCRIPTIONS
-    from fastgd.sweeps.naming import is_in_file
     from fastgd.sweeps.suites.plan import DEFAULT
 
     if is_in_file(text) or text.lower().replace("_", "-") in (DEFAULT, *DESCRIPTIONS):
@@ -103,21 +103,20 @@ def suite(
         plans = make_plans(
             found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
         )
-        out = out or folder.default_folder(plans)
-        stores = folder.open_stores(out, plans, overwrite)
-        for name, plan in plans.items():
-            display.say(f"{name}: {plan.problem.description}")
-            if plan.problem.file:  # how a user's own table was read can make its result wrong
-                display.say(*terminal.reading_lines(plan.problem.readings), *plan.notes)
-                display.say(*plan.problem.cautions)
-        result = Suite.of(carry_out(plans, stores, jobs, display))
-        folder.write_tables(result, out)
-        display.stage("Drawing the report")
-        for name in found if "all" in asked else asked:
-            write_results(result.sweeps[name], stores[name])
-            write_report(Sweep.of(result.sweeps[name]).report, stores[name])
-        page = result.report(out / REPORT_FILE, folder.current_reports(stores))
-        result.figures(out)
+        with folder.opened(out, plans, overwrite) as (out, stores):
+            for name, plan in plans.items():
+                display.say(f"{name}: {plan.problem.description}")
+                if plan.problem.file:  # how a user's own table was read can make its result wrong
+                    display.say(*terminal.reading_lines(plan.problem.readings), *plan.notes)
+                    display.say(*plan.problem.cautions)
+            result = Suite.of(carry_out(plans, stores, jobs, display))
+            folder.write_tables(result, out)
+            display.stage("Drawing the report")
+            for name in found if "all" in asked else asked:
+                write_results(result.sweeps[name], stores[name].path.parent)
+                write_report(Sweep.of(result.sweeps[name]).report, stores[name].path.parent)
+            page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
+            result.figures(out)
     for tuning, title in TITLES.items():
         rows = result.text_rows(tuning)
         terminal.say("", title, style="bold")

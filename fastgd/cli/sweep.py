@@ -73,14 +73,13 @@ def sweep(
         plan = make_plan(
             found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
         )
-        out = out or folder.default_folder(plan)
-        store = folder.open_store(out, plan, overwrite)
-        display.say(
-            f"{found.name}: {found.description}", *terminal.reading_lines(found.readings), *plan.notes
-        )
-        result = Sweep.of(carry_out(plan, store, jobs, display))
-        display.stage("Drawing the report")
-        page = folder.write_report(result.report, store)
+        with folder.opened(out, plan, overwrite) as store:
+            display.say(
+                f"{found.name}: {found.description}", *terminal.reading_lines(found.readings), *plan.notes
+            )
+            result = Sweep.of(carry_out(plan, store, jobs, display))
+            display.stage("Drawing the report")
+            page = folder.write_report(result.report, store.path.parent)
     terminal.show_sweep(result)
     beside = "runs.csv, summary.csv and model.npz" if result.model else "runs.csv and summary.csv"
     terminal.say("", f"Wrote {page}, with {beside} beside it.")

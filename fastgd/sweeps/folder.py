@@ -2,9 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
 
 from fastgd._core.archive import FORMAT
 from fastgd._core.files import check_folder, replacing
@@ -14,6 +17,8 @@ from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.store import SIGNATURE, Damaged, RunStore
 from fastgd.tables import write_csv
 from fastgd.tables.model import MODEL_FILE, load
+
+T = TypeVar("T")
 
 STORE_FILE, RESULTS_FILE, REPORT_FILE = "runs.sqlite", "results.npz", "report.html"
 # What we write, and what each file of ours has near its start.
@@ -26,7 +31,37 @@ _SIGNATURES = {
     STORE_FILE: SIGNATURE,
 }
 _DRAFTS = f".{'[0-9a-f]' * 8}.draft"
+_LOCK_FILE = ".fastgd-lock"
 _DEFAULT_PARENT = Path("fastgd-results")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other sweeps out of it. The lock ends with the block, or with the process."""
+    check_folder("out", folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK_FILE).acquire(blocking=False)
+    except Timeout:
+        raise ValueError(
+            f"another sweep is running in {folder}; wait until it ends, or choose another folder"
+        ) from None
+    with lock:
+        yield
+
+
+@contextmanager
+def first_available(
+    name: str, attempt: Callable[[Path], AbstractContextManager[T]]
+) -> Iterator[tuple[Path, T]]:
+    """The first of the folders NAME, NAME-2, ... that ``attempt`` does not refuse, and what it gives."""
+    with ExitStack() as stack:
+        for number in itertools.count(1):
+            folder = _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
+            with suppress(ValueError):
+                opened = stack.enter_context(attempt(folder))
+                break
+        yield folder, opened
 
 
 def _is_ours(path: Path) -> bool:
@@ -57,6 +92,13 @@ def check_files(folder: Path, plan: SweepPlan) -> None:
         )
 
 
+def finished_optimizers(folder: Path) -> set[str]:
+    """Those that the folder's results compare. Results that are missing or damaged compare none."""
+    with suppress(ValueError, FileNotFoundError):
+        return set(saving.read(folder / RESULTS_FILE, None).setup.optimizers)
+    return set()
+
+
 def obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
     """Why this sweep can't go on from what the folder holds."""
     store, other = RunStore(folder / STORE_FILE), f"{folder} holds a sweep with other data or settings"
@@ -65,87 +107,79 @@ def obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
             return other if (folder / RESULTS_FILE).exists() else None
         if stored.format > FORMAT:
             return f"{store.path} has format {stored.format}, but this fastgd reads up to {FORMAT}"
-        if stored.format == 1:
-            return None if replay.replays_format_1(plan, store.read_format_1()) else other
         if stored.fingerprint != plan.fingerprint:
             return f"{other}, or from a version of fastgd that trains differently"
-        if lacking := [name for name, _ in stored.optimizers.items() - replay.sources(plan).items()]:
-            return f"{other}: it has the optimizer {min(lacking)}, which this one lacks or changes"
-        return None if replay.replays(plan, store.read()) else f"{other}: your code now gives other runs"
+        sources = replay.sources(plan)
+        changed = {name for name in sources if stored.optimizers.get(name, sources[name]) != sources[name]}
+        if lost := changed | (finished_optimizers(folder) - sources.keys()):
+            return f"{other}: it has the optimizer {min(lost)}, which this one lacks or changes"
+        replays = replay.replays(plan, store.read(plan.optimizers))
+        return None if replays else f"{other}: your code now gives other runs"
     except Damaged as error:
         return str(error)
 
 
-def default_folder(plan: SweepPlan) -> Path:
-    """The first of NAME, NAME-2, ... that is free, or whose sweep this one goes on from."""
-    name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
-    for number in itertools.count(1):
-        folder = _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
-        with suppress(ValueError):
-            check_folder("out", folder)
-            check_files(folder, plan)
-            if obstacle_to_resuming(folder, plan) is None and not _is_finished_format_1(folder):
-                break
-    return folder
+def refusal(obstacle: str) -> ValueError:
+    return ValueError(f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)")
 
 
-def _is_finished_format_1(folder: Path) -> bool:
-    stored = RunStore(folder / STORE_FILE).stored()
-    return stored is not None and stored.format == 1 and (folder / RESULTS_FILE).exists()
-
-
-def _clear(folder: Path) -> None:
-    with ExitStack() as stack:
-        with suppress(Damaged):  # wait for a sweep that is writing its results
-            stack.enter_context(RunStore(folder / STORE_FILE).locked())
-        for name in _SIGNATURES.keys() - {STORE_FILE}:
-            (folder / name).unlink(missing_ok=True)
-    # The store goes last: while any other file is left, it still says whose that file is.
-    for name in (f"{STORE_FILE}-journal", STORE_FILE):
-        (folder / name).unlink(missing_ok=True)
-
-
-def open_store(folder: Path, plan: SweepPlan, overwrite: bool) -> RunStore:
-    check_folder("out", folder)
+def check(folder: Path, plan: SweepPlan, overwrite: bool) -> bool:
+    """Raise unless the sweep may use this locked folder. Returns whether it must be cleared first."""
     check_files(folder, plan)
-    store, obstacle = RunStore(folder / STORE_FILE), obstacle_to_resuming(folder, plan)
-    if obstacle and not overwrite:
-        raise ValueError(
-            f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)"
-        )
+    if obstacle := obstacle_to_resuming(folder, plan):
+        if not overwrite:
+            raise refusal(obstacle)
+        return True
     # This very sweep, cut short, goes on: people repeat a command as they typed it.
-    if overwrite and (obstacle or ((stored := store.stored()) and stored.finished)):
-        _clear(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    stored = RunStore(folder / STORE_FILE).stored()
+    return overwrite and stored is not None and finished_optimizers(folder) == stored.optimizers.keys()
+
+
+def begin(folder: Path, plan: SweepPlan, clear: bool) -> RunStore:
+    """The store in a folder that is locked and checked."""
+    # The store goes last: while any other file is left, it still says whose that file is.
+    for name in [*(_SIGNATURES.keys() - {STORE_FILE}), f"{STORE_FILE}-journal", STORE_FILE] if clear else []:
+        (folder / name).unlink(missing_ok=True)
+    for draft in folder.glob(_DRAFTS):  # left by a process that was killed as it wrote
+        draft.unlink()
+    store = RunStore(folder / STORE_FILE)
     store.begin(plan.fingerprint, replay.sources(plan))
-    with store.owned():
-        for draft in folder.glob(_DRAFTS):  # left by a process that was killed as it wrote
-            draft.unlink(missing_ok=True)
     return store
 
 
-def write_results(sweep: SweepResult, store: RunStore) -> None:
+@contextmanager
+def opened(folder: Path | None, plan: SweepPlan, overwrite: bool = False) -> Iterator[RunStore]:
+    """The folder's store, for this sweep alone. The default folder is named after the problem."""
+    if folder is None:
+        name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
+        with first_available(name, lambda folder: opened(folder, plan)) as (_, store):
+            yield store
+    else:
+        with locked(folder):
+            yield begin(folder, plan, check(folder, plan, overwrite))
+
+
+def write_results(sweep: SweepResult, folder: Path) -> None:
     """The tables, the model, and all that it takes to draw the report."""
-    folder, model, _ = store.path.parent, sweep.model, sweep.speedups  # slow work stays outside the lock
-    with store.finishing():
-        for name in _SIGNATURES:
-            check_replaceable(folder / name)
-        for name in (REPORT_FILE, MODEL_FILE):  # they would tell of fewer optimizers
-            (folder / name).unlink(missing_ok=True)
+    model, _ = sweep.model, sweep.speedups
+    for name in _SIGNATURES:
+        check_replaceable(folder / name)
+    # No file is replaced until all are written, so a full disk leaves the earlier results whole.
+    with ExitStack() as drafts:
+        saving.write(sweep, drafts.enter_context(replacing(folder / RESULTS_FILE)))
         for name, table in (("runs.csv", sweep.runs), ("summary.csv", sweep.summary)):
-            with replacing(folder / name) as draft:
-                write_csv(table, draft)
-        if model is not None:
-            model.save(folder / MODEL_FILE)
-        saving.write(sweep, folder / RESULTS_FILE)
+            write_csv(table, drafts.enter_context(replacing(folder / name)))
+        if model is None:
+            (folder / MODEL_FILE).unlink(missing_ok=True)
+        else:
+            model.save(drafts.enter_context(replacing(folder / MODEL_FILE)))
+        (folder / REPORT_FILE).unlink(missing_ok=True)  # it may tell of fewer optimizers
 
 
-def write_report(draw: Callable[[Path], Path], store: RunStore) -> Path:
+def write_report(draw: Callable[[Path], Path], folder: Path) -> Path:
     """``draw`` writes the page where it is told to."""
-    path = store.path.with_name(REPORT_FILE)
-    with store.owned():
-        check_replaceable(path)
-        return draw(path)
+    check_replaceable(folder / REPORT_FILE)
+    return draw(folder / REPORT_FILE)
 
 
 def read_results(folder: Path) -> SweepResult:

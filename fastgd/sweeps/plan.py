@@ -22,7 +22,7 @@ MAX_RUNS = 2_000_000
 _FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
 _OTHER_FRESH_SEEDS = 8  # at any size but the main one; with AVX2, a ninth would cost as much as these
 _CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
-_METHOD = 6  # raise this when a change gives a stored trial another outcome
+_METHOD = 7  # raise this when a change gives a stored trial another outcome
 
 
 class Seeds(NamedTuple):

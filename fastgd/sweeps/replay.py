@@ -51,16 +51,3 @@ def replays(plan: SweepPlan, stored: Mapping[Trial, Outcome]) -> bool:
             if not np.allclose(_trace(outcome), _trace(stored[trial]), rtol=1e-12, atol=0, equal_nan=True):
                 return False
     return True
-
-
-def replays_format_1(plan: SweepPlan, losses: Mapping[Trial, float]) -> bool:
-    """Its runs agree with today's only to rounding, so each optimizer's gentlest is tried."""
-    gentlest = {}
-    for trial in sorted(losses, key=lambda trial: trial.setting, reverse=True):
-        if trial.optimizer not in plan.optimizers or trial.size not in plan.workloads:
-            return False
-        gentlest[trial.optimizer, trial.size] = trial
-    return all(
-        np.isclose(_again(plan, [trial])[0].loss, losses[trial], rtol=1e-4, atol=0, equal_nan=True)
-        for trial in gentlest.values()
-    )

@@ -81,7 +81,7 @@ class Runner:
 
     def __init__(self, plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> None:
         self.plan, self.store, self.n_jobs, self.watcher = plan, store, n_jobs, watcher
-        self.outcomes: dict[Trial, Outcome] = store.read() if store else {}
+        self.outcomes: dict[Trial, Outcome] = store.read(plan.optimizers) if store else {}
         backend = get_active_backend(prefer="threads")[0]
         self._client = getattr(backend, "client", None)  # Dask's, if that is the backend
         self._scattered: dict[int, Any] = {}

@@ -3,9 +3,8 @@
 import functools
 import json
 import sqlite3
-import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from fastgd.problems.trials import Outcome, Scored, Setting, Trial
 SIGNATURE = b"CREATE TABLE sweep (fingerprint TEXT"  # in the first page, in every format
 _SCALARS = ("status", "loss", "val_loss", "val_score", "steps", "seconds")
 _TABLES = (
-    "CREATE TABLE sweep (fingerprint TEXT, optimizers TEXT, owner TEXT, finished INTEGER)",
+    "CREATE TABLE sweep (fingerprint TEXT, optimizers TEXT)",
     """CREATE TABLE runs (
         stage TEXT, optimizer TEXT, setting TEXT, size INTEGER, seed INTEGER,
         outcome TEXT, curve BLOB, history BLOB, influences BLOB, checksum INTEGER,
@@ -36,8 +35,7 @@ class Stored(NamedTuple):
 
     format: int
     fingerprint: str
-    optimizers: dict[str, str]  # each one's source, by name
-    finished: bool
+    optimizers: dict[str, str]  # the source of each that was ever entered, by name
 
 
 @functools.lru_cache(1024)
@@ -87,17 +85,17 @@ def _run(row: sqlite3.Row) -> tuple[Trial, Outcome]:
 
 
 class RunStore:
-    """An SQLite file: which sweep it is, and its runs."""
+    """An SQLite file: which sweep it is, and its runs. Use it only while its folder is locked."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._owner = path, ""
+        self.path = path
 
     @contextmanager
-    def _transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
                 database.row_factory = sqlite3.Row
-                database.execute(f"BEGIN {mode}")
+                database.execute("BEGIN")
                 yield database
         except sqlite3.OperationalError as error:
             advice = "the runs stored so far are safe, and the same command goes on from them"
@@ -127,70 +125,29 @@ class RunStore:
             if self.path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
                 raise ValueError("its end is missing")
             if version != FORMAT:
-                return Stored(version, "", {}, False) if version else None
+                return Stored(version, "", {}) if version else None
             row = database.execute("SELECT * FROM sweep").fetchone()
-            return Stored(version, row["fingerprint"], json.loads(row["optimizers"]), bool(row["finished"]))
+            return Stored(version, row["fingerprint"], json.loads(row["optimizers"]))
 
     def begin(self, fingerprint: str, optimizers: Mapping[str, str]) -> None:
-        """Own the store. A sweep with other optimizers that is still at work on it will stop."""
-        listed = json.dumps(optimizers)
-        with self._transaction("IMMEDIATE") as database:
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version == 1:  # its runs lack the curves that the race needs, so they are set aside
-                database.execute("DROP TABLE sweep")
-                database.execute("ALTER TABLE runs RENAME TO runs_of_format_1")
-            if version != FORMAT:
+        """Start this sweep's store, or add optimizers to it."""
+        stored = self.stored()
+        with self._transaction() as database:
+            if stored is None:
                 for table in _TABLES:
                     database.execute(table)
-                database.execute("INSERT INTO sweep VALUES (?, '', '', 0)", (fingerprint,))
+                database.execute("INSERT INTO sweep VALUES (?, '{}')", (fingerprint,))
                 database.execute(f"PRAGMA user_version = {FORMAT}")
-            database.execute(
-                "UPDATE sweep SET optimizers = ?1, owner = ?2, finished = 0 "
-                "WHERE optimizers != ?1 AND fingerprint = ?3",
-                (listed, uuid.uuid4().hex, fingerprint),
-            )
-            row = database.execute("SELECT * FROM sweep").fetchone()
-            self._owner = row["owner"] if row["fingerprint"] == fingerprint else ""
-
-    @contextmanager
-    def locked(self) -> Iterator[sqlite3.Connection]:
-        """No other sweep writes in the folder during this block."""
-        with self._transaction("IMMEDIATE") as database:
-            yield database
-
-    @contextmanager
-    def owned(self) -> Iterator[sqlite3.Connection]:
-        """As ``locked``, unless another sweep has taken over."""
-        taken = ValueError(f"another sweep has taken over {self.path.parent}, so this one stops")
-        if not self.path.exists():
-            raise taken
-        with self.locked() as database:
-            is_begun = database.execute("PRAGMA user_version").fetchone()[0] == FORMAT
-            if not (is_begun and database.execute("SELECT owner FROM sweep").fetchone()[0] == self._owner):
-                raise taken
-            yield database
-
-    @contextmanager
-    def finishing(self) -> Iterator[None]:
-        """For writing the results."""
-        with self.owned() as database:
-            yield
-            database.execute("UPDATE sweep SET finished = 1")
+            entered = {**(stored.optimizers if stored else {}), **optimizers}
+            database.execute("UPDATE sweep SET optimizers = ?", (json.dumps(entered),))
 
     def add(self, runs: Iterable[tuple[Trial, Outcome]]) -> None:
         rows = [_row(trial, outcome) for trial, outcome in runs]
-        with self.owned() as database:
+        with self._transaction() as database:
             database.executemany(f"INSERT OR IGNORE INTO runs VALUES ({', '.join('?' * 10)})", rows)
 
-    def read(self) -> dict[Trial, Outcome]:
+    def read(self, optimizers: Container[str]) -> dict[Trial, Outcome]:
+        """The runs of these optimizers."""
         with self._reading() as database:
-            return dict(map(_run, database.execute("SELECT * FROM runs")))
-
-    def read_format_1(self) -> dict[Trial, float]:
-        """Each run's training loss. Format 1 stored trials and outcomes by position."""
-        with self._reading() as database:
-            rows = [list(map(json.loads, row)) for row in database.execute("SELECT trial, outcome FROM runs")]
-            return {
-                Trial(stage, name, Setting(lr), size, seed): outcome[1]
-                for (stage, name, lr, size, seed), outcome in rows
-            }
+            rows = database.execute("SELECT * FROM runs")
+            return dict(_run(row) for row in rows if row["optimizer"] in optimizers)

@@ -31,7 +31,7 @@ def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Wat
         result = findings.assemble(plan, run_stages(runner), n_jobs)
     if store is not None:
         watcher.finishing()
-        folder.write_results(result, store)
+        folder.write_results(result, store.path.parent)
     return result
 
 

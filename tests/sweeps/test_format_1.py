@@ -17,18 +17,10 @@ def test_a_finished_sweep_opens_and_draws_its_report(folder, runs, word, tmp_pat
     assert word in sweep.report(tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_an_unfinished_sweep_goes_on(tmp_path):
-    shutil.copytree(FORMAT_1 / "unfinished", tmp_path, dirs_exist_ok=True)
-    options = {"optimizers": ["sgd", "adam"], "learning_rates": [0.01, 0.1], "seeds": 2, "epochs": 5}
-    runs = fastgd.sweep("circles", sizes=[200], out=tmp_path, **options).runs
-    assert runs.val_loss[0] == pytest.approx(0.7028141, rel=1e-5)
-    assert runs.val_loss.equals(fastgd.sweep("circles", sizes=[200], **options).runs.val_loss)
-
-
-def test_another_sweep_does_not_take_the_folder(tmp_path):
+def test_a_new_sweep_does_not_take_the_folder(tmp_path):
     shutil.copytree(FORMAT_1 / "unfinished", tmp_path, dirs_exist_ok=True)
     before = (tmp_path / "runs.sqlite").read_bytes()
-    with pytest.raises(ValueError, match="other data or settings"):
+    with pytest.raises(ValueError, match="version of fastgd"):
         fastgd.sweep("circles", optimizers=["sgd", "adam"], sizes=[200], epochs=6, out=tmp_path)
     assert (tmp_path / "runs.sqlite").read_bytes() == before
 

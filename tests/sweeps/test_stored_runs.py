@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd.sweeps import plan, runner
+from fastgd.sweeps import folder, plan, runner, saving, store
 
 QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2, "sizes": [100]}
 LONG = {
@@ -312,23 +312,68 @@ def test_another_programs_database_is_left_alone(tmp_path):
     assert (tmp_path / "runs.sqlite").read_bytes() == before
 
 
-@pytest.mark.parametrize("moment", ["advanced", "finishing"])
-def test_a_sweep_stops_when_another_takes_its_folder(moment, tmp_path, monkeypatch):
-    def take_over(*_):
-        monkeypatch.undo()
-        fastgd.sweep(**QUICK | {"epochs": 3}, out=tmp_path, overwrite=True)
+@pytest.mark.parametrize("change", [{}, {"optimizers": ["sgd", "adam"]}, {"epochs": 3, "overwrite": True}])
+@pytest.mark.parametrize("moment", [(runner.Watcher, "advanced"), (saving, "write")])
+def test_a_second_sweep_in_the_folder_is_refused(moment, change, tmp_path, monkeypatch):
+    original, refused = getattr(*moment), []
 
-    monkeypatch.setattr(runner.Watcher, moment, take_over)
-    with pytest.raises(ValueError, match="taken over"):
+    def intrude(*arguments):
+        monkeypatch.undo()
+        with pytest.raises(ValueError, match="another sweep is running"):
+            fastgd.sweep(**QUICK | change, out=tmp_path)
+        refused.append(True)
+        original(*arguments)
+
+    monkeypatch.setattr(*moment, intrude)
+    fastgd.sweep(**QUICK, out=tmp_path)
+    assert refused and fastgd.load_sweep(tmp_path).setup.epochs == 2 and stored(tmp_path) == 14
+
+
+@pytest.mark.slow
+@posix_only
+def test_a_paused_process_keeps_its_folder(tmp_path, unbroken):
+    with start(tmp_path) as first:
+        while not stored(tmp_path) and first.poll() is None:
+            time.sleep(0.02)
+        first.send_signal(signal.SIGSTOP)
+        with start(tmp_path) as second:
+            error = second.communicate()[1]
+        first.send_signal(signal.SIGCONT)
+        first.communicate()
+    assert (first.returncode, second.returncode) == (0, 1) and "another sweep is running" in error
+    assert stored(tmp_path) == len(unbroken.runs)
+
+
+def test_the_default_folder_is_one_that_no_sweep_is_using(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    planned = plan.make_plan(fastgd.problem("line"), optimizers=["sgd"])
+    with folder.opened(None, planned) as first, folder.opened(None, planned) as second:
+        assert [store.path.parent.name for store in (first, second)] == ["line", "line-2"]
+
+
+@pytest.mark.parametrize("failing", [(store.RunStore, "add"), (fastgd.TrainResult, "save")])
+def test_the_original_sweep_opens_after_an_extension_failed(failing, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    first, more = fastgd.sweep(**QUICK, out=tmp_path), QUICK | {"optimizers": ["sgd", "adam"]}
+    files = {path: path.read_bytes() for path in tmp_path.glob("*.*") if path.suffix in (".csv", ".npz")}
+    monkeypatch.setattr(*failing, full_disk)
+    with pytest.raises(OSError, match="No space"):
+        fastgd.sweep(**more, out=tmp_path)
+    monkeypatch.undo()
+    assert len(files) == 4 and files == {path: path.read_bytes() for path in files}
+    assert fastgd.sweep(**QUICK, out=tmp_path).runs.seconds.equals(first.runs.seconds)
+    assert fastgd.sweep(**more, out=tmp_path).setup.optimizers == ["sgd", "adam"]
+    with pytest.raises(ValueError, match="it has the optimizer adam"):
         fastgd.sweep(**QUICK, out=tmp_path)
-    assert fastgd.load_sweep(tmp_path).setup.epochs == 3 and stored(tmp_path) == 14
 
 
 def test_a_killed_writes_draft_is_removed(tmp_path):
     for name in (".0123abcd.draft", ".my.draft"):
         (tmp_path / name).write_text("half")
     fastgd.sweep(**QUICK, out=tmp_path)
-    assert [path.name for path in tmp_path.glob(".*")] == [".my.draft"]
+    assert [path.name for path in tmp_path.glob(".*.draft")] == [".my.draft"]
 
 
 @pytest.mark.parametrize("trials", [None, 3])

@@ -179,6 +179,29 @@ def test_a_refusal_changes_nothing():
     assert Path("ranking.tex").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    ("problems", "optimizers", "lost"),
+    [(["bowl"], ["adam", "sgd"], "problem line"), (["line", "bowl"], ["adam"], "optimizer sgd")],
+)
+def test_another_suite_replaces_a_finished_one_only_if_asked(problems, optimizers, lost):
+    fastgd.suite(["line"], optimizers=["adam", "sgd"], out="s", **QUICK).report("s/report.html")
+    files = {path: path.read_bytes() for path in Path("s").rglob("*") if path.is_file()}
+    with pytest.raises(ValueError, match=f"another suite: it has the {lost}.*--overwrite"):
+        fastgd.suite(problems, optimizers=optimizers, out="s", **QUICK)
+    assert files == {path: path.read_bytes() for path in Path("s").rglob("*") if path.is_file()}
+    fastgd.suite(problems, optimizers=optimizers, out="s", overwrite=True, **QUICK)
+    assert set(pd.read_csv("s/grid.csv").problem) == set(problems)
+
+
+def test_the_original_suite_opens_after_an_extension_failed(monkeypatch):
+    first = fastgd.suite(["line"], optimizers=["adam"], out="s", **QUICK)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("fastgd.sweeps.store.RunStore.add", lambda *_: 1 / 0)
+        fastgd.suite(["line", "bowl"], optimizers=["adam", "sgd"], out="s", **QUICK)
+    again = fastgd.suite(["line"], optimizers=["adam"], out="s", **QUICK)
+    assert again.sweeps["line"].runs.seconds.equals(first.sweeps["line"].runs.seconds)
+
+
 def test_users_names_stay_text():
     name = r"=<b>$a_1$ & \input{x}%"
     u = fastgd.suite({"../" + name: "line"}, optimizers={name: "adam"}, out="s", **QUICK)

@@ -1,11 +1,11 @@
 """A suite's folder: a sweep's folder for each problem, and the files of the ranking."""
 
-import itertools
-from collections.abc import Mapping
-from contextlib import suppress
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fastgd._core.files import check_folder, replacing
+from fastgd._core.files import replacing
 from fastgd.sweeps import folder as of_sweep
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.store import RunStore
@@ -17,12 +17,31 @@ from fastgd.tables import write_csv
 FIGURES = ("scores.pdf", "grid.pdf", "profiles.pdf")
 _DRAWN = (of_sweep.REPORT_FILE, *FIGURES)
 _FILES = ("ranking.csv", "ranking.tex", "grid.csv", *_DRAWN)
-_MARK = ".fastgd-suite"  # says that any of those files in its folder are ours to replace
+# Says that any of those files in its folder are ours, and which problems and optimizers they rank.
+_MARK = ".fastgd-suite"
+
+
+def _mark(folder: Path, problems: list[str], optimizers: list[str]) -> None:
+    with replacing(folder / _MARK) as draft:
+        draft.write_text(json.dumps({"problem": problems, "optimizer": optimizers}), encoding="utf-8")
+
+
+def _obstacle(folder: Path, plans: Mapping[str, SweepPlan]) -> str | None:
+    """What the suite in the folder has that this one would lose."""
+    try:
+        marked = json.loads((folder / _MARK).read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        return f"{folder} holds a suite from a version of fastgd that trains differently"
+    own = {"problem": set(plans), "optimizer": {name for plan in plans.values() for name in plan.optimizers}}
+    for kind, names in own.items():
+        if lost := set(marked[kind]) - names:
+            return f"{folder} holds another suite: it has the {kind} {min(lost)}, which this one lacks"
+    return None
 
 
 def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool) -> None:
-    """All before anything is changed, so that a refusal leaves every problem's store as it was."""
-    check_folder("out", folder)
     inputs = [plan.problem.file for plan in plans.values() if plan.problem.file]
     for path in filter(Path.exists, (folder / name for name in _FILES)):
         if any(file.exists() and path.samefile(file) for file in inputs):
@@ -31,53 +50,48 @@ def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool) -> Non
             raise ValueError(
                 f"{folder} already has a {path.name} that no suite wrote; move it, or choose another folder"
             )
-    for name, subfolder in subfolders(plans).items():
-        check_folder("out", folder / subfolder)
-        of_sweep.check_files(folder / subfolder, plans[name])
-        if not overwrite and (obstacle := of_sweep.obstacle_to_resuming(folder / subfolder, plans[name])):
-            raise ValueError(
-                f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)"
-            )
+    if not overwrite and (obstacle := _obstacle(folder, plans)):
+        raise of_sweep.refusal(obstacle)
 
 
-def default_folder(plans: Mapping[str, SweepPlan]) -> Path:
-    """The first of suite, suite-2, ... that is free, or whose problems are all among these and go on."""
-    own = set(subfolders(plans).values())
-    for number in itertools.count(1):
-        folder = Path("fastgd-results", "suite" if number == 1 else f"suite-{number}")
-        with suppress(ValueError):
-            if {store.parent.name for store in folder.glob(f"*/{of_sweep.STORE_FILE}")} <= own:
-                _check(folder, plans, overwrite=False)
-                break
-    return folder
-
-
-def open_stores(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool) -> dict[str, RunStore]:
-    _check(folder, plans, overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / _MARK).touch()
-    return {
-        name: of_sweep.open_store(folder / subfolder, plans[name], overwrite)
-        for name, subfolder in subfolders(plans).items()
-    }
+@contextmanager
+def opened(
+    folder: Path | None, plans: Mapping[str, SweepPlan], overwrite: bool = False
+) -> Iterator[tuple[Path, dict[str, RunStore]]]:
+    """The folder and each problem's store, for this suite alone."""
+    if folder is None:
+        with of_sweep.first_available("suite", lambda folder: opened(folder, plans)) as (_, found):
+            yield found
+        return
+    with ExitStack() as locks:
+        locks.enter_context(of_sweep.locked(folder))
+        _check(folder, plans, overwrite)
+        # All are checked before any is changed, so that a refusal leaves every store as it was.
+        paths, clear = {name: folder / subfolder for name, subfolder in subfolders(plans).items()}, {}
+        for name, path in paths.items():
+            locks.enter_context(of_sweep.locked(path))
+            clear[name] = of_sweep.check(path, plans[name], overwrite)
+        if not (folder / _MARK).exists():
+            _mark(folder, list(plans), [])
+        yield folder, {name: of_sweep.begin(path, plans[name], clear[name]) for name, path in paths.items()}
 
 
 def write_tables(suite: SuiteResult, folder: Path) -> None:
-    for name in _DRAWN:  # they would tell of another ranking
-        (folder / name).unlink(missing_ok=True)
-    for name, table in (("ranking.csv", suite.both_rankings), ("grid.csv", suite.grid)):
-        with replacing(folder / name) as draft:
-            write_csv(table, draft)
-    with replacing(folder / "ranking.tex") as draft:
+    with ExitStack() as drafts:
+        for name, table in (("ranking.csv", suite.both_rankings), ("grid.csv", suite.grid)):
+            write_csv(table, drafts.enter_context(replacing(folder / name)))
+        draft = drafts.enter_context(replacing(folder / "ranking.tex"))
         draft.write_text(ranking_table(suite), encoding="utf-8")
+        _mark(folder, list(suite.sweeps), suite.ranking.optimizer.tolist())
+        for name in _DRAWN:  # they would tell of another ranking
+            (folder / name).unlink(missing_ok=True)
 
 
-def current_reports(stores: Mapping[str, RunStore]) -> dict[str, Path]:
+def current_reports(suite: SuiteResult, stores: Mapping[str, RunStore]) -> dict[str, Path]:
     """Of the problems that have one which tells of all their runs."""
     return {
         name: page
         for name, store in stores.items()
         if (page := store.path.with_name(of_sweep.REPORT_FILE)).exists()
-        and (stored := store.stored())
-        and stored.finished
+        and of_sweep.finished_optimizers(page.parent) == set(suite.sweeps[name].setup.optimizers)
     }

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fastgd import problems as known
+from fastgd._core.user_code import from_file, is_in_file
 from fastgd.problems.base import Problem
 from fastgd.problems.built_in import DEFAULT_SUITE
 from fastgd.sweeps import naming
@@ -20,8 +21,8 @@ _PLENTY = SeedCounts(tuning=10, test=20, race=30)
 
 
 def _problem(entry: Any, options: Mapping[str, Any]) -> Problem:
-    if naming.is_in_file(entry):
-        entry = naming.from_file(entry)
+    if is_in_file(entry):
+        entry = from_file(entry)
     return known.problem(*(entry if isinstance(entry, tuple) else [entry]), **options)
 
 
