@@ -21,6 +21,7 @@ import pandas as pd
 import fastgd
 from fastgd._core.records import Array
 from fastgd.sweeps.results import SweepResult
+from fastgd.tabular.model import TableModel
 
 MOST_WRONG, LEAST_COVERED = 0.05, 0.93
 ROWS, NEW_ROWS = 400, 100_000
@@ -60,7 +61,7 @@ def score_covered(task: str, seed: int) -> bool:
     problem = fastgd.problem(*draw(task, ROWS, rng), task=task, hidden=[16], seed=seed)
     s = fastgd.sweep(problem, optimizers=["adam", "nesterov"], sizes=[ROWS])
     X, y = draw(task, NEW_ROWS, rng)
-    score, _ = problem.metric.scored(y, s.details.model.predict(X))
+    score, _ = problem.metric.scored(y, TableModel(s.details.model, problem.split().preprocessing).predict(X))
     assert s.winner is not None
     return bool(s.winner.test_low <= score <= s.winner.test_high)
 

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastgd.tables import Encoder, load_dataset
+from fastgd.tabular.encoder import Encoder
+from fastgd.tabular.reading.dataset import load_dataset
 
 
 class Shape(NamedTuple):

@@ -22,10 +22,11 @@ from fastgd.training.train import train
 
 if TYPE_CHECKING:
     from fastgd import kernels, plot, reference
-    from fastgd.api import load_sweep, suite, sweep
+    from fastgd.api.problems import problem
+    from fastgd.api.suites import suite
+    from fastgd.api.sweeps import load_sweep, sweep
     from fastgd.estimators import MLPClassifier, MLPRegressor
-    from fastgd.problems import problem
-    from fastgd.tables.model import load
+    from fastgd.tabular.model import load
 
 __version__ = "0.2.0"
 __all__ = [
@@ -47,11 +48,11 @@ _SUBMODULES = ("kernels", "plot", "reference")
 _HOMES = {
     "MLPClassifier": "estimators",
     "MLPRegressor": "estimators",
-    "load": "tables.model",
-    "problem": "problems",
-    "load_sweep": "api",
-    "suite": "api",
-    "sweep": "api",
+    "load": "tabular.model",
+    "problem": "api.problems",
+    "load_sweep": "api.sweeps",
+    "suite": "api.suites",
+    "sweep": "api.sweeps",
 }
 
 

@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parent.parent / "fastgd"
 # From the bottom. A module may import its own folder and those of lower layers.
 LAYERS = [
     "_core", "reference", "kernels", "optimizers", "functions", "models", "training", "descent", "estimators",
-    "tables", "problems", "sweeps", "plot", "report", "speed", "api", "cli", "__main__",
+    "problems", "sweeps", "tabular", "plot", "report", "speed", "api", "cli", "__main__",
 ]  # fmt: skip
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
@@ -68,7 +68,12 @@ def test_only_the_top_imports_the_public_names():
 
 def test_the_twins_and_training_need_no_numba():
     users = {name.split(".")[1] for name in importers("numba", "fastgd.kernels")}
-    assert not users & {"_core", "reference", "optimizers", "models", "training", "descent", "tables"}
+    assert not users & {"_core", "reference", "optimizers", "models", "training", "descent", "tabular"}
+
+
+def test_only_tabular_reads_tables():
+    readers = importers("openpyxl", "pyarrow", "charset_normalizer", "sklearn.ensemble")
+    assert {name.split(".")[1] for name in readers} == {"tabular"}
 
 
 def test_one_file_emits_ir():

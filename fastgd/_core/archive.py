@@ -13,7 +13,8 @@ import numpy as np
 from fastgd._core.files import replacing
 from fastgd._core.records import Array
 
-FORMAT = 2
+FORMAT = 3
+MODEL_FILE = "model.npz"  # in a sweep's folder
 
 
 def write(path: str | Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:

@@ -12,6 +12,8 @@ from fastgd._core.records import Array
 MAX_PARAMETERS = 100_000_000
 _SCAN_CELLS = 1 << 16  # cells checked at a time, so that a check needs no copy of the data
 
+MAX_CELLS = 1_000_000_000  # of a problem's rows: 4 GB of float32
+
 
 def plain(name: str, value: Any) -> Array:
     """``value`` as an ndarray of any type, with nothing masked."""

@@ -22,9 +22,9 @@ def predict(
 ) -> None:
     """Apply a sweep's model, and write the rows with their predictions."""
     from fastgd._core.files import replacing
+    from fastgd._core.spreadsheets import write_csv
     from fastgd.cli import terminal
-    from fastgd.tables import write_csv
-    from fastgd.tables.model import TableModel
+    from fastgd.tabular.model import TableModel
 
     if out and out.exists() and not overwrite:
         raise ValueError(f"{out} exists; choose another name, or replace it with --overwrite")

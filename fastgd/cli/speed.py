@@ -12,10 +12,10 @@ def speed(
 ) -> None:
     """Measure the kernels beside their NumPy twins on this machine."""
     from fastgd._core.files import check_folder
+    from fastgd._core.spreadsheets import write_csv
     from fastgd.cli import terminal
     from fastgd.plot.speed import save_speeds
     from fastgd.speed import measure as speed
-    from fastgd.tables import write_csv
 
     check_folder("--out", out)
     out.mkdir(parents=True, exist_ok=True)

@@ -13,8 +13,7 @@ from fastgd.cli import options
 def _file_and_column(text: str) -> tuple[str, str | None] | None:
     """Of FILE or FILE:COLUMN, either of which may hold colons. None if the text names no table."""
     from fastgd._core.user_code import is_in_file
-    from fastgd.problems import DESCRIPTIONS
-    from fastgd.sweeps.suites.plan import DEFAULT
+    from fastgd.api.problems import DEFAULT, DESCRIPTIONS
 
     if is_in_file(text) or text.lower().replace("_", "-") in (DEFAULT, *DESCRIPTIONS):
         return None
@@ -79,14 +78,16 @@ def suite(
 ) -> None:
     """Sweep several problems, and give one ranking of the optimizers."""
     from fastgd._core import checks
-    from fastgd.api import Suite, Sweep
+    from fastgd.api.problems import DEFAULT, input_files, named_problems
+    from fastgd.api.suites import run
+    from fastgd.api.sweeps import write_results
     from fastgd.cli import terminal
     from fastgd.sweeps import cluster
-    from fastgd.sweeps.folder import REPORT_FILE, write_report, write_results
+    from fastgd.sweeps.folder import REPORT_FILE, write_report
     from fastgd.sweeps.suites import folder
-    from fastgd.sweeps.suites.plan import DEFAULT, make_plans, named_problems
+    from fastgd.sweeps.suites.plan import make_plans
     from fastgd.sweeps.suites.results import TITLES
-    from fastgd.sweeps.suites.suite import carry_out
+    from fastgd.tabular.problem import TableProblem
 
     options.check_running(out, overwrite, jobs, scheduler)
     planned = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
@@ -103,18 +104,18 @@ def suite(
         plans = make_plans(
             found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
         )
-        with folder.opened(out, plans, overwrite) as (out, stores):
+        with folder.opened(out, plans, overwrite, input_files(found.values())) as (out, stores):
             for name, plan in plans.items():
                 display.say(f"{name}: {plan.problem.description}")
-                if plan.problem.file:  # how a user's own table was read can make its result wrong
-                    display.say(*terminal.reading_lines(plan.problem.readings), *plan.notes)
-                    display.say(*plan.problem.cautions)
-            result = Suite.of(carry_out(plans, stores, jobs, display))
+                # How a user's own table was read can make its result wrong.
+                if isinstance(plan.problem, TableProblem) and plan.problem.file:
+                    display.say(*terminal.reading_lines(plan.problem), *plan.notes, *plan.problem.cautions)
+            result = run(plans, stores, jobs, display)
             folder.write_tables(result, out)
             display.stage("Drawing the report")
             for name in found if "all" in asked else asked:
-                write_results(result.sweeps[name], stores[name].path.parent)
-                write_report(Sweep.of(result.sweeps[name]).report, stores[name].path.parent)
+                write_results(result.sweeps[name], stores[name])
+                write_report(result.sweeps[name].report, stores[name].path.parent)
             page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
             result.figures(out)
     for tuning, title in TITLES.items():

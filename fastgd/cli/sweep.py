@@ -51,11 +51,11 @@ def sweep(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Tune the optimizers, race them, rank how they end, and write a report."""
-    from fastgd.api import Sweep
+    from fastgd.api.problems import input_files
+    from fastgd.api.sweeps import run
     from fastgd.cli import terminal
     from fastgd.sweeps import cluster, folder
     from fastgd.sweeps.plan import make_plan
-    from fastgd.sweeps.sweep import carry_out
 
     options.check_running(out, overwrite, jobs, scheduler)
     planned = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
@@ -73,11 +73,9 @@ def sweep(
         plan = make_plan(
             found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
         )
-        with folder.opened(out, plan, overwrite) as store:
-            display.say(
-                f"{found.name}: {found.description}", *terminal.reading_lines(found.readings), *plan.notes
-            )
-            result = Sweep.of(carry_out(plan, store, jobs, display))
+        with folder.opened(out, plan, overwrite, input_files([found])) as store:
+            display.say(f"{found.name}: {found.description}", *terminal.reading_lines(found), *plan.notes)
+            result = run(plan, store, jobs, display)
             display.stage("Drawing the report")
             page = folder.write_report(result.report, store.path.parent)
     terminal.show_sweep(result)

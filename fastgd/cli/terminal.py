@@ -12,9 +12,12 @@ from rich.console import Console
 
 from fastgd._core.metrics import Metric
 from fastgd._core.text import percent, printable
+from fastgd.api.sweeps import Sweep
+from fastgd.problems.base import Problem
 from fastgd.problems.trials import CONSTANT
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Watcher
+from fastgd.tabular.problem import TableProblem
 
 _UNWRAPPED = 10_000
 _WORTH_SAYING = 10  # seconds
@@ -138,10 +141,10 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Seq
         say("  ".join([set_cell_size(name, first), *padded]), console=console)
 
 
-def reading_lines(readings: Iterable[Sequence[str]]) -> list[str]:
+def reading_lines(problem: Problem) -> list[str]:
     """A table's columns, grouped by how they were read and why."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for name, kind, why in readings:
+    for name, kind, why in problem.readings if isinstance(problem, TableProblem) else ():
         groups.setdefault((kind, why), []).append(name)
     lines = []
     for (kind, why), names in groups.items():
@@ -200,7 +203,7 @@ def _speedup_line(sweep: SweepResult) -> str:
     return f"Speedup of the kernels over their NumPy twins: {'; '.join(parts)}."
 
 
-def show_sweep(sweep: SweepResult) -> None:
+def show_sweep(sweep: Sweep) -> None:
     """The tables, and then the verdict, which is what stays on the screen."""
     setup, race = sweep.setup, sweep.race
     if race.reached.any():

@@ -1,9 +1,9 @@
 """What a sweep needs of a problem."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from fastgd._core.metrics import Metric
@@ -40,8 +40,31 @@ class Workload(ABC):
         """Of one run, as parameters times rows."""
 
     @property
+    def training_rows(self) -> int:
+        return 0
+
+    @property
     def test_rows(self) -> int:
         return 0
+
+    @property
+    def constant_loss(self) -> float:
+        """On the training rows, of a prediction that ignores the inputs."""
+        return math.nan
+
+    @property
+    def score_weight(self) -> float:
+        """Of its validation score, where those of several splits are pooled."""
+        return 1.0
+
+    @property
+    def lane_cost(self) -> int:
+        """Of one run in a vector lane, by ``Trainer.cost``; 0 if runs have no lanes."""
+        return 0
+
+    def shortened(self, steps: int) -> "Workload":
+        """With at most so many steps in an epoch."""
+        return self
 
     @property
     @abstractmethod
@@ -84,10 +107,7 @@ class Problem(ABC):
     name: str
     description: str
     recipe: str  # the arguments of fastgd.problem that make it, as Python
-    file: Path | None = None  # that it was read from
     notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()  # what may make a score mislead, for a verdict's first lines
-    readings: tuple[tuple[str, str, str], ...] = ()  # of a table's columns: name, kind, why
     sizes: tuple[int, ...]  # the default ones
     main_size: int  # the verdict is about this one, if it is swept
     seeds: int = 10
@@ -97,6 +117,19 @@ class Problem(ABC):
     @property
     @abstractmethod
     def metric(self) -> Metric: ...
+
+    @property
+    @abstractmethod
+    def has_user_code(self) -> bool:
+        """Whether runs may depend on code that ``identity`` does not cover."""
+
+    def model_setup(self, workload: Any) -> dict[str, Any]:
+        """The fields of a sweep's ``Setup`` that only a model has."""
+        return {}
+
+    def other_splits(self, size: int, count: int) -> Sequence[Any]:
+        """Workloads on so many more splits of the rows; none if they can be split in only one way."""
+        return ()
 
     @abstractmethod
     def check_size(self, size: int) -> None: ...

@@ -1,8 +1,7 @@
-"""The problems that come with fastgd."""
+"""The built-in problems that are a function, or whose rows follow from a law."""
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,14 @@ from fastgd.models.networks import Linear, Model, Network
 from fastgd.problems import generated
 from fastgd.problems.base import Problem
 from fastgd.problems.fitting import Rows
-from fastgd.problems.on_data import DataProblem, split_points
+from fastgd.problems.on_data import GeneratedProblem, PointsProblem, split_points
 from fastgd.problems.on_function import FunctionProblem
-from fastgd.problems.own import from_arrays
 
 DESCRIPTIONS = {
     **{name: function.description for name, function in FUNCTIONS.items()},
     "line": "A line through six points: ill-conditioned least squares",
     "circles": "A ring around a disc, for a small network to separate",
     "least-squares": "Least squares of a chosen size and condition number",
-    "diabetes": "Disease progression of 442 patients (regression; from scikit-learn)",
-    "breast-cancer": "Benign or malignant, for 569 tumours (from scikit-learn)",
-    "digits": "1,797 handwritten digits of 8 by 8 pixels (from scikit-learn)",
     "rare-words": "Logistic regression on 100 words, most of them rare: convex, with sparse gradients",
     "spirals": "Two spirals, for a deep and narrow network: six tanh layers of 8",
     "checkerboard": "A board of 3 by 3 squares, for a ReLU network on full batches",
@@ -52,8 +47,8 @@ def _function(name: str) -> Problem:
 
 def _line() -> Problem:
     x, y = np.array([30.0, 46, 60, 65, 77, 95]), np.array([31.0, 30, 80, 49, 70, 118])
-    return DataProblem(
-        **_named("line"), X=x[:, None], y=y, hold_out=False, model=Linear("ssr"), batch_size=None,
+    return PointsProblem(
+        **_named("line"), points=(x[:, None], y), model=Linear("ssr"), batch_size=None,
         sizes=(6,), main_size=6, epochs=1000,
     )  # fmt: skip
 
@@ -71,7 +66,7 @@ def _synthetic(
     name: str, rows: Callable[[int, int], Rows], model: Model, *, batch_size: int | None, epochs: int
 ) -> Problem:
     X, y = rows(200, 0)
-    return DataProblem(
+    return GeneratedProblem(
         **_named(name), **_GENERATED, generate=rows, width=X.shape[1], model=model,
         classes=np.unique(y) if y.dtype.kind == "i" else None, batch_size=batch_size, epochs=epochs,
     )  # fmt: skip
@@ -103,19 +98,10 @@ def _least_squares(features: int = 20, condition: float = 100.0) -> Problem:
     named["description"] = f"Least squares with {features} features and a condition number of {condition:g}"
     base = 200 if features < 100 else 10 * features
     sizes = (base, 10 * base, 100 * base) if features < 100 else (base, 10 * base)
-    return DataProblem(
+    return GeneratedProblem(
         **named, generate=functools.partial(_least_squares_rows, features, condition), width=features,
         model=Linear("mse"), batch_size=None, epochs=200, sizes=sizes, main_size=10 * base,
     )  # fmt: skip
-
-
-def _bundled(name: str, task: str, hidden: tuple[int, ...]) -> Problem:
-    from sklearn import datasets  # slow to import
-
-    data = getattr(datasets, "load_" + name.replace("-", "_"))()
-    y = data.target_names[data.target] if name == "breast-cancer" else data.target
-    problem = from_arrays(data.data, y, task)
-    return replace(problem, **_named(name), model=Network(hidden, "tanh", problem.model.loss), epochs=30)
 
 
 BUILDERS: dict[str, Callable[..., Problem]] = {
@@ -123,9 +109,6 @@ BUILDERS: dict[str, Callable[..., Problem]] = {
     "line": _line,
     "circles": lambda: _synthetic("circles", _circles_rows, Network(), batch_size=100, epochs=50),
     "least-squares": _least_squares,
-    "diabetes": lambda: _bundled("diabetes", "regression", (32, 16)),
-    "breast-cancer": lambda: _bundled("breast-cancer", "classification", (32, 16)),
-    "digits": lambda: _bundled("digits", "classification", (64, 32)),
     "rare-words": lambda: _synthetic(
         "rare-words", generated.rare_words, Linear("binary_cross_entropy"), batch_size=32, epochs=20
     ),
@@ -152,7 +135,3 @@ BUILDERS: dict[str, Callable[..., Problem]] = {
         "unscaled", generated.unscaled, Network((16, 16), "tanh", "mse"), batch_size=32, epochs=50
     ),
 }
-DEFAULT_SUITE = (
-    "circles", "digits", "breast-cancer", "diabetes", "least-squares", "rare-words", "spirals",
-    "checkerboard", "noisy-labels", "friedman", "robot-arm", "unscaled",
-)  # fmt: skip

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
 from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
 from fastgd.reference.losses import row_losses
-from fastgd.tables.model import Preprocessing
 from fastgd.training.many import Ending, run_many
 from fastgd.training.run import Callback, run
 from fastgd.training.trainer import Trainer
@@ -29,13 +28,23 @@ _ROW_GROUPS = 128  # test rows are pooled into this many groups, so a stored run
 _SHOWN_ROWS, _GRID = 1000, 150
 
 
+class TargetScale(Protocol):
+    """Leads from a target as it is trained on back to its own units."""
+
+    @property
+    def unit(self) -> float:
+        """What a difference of 1 is in those units; NaN if that varies."""
+
+    def unscaled(self, predicted: Array) -> Array: ...
+
+
 class Split(NamedTuple):
     """Each part is (X, y)."""
 
     train: Rows
     validation: Rows
     test: Rows
-    preprocessing: Preprocessing | None = None
+    preprocessing: TargetScale | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +84,28 @@ class Fitting(Workload):
         return len(self.trainer.data.X)
 
     @property
+    def training_rows(self) -> int:
+        return self.rows
+
+    @property
     def test_rows(self) -> int:
         return len(self.test.X)
+
+    @cached_property
+    def constant_loss(self) -> float:
+        return self.trainer.constant_loss(self.trainer.data)
+
+    @property
+    def score_weight(self) -> float:
+        return self.val_variance if self.regression else 1.0
+
+    @property
+    def lane_cost(self) -> int:
+        return self.trainer.cost(self.steps, len(self.checks))
+
+    def shortened(self, steps: int) -> "Fitting":
+        rows = tuple(part[: steps * self.trainer.batch] for part in self.split.train)
+        return replace(self, split=self.split._replace(train=rows))
 
     @property
     def steps(self) -> int:

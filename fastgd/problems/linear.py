@@ -6,7 +6,6 @@ import numpy as np
 
 from fastgd._core.records import Array, loss_scale
 from fastgd.models.networks import Linear, full_loss
-from fastgd.problems.imports import importing
 from fastgd.training.trainer import Trainer
 
 _PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.001)
@@ -15,8 +14,7 @@ _ITERATIONS = 200
 
 def _minimum(trainer: Trainer, centre: Array, spread: Array, start: Array) -> tuple[Array, Array]:
     """L-BFGS, in the coordinates of standardised columns. Returns those, and the parameters."""
-    with importing:
-        from scipy.optimize import minimize
+    from scipy.optimize import minimize  # slow to import
 
     work = trainer.backend.workspace(trainer.objective.sizes, len(trainer.data.X), trainer.schema.dtype)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core import checks
 from fastgd._core.metrics import FUNCTION_VALUE
 from fastgd._core.records import LOSS, METRICS, VAL_LOSS, Array
 from fastgd._core.status import Status
@@ -33,6 +34,7 @@ class FunctionProblem(Problem, Workload):
 
     metric = FUNCTION_VALUE
     rows = 1
+    has_user_code = True
 
     @property
     def steps(self) -> int:
@@ -161,3 +163,34 @@ class FunctionProblem(Problem, Workload):
                 [minimize(self.f, x, optimizer, steps, self.grad, None, backend).value for x in starts]
             )
         return multistart(self.f, starts, optimizer, steps, self.grad, backend).value
+
+
+def from_function(
+    f: Callable[..., Any],
+    x0: Any = None,
+    grad: Callable[..., Any] | None = None,
+    spread: float = 0.0,
+    backend: str = "numba",
+) -> FunctionProblem:
+    if x0 is None:
+        raise ValueError("a sweep of a function needs x0, the start; spread= scatters the starts around it")
+    start = checks.finite("x0", checks.vector("x0", np.atleast_1d(x0)).astype(np.float64))
+    x0, spread = start if np.ndim(x0) else float(start[0]), checks.real("spread", spread, least=0)
+    name = getattr(f, "__name__", "f").replace("<lambda>", "f")
+    gradient = (
+        "" if grad is None else ", grad=" + getattr(grad, "__name__", "grad").replace("<lambda>", "grad")
+    )
+    return FunctionProblem(
+        name=name,
+        description=f"Minimise {name}, a function of {len(start)} variable{'s' if len(start) > 1 else ''}",
+        recipe=f"{name}, x0={np.asarray(x0).tolist()!r}{gradient}",
+        f=f,
+        grad=grad,
+        x0=x0,
+        spread=spread,
+        backend=backend,
+        sizes=(len(start),),
+        main_size=len(start),
+        seeds=30,
+        epochs=500,
+    )

@@ -5,9 +5,11 @@ from pathlib import Path
 from fastgd.report import page, tables
 from fastgd.report.sections import sections
 from fastgd.sweeps.results import SweepResult
+from fastgd.tabular.findings import Findings
+from fastgd.tabular.verdict import verdict
 
 
-def write(sweep: SweepResult, path: Path) -> Path:
+def write(sweep: SweepResult, tabular: Findings, path: Path) -> Path:
     """Write the report, whole or not at all."""
     setup = sweep.setup
     return page.write_page(
@@ -15,16 +17,16 @@ def write(sweep: SweepResult, path: Path) -> Path:
         "page.html",
         title=f"Optimizers compared on {setup.name}",
         description=setup.description,
-        verdict=sweep.verdict,
+        verdict=verdict(sweep, tabular),
         code_title="Repeat the winner's run"
         if setup.deterministic
         else "Repeat the winner's first fresh run",
         code=setup.snippet,
-        sections=sections(sweep),
+        sections=sections(sweep, tabular),
     )
 
 
-def notebook_view(sweep: SweepResult) -> str:
+def notebook_view(sweep: SweepResult, tabular: Findings) -> str:
     """The verdict and the main tables. It draws nothing and times nothing."""
     shown = [tables.race(sweep), tables.ending(sweep)] if sweep.setup.has_race else [tables.ending(sweep)]
-    return page.render("notebook.html", verdict=sweep.verdict, tables=shown)
+    return page.render("notebook.html", verdict=verdict(sweep, tabular), tables=shown)

@@ -8,7 +8,6 @@ from fastgd.plot.line import exact_line
 from fastgd.plot.predictions import MOST_CLASSES
 from fastgd.report.svg import Chart, chart
 from fastgd.sweeps.results import SweepResult
-from fastgd.tables.model import TableModel
 
 _MOST_OUTPUTS, _MOST_POINTS, _POINTS_IN_PANEL = 4, 600, 120
 _PATHS = "The paths run from one start to their markers, each at its best setting."
@@ -69,10 +68,8 @@ def _line(sweep: SweepResult) -> Iterator[Chart]:
     yield chart("The fitted line", caption, plot.lines, x, y, fitted)
 
 
-def _two_inputs(sweep: SweepResult) -> Iterator[Chart]:
-    shown, scaled = sweep.details.plot_data, isinstance(sweep.model, TableModel)
-    names = sweep.setup.columns or ["input 1", "input 2"]
-    names = [f"scaled {name}" for name in names] if scaled else names
+def _two_inputs(sweep: SweepResult, names: list[str]) -> Iterator[Chart]:
+    shown = sweep.details.plot_data
     X, y = shown["points"][:_MOST_POINTS], shown["classes"][shown["labels"][:_MOST_POINTS]]
     caption = f"{_test_rows(sweep, len(X)).capitalize()}, as the model sees them."
     if len(shown["classes"]) > MOST_CLASSES:
@@ -104,7 +101,7 @@ def _regression(sweep: SweepResult) -> Iterator[Chart]:
         yield chart(title, caption, plot.predicted_against_actual, sweep, output=output)
 
 
-def pictures(sweep: SweepResult) -> Iterator[Chart]:
+def pictures(sweep: SweepResult, input_names: list[str]) -> Iterator[Chart]:
     facts, shown = sweep.details.facts, sweep.details.plot_data
     if "x" in shown:
         yield from _line(sweep)
@@ -121,7 +118,7 @@ def pictures(sweep: SweepResult) -> Iterator[Chart]:
     elif "f" in shown:
         yield from _curve(sweep)
     if "points" in shown:
-        yield from _two_inputs(sweep)
+        yield from _two_inputs(sweep, input_names)
     if "confusion" in shown:
         yield from _confusion(sweep)
     if "actual" in shown:

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from fastgd import plot
 from fastgd.plot._sweeps import at_size, loss_name, score_name
-from fastgd.report import method, shipped, tables
+from fastgd.report import method, tables
 from fastgd.report.method import SCHEDULES, counted, draw_name, has_intervals, sentences
 from fastgd.report.page import Section
 from fastgd.report.pictures import pictures
 from fastgd.report.svg import Chart, chart
+from fastgd.report.tabular import data_section, model_section
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.verdict import listed
+from fastgd.tabular.findings import Findings
 
 
 def _bands(setup: Setup) -> str:
@@ -66,7 +68,7 @@ def _race(sweep: SweepResult) -> Section:
     return Section("race", "Which gets there soonest?", lead, [tables.race(sweep)], charts)
 
 
-def _ending(sweep: SweepResult) -> Section:
+def _ending(sweep: SweepResult, tabular: Findings) -> Section:
     setup, charts = sweep.setup, []
     bars = "Bars are 95% intervals." if has_intervals(setup) else method.coverage(setup)
     by_loss = setup.has_race and not setup.metric.of_function
@@ -92,7 +94,7 @@ def _ending(sweep: SweepResult) -> Section:
         f"Each optimizer has the setting that ends at the lowest {loss_name(setup)}. "
         f"They are ranked by {order}."
     )
-    if setup.splitting and sweep.details.facts.get("deciding_rows"):
+    if tabular.deciding_rows:
         lead += " A few test rows decide these figures, so the order names no winner."
     return Section("ranking", "Which ends best?", lead, [tables.ending(sweep)], charts)
 
@@ -161,23 +163,17 @@ def _scale(sweep: SweepResult) -> Section:
     return Section("scale", "Size and speed", lead, tables.sizes(sweep), charts)
 
 
-def sections(sweep: SweepResult) -> list[Section]:
+def sections(sweep: SweepResult, tabular: Findings) -> list[Section]:
     """Those that have something to show."""
-    setup, card = sweep.setup, sweep.shipped.card
+    setup, card = sweep.setup, tabular.card
     every = [
         *([_race(sweep)] if setup.has_race else []),
-        _ending(sweep),
-        *([shipped.section(setup, card)] if card else []),
+        _ending(sweep, tabular),
+        *([model_section(setup, card)] if card else []),
         _tuning(sweep),
         _scale(sweep),
-        Section("problem", "The problem in pictures", charts=list(pictures(sweep))),
-        Section(
-            "data",
-            "How the data was read",
-            "",
-            [tables.columns(setup)] if setup.readings else [],
-            points=setup.notes,
-        ),
+        Section("problem", "The problem in pictures", charts=list(pictures(sweep, tabular.input_names))),
+        data_section(setup, tabular),
         Section("terms", "What the terms mean", terms=method.reading(sweep)),
         Section("method", "Method", terms=method.procedure(sweep)),
         Section("versions", "Versions and hardware", terms=setup.environment),

@@ -203,10 +203,3 @@ def sizes(sweep: SweepResult) -> list[Table]:
         _by_size(sweep, f"{_capital(score_name(setup))} (best setting)", score),
         _by_size(sweep, "Steps to that size's target (setting)", steps),
     ]
-
-
-def columns(setup: Setup) -> Table:
-    """How each column of the user's table was read."""
-    return Table(
-        "Column", [Row(name, {"Read as": kind, "Why": why}) for name, kind, why in setup.readings], prose=True
-    )

@@ -4,9 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fastgd._core.metrics import R_SQUARED
 from fastgd._core.records import Array
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.linear import fit_linear
@@ -14,10 +12,6 @@ from fastgd.problems.trials import Scored
 from fastgd.sweeps import intervals, pairs
 from fastgd.sweeps.intervals import Sample
 from fastgd.sweeps.scoring import Scoring, samples
-
-_Z = 1.96
-_FEW, _FEWEST_TO_JUDGE = 5, 20  # test rows
-_MUCH = 0.1  # of R²
 
 
 def _constant(fitting: Fitting) -> Scored:
@@ -39,38 +33,21 @@ def _outscores(fitting: Fitting, score: Sample, constant: Scored) -> bool:
     return low > (0 if fitting.regression else high)  # no constant has an R² above zero
 
 
-def _logits(outputs: Array) -> Array:
-    return outputs[:, 0] if outputs.shape[1] == 1 else outputs[:, 1] - outputs[:, 0]
+def auc_test(outputs: Array, Y: Array) -> tuple[float, float]:
+    """For two classes: the AUC, and the p-value of Mann and Whitney's test that it is above a half."""
+    from scipy.stats import mannwhitneyu  # slow to import
 
-
-def auc(outputs: Array, Y: Array) -> float:
-    """The chance that a row of the second of two classes is ranked above one of the first."""
-    ranks = pd.Series(_logits(outputs)).rank().to_numpy()[Y[:, 0] > 0]
-    positives, negatives = len(ranks), len(Y) - len(ranks)
-    return float((ranks.mean() - (positives + 1) / 2) / negatives) if positives and negatives else math.nan
+    logits, second = outputs[:, 0] if outputs.shape[1] == 1 else outputs[:, 1] - outputs[:, 0], Y[:, 0] > 0
+    if second.all() or not second.any():
+        return math.nan, math.nan
+    found = mannwhitneyu(logits[second].astype(float), logits[~second], alternative="greater")
+    return float(found.statistic / second.sum() / (~second).sum()), float(found.pvalue)
 
 
 def ranks_classes(outputs: Array, Y: Array, clusters: Array | None) -> bool:
-    """Mann and Whitney's test of the AUC. Where one class is rare, it sees what the loss can't."""
+    """Whether the AUC is significantly above a half. Where one class is rare, it sees what the loss can't."""
     rows = slice(None) if clusters is None else np.unique(clusters, return_index=True)[1]
-    Y = Y[rows]
-    pairs = float(np.sum(Y > 0)) * float(np.sum(Y == 0))
-    return bool(pairs and auc(outputs[rows], Y) > 0.5 + _Z * math.sqrt((len(Y) + 1) / (12 * pairs)))
-
-
-def deciding_rows(actual: Array, predicted: Array) -> int:
-    """How few rows hold most of the error or of the target's spread, and move R² by much; or else 0."""
-    unit = np.abs(actual).max()
-    actual, predicted = (np.reshape(y / unit, (len(y), -1)) for y in (actual, predicted))
-    errors, spreads = (np.square(actual - y).sum(axis=1) for y in (predicted, actual.mean(axis=0)))
-    score = R_SQUARED.scored(actual, predicted)[0]
-    for count in range(1, int(np.clip(len(actual) // 50, 1, _FEW)) + 1):
-        for squares in (errors, spreads):
-            rest = np.argsort(squares)[:-count]
-            most = len(rest) >= _FEWEST_TO_JUDGE and squares[rest].sum() < squares.sum() / 2
-            if most and abs(R_SQUARED.scored(actual[rest], predicted[rest])[0] - score) > _MUCH:
-                return count
-    return 0
+    return auc_test(outputs[rows], Y[rows])[1] < (1 - intervals.LEVEL) / 2
 
 
 def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
@@ -80,14 +57,10 @@ def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
     facts = {"constant_score": constant.score, "constant_loss": constant.loss, "learnt": float(learnt)}
     outputs = fitting.outputs(winner.single.result.params, fitting.test.X)
     if fitting.classes is not None and len(fitting.classes) == 2:
-        facts["test_auc"] = auc(outputs, fitting.test.Y)
-        facts["rarer_rows"] = float(min(np.sum(fitting.test.Y > 0), np.sum(fitting.test.Y == 0)))
+        facts["test_auc"] = auc_test(outputs, fitting.test.Y)[0]
         facts["learnt"] = float(learnt or ranks_classes(outputs, fitting.test.Y, fitting.clusters))
-    if fitting.regression:
-        facts["deciding_rows"] = deciding_rows(fitting.test.Y, schema.predict(outputs))
-    steps = fitting.split.preprocessing
-    if fitting.regression and schema.outputs == 1 and not (steps and steps.conventions.log_target):
-        unit = 1.0 if steps is None or steps.scale is None else float(steps.scale[0])
+    unit = fitting.split.preprocessing.unit if fitting.split.preprocessing else 1.0
+    if fitting.regression and schema.outputs == 1 and not math.isnan(unit):
         # From the mean R², so that it describes the same runs as the score.
         facts["test_rmse"] = math.sqrt(1 - winner.score.mean) * float(np.std(fitting.split.test[1])) * unit
     return facts

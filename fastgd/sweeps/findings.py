@@ -13,20 +13,15 @@ from fastgd._core.records import METRICS, Array
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
 from fastgd.optimizers import Optimizer
-from fastgd.problems.ensemble import work_of
 from fastgd.problems.fitting import Fitting
-from fastgd.problems.on_data import DataProblem
-from fastgd.problems.source import source
-from fastgd.sweeps import baselines, pairs, results, shipping, twins
+from fastgd.sweeps import baselines, pairs, results, twins
 from fastgd.sweeps.machine import environment
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.race import Race
-from fastgd.sweeps.results import Details, Setup, Shipped, SweepResult
+from fastgd.sweeps.results import Details, Setup, SweepResult
 from fastgd.sweeps.runs import Runs
 from fastgd.sweeps.scoring import Scoring
-from fastgd.sweeps.table_verdict import full_verdict
 from fastgd.sweeps.tuning import SAME, Tuning, gap
-from fastgd.tables.model import TableModel
 
 Columns = dict[str, Any]  # arrays that broadcast to one shape
 
@@ -61,16 +56,6 @@ class AtSize:
     scorings: Mapping[str, Scoring]  # without optimizers that always diverged
 
     @cached_property
-    def _constant_loss(self) -> float:
-        """On the training rows. A function has none, and its runs can't collapse."""
-        workload = self.race.workload
-        return (
-            workload.trainer.constant_loss(workload.trainer.data)
-            if isinstance(workload, Fitting)
-            else math.nan
-        )
-
-    @cached_property
     def pairs(self) -> list[dict[str, Any]]:
         return list(pairs.pair_rows(self.size, self.scorings))
 
@@ -80,10 +65,10 @@ class AtSize:
         row: dict[str, Any] = results.NO_SETTING | {
             "optimizer": name,
             "size": self.size,
-            "training_rows": self.race.workload.rows if isinstance(self.race.workload, Fitting) else 0,
+            "training_rows": self.race.workload.training_rows,
             "runs": sum(len(runs.outcomes) for runs in every),
             "diverged": sum(int(runs.diverged.sum()) for runs in every),
-            "collapsed": sum(int(runs.collapsed(self._constant_loss).sum()) for runs in every),
+            "collapsed": sum(int(runs.collapsed(self.race.workload.constant_loss).sum()) for runs in every),
             "edge": tuning.edge(tuning.best) if on_grid else "",
             "target_loss": self.race.target,
             "common_lr_score": tuning.common_score,
@@ -115,7 +100,9 @@ class AtSize:
             name = row["optimizer"]
             # Unsteady runs widen an interval, which must not earn a tie.
             tied = tied and name in self.scorings and {rows[0]["optimizer"], name} not in apart
-            tied = tied and (rank == 1 or not self.scorings[name].best.collapsed(self._constant_loss).any())
+            tied = tied and (
+                rank == 1 or not self.scorings[name].best.collapsed(self.race.workload.constant_loss).any()
+            )
             row |= {"rank": rank, "tied": tied}
         return rows
 
@@ -137,7 +124,7 @@ class AtSize:
             "test_score": runs.test("score"),
             "test_loss": runs.test("loss"),
             "steps_to_target": self.race.steps(runs),
-            "collapsed": runs.collapsed(self._constant_loss),
+            "collapsed": runs.collapsed(self.race.workload.constant_loss),
         }
         return {name: values.T for name, values in by_run.items()} | {
             "optimizer": block.optimizer,
@@ -179,30 +166,14 @@ class AtSize:
 def _setup(plan: SweepPlan, main: AtSize) -> Setup:
     problem, workload, seeds = plan.problem, main.race.workload, plan.seeds[main.size]
     snippet = ""
-    of_model: dict[str, Any] = {}
     if main.winner is not None:
         snippet = problem.snippet(workload, main.winner.tuned(main.winner.best), main.size, seeds.test[0])
         snippet += f"  # {main.winner.single.test.score:.4g}"
-    if isinstance(problem, DataProblem) and isinstance(workload, Fitting):
-        of_model = {
-            "model": source(problem.model),
-            "loss": problem.model.loss,
-            "target": problem.target,
-            "batch_size": problem.batch_size,
-            "split": [len(part[1]) for part in workload.split[:3]] if workload.hold_out else [],
-            "splits": len(main.race.targets),
-            "training_rows": [each.rows for each in plan.workloads.values()],
-            "columns": problem.input_names(workload),
-            "cautions": list(problem.cautions),
-            "splitting": problem.splitter.description,
-            "own_test": problem.test is not None,
-        }
     known = "minimum" if main.race.least is not None else "baseline"
     return Setup(
         name=problem.name,
         description=problem.description,
         notes=list(plan.notes),
-        readings=[list(reading) for reading in problem.readings],
         metric=problem.metric,
         epochs=problem.epochs,
         steps=workload.steps,
@@ -222,43 +193,29 @@ def _setup(plan: SweepPlan, main: AtSize) -> Setup:
         minimum=main.race.least,
         snippet=snippet,
         environment=environment(),
-        **of_model,
+        splits=len(main.race.targets),
+        training_rows=[each.training_rows for each in plan.workloads.values() if each.training_rows],
+        **problem.model_setup(workload),
     )
 
 
 def _details(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> Details:
     main, workload = sizes[plan.main_size], plan.workloads[plan.main_size]
+    fittings = {size: each for size, each in plan.workloads.items() if isinstance(each, Fitting)}
     facts, model = {}, None
     with expecting_divergence(), one_blas_thread():
         linear = [
             {"size": size} | baselines.linear_row(each, sizes[size].winner)
-            for size, each in plan.workloads.items()
-            if isinstance(each, Fitting) and each.hold_out
+            for size, each in fittings.items()
+            if each.hold_out
         ]
-        if isinstance(workload, Fitting):
-            facts = dict(workload.exact)
+        if fitting := fittings.get(main.size):
+            facts = dict(fitting.exact)
             if main.winner is not None:
-                facts |= baselines.held_out_facts(workload, main.winner) if workload.hold_out else {}
-                model, steps = main.winner.single.result, workload.split.preprocessing
-                model = TableModel(model, steps) if steps else model
+                facts |= baselines.held_out_facts(fitting, main.winner) if fitting.hold_out else {}
+                model = main.winner.single.result
         shown = workload.plot_data(main.tuned, plan.seeds[main.size].test[0]) if main.winner else {}
     return Details(pd.DataFrame(linear, columns=results.LINEAR_COLUMNS), facts, shown, model)
-
-
-def _shipped(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int) -> Shipped | None:
-    problem, fitting, main = plan.problem, plan.workloads[plan.main_size], sizes[plan.main_size]
-    if not (isinstance(problem, DataProblem) and isinstance(fitting, Fitting)) or main.winner is None:
-        return None
-    optimizer = next(iter(main.tuned.values()))
-    # A rate for each parameter fits only the sweep's own inputs and layers.
-    if not (problem.splitter.description and problem.standardize) or isinstance(optimizer.lr, tuple):
-        return None
-    budget = sum(
-        row["runs"] * work_of(fitting.trainer.parameters, row["training_rows"], problem.epochs)
-        for at in sizes.values()
-        for row in at.rows
-    )
-    return shipping.ship(problem, fitting, optimizer, main.rows[0]["lr"], budget, n_jobs)
 
 
 def _table(plan: SweepPlan, sizes: list[AtSize], name: str) -> pd.DataFrame:
@@ -274,7 +231,7 @@ def _table(plan: SweepPlan, sizes: list[AtSize], name: str) -> pd.DataFrame:
     return _stacked((at.run_columns(found) for at, found in runs), results.RUN_COLUMNS)
 
 
-def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int = -1) -> SweepResult:
+def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> SweepResult:
     winners = {size: at.winner for size, at in sizes.items() if at.winner and at.winner.single.compiled}
     result = SweepResult(
         setup=_setup(plan, sizes[plan.main_size]),
@@ -282,9 +239,7 @@ def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize], n_jobs: int = -1) -> 
         tuned=sizes[plan.main_size].tuned,
         find_table=partial(_table, plan, list(sizes.values())),
         find_details=partial(_details, plan, sizes),
-        find_shipped=partial(_shipped, plan, sizes, n_jobs),
         measure_speedups=partial(twins.speedups, winners),
-        explain=full_verdict,
     )
     if plan.problem.metric.of_function:  # what a function reads may have changed by the time anyone asks
         result.details = result.find_details()

@@ -2,21 +2,20 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from fastgd._core.archive import FORMAT
+from fastgd._core.archive import FORMAT, MODEL_FILE
 from fastgd._core.files import check_folder, replacing
+from fastgd._core.spreadsheets import write_csv
 from fastgd.sweeps import replay, saving
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.store import SIGNATURE, Damaged, RunStore
-from fastgd.tables import write_csv
-from fastgd.tables.model import MODEL_FILE, load
 
 T = TypeVar("T")
 
@@ -80,11 +79,15 @@ def check_replaceable(path: Path) -> None:
         )
 
 
-def check_files(folder: Path, plan: SweepPlan) -> None:
-    present, file = [folder / name for name in _SIGNATURES if (folder / name).exists()], plan.problem.file
+def check_not_input(path: Path, inputs: Sequence[Path]) -> None:
+    if any(each.exists() and path.samefile(each) for each in inputs):
+        raise ValueError(f"the results would replace the input, {path}; choose another folder")
+
+
+def _check_files(folder: Path, inputs: Sequence[Path]) -> None:
+    present = [folder / name for name in _SIGNATURES if (folder / name).exists()]
     for path in present:
-        if file is not None and file.exists() and path.samefile(file):
-            raise ValueError(f"the results would replace the input, {file}; choose another folder")
+        check_not_input(path, inputs)
         check_replaceable(path)
     if present and not {STORE_FILE, RESULTS_FILE} & {path.name for path in present}:
         raise ValueError(
@@ -99,7 +102,7 @@ def finished_optimizers(folder: Path) -> set[str]:
     return set()
 
 
-def obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
+def _obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
     """Why this sweep can't go on from what the folder holds."""
     store, other = RunStore(folder / STORE_FILE), f"{folder} holds a sweep with other data or settings"
     try:
@@ -123,10 +126,10 @@ def refusal(obstacle: str) -> ValueError:
     return ValueError(f"{obstacle}; choose another folder, or replace it with --overwrite (overwrite=True)")
 
 
-def check(folder: Path, plan: SweepPlan, overwrite: bool) -> bool:
+def check(folder: Path, plan: SweepPlan, overwrite: bool, inputs: Sequence[Path]) -> bool:
     """Raise unless the sweep may use this locked folder. Returns whether it must be cleared first."""
-    check_files(folder, plan)
-    if obstacle := obstacle_to_resuming(folder, plan):
+    _check_files(folder, inputs)
+    if obstacle := _obstacle_to_resuming(folder, plan):
         if not overwrite:
             raise refusal(obstacle)
         return True
@@ -148,25 +151,29 @@ def begin(folder: Path, plan: SweepPlan, clear: bool) -> RunStore:
 
 
 @contextmanager
-def opened(folder: Path | None, plan: SweepPlan, overwrite: bool = False) -> Iterator[RunStore]:
-    """The folder's store, for this sweep alone. The default folder is named after the problem."""
+def opened(
+    folder: Path | None, plan: SweepPlan, overwrite: bool = False, inputs: Sequence[Path] = ()
+) -> Iterator[RunStore]:
+    """The folder's store, for this sweep alone. The default folder is named after the problem.
+
+    ``inputs`` are files that must not be replaced.
+    """
     if folder is None:
         name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
-        with first_available(name, lambda folder: opened(folder, plan)) as (_, store):
+        with first_available(name, lambda folder: opened(folder, plan, False, inputs)) as (_, store):
             yield store
     else:
         with locked(folder):
-            yield begin(folder, plan, check(folder, plan, overwrite))
+            yield begin(folder, plan, check(folder, plan, overwrite, inputs))
 
 
-def write_results(sweep: SweepResult, folder: Path) -> None:
-    """The tables, the model, and all that it takes to draw the report."""
-    model, _ = sweep.model, sweep.speedups
+def write_results(sweep: SweepResult, folder: Path, model: Any, extra: Mapping[str, Any]) -> None:
+    """The tables, the model, and all that it takes to draw the report. ``extra`` is ``saving.write``'s."""
     for name in _SIGNATURES:
         check_replaceable(folder / name)
     # No file is replaced until all are written, so a full disk leaves the earlier results whole.
     with ExitStack() as drafts:
-        saving.write(sweep, drafts.enter_context(replacing(folder / RESULTS_FILE)))
+        saving.write(sweep, drafts.enter_context(replacing(folder / RESULTS_FILE)), extra)
         for name, table in (("runs.csv", sweep.runs), ("summary.csv", sweep.summary)):
             write_csv(table, drafts.enter_context(replacing(folder / name)))
         if model is None:
@@ -182,13 +189,10 @@ def write_report(draw: Callable[[Path], Path], folder: Path) -> Path:
     return draw(folder / REPORT_FILE)
 
 
-def read_results(folder: Path) -> SweepResult:
-    """A finished sweep, without its data."""
+def results_file(folder: Path) -> Path:
+    """Of a finished sweep."""
     if not (folder / RESULTS_FILE).exists():
         if (folder / STORE_FILE).exists():
             raise ValueError(f"the sweep in {folder} is not finished; run the same sweep command again")
         raise ValueError(f"{folder} holds no sweep")
-    model = None
-    with suppress(ValueError):  # the rest is of use without one; `load` says why it is missing
-        model = load(folder)
-    return saving.read(folder / RESULTS_FILE, model)
+    return folder / RESULTS_FILE

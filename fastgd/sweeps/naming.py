@@ -40,9 +40,7 @@ def _name(optimizer: Optimizer) -> str:
     if optimizer.lr != 1:
         settings.insert(0, type(optimizer.lr).__name__ if callable(optimizer.lr) else "per-parameter")
     name = type(optimizer).__name__.lower()
-    if OPTIMIZERS.get(name, type(optimizer)) is not type(
-        optimizer
-    ):  # a built-in name means the built-in rule
+    if name in OPTIMIZERS and type(optimizer) is not by_name(name):  # that name means the built-in rule
         name = f"own-{name}"
     return f"{name}({', '.join(settings)})" if settings else name
 

@@ -7,7 +7,6 @@ import numpy as np
 from fastgd._core.records import Array
 from fastgd._core.status import Status, expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.on_function import FunctionProblem
 from fastgd.problems.source import is_built_in, source
 from fastgd.problems.trials import Outcome, Trial
 from fastgd.sweeps.plan import SweepPlan
@@ -33,12 +32,9 @@ def _trace(outcome: Outcome) -> Array:
 
 def replays(plan: SweepPlan, stored: Mapping[Trial, Outcome]) -> bool:
     """Do the stored runs that involve a user's code come out the same now? A sample is tried."""
-    own_problem = isinstance(plan.problem, FunctionProblem) or not is_built_in(
-        getattr(plan.problem, "model", None)
-    )
     groups: dict[tuple[str, int, str], list[Trial]] = {}
     for trial in stored:
-        if own_problem or not is_built_in(plan.optimizers[trial.optimizer]):
+        if plan.problem.has_user_code or not is_built_in(plan.optimizers[trial.optimizer]):
             groups.setdefault((trial.optimizer, trial.size, trial.stage), []).append(trial)
     for trials in groups.values():
         best = trials[np.nan_to_num([stored[trial].val_loss for trial in trials], nan=np.inf).argmin()]

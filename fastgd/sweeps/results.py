@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -53,7 +53,6 @@ class Setup(NamedTuple):
     name: str
     description: str
     notes: list[str]  # what was done to the data
-    readings: list[list[str]]  # of a table's columns: name, kind, why
     metric: Metric
     epochs: int  # steps, for a function
     steps: int
@@ -82,11 +81,6 @@ class Setup(NamedTuple):
     split: list[int] = []  # training, validation and test rows; empty if none are held out  # noqa: RUF012
     splits: int = 1  # of the training and validation rows, over which tuning and the race are spread
     training_rows: list[int] = []  # at each of sizes  # noqa: RUF012
-    columns: list[str] = []  # the inputs' names, if each is one of the user's columns  # noqa: RUF012
-    # Only a user's own rows have these.
-    cautions: list[str] = []  # what may make a score mislead  # noqa: RUF012
-    splitting: str = ""  # how the rows were split, and why
-    own_test: bool = False
 
     @property
     def has_race(self) -> bool:
@@ -103,32 +97,10 @@ class Details(NamedTuple):
     linear: pd.DataFrame  # LINEAR_COLUMNS, a row for each size that has held-out rows
     # At the main size. Least squares: exact_loss, condition, critical_lr. With test rows: constant_score,
     # constant_loss, and learnt (1 if the winner's loss is measurably below that). Regression: test_rmse of
-    # the winner, in the target's own units. Two classes: test_auc of the model, and rarer_rows, the
-    # test rows of the rarer of them. Regression: deciding_rows, how many decide the score, if a few do.
+    # the winner, in the target's own units. Two classes: test_auc of the model.
     facts: dict[str, float]
     plot_data: dict[str, Array]  # see Workload.plot_data
     model: Any  # the winner's first fresh run; in a sweep that was loaded, the stored model
-
-
-class ModelCard(NamedTuple):
-    """What is known of the shipped model. Its figures are from a fit without the test rows."""
-
-    design: str
-    rows: int  # that it was fitted on in the end
-    scored_rows: int  # that it was fitted on to be scored
-    losses: dict[str, float]  # out of fold, of each design that was tried
-    scores: dict[str, list[float]]  # of "model" and perhaps "trees": the test score, and its interval's ends
-    own_units: dict[str, list[float]]  # the same, where those are on the log scale
-    auc: float  # NaN unless there are two classes
-    fold_auc: float  # out of fold, over all the rows of the last fit; NaN unless it is measurably over 0.5
-    deciding_rows: int  # how many test rows decide its score in the target's own units, if a few do
-    never_right: list[str]  # classes of which it gets no test row right
-    importance: dict[str, float]  # the rise in test loss when a column is shuffled, greatest first
-
-
-class Shipped(NamedTuple):
-    model: Any
-    card: ModelCard | None = None  # none for a single run of the sweep
 
 
 @dataclass(eq=False)
@@ -138,16 +110,7 @@ class SweepResult:
     tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first
     find_table: Callable[[str], pd.DataFrame] = field(repr=False)  # any other, by its name
     find_details: Callable[[], Details] = field(repr=False)
-    find_shipped: Callable[[], Shipped | None] = field(repr=False)
     measure_speedups: Callable[[], pd.DataFrame] = field(repr=False)
-    explain: Callable[["SweepResult"], list[str]] = field(repr=False)
-
-    @classmethod
-    def of(cls, found: "SweepResult") -> Self:
-        """The same findings, in a subclass."""
-        result = cls.__new__(cls)
-        vars(result).update(vars(found))
-        return result
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -172,11 +135,6 @@ class SweepResult:
     @cached_property
     def details(self) -> Details:
         return self.find_details()
-
-    @cached_property
-    def shipped(self) -> Shipped:
-        """The ``model``, fitted on first use, and its ``card``."""
-        return self.find_shipped() or Shipped(self.details.model)
 
     @cached_property
     def speedups(self) -> pd.DataFrame:
@@ -217,30 +175,3 @@ class SweepResult:
             found[size, measure, a, b] = {"a": "better", "b": "worse"}.get(outcome, outcome)
             found[size, measure, b, a] = {"a": "worse", "b": "better"}.get(outcome, outcome)
         return found
-
-    @property
-    def model(self) -> Any:
-        """The model to keep. It takes rows as they were before any scaling.
-
-        For a user's table, or arrays that are standardised, it is the ensemble of docs/tables.md.
-        Otherwise it is the winner's first fresh run.
-        """
-        return self.shipped.model
-
-    @property
-    def verdict(self) -> list[str]:
-        """In plain sentences. The last one ends with the optimizer to paste."""
-        return self.explain(self)
-
-    def __repr__(self) -> str:
-        shown = [
-            "optimizer",
-            "lr",
-            "schedule",
-            "test_loss",
-            "test_score",
-            "tied",
-            "steps_to_target",
-            "speedup",
-        ]
-        return "\n".join([*self.verdict, "", self.ranking[shown].to_string(index=False)])

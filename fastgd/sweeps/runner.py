@@ -15,7 +15,6 @@ from fastgd._core.records import Array
 from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer, fits_lanes
 from fastgd.problems.base import Workload
-from fastgd.problems.fitting import Fitting
 from fastgd.problems.trials import TEST, TUNE, Outcome, Trial
 from fastgd.sweeps.parallel import as_finished
 from fastgd.sweeps.plan import SweepPlan
@@ -67,8 +66,8 @@ def run_batch(
 def _seconds_per_run(workload: Workload, optimizer: Optimizer) -> float:
     """An estimate, from a few short runs unless those would take as long as the real ones."""
     in_lanes = fits_lanes(optimizer) and workload.backend == "numba"
-    if isinstance(workload, Fitting) and in_lanes and workload.cost < _TOGETHER * _PROBE_COST:
-        return workload.trainer.cost(workload.steps, len(workload.checks)) * _LANE_SECONDS
+    if in_lanes and workload.lane_cost and workload.cost < _TOGETHER * _PROBE_COST:
+        return workload.lane_cost * _LANE_SECONDS
     epochs = min(max(_PROBE_COST * workload.epochs // workload.cost, 1), workload.epochs, _PROBE_EPOCHS)
     count = _TOGETHER if in_lanes else 1
     probe = functools.partial(workload.run_many, [(optimizer.with_lr(1e-12), 0)] * count, TUNE, epochs)

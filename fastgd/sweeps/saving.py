@@ -11,21 +11,21 @@ import pandas as pd
 
 from fastgd._core import archive, metrics
 from fastgd._core.records import Array
+from fastgd.problems.on_data import split_points
 from fastgd.problems.source import optimizer_from
-from fastgd.problems.splits import split_points
 from fastgd.problems.trials import CONSTANT, TUNE
 from fastgd.sweeps import results
-from fastgd.sweeps.results import Details, ModelCard, Setup, Shipped, SweepResult
-from fastgd.sweeps.table_verdict import full_verdict
+from fastgd.sweeps.results import Details, Setup, SweepResult
 
-_KIND = "sweep"
+KIND = "sweep"
 
 
 def _column(values: pd.Series) -> Array:
     return values.to_numpy() if values.dtype.kind in "fiub" else values.to_numpy(str)
 
 
-def write(sweep: SweepResult, path: Path) -> None:
+def write(sweep: SweepResult, path: Path, extra: Mapping[str, Any]) -> None:
+    """``extra`` has more entries for the header, which are the caller's to read."""
     linear, facts, plot_data, _ = sweep.details
     tables = {
         name: getattr(sweep, name) for name in ("runs", "summary", "pairs", "curves", "budget", "speedups")
@@ -34,7 +34,7 @@ def write(sweep: SweepResult, path: Path) -> None:
     header = {
         "setup": sweep.setup._asdict() | {"metric": sweep.setup.metric.name},
         "facts": facts,
-        "card": sweep.shipped.card and sweep.shipped.card._asdict(),
+        **extra,
         "tables": {name: list(table.columns) for name, table in tables.items()},
         "plot_data": list(plot_data),  # their names hold users' text, so the arrays go by number
     }
@@ -42,7 +42,7 @@ def write(sweep: SweepResult, path: Path) -> None:
         f"{name}/{column}": _column(table[column]) for name, table in tables.items() for column in table
     }
     arrays |= {f"plot_data/{number}": array for number, array in enumerate(plot_data.values())}
-    archive.write(path, _KIND, header, arrays)
+    archive.write(path, KIND, header, arrays)
 
 
 def _setup_of_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,7 +50,6 @@ def _setup_of_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
     main_rows = rows[old["sizes"].index(old["main_size"])] if rows else 1
     return dict(old) | {
         "format": 1,
-        "readings": [],
         "training_rows": rows,
         "steps": old["epochs"] * math.ceil(main_rows / (old["batch_size"] or main_rows)),
         "seed": 0,
@@ -104,10 +103,11 @@ def _given(value: Any) -> Any:
 
 
 def read(path: Path, model: Any) -> SweepResult:
-    with archive.reading(path, _KIND) as (header, arrays):
+    with archive.reading(path, KIND) as (header, arrays):
         is_first = header["format"] == 1
         named = _setup_of_format_1(header["setup"]) if is_first else header["setup"]
-        setup = Setup(**named | {"metric": metrics.BY_NAME[named["metric"]]})
+        named["metric"] = metrics.BY_NAME[named["metric"]]
+        setup = Setup(**{name: named[name] for name in Setup._fields if name in named})
         tables = {
             name: pd.DataFrame({column: arrays[f"{name}/{column}"] for column in columns})
             for name, columns in header["tables"].items()
@@ -118,7 +118,6 @@ def read(path: Path, model: Any) -> SweepResult:
             Details(tables.pop("linear"), header["facts"], plot_data, model),
             tables.pop("speedups"),
         )
-        card = ModelCard(**header["card"]) if header.get("card") else None
         ranking = tables["summary"][tables["summary"]["size"] == setup.main_size]
         values = zip(ranking.optimizer, map(optimizer_from, ranking.code), strict=True)
         return SweepResult(
@@ -127,7 +126,5 @@ def read(path: Path, model: Any) -> SweepResult:
             tuned={name: value for name, value in values if value is not None},
             find_table=tables.__getitem__,
             find_details=partial(_given, details),
-            find_shipped=partial(_given, Shipped(model, card)),
             measure_speedups=partial(_given, speedups),
-            explain=full_verdict,
         )

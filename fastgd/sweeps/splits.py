@@ -9,7 +9,6 @@ import numpy as np
 from fastgd._core.records import Array
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.fitting import Fitting
-from fastgd.problems.on_data import DataProblem
 from fastgd.problems.trials import TEST
 from fastgd.sweeps.runs import Block
 
@@ -34,16 +33,16 @@ class Resplit(Fitting):
 
 
 def with_splits(problem: Problem, size: int, first: Workload, tuning: range, race: range) -> Workload:
-    """A split for each tuning seed, as far as the memory goes. Rows in time can be split only one way."""
-    if not (isinstance(problem, DataProblem) and isinstance(first, Fitting) and first.hold_out):
+    """A split for each tuning seed, as far as the memory goes."""
+    if not isinstance(first, Fitting):
         return first
     count = min(SPLITS, len(tuning), _MOST_CELLS // sum(np.size(X) for X, _ in first.split[:3]))
-    if count < _FEWEST_SPLITS or problem.splitter.times is not None:
+    if count < _FEWEST_SPLITS or not (others := problem.other_splits(size, count - 1)):
         return first
     targets = range(race.stop, race.stop + _TARGET_SEEDS * count)
     return Resplit(
         **{each.name: getattr(first, each.name) for each in fields(first)},
-        others=[problem.workload(size, number) for number in range(1, count)],
+        others=others,
         dealt={
             seed: i * count // len(seeds) for seeds in (tuning, race, targets) for i, seed in enumerate(seeds)
         },
@@ -64,11 +63,7 @@ def split_numbers(workload: Workload, block: Block) -> Array:
 
 def score_weights(workload: Workload, block: Block) -> Array:
     """For each seed. R² is pooled over the splits: on a few rows that are alike, it can be any number."""
-    spreads = [
-        each.val_variance if isinstance(each, Fitting) and each.regression else 1.0
-        for each in every_split(workload)
-    ]
-    return np.array(spreads)[split_numbers(workload, block)]
+    return np.array([each.score_weight for each in every_split(workload)])[split_numbers(workload, block)]
 
 
 def resamples(numbers: Array, count: int) -> tuple[Array, int]:

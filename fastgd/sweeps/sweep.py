@@ -9,7 +9,7 @@ import numpy as np
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
 from fastgd.problems.trials import RACE, TEST, Setting
-from fastgd.sweeps import findings, folder, rates
+from fastgd.sweeps import findings, rates
 from fastgd.sweeps.plan import MAX_RUNS, SweepPlan
 from fastgd.sweeps.race import Race, target_blocks
 from fastgd.sweeps.results import SweepResult
@@ -24,15 +24,11 @@ _TIMING_ROUNDS, _TIMING_SECONDS, _TIMINGS_AGREE = 5, 0.3, 1.1
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:
-    """Run what the store lacks. With a store, the results are also written beside it."""
+    """Run what the store lacks."""
     with expecting_divergence(), one_blas_thread():
         runner = Runner(plan, store, n_jobs, watcher)
         runner.announce()
-        result = findings.assemble(plan, run_stages(runner), n_jobs)
-    if store is not None:
-        watcher.finishing()
-        folder.write_results(result, store.path.parent)
-    return result
+        return findings.assemble(plan, run_stages(runner))
 
 
 def run_stages(runner: Runner) -> dict[int, findings.AtSize]:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import pandas as pd
 from fastgd._core import timing
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.fitting import Fitting
 from fastgd.sweeps.scoring import Scoring
 
 _COLUMNS = [
@@ -34,9 +32,7 @@ def _row(winner: Scoring, seconds: float) -> dict[str, Any]:
     workload, (setting,) = winner.race.workload, winner.best.block.settings
     # Near the best rate, rounding differences can grow without bound.
     gentle = setting._replace(lr=setting.lr / 30).applied(winner.optimizer, workload.steps)
-    if isinstance(workload, Fitting) and workload.trainer.steps_per_epoch > _MOST_STEPS:
-        rows = tuple(part[: _MOST_STEPS * workload.trainer.batch] for part in workload.split.train)
-        workload = replace(workload, split=workload.split._replace(train=rows))
+    workload = workload.shortened(_MOST_STEPS)
     probe = min(workload.epochs, 1 if workload.rows > 1000 else 3)
     kernel, twin = (workload.run(gentle, 0, probe, backend).history["loss"] for backend in ("numba", "numpy"))
     if not (kernel.shape == twin.shape and np.allclose(kernel, twin, rtol=1e-4, atol=1e-9)):

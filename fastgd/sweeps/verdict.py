@@ -129,10 +129,10 @@ def _ending(sweep: SweepResult, best: Any) -> Iterator[str]:
     yield " ".join(parts + _standings(standings, f"As good, within {margins.max():.2g}", "behind"))
 
 
-def _baselines(sweep: SweepResult, learnt: bool) -> Iterator[str]:
+def _baselines(sweep: SweepResult, learnt: bool, with_linear: bool) -> Iterator[str]:
     setup, (linear, facts, _, _) = sweep.setup, sweep.details
     parts = []
-    for row in linear[linear["size"] == setup.main_size].itertuples():
+    for row in linear[linear["size"] == setup.main_size].itertuples() if with_linear else ():
         score = _score(setup, row, row.test_loss)
         standing = {
             "better": ", which is better: use the linear model",
@@ -246,8 +246,8 @@ def _advice(sweep: SweepResult, best: Any, learnt: bool) -> Iterator[str]:
         yield f"For the best result in {sweep.setup.steps:,} steps, use {best.code}"
 
 
-def verdict(sweep: SweepResult, remarks: Sequence[str] = ()) -> list[str]:
-    """``remarks`` go before the advice, which comes last."""
+def verdict(sweep: SweepResult, remarks: Sequence[str] = (), linear: bool = True) -> list[str]:
+    """``remarks`` go before the advice, which comes last. ``linear``: set a linear model beside the runs."""
     setup, best = sweep.setup, sweep.winner
     if best is None:
         return _no_winner(sweep)
@@ -255,7 +255,7 @@ def verdict(sweep: SweepResult, remarks: Sequence[str] = ()) -> list[str]:
         lines = [
             *_race(sweep),
             *_ending(sweep, best),
-            *_baselines(sweep, learnt),
+            *_baselines(sweep, learnt, linear),
             *_problem(sweep, best),
             *_one_rate(sweep),
         ]
@@ -264,6 +264,6 @@ def verdict(sweep: SweepResult, remarks: Sequence[str] = ()) -> list[str]:
             f"No optimizer does measurably better than always answering {setup.metric.constant_answer}.",
             f"The best, {best.optimizer}, gets {_score(setup, best, best.test_loss)}, "
             "so the ranking says little.",
-            *_baselines(sweep, learnt),
+            *_baselines(sweep, learnt, linear),
         ]
     return [*lines, *_cautions(sweep), *remarks, *_advice(sweep, best, learnt)]

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fastgd import cli, load_sweep, sweep
-from fastgd.problems import DESCRIPTIONS
+from fastgd.api.problems import DESCRIPTIONS
 
 QUICK = "--optimizers adam --lr 0.03 --seeds 1 --sizes 120"
 TARGET = "=[bold]$kind$ <b>"
@@ -87,7 +87,9 @@ def test_flags_overrule_how_a_table_is_read(fastgd, table, tmp_path):
     )
     setup = load_sweep("run").setup
     assert status == 0 and sum(setup.split) == 120 and "-200" in setup.snippet
-    assert {name: kind for name, kind, _ in setup.readings}["4"] == "category" and "  category" in out
+    assert {name: kind for name, kind, _ in load_sweep("run").tabular.readings}[
+        "4"
+    ] == "category" and "  category" in out
     assert len(fastgd("predict run bare.csv --no-header")[1].splitlines()) == 121
 
 

@@ -8,7 +8,9 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import fastgd
 from fastgd._core.losses import LOSSES
-from fastgd.problems import DESCRIPTIONS
+from fastgd.api.problems import DESCRIPTIONS
+from fastgd.sweeps.verdict import verdict
+from fastgd.tabular.model import TableModel
 
 QUICK = {"optimizers": ["adam"], "learning_rates": [0.03], "seeds": 1, "schedules": "constant"}
 
@@ -47,7 +49,8 @@ def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(row
     test_rows = np.random.default_rng(0).permutation(200)[140:]
     scores = s.runs.query("stage == 'test' and size == 200").test_score
     assert scores.iloc[0] == pytest.approx(
-        r2_score(y[test_rows], s.details.model.predict(X[test_rows])), abs=2e-3
+        r2_score(y[test_rows], TableModel(s.details.model, split.preprocessing).predict(X[test_rows])),
+        abs=2e-3,
     )
     assert s.details.facts["test_rmse"] ** 2 == pytest.approx((1 - scores.mean()) * y[test_rows].var())
 
@@ -56,7 +59,8 @@ def test_a_linear_model_wins_where_the_truth_is_linear():
     X = np.random.default_rng(0).normal(size=(400, 20))
     s = fastgd.sweep(X, X.sum(axis=1), **QUICK | {"seeds": 10})
     assert s.details.linear.standing.iloc[-1] == "better"
-    assert "use the linear model" in " ".join(s.verdict)
+    assert "use the linear model" in " ".join(verdict(s))
+    assert "The model to keep is a linear model" in " ".join(s.verdict)
 
 
 def test_a_row_never_changes_sides_between_sizes():
@@ -118,7 +122,7 @@ def test_every_regression_loss_is_scored_by_its_predictions(loss):
     X = rng.normal(size=(300, 2))
     problem = fastgd.problem(X, rng.poisson(np.exp(1 + X[:, 0] / 2)), loss=loss, hidden=[4], epochs=10)
     s, data = fastgd.sweep(problem, sizes=[300], **QUICK), problem.split()
-    run, result = s.runs[s.runs.stage == "test"].iloc[0], s.details.model.result
+    run, result = s.runs[s.runs.stage == "test"].iloc[0], s.details.model
     assert run.test_score == pytest.approx(r2_score(data.test[1], result.predict(data.test[0])), abs=1e-4)
     assert run.val_score == pytest.approx(
         r2_score(data.validation[1], result.predict(data.validation[0])), abs=1e-4

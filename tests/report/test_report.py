@@ -22,8 +22,8 @@ from helpers import with_tables
 
 import fastgd
 from fastgd import plot, report
+from fastgd.api.problems import DESCRIPTIONS
 from fastgd.plot._light import LightAxes
-from fastgd.problems import DESCRIPTIONS
 from fastgd.report import tables
 from fastgd.report.svg import chart
 
@@ -192,8 +192,8 @@ def test_a_tables_columns_are_listed_and_name_the_axes(tmp_path):
     )
     sweep = fastgd.sweep(table, "kind", learning_rates=[0.1], **SMALL)
     page = page_of(sweep, tmp_path)
-    assert {"mass", "wing", "id"} <= {name for name, _, _ in sweep.setup.readings}
-    assert all(" ".join(reading).strip() in page.text for reading in sweep.setup.readings)
+    assert {"mass", "wing", "id"} <= {name for name, _, _ in sweep.tabular.readings}
+    assert all(" ".join(reading).strip() in page.text for reading in sweep.tabular.readings)
     assert ">scaled mass</text>" in page.source and "input 1" not in page.text
 
 

@@ -12,14 +12,14 @@ import pytest
 from matplotlib.figure import Figure
 
 import fastgd
+from fastgd.api.problems import DEFAULT_SUITE, named_problems
 from fastgd.cli import run
-from fastgd.problems.built_in import DEFAULT_SUITE
 from fastgd.problems.fitting import Fitting
 from fastgd.sweeps import findings, twins
 from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.suites import ranking
 from fastgd.sweeps.suites.latex import escaped
-from fastgd.sweeps.suites.plan import named_problems, subfolders
+from fastgd.sweeps.suites.plan import subfolders
 from fastgd.sweeps.suites.results import grid_of
 
 PROBLEMS = ["circles", "least-squares", "robot-arm"]

@@ -1,18 +1,18 @@
 """A suite's folder: a sweep's folder for each problem, and the files of the ranking."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fastgd._core.files import replacing
+from fastgd._core.spreadsheets import write_csv
 from fastgd.sweeps import folder as of_sweep
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.suites.latex import ranking_table
 from fastgd.sweeps.suites.plan import subfolders
 from fastgd.sweeps.suites.results import SuiteResult
-from fastgd.tables import write_csv
 
 FIGURES = ("scores.pdf", "grid.pdf", "profiles.pdf")
 _DRAWN = (of_sweep.REPORT_FILE, *FIGURES)
@@ -41,11 +41,9 @@ def _obstacle(folder: Path, plans: Mapping[str, SweepPlan]) -> str | None:
     return None
 
 
-def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool) -> None:
-    inputs = [plan.problem.file for plan in plans.values() if plan.problem.file]
+def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool, inputs: Sequence[Path]) -> None:
     for path in filter(Path.exists, (folder / name for name in _FILES)):
-        if any(file.exists() and path.samefile(file) for file in inputs):
-            raise ValueError(f"the results would replace the input, {path}; choose another folder")
+        of_sweep.check_not_input(path, inputs)
         if not (folder / _MARK).exists():
             raise ValueError(
                 f"{folder} already has a {path.name} that no suite wrote; move it, or choose another folder"
@@ -56,21 +54,24 @@ def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool) -> Non
 
 @contextmanager
 def opened(
-    folder: Path | None, plans: Mapping[str, SweepPlan], overwrite: bool = False
+    folder: Path | None, plans: Mapping[str, SweepPlan], overwrite: bool, inputs: Sequence[Path]
 ) -> Iterator[tuple[Path, dict[str, RunStore]]]:
     """The folder and each problem's store, for this suite alone."""
     if folder is None:
-        with of_sweep.first_available("suite", lambda folder: opened(folder, plans)) as (_, found):
+        with of_sweep.first_available("suite", lambda folder: opened(folder, plans, False, inputs)) as (
+            _,
+            found,
+        ):
             yield found
         return
     with ExitStack() as locks:
         locks.enter_context(of_sweep.locked(folder))
-        _check(folder, plans, overwrite)
+        _check(folder, plans, overwrite, inputs)
         # All are checked before any is changed, so that a refusal leaves every store as it was.
         paths, clear = {name: folder / subfolder for name, subfolder in subfolders(plans).items()}, {}
         for name, path in paths.items():
             locks.enter_context(of_sweep.locked(path))
-            clear[name] = of_sweep.check(path, plans[name], overwrite)
+            clear[name] = of_sweep.check(path, plans[name], overwrite, inputs)
         if not (folder / _MARK).exists():
             _mark(folder, list(plans), [])
         yield folder, {name: of_sweep.begin(path, plans[name], clear[name]) for name, path in paths.items()}

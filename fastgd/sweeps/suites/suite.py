@@ -130,7 +130,7 @@ def carry_out(
         watcher.planned(total.runs, total.stored, total.work, total.jobs)
         for problem, plan in plans.items():
             sizes = run_stages(runners[problem])
-            sweeps[problem], mains[problem] = findings.assemble(plan, sizes, n_jobs), sizes[plan.main_size]
+            sweeps[problem], mains[problem] = findings.assemble(plan, sizes), sizes[plan.main_size]
         settings = {
             name: shared_setting([main.tunings[name] for main in mains.values() if name in main.tunings])
             for name in names

@@ -1,0 +1,165 @@
+"""``fastgd.problem``: from a name, a table, arrays or a function to something that can be swept."""
+
+import difflib
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core import checks
+from fastgd._core.losses import LOSSES
+from fastgd._core.user_code import from_file, is_in_file
+from fastgd.models.networks import Linear, Model, Network, check_model
+from fastgd.problems import built_in
+from fastgd.problems.base import Problem
+from fastgd.problems.on_data import DataProblem
+from fastgd.problems.on_function import from_function
+from fastgd.tabular import bundled
+from fastgd.tabular.from_arrays import from_arrays
+from fastgd.tabular.from_table import from_table
+from fastgd.tabular.problem import TableProblem
+
+BUILDERS = built_in.BUILDERS | bundled.BUILDERS
+DESCRIPTIONS = built_in.DESCRIPTIONS | bundled.DESCRIPTIONS
+DEFAULT = "default"  # stands for the default suite's problems
+DEFAULT_SUITE = (
+    "circles", "digits", "breast-cancer", "diabetes", "least-squares", "rare-words", "spirals",
+    "checkerboard", "noisy-labels", "friedman", "robot-arm", "unscaled",
+)  # fmt: skip
+_TABLE = "a table"
+_RATE_NAMES = ("lr", "lrs", "learning_rate")
+MAX_EPOCHS = 10_000_000
+MAX_SEED = 2**31 - 1
+
+
+def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
+    """What kind of problem this is, in words, and the function that takes its options."""
+    if isinstance(source, Problem):
+        return source.name, lambda: source
+    if isinstance(source, str | Path):
+        name = str(source).lower().replace("_", "-")
+        if name in BUILDERS and target is None:
+            return name, BUILDERS[name]
+        if name in BUILDERS and not Path(source).is_file():
+            raise ValueError(f"target does not apply to {name}; got {target!r}")
+        if not Path(source).exists():
+            near = "".join(f"; did you mean {m}?" for m in difflib.get_close_matches(name, BUILDERS, 1))
+            known = ", ".join(BUILDERS)
+            raise ValueError(f"problem {str(source)!r} is neither a file nor one of {known}{near}")
+    names_column = target is None or np.isscalar(target)
+    if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
+        if not names_column:
+            raise ValueError("a table needs a target: the name of the column to predict")
+        return _TABLE, functools.partial(from_table, source, target)
+    if callable(source):
+        return "a function", functools.partial(from_function, source, *(() if target is None else (target,)))
+    if target is None and not (isinstance(source, tuple) and len(source) == 2):
+        raise ValueError("problem must be a name, a table with its target, X with y, or a function")
+    return "arrays", functools.partial(from_arrays, *(source if target is None else (source, target)))
+
+
+def _model(usual: Model, hidden: Any, activation: str | None, loss: str | None) -> Model:
+    network = Network(usual.hidden if hidden is None else hidden, activation or "tanh", loss or usual.loss)
+    if activation and not network.hidden:
+        raise ValueError("activation does not apply to a model with no hidden layer")
+    return network if network.hidden else Linear(network.loss)
+
+
+def problem(
+    source: Any = "circles",
+    target: Any = None,
+    *,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    model: Model | None = None,
+    hidden: Any = None,
+    activation: str | None = None,
+    loss: str | None = None,
+    seed: int | None = None,
+    **options: Any,
+) -> Any:
+    """A problem, as ``sweep`` sees it. Its ``split(size)`` gives the rows that the sweep uses.
+
+    source, target, and the options that go with them:
+        a built-in name; "least-squares" takes ``features`` and ``condition``
+        a file or DataFrame and the column to predict; ``task``, ``drop``, ``columns``, ``missing``,
+            ``header``; the columns ``group`` and ``time`` (False for none); ``test``, a table; ``split``
+        X and y; ``task``, ``standardize``; arrays ``group`` and ``time``; ``test``, an (X, y); ``split``
+        a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
+    split: "random" takes no account of duplicate rows, subjects, time or classes.
+    hidden: the widths of the hidden layers; () is a linear model.
+    loss: any that ``train`` takes, and that suits the target. It settles the task too.
+    seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
+
+    >>> import fastgd
+    >>> [len(y) for _, y in fastgd.problem("circles").split(1000)[:3]]  # training, validation, test
+    [560, 140, 300]
+    """
+    kind, build = _builder(source, target)
+    options = {name: value for name, value in options.items() if value is not None}
+    allowed = inspect.signature(build).parameters
+    if unknown := [name for name in options if name not in allowed]:
+        hint = "; the rates of a sweep are learning_rates" if unknown[0] in _RATE_NAMES else ""
+        raise ValueError(f"{unknown[0]} does not apply to {kind}{hint}")
+    if model is not None:
+        check_model(model)
+        if hidden is not None or activation or loss:
+            raise ValueError("give either model, or hidden, activation and loss")
+    if (named := loss if model is None else model.loss) is not None and "task" in allowed:
+        classifies = LOSSES[checks.one_of("loss", named, LOSSES)].classifies
+        options.setdefault("task", "classification" if classifies else "regression")
+    found = build(**options)
+    if seed is not None:
+        found = replace(found, seed=checks.whole("seed", seed, 0, MAX_SEED))
+    if epochs is not None:
+        found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS))
+    for_models = {
+        "model": model,
+        "hidden": hidden,
+        "activation": activation,
+        "loss": loss,
+        "batch_size": batch_size,
+    }
+    given = [name for name, value in for_models.items() if value is not None]
+    if given and not isinstance(found, DataProblem):
+        raise ValueError(f"{given[0]} does not apply to {kind}, which has no model and no rows")
+    if not isinstance(found, DataProblem):
+        return found
+    if batch_size is not None:
+        found = replace(found, batch_size=checks.whole("batch_size", batch_size))
+    if not set(given) - {"batch_size"}:
+        return found
+    own_layers = model is not None or hidden is not None
+    return found.with_model(model or _model(found.model, hidden, activation, loss), own_layers)
+
+
+def input_files(problems: Iterable[Problem]) -> list[Path]:
+    return [each.file for each in problems if isinstance(each, TableProblem) and each.file]
+
+
+def _listed_problem(entry: Any, options: Mapping[str, Any]) -> Problem:
+    if is_in_file(entry):
+        entry = from_file(entry)
+    return problem(*(entry if isinstance(entry, tuple) else [entry]), **options)
+
+
+def named_problems(entries: Any, options: Mapping[str, Any]) -> dict[str, Problem]:
+    """``options`` are those of ``fastgd.problem``, and apply to each."""
+    if isinstance(entries, Mapping):
+        named = {str(name): _listed_problem(entry, options) for name, entry in entries.items()}
+    else:
+        named, entries = {}, DEFAULT if entries is None else entries
+        for entry in [entries] if isinstance(entries, str | Path | Problem | pd.DataFrame) else entries:
+            for each in DEFAULT_SUITE if isinstance(entry, str) and entry.lower() == DEFAULT else [entry]:
+                found = _listed_problem(each, options)
+                copies = (f"{found.name} #{number}" for number in itertools.count(2))
+                named[next(n for n in itertools.chain([found.name], copies) if n not in named)] = found
+    if not named:
+        raise ValueError("problems is empty")
+    return named

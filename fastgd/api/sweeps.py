@@ -1,0 +1,165 @@
+"""``fastgd.sweep`` and ``fastgd.load_sweep``, whose result can draw its own report."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+from fastgd._core import threads
+from fastgd.api.problems import input_files
+from fastgd.api.problems import problem as make_problem
+from fastgd.sweeps import folder, saving
+from fastgd.sweeps.plan import SweepPlan, make_plan
+from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.runner import Watcher
+from fastgd.sweeps.store import RunStore
+from fastgd.sweeps.sweep import carry_out
+from fastgd.tabular import findings
+from fastgd.tabular.findings import Findings, Shipped
+from fastgd.tabular.model import load
+from fastgd.tabular.problem import TableProblem
+from fastgd.tabular.verdict import verdict
+
+
+@dataclass(eq=False, repr=False)
+class Sweep(SweepResult):
+    """What a sweep found: its ``verdict``, ``summary``, ``pairs``, ``runs``, ``tuned`` and ``model``."""
+
+    find_tabular: Callable[[], Findings] = field(repr=False)
+
+    @classmethod
+    def of(cls, found: SweepResult, find_tabular: Callable[[], Findings]) -> Self:
+        result = cls.__new__(cls)  # which keeps the tables that are built already
+        vars(result).update(vars(found), find_tabular=find_tabular)
+        return result
+
+    @cached_property
+    def tabular(self) -> Findings:
+        """What is known of a user's own rows. It is empty for any other problem."""
+        return self.find_tabular()
+
+    @property
+    def shipped(self) -> Shipped:
+        """The ``model`` and its ``card``."""
+        return Shipped(self.tabular.model or self.details.model, self.tabular.card)
+
+    @property
+    def model(self) -> Any:
+        """The model to keep. It takes rows as they were before any scaling.
+
+        For a user's table, or arrays that are standardised, it is the ensemble of docs/tables.md.
+        Otherwise it is the winner's first fresh run.
+        """
+        return self.shipped.model
+
+    @property
+    def verdict(self) -> list[str]:
+        """In plain sentences. The last one ends with the optimizer to paste."""
+        return verdict(self, self.tabular)
+
+    def __repr__(self) -> str:
+        shown = [
+            "optimizer",
+            "lr",
+            "schedule",
+            "test_loss",
+            "test_score",
+            "tied",
+            "steps_to_target",
+            "speedup",
+        ]
+        return "\n".join([*self.verdict, "", self.ranking[shown].to_string(index=False)])
+
+    def report(self, path: str | Path = "report.html") -> Path:
+        """Write the report: one HTML file that needs no network."""
+        from fastgd import report  # matplotlib is slow to import
+
+        return report.write(self, self.tabular, Path(path))
+
+    def _repr_html_(self) -> str:
+        from fastgd import report
+
+        return report.notebook_view(self, self.tabular)
+
+
+def write_results(sweep: Sweep, store: RunStore) -> None:
+    folder.write_results(sweep, store.path.parent, sweep.model, sweep.tabular.header())
+
+
+def run(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> Sweep:
+    """Run what the store lacks, fit the model for a user's rows, and write the results beside the store."""
+    found = carry_out(plan, store, n_jobs, watcher)
+    watcher.finishing()
+    result = Sweep.of(found, partial(findings.of_sweep, plan, found, n_jobs))
+    if isinstance(plan.problem, TableProblem) and plan.problem.has_final_model:
+        result.tabular = result.find_tabular()  # now, so that reading the result trains no model
+    if store is not None:
+        write_results(result, store)
+    return result
+
+
+def sweep(
+    problem: Any = "circles",
+    target: Any = None,
+    *,
+    optimizers: Any = None,
+    learning_rates: Any = None,
+    schedules: Any = None,
+    trials: int | None = None,
+    sizes: Any = None,
+    seeds: int | None = None,
+    baseline: str | None = None,
+    target_loss: float | None = None,
+    n_jobs: int = -1,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Sweep:
+    """Tune optimizers on a problem, race them to a target loss, and rank how they end.
+
+    problem, target and the other options (epochs, hidden, loss, seed, ...): as for ``fastgd.problem``.
+    optimizers: names, values or "my.py:Mine", in a list or a dict that names them; or "all".
+        The sweep sets their rates.
+    learning_rates: by default a logarithmic grid, which grows until no chosen rate lies at its edge.
+    schedules: "constant", "cosine", or by default both. An optimizer with a schedule of its own keeps it.
+    trials: in place of the grid, this many quasirandom settings of the rate and the optimizer's ``ranges``.
+    sizes: numbers of rows, before the split.
+    seeds: how many choose the settings. Fresh ones then score them.
+    baseline: the optimizer that sets the target, and that speedups refer to: Adam, or else the first.
+    target_loss: the validation loss to race to, in place of the baseline's.
+    n_jobs: threads; the results do not depend on it.
+    out: a folder that keeps the runs as they finish, so that the same call, or one with more optimizers,
+        goes on from there. At the end it gets the command's files, all but the report.
+    overwrite: replace another sweep's results in ``out``.
+
+    >>> import fastgd
+    >>> s = fastgd.sweep("line", optimizers=["sgd", "nesterov"], schedules=["constant"])
+    >>> s.race.optimizer.tolist()
+    ['nesterov', 'sgd']
+    """
+    threads.check_jobs(n_jobs)
+    plan = make_plan(
+        make_problem(problem, target, **options),
+        optimizers=optimizers,
+        learning_rates=learning_rates,
+        schedules=schedules,
+        trials=trials,
+        sizes=sizes,
+        seeds=seeds,
+        baseline=baseline,
+        target_loss=target_loss,
+    )
+    inputs = input_files([plan.problem])
+    with nullcontext() if out is None else folder.opened(Path(out), plan, overwrite, inputs) as store:
+        return run(plan, store, n_jobs, Watcher())
+
+
+def load_sweep(path: str | Path) -> Sweep:
+    """Open the finished sweep in a folder. This runs no code from its files."""
+    file, model = folder.results_file(Path(path)), None
+    with suppress(ValueError):  # the rest is of use without one; `load` says why it is missing
+        model = load(path)
+    return Sweep.of(saving.read(file, model), partial(copy, findings.read(file, model)))

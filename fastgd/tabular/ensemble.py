@@ -1,0 +1,151 @@
+"""The model to keep: the average of one model for each fold, of the design with the least held-out loss."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd._core.checks import MAX_CELLS
+from fastgd._core.records import VAL_LOSS, Array, Stopping, count_parameters
+from fastgd._core.status import Status
+from fastgd.models.networks import Linear, Model, Network, outputs
+from fastgd.models.results import TrainResult
+from fastgd.models.saving import Checkpoint
+from fastgd.optimizers import Optimizer, compiles
+from fastgd.optimizers.schedules import CosineDecay
+from fastgd.problems.linear import fit_linear
+from fastgd.sweeps.results import SweepResult
+from fastgd.tabular.encoder import BINS
+from fastgd.tabular.model import TableModel
+from fastgd.tabular.problem import TableProblem
+from fastgd.tabular.splits import FOLDS
+from fastgd.training.run import run
+from fastgd.training.trainer import Trainer
+
+WIDE = (128, 128)
+_WIDE_RATE = 0.3  # of the rate that was tuned on the narrow network
+_LONGER = 2  # times the sweep's epochs; each network keeps its best one
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+class Design(NamedTuple):
+    """One way to build the model."""
+
+    model: Model
+    bins: bool = False
+    rate: float = 1.0  # times the winner's
+    linear_fit: bool = False  # by L-BFGS with a penalty, in place of the winning optimizer
+
+    def __str__(self) -> str:
+        if not self.model.hidden:
+            return "a linear model"
+        bins = f" with up to {BINS} bins for each number" if self.bins else ""
+        return f"an average of {'-'.join(map(str, self.model.hidden))} networks{bins}"
+
+
+class Fit(NamedTuple):
+    """A design, fitted. Each row was held out of one member, whose loss and outputs for it these are."""
+
+    model: TableModel
+    loss: float
+    outputs: Array
+    rows: Array
+
+
+def _work(parameters: int, rows: float, epochs: float) -> float:
+    """The work of one run, in the unit that budgets are given in."""
+    return (parameters + 50) * rows * epochs
+
+
+@dataclass(frozen=True, eq=False)
+class Ensembler:
+    """Fits designs on a problem's rows, with the optimizer that won its sweep."""
+
+    problem: TableProblem
+    sweep: SweepResult
+    map: Map = map
+
+    @property
+    def optimizer(self) -> Optimizer:
+        return next(iter(self.sweep.tuned.values()))
+
+    @property
+    def _swept(self) -> tuple[int, ...]:
+        """The widths of the sweep's model."""
+        return tuple(self.sweep.details.model.sizes)
+
+    def _inputs(self, design: Design) -> int:
+        numbers = sum(kind.kind in "biuf" for kind in self.problem.X.dtypes)
+        return self._swept[0] + (BINS * numbers if design.bins else 0)
+
+    def work(self, design: Design, rows: int) -> float:
+        """At most, to fit it on so many rows."""
+        sizes = (self._inputs(design), *design.model.hidden, self._swept[-1])
+        work = _work(count_parameters(sizes), (FOLDS - 1) * rows, _LONGER * self.problem.epochs)
+        # A matrix rule's step also grows with the widest layer.
+        wider = max(sizes) / max(self._swept)
+        return work * wider if self.optimizer.matrix_rule else work
+
+    def designs(self, rows: int) -> list[Design]:
+        """The sweep's model and a linear one, and then others, cheapest first, within the sweep's work."""
+        model, every_row = self.problem.model, len(self.problem.y)
+        chosen = [Design(model)]
+        if self.problem.own_layers:
+            return chosen
+        trained = self.sweep.summary.runs @ self.sweep.summary.training_rows
+        budget = _work(count_parameters(self._swept), trained, self.problem.epochs)
+        wide = Design(Network(WIDE, model.activation, model.loss), rate=_WIDE_RATE)
+        binned = [each._replace(bins=True) for each in (*chosen, wide)]
+        others = [wide, *(binned if self._inputs(binned[0]) > self._inputs(wide) else ())]
+        for design in sorted(others, key=lambda design: self.work(design, rows)):
+            budget_left = budget - sum(self.work(each, rows) for each in [*chosen, design])
+            fits_memory = self._inputs(design) * every_row <= MAX_CELLS / 10
+            if fits_memory and self.work(design, every_row) <= budget_left:
+                chosen.append(design)
+        return [Design(Linear(model.loss), linear_fit=True), *chosen]
+
+    def _member(self, design: Design, trainer: Trainer, seed: int) -> TrainResult:
+        if design.linear_fit:
+            params = fit_linear(trainer)
+            loss, no_state = trainer.score(params, trainer.data)[0], np.empty((0, len(params)), params.dtype)
+            fresh = Checkpoint("", no_state, params, 0, seed, "", math.inf, 0, math.nan, math.nan)
+            history = {"loss": np.array([loss])}
+            return TrainResult(design.model, Status.COMPLETED, loss, params, history, trainer.schema, fresh)
+        epochs, optimizer = _LONGER * self.problem.epochs, self.optimizer
+        if isinstance(optimizer.lr, CosineDecay):
+            optimizer = replace(optimizer, lr=replace(optimizer.lr, steps=epochs * trainer.steps_per_epoch))
+        if design.rate != 1:
+            optimizer = optimizer.with_lr(design.rate * self.sweep.ranking.lr.iloc[0])
+        stopping = Stopping(patience=max(5, epochs // 3), monitor=VAL_LOSS)
+        return run(trainer, optimizer, epochs, seed, stopping=stopping)
+
+    def fit(self, design: Design, rows: Array) -> Fit:
+        """On the problem's rows of these numbers."""
+        problem, raw = self.problem, self.problem.take(rows)
+        steps = problem.preprocessing(raw, design.bins)
+        X, y = steps.encoded(raw)
+        held_out = np.empty((len(X), self._swept[-1]))
+
+        def fit_fold(numbered: tuple[int, Array]) -> tuple[TrainResult, float]:
+            number, held = numbered
+            trainer = Trainer.of(
+                design.model, X[~held], y[~held], batch_size=problem.batch_size, classes=problem.classes,
+                validation=(X[held], y[held]), backend="numba" if compiles(self.optimizer) else "numpy",
+            )  # fmt: skip
+            with np.errstate(all="ignore"):
+                member = self._member(design, trainer, problem.seed + number)
+                sizes, activation = member.sizes, design.model.activation
+                held_out[held] = outputs(
+                    member.backend, member.params, sizes, trainer.validation.X, activation
+                )
+                return member, trainer.score(member.params, trainer.validation)[0] * held.mean()
+
+        folds = problem.splitter.folds(rows, problem.seed)
+        members, losses = zip(*self.map(fit_fold, enumerate(folds)), strict=True)
+        model = TableModel(
+            members[0], steps.for_the_mean(y, held_out), tuple(member.params for member in members[1:])
+        )
+        return Fit(model, sum(losses), held_out, rows)

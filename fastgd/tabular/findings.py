@@ -1,0 +1,93 @@
+"""What a sweep of a user's rows adds to the harness's result, as plain data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from fastgd._core import archive
+from fastgd._core.metrics import R_SQUARED
+from fastgd.sweeps import saving
+from fastgd.sweeps.plan import SweepPlan
+from fastgd.sweeps.results import SweepResult
+from fastgd.tabular.card import ModelCard, deciding_rows
+from fastgd.tabular.model import TableModel
+from fastgd.tabular.problem import TableProblem
+
+
+class Shipped(NamedTuple):
+    model: Any
+    card: ModelCard | None  # none for a single run of the sweep
+
+
+class Findings(NamedTuple):
+    """The defaults are those of a problem that is no table."""
+
+    model: Any = None  # takes raw rows
+    card: ModelCard | None = None
+    readings: Sequence[Sequence[str]] = ()  # of each column: name, kind, why
+    columns: Sequence[str] = ()  # the inputs' names, if each is one of the user's columns
+    cautions: Sequence[str] = ()  # what may make a score mislead
+    splitting: str = ""  # how a user's rows were split, and why
+    own_test: bool = False
+    lopsided: bool = False
+    deciding_rows: int = 0  # how many test rows decide the winner's R², if a few do
+    rarer_rows: float = math.inf  # the test rows of the rarer of two classes
+
+    @property
+    def input_names(self) -> list[str]:
+        """For a picture of two inputs."""
+        scaled = "scaled " if isinstance(self.model, TableModel) else ""
+        return [f"{scaled}{name}" for name in self.columns or ("input 1", "input 2")]
+
+    def header(self) -> dict[str, Any]:
+        """For ``results.npz``. The model has a file of its own."""
+        table = {name: getattr(self, name) for name in self._fields[2:]}
+        return {"card": self.card and self.card._asdict(), "table": table}
+
+
+def read(path: Path, model: Any) -> Findings:
+    with archive.reading(path, saving.KIND) as (header, _):
+        # Formats 1 and 2 kept these among the harness's own entries.
+        stored: Mapping[str, Any] = header.get("table") or header["setup"] | header["facts"]
+        card = ModelCard(**header["card"]) if header.get("card") else None
+        return Findings(
+            model, card, **{name: stored[name] for name in Findings._fields[2:] if name in stored}
+        )
+
+
+def of_sweep(plan: SweepPlan, sweep: SweepResult, n_jobs: int) -> Findings:
+    """This fits the final model."""
+    problem = plan.problem
+    if not isinstance(problem, TableProblem):
+        return Findings()
+    split, lopsided = (
+        cast(Any, plan.workloads[plan.main_size]).split,
+        problem.splitter.imbalance(problem.pools()),
+    )
+    names = list(getattr(problem.X, "columns", ()))
+    is_named = len(names) == np.shape(split.train[0])[1] and all(isinstance(name, str) for name in names)
+    found = Findings(
+        readings=problem.readings,
+        columns=names if is_named and all(kind.kind in "fiub" for kind in problem.X.dtypes) else (),
+        cautions=(*lopsided, *problem.cautions),
+        splitting=problem.splitter.description,
+        own_test=problem.test is not None,
+        lopsided=bool(lopsided),
+    )
+    if (run := sweep.details.model) is None:
+        return found
+    X, y = split.test
+    if found.splitting and problem.metric == R_SQUARED:
+        found = found._replace(deciding_rows=deciding_rows(y, run.predict(X)))
+    elif problem.classes is not None and len(problem.classes) == 2:
+        found = found._replace(rarer_rows=min(int(np.sum(y == label)) for label in problem.classes))
+    model, card = TableModel(run, split.preprocessing) if problem.standardize else run, None
+    # A rate for each parameter fits only the sweep's own inputs and layers.
+    if problem.has_final_model and not isinstance(next(iter(sweep.tuned.values())).lr, tuple):
+        from fastgd.tabular.final_model import fit  # scikit-learn is slow to import
+
+        model, card = fit(problem, sweep, n_jobs) or (model, None)
+    return found._replace(model=model, card=card)

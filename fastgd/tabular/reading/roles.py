@@ -1,0 +1,101 @@
+"""Deciding which column gives the subjects and which the time, and what the rows leave open."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fastgd.tabular.reading import subjects, times
+from fastgd.tabular.reading.columns import LEFT_OUT, Columns, Reading
+from fastgd.tabular.reading.keys import AS_REQUESTED, INPUT, SUBJECT, TIME, Ambiguity, Key, KeyName
+from fastgd.tabular.reading.names import find_columns
+from fastgd.tabular.reading.similarity import WEAK, RowPairs
+from fastgd.tabular.reading.subjects import Candidate
+from fastgd.tabular.reading.table import column_flag
+
+
+@dataclass
+class Roles:
+    inputs: Columns
+    columns: Mapping[str, pd.Series]  # all that could be read: a column that is left out still has its role
+    declared: frozenset[str]  # the user gave their kind, so they are inputs
+    pairs: RowPairs
+    y: pd.Series  # numbers, or a category
+
+    def time(self, asked: KeyName, names: list[str]) -> Key | None:
+        if asked is None:
+            guessed = {n: v for n, v in self.columns.items() if n not in self.declared or v.dtype.kind == "M"}
+            return times.find(guessed)
+        name = asked is not False and find_columns([str(asked)], names)[0]
+        return times.times_in(self.inputs.table, name, self.columns.get(name)) if name else None
+
+    def candidates(self, names: list[str], from_data: bool, in_time: bool) -> dict[str, Candidate]:
+        """For the subjects."""
+        table, found = self.inputs.table, {}
+        classes = self.y.nunique() if self.y.dtype == "category" else 0
+        for name in (name for name in names if name not in self.declared):
+            column = self.columns.get(name)
+            if (
+                (named := subjects.is_named_identifier(table, name))
+                or column is None
+                or column.dtype == "category"
+            ):
+                column = table.text(name).replace("", None)  # with no label pooled
+            if named:
+                similarity = self.pairs.same_value(name, column).target
+                found[name] = Candidate(name, column.nunique(), similarity, named=True, likely=True)
+            elif from_data and (each := subjects.candidate(name, column, self.pairs, classes, in_time)):
+                found[name] = each
+        return found
+
+    def ambiguities(
+        self, candidates: Mapping[str, Candidate], subject: Key | None, time: Key | None, find_time: bool
+    ) -> Iterator[Ambiguity]:
+        """At most one about the subjects, and one about the time. A subject's column is still an input."""
+        if subject is not None:
+            if subject.name in candidates and not candidates[subject.name].named:
+                yield self._ambiguity(subject.name, (SUBJECT, INPUT), None, time)
+            return
+        possible = [each for each in candidates.values() if not time or each.name != time.name]
+        name = max(possible, key=lambda each: each.similarity).name if possible else ""
+        if name:
+            yield self._ambiguity(name, (INPUT, SUBJECT), subjects.subjects_in(self.inputs.table, name), None)
+        # In a table that is sorted by its target, whatever counts the rows would pass for a time.
+        order = self.y if self.y.dtype == float else pd.Series(self.y.factorize()[0])
+        if find_time and not (time or order.is_monotonic_increasing or order.is_monotonic_decreasing):
+            similarities = {
+                each: self.pairs.neighbours(each, values).target
+                for each, values in self.columns.items()
+                if each not in (name, *self.declared) and times.may_be_time(values)
+            }
+            if max(similarities.values(), default=0) >= WEAK:
+                name = max(similarities, key=similarities.__getitem__)
+                yield self._ambiguity(
+                    name, (INPUT, TIME), None, times.ranked(name, self.columns[name], AS_REQUESTED)
+                )
+
+    def leave_out(self, subject: Key, candidates: Mapping[str, Candidate]) -> None:
+        """The subject's column and finer identifiers, such as a visit's, unless the user gave their kind."""
+        finer = [n for n, each in candidates.items() if each.named and each.values > len(subject.labels)]
+        for name in {subject.name, *finer} - self.inputs.table.conventions.kinds.keys():
+            for by_column in (
+                self.inputs.values,
+                self.inputs.table.conventions.pooled,
+                *self.inputs.table.remarks.values(),
+            ):
+                by_column.pop(name, None)
+            self.inputs.readings[name] = Reading(name, LEFT_OUT, "says which rows are of one subject")
+
+    def _ambiguity(
+        self, name: str, roles: tuple[str, str], subject: Key | None, time: Key | None
+    ) -> Ambiguity:
+        values, quoted = self.inputs.values, shlex.quote(name)
+        as_input = column_flag(name, self.inputs.readings[name].kind) if name in values else "--split random"
+        flags = {INPUT: as_input, SUBJECT: f"--group {quoted}", TIME: f"--time {quoted}"}
+        kept = {
+            each: values[each].array for each in values if not subject or each != name or len(values) == 1
+        }
+        return Ambiguity(
+            name, roles, (flags[roles[0]], flags[roles[1]]), pd.DataFrame(kept, copy=False), (subject, time)
+        )

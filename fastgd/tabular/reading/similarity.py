@@ -1,0 +1,75 @@
+"""How alike the rows are that a column puts together. Subjects, times and leaks all show in this.
+
+A similarity is 1 if the two rows of each pair are the same, and 0 if they are no more alike than any two.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+STRONG, WEAK = 0.5, 0.25
+_MOST_ROWS, _MOST_INPUTS = 20_000, 30
+_FEWEST_DIFFERENCES = 10  # between the targets of the pairs, that chance would give
+
+
+class Similarity(NamedTuple):
+    target: float = 0.0
+    inputs: float = 0.0  # the mean over the other numeric columns
+    error: float = 0.0  # the standard error of that
+
+
+class RowPairs:
+    """A sample of the rows, to pair up by one column at a time. Numbers count by their ranks."""
+
+    def __init__(self, inputs: Mapping[str, pd.Series], y: pd.Series) -> None:
+        self._rows = rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
+        sample = pd.DataFrame({name: column.array[rows] for name, column in inputs.items()}, rows, copy=False)
+        self._hashes = pd.util.hash_pandas_object(sample.assign(**{"": 0}), index=False).to_numpy()
+        numbers = sample.select_dtypes(float).iloc[:, :_MOST_INPUTS].rank()
+        self._names, self._inputs = numbers.columns, ((numbers - numbers.mean()) / numbers.std()).to_numpy()
+        self._y = pd.Series(y.iloc[rows].factorize(sort=True)[0]).rank().to_numpy()
+        self._classifies = y.dtype == "category"
+        self._differing = 1 - float(pd.Series(self._y).value_counts(normalize=True).pow(2).sum())
+
+    def _sorted(self, column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have a value, in its order, and the rank of each one's value."""
+        codes = column.iloc[self._rows].factorize(sort=True)[0]
+        order = np.argsort(codes, kind="stable")[np.sum(codes < 0) :]
+        return order, codes[order]
+
+    def _similarity(self, name: str, first: np.ndarray, second: np.ndarray) -> Similarity:
+        distinct = self._hashes[first] != self._hashes[second]  # duplicate rows are alike in everything
+        first, second = first[distinct], second[distinct]
+        if len(first) * self._differing < _FEWEST_DIFFERENCES:
+            return Similarity()
+        steps = self._y[first] - self._y[second]
+        target = (
+            np.mean(steps != 0) / self._differing
+            if self._classifies
+            else np.mean(steps**2) / 2 / self._y.var()
+        )
+        by_pair = np.square(self._inputs[first] - self._inputs[second])[:, self._names != name] / 2
+        if not by_pair.size:
+            return Similarity(1 - float(target))
+        by_pair = np.nan_to_num(by_pair, nan=1).mean(axis=1)  # a missing value is as alike as any
+        return Similarity(1 - float(target), 1 - by_pair.mean(), by_pair.std() / len(by_pair) ** 0.5)
+
+    def neighbours(self, name: str, column: pd.Series, subjects: np.ndarray | None = None) -> Similarity:
+        """Of rows that follow each other in the column's order, unless they are of one subject."""
+        order, _ = self._sorted(column)
+        apart = slice(None) if subjects is None else np.diff(subjects[self._rows][order]) != 0
+        return self._similarity(name, order[:-1][apart], order[1:][apart])
+
+    def same_value(self, name: str, column: pd.Series) -> Similarity:
+        order, codes = self._sorted(column)
+        same = np.diff(codes) == 0
+        return self._similarity(name, order[:-1][same], order[1:][same])
+
+    def next_value(self, name: str, column: pd.Series) -> Similarity:
+        """Of each row and one whose value is the next higher."""
+        order, codes = self._sorted(column)
+        counts, first = np.bincount(codes), np.flatnonzero(codes < codes.max(initial=0))
+        second = counts.cumsum()[codes[first]] + first % counts[codes[first] + 1]
+        return self._similarity(name, order[first], order[second])

@@ -1,0 +1,64 @@
+"""Refusing rows among the data that sum up other rows."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from fastgd.tabular.reading.layout import STATISTIC, SUMMARY
+from fastgd.tabular.reading.table import Table
+
+_MAY_BE_TOTAL, _TOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)", r"(?:sub-?)?totals? ?(?:[:(].*)?"
+_FOOTER_ROWS = 8  # as many as pandas' describe gives
+_COINCIDENCE = 1e-4
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
+    """Check the rows that a label calls a total, and those at the ends of the columns that were ``read``."""
+    numbers = [column.to_numpy() for column in read.values() if column.dtype == float]
+    for name in table.cells:
+        if table.conventions.kinds.get(name) != "category" and not (
+            name in read and read[name].dtype == float
+        ):
+            _check_labels(table, name, numbers)
+    count = len(table.cells)
+    for row in [0, *range(max(5, count - _FOOTER_ROWS), count)] if count > 5 else []:
+        if summary := _summary(row, numbers):
+            fault = f"is the {summary} of other rows; remove it, or move it to the middle if it is data"
+            raise ValueError(f"{table.unit} {table.cells.index[row]} {fault}")
+
+
+def _check_labels(table: Table, name: str, numbers: list[np.ndarray]) -> None:
+    """A label is a category unless its rows add up. A bare "Total" that is rare needs no such proof."""
+    text = table.text(name)
+    marked, bare = (text.str.fullmatch(each, case=False).to_numpy(bool) for each in (_MAY_BE_TOTAL, _TOTAL))
+    if 0 < bare.mean() < 0.1 or (marked.any() and any(_add_up(np.nan_to_num(v), marked) for v in numbers)):
+        fault = f"has {table.first(text[marked | bare])}; remove the rows that sum up others"
+        raise table.refusal(name, fault, "category")
+    suspects = text[text.str.fullmatch(f"(?:{SUMMARY}|{STATISTIC})", case=False)]
+    if 0 < len(suspects) <= max(1, len(text) / 50):
+        table.remark("Read as data; remove any row that sums up others", name, table.first(suspects))
+
+
+def _add_up(values: np.ndarray, marked: np.ndarray) -> bool:
+    """Whether most marked rows are the sum of the group above or below them, or of all groups."""
+    group, parts = np.cumsum(marked), np.where(marked, 0, values)
+    groups = np.array([np.bincount(group, parts), np.bincount(group, parts != 0)])
+    spans = groups[:, :-1], groups[:, 1:], groups.sum(axis=1)
+    return np.any([np.isclose(values[marked], sums, 1e-3, 0) & (n > 1) for sums, n in spans], 0).mean() > 0.5
+
+
+def _summary(row: int, numbers: list[np.ndarray]) -> str | None:
+    """Whether the row holds sums in most columns, or means in all, to more digits than chance would give."""
+    sums, chances, others = [], [], slice(row) if row else slice(1, None)
+    for values in numbers:  # one at a time, as each is copied without its missing values
+        cell, rest = values[row], values[others][~np.isnan(values[others])]
+        if np.isfinite(cell) and len(rest) and (spread := np.ptp(rest)) > 0:
+            last_digit = 10.0 ** -len(np.format_float_positional(cell).partition(".")[2])
+            sums.append(cell != 0 and math.isclose(cell, rest.sum(), rel_tol=1e-3))
+            is_mean = math.isclose(cell, rest.mean(), abs_tol=0.51 * last_digit)
+            chances.append(min(last_digit / spread, 1) if is_mean else math.nan)
+    return (
+        "sum" if sum(sums) >= max(2, len(sums) / 2) else "mean" if math.prod(chances) < _COINCIDENCE else None
+    )
