@@ -47,7 +47,7 @@ def run(
     """Run what the stores lack. The ranking needs no table's model, so one is fitted only on first use."""
     found = carry_out(plans, stores, n_jobs, watcher)
     sweeps = {
-        name: Sweep.of(each, partial(findings.of_sweep, plans[name], each, n_jobs))
+        name: Sweep.of(each, partial(findings.of_sweep, plans[name].problem, each, n_jobs))
         for name, each in found.sweeps.items()
     }
     return Suite(sweeps, found.grid, found.baseline, found.runs)

@@ -93,7 +93,7 @@ def run(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) 
     """Run what the store lacks, fit the model for a user's rows, and write the results beside the store."""
     found = carry_out(plan, store, n_jobs, watcher)
     watcher.finishing()
-    result = Sweep.of(found, partial(findings.of_sweep, plan, found, n_jobs))
+    result = Sweep.of(found, partial(findings.of_sweep, plan.problem, found, n_jobs))
     if isinstance(plan.problem, TableProblem) and plan.problem.has_final_model:
         result.tabular = result.find_tabular()  # now, so that reading the result trains no model
     if store is not None:

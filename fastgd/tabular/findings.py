@@ -3,17 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._core import archive
 from fastgd._core.metrics import R_SQUARED
+from fastgd.problems.base import Problem
 from fastgd.sweeps import saving
-from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.card import ModelCard, deciding_rows
-from fastgd.tabular.model import TableModel
+from fastgd.tabular.model import Preprocessing, TableModel
 from fastgd.tabular.problem import TableProblem
 
 
@@ -58,15 +58,11 @@ def read(path: Path, model: Any) -> Findings:
         )
 
 
-def of_sweep(plan: SweepPlan, sweep: SweepResult, n_jobs: int) -> Findings:
+def of_sweep(problem: Problem, sweep: SweepResult, n_jobs: int) -> Findings:
     """This fits the final model."""
-    problem = plan.problem
     if not isinstance(problem, TableProblem):
         return Findings()
-    split, lopsided = (
-        cast(Any, plan.workloads[plan.main_size]).split,
-        problem.splitter.imbalance(problem.pools()),
-    )
+    split, lopsided = problem.split(sweep.setup.main_size), problem.splitter.imbalance(problem.pools())
     names = list(getattr(problem.X, "columns", ()))
     is_named = len(names) == np.shape(split.train[0])[1] and all(isinstance(name, str) for name in names)
     found = Findings(
@@ -84,7 +80,10 @@ def of_sweep(plan: SweepPlan, sweep: SweepResult, n_jobs: int) -> Findings:
         found = found._replace(deciding_rows=deciding_rows(y, run.predict(X)))
     elif problem.classes is not None and len(problem.classes) == 2:
         found = found._replace(rarer_rows=min(int(np.sum(y == label)) for label in problem.classes))
-    model, card = TableModel(run, split.preprocessing) if problem.standardize else run, None
+    model, card = (
+        TableModel(run, steps) if isinstance(steps := split.preprocessing, Preprocessing) else run,
+        None,
+    )
     # A rate for each parameter fits only the sweep's own inputs and layers.
     if problem.has_final_model and not isinstance(next(iter(sweep.tuned.values())).lr, tuple):
         from fastgd.tabular.final_model import fit  # scikit-learn is slow to import

@@ -72,7 +72,6 @@ def load_dataset(
         raise ValueError(f"the target {quote(target)} cannot be dropped")
     gaps = [str(value).strip().removesuffix(".0") for value in _several(missing)]
     table.conventions = Conventions(header or names != numbered(len(names)), gaps, names, kinds)
-
     declared = frozenset(name for name, kind in kinds.items() if kind != "drop")
 
     cells, others = read_target_cells(table, target, task), [name for name in names if name != target]

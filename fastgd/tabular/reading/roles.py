@@ -35,12 +35,8 @@ class Roles:
         table, found = self.inputs.table, {}
         classes = self.y.nunique() if self.y.dtype == "category" else 0
         for name in (name for name in names if name not in self.declared):
-            column = self.columns.get(name)
-            if (
-                (named := subjects.is_named_identifier(table, name))
-                or column is None
-                or column.dtype == "category"
-            ):
+            column, named = self.columns.get(name), subjects.is_named_identifier(table, name)
+            if named or column is None or column.dtype == "category":
                 column = table.text(name).replace("", None)  # with no label pooled
             if named:
                 similarity = self.pairs.same_value(name, column).target
@@ -52,7 +48,7 @@ class Roles:
     def ambiguities(
         self, candidates: Mapping[str, Candidate], subject: Key | None, time: Key | None, find_time: bool
     ) -> Iterator[Ambiguity]:
-        """At most one about the subjects, and one about the time. A subject's column is still an input."""
+        """At most one about the subjects, and one about the time. Call it before ``leave_out``."""
         if subject is not None:
             if subject.name in candidates and not candidates[subject.name].named:
                 yield self._ambiguity(subject.name, (SUBJECT, INPUT), None, time)
@@ -78,12 +74,9 @@ class Roles:
     def leave_out(self, subject: Key, candidates: Mapping[str, Candidate]) -> None:
         """The subject's column and finer identifiers, such as a visit's, unless the user gave their kind."""
         finer = [n for n, each in candidates.items() if each.named and each.values > len(subject.labels)]
-        for name in {subject.name, *finer} - self.inputs.table.conventions.kinds.keys():
-            for by_column in (
-                self.inputs.values,
-                self.inputs.table.conventions.pooled,
-                *self.inputs.table.remarks.values(),
-            ):
+        table = self.inputs.table
+        for name in {subject.name, *finer} - table.conventions.kinds.keys():
+            for by_column in (self.inputs.values, table.conventions.pooled, *table.remarks.values()):
                 by_column.pop(name, None)
             self.inputs.readings[name] = Reading(name, LEFT_OUT, "says which rows are of one subject")
 

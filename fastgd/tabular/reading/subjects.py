@@ -53,8 +53,8 @@ def candidate(name: str, column: pd.Series, pairs: RowPairs, classes: int, in_ti
     """Labels or whole numbers whose rows are alike. In a measurement, those of the next value are too."""
     if column.dtype.kind == "M" or (column.dtype == float and (column % 1 > 0).any()):
         return None
-    shares = column.value_counts(normalize=True)
-    if len(shares) <= classes or np.square(shares).sum() > 1 / (FEWEST_UNITS - 1):  # too few to split by
+    values, shares = column.nunique(), column.value_counts(normalize=True, dropna=False)
+    if values < max(FEWEST_UNITS, classes + 1) or shares.max() > 1 / 3:  # too few to split by
         return None
     same = pairs.same_value(name, column)
     beside = pairs.next_value(name, column) if column.dtype == float else Similarity()
@@ -62,11 +62,10 @@ def candidate(name: str, column: pd.Series, pairs: RowPairs, classes: int, in_ti
     fixes_target = same.target >= STRONG
     arbitrary = fixes_target and beside.target < STRONG
     # A test on the future of known subjects is an honest one, unless their targets never change.
-    recognisable = fixes_target and own_inputs >= STRONG and 2 * len(shares) <= column.count() and not in_time
-    likely = recognisable or (
-        arbitrary and same.target == 1 and not re.fullmatch(PUBLIC_CODE, name_words(name))
-    )
-    found = Candidate(name, len(shares), same.target, False, likely)
+    recognisable = fixes_target and own_inputs >= STRONG and 2 * values <= column.count() and not in_time
+    is_constant = arbitrary and same.target == 1 and not re.fullmatch(PUBLIC_CODE, name_words(name))
+    likely = recognisable or is_constant
+    found = Candidate(name, values, same.target, False, likely)
     return found if likely or arbitrary or own_inputs > _SLIGHT else None
 
 
