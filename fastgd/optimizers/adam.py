@@ -210,11 +210,12 @@ class Adamax(WithMoments):
 
 @dataclass(frozen=True)
 class AdaBelief(WithMoments):
-    """Adam scaled by how far gradients stray from m (Zhuang et al., 2020), as in optax.
+    """Adam scaled by how far gradients stray from m (Zhuang et al., 2020), as in the paper and optax.
 
         v = β₂·v + (1 − β₂)·(g − m)² + ε
         x -= lr·m̂ / (√v̂ + ε)
 
+    It is the authors' code with ``rectify=False``; by default that adds RAdam's rectification.
     PyTorch, Keras and scikit-learn have no such rule.
 
     >>> import fastgd

@@ -13,13 +13,14 @@ from fastgd.optimizers.base import Ranges, Step, Values, bias_correction
 
 @dataclass(frozen=True)
 class AdEMAMix(WithMoments):
-    """AdamW with a second, much slower average of gradients, as in optax.
+    """AdamW with a second, much slower average of gradients, as in the authors' code.
 
         slow = β₃·slow + (1 − β₃)·g
         x -= lr·((m̂ + α·slow) / (√v̂ + ε) + weight_decay·x)
 
     Pagliardini, Ablin and Grangier, 2024: "The AdEMAMix Optimizer: Better, Faster, Older". The paper also
-    raises α and β₃ during a run. At the default β₃, ``slow`` takes thousands of steps to matter.
+    raises α and β₃ during a run. At the default β₃, ``slow`` takes thousands of steps to matter. The default
+    α is that of the authors' JAX code; their PyTorch code has 2.
 
     >>> import fastgd
     >>> optimizer = fastgd.AdEMAMix(0.1, beta3=0.99, alpha=0.5)
@@ -51,15 +52,15 @@ class AdEMAMix(WithMoments):
 
 @dataclass(frozen=True)
 class Adan(WithMoments):
-    """Adam with Nesterov's look-ahead, estimated from the change in the gradient, as in optax.
+    """Adam with Nesterov's look-ahead, estimated from the change in the gradient, as in the authors' code.
 
         d = g − the last g, and 0 on step 1
         v = β₂·v + (1 − β₂)·d
-        n = β₃·n + (1 − β₃)·(g + (1 − β₂)·d)²
-        x -= lr·((m̂ + (1 − β₂)·v̂) / (√(n̂ + ε) + ε) + weight_decay·x)
+        n = β₃·n + (1 − β₃)·(g + β₂·d)²
+        x = (x − lr·(m̂ + β₂·v̂) / (√n̂ + ε)) / (1 + lr·weight_decay)
 
     Xie et al., 2022: "Adan: Adaptive Nesterov Momentum Algorithm for Faster Optimizing Deep Models". optax
-    calls the first ε ``eps_root``. pytorch-optimizer weighs d and v̂ by β₂, not by 1 − β₂.
+    weighs d and v̂ by 1 − β₂, adds a second ε under the root, and decays the weights as AdamW does.
 
     >>> import fastgd
     >>> optimizer = fastgd.Adan(0.3, beta1=0.9)
@@ -82,7 +83,7 @@ class Adan(WithMoments):
     def constants(self, step: Array) -> Values:
         of_m, of_v, of_n = (1 / bias_correction(beta, step) for beta in (self.beta1, self.beta2, self.beta3))
         decays = *self._decays(), self.beta3, 1 - self.beta3
-        return step > 1, of_m, (1 - self.beta2) * of_v, of_n, self.eps, self.weight_decay, *decays
+        return step > 1, of_m, self.beta2 * of_v, of_n, self.eps, self.weight_decay, *decays
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
@@ -90,13 +91,14 @@ class Adan(WithMoments):
         beta1, share1, beta2, share2, beta3, share3 = decays
         d = begun * (g - last_g)
         m, v = beta1 * m + share1 * g, beta2 * v + share2 * d
-        n = beta3 * n + share3 * np.square(g + share2 * d)
-        return x - lr * ((of_m * m + of_v * v) / (np.sqrt(of_n * n + eps) + eps) + decay * x), (m, v, n, g)
+        n = beta3 * n + share3 * np.square(g + beta2 * d)
+        moved = x - lr * (of_m * m + of_v * v) / (np.sqrt(of_n * n) + eps)
+        return moved * (1 / (1 + lr * decay)), (m, v, n, g)
 
 
 @dataclass(frozen=True)
 class ADOPT(WithMoments):
-    """Adam that scales g by the v of the step before, and only then averages it, as in optax.
+    """Adam that scales g by the v of the step before, and only then averages it, as in the authors' code.
 
         m = β₁·m + (1 − β₁)·clip(g / max(√v, ε), ±(t − 1)^¼)
         v = β₂·v + (1 − β₂)·g²,  and g² on step 1, which leaves x where it is

@@ -47,10 +47,11 @@ class CautiousAdamW(AdamW):
     """AdamW that moves a parameter only where m and g agree, and moves those further.
 
         agree = m·g > 0
-        x -= lr·(agree·n / (Σ agree + 1)·m̂ / (√v̂ + ε) + weight_decay·x),  for a layer of n parameters
+        x -= lr·(agree / max(mean(agree), 0.001)·m̂ / (√v̂ + ε) + weight_decay·x)
 
-    Liang et al., 2024: "Cautious Optimizers: Improving Training with One Line of Code". The mask is
-    pytorch-optimizer's, and the rest is PyTorch's AdamW.
+    Liang et al., 2024: "Cautious Optimizers: Improving Training with One Line of Code". The mean is over a
+    layer's weights, or its biases. The defaults are AdamW's; the authors' code has ε = 1e-6 and no weight
+    decay. pytorch-optimizer scales n parameters by n / (Σ agree + 1), which halves a lone one's step.
 
     >>> import fastgd
     >>> optimizer = fastgd.CautiousAdamW(0.1, weight_decay=0)
@@ -64,7 +65,7 @@ class CautiousAdamW(AdamW):
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         decay, unbias_m, unbias_v, eps, *decays = constants
         m, v = moments(state[0], state[1], g, decays)
-        agree = m * g > 0
-        boost = x.size / (np.sum(agree) + 1)
+        agree = m * np.sign(g) > 0  # m·g could underflow
+        boost = 1 / np.maximum(np.mean(agree), 0.001)
         step = np.where(agree, m, 0) / (np.sqrt(v) * unbias_v + eps)
         return x - lr * decay * x - lr * unbias_m * boost * step, (m, v)

@@ -35,8 +35,10 @@ class Muon(AdamW):
         W -= lr·(√max(1, outputs / inputs)·X + weight_decay·W)
 
     Jordan et al., 2024: "Muon: An optimizer for hidden layers in neural networks". PyTorch calls β
-    ``momentum``, and iterates in bfloat16. optax corrects M's bias, has no weight decay by default, and gives
-    the rest to Adam with Nesterov's look-ahead.
+    ``momentum``, and iterates in bfloat16. So does the authors' code, which adds 1e-7 to the norm where
+    PyTorch takes the larger, has no weight decay by default, and gives AdamW its own rate and β₂ = 0.95.
+    optax corrects M's bias, has no weight decay by default, and gives the rest to Adam with Nesterov's
+    look-ahead.
 
     >>> import numpy as np
     >>> import fastgd

@@ -13,7 +13,7 @@ from fastgd.optimizers.base import Ranges, Step, Values
 
 @dataclass(frozen=True)
 class ScheduleFreeAdamW(WithMoments):
-    """Averages the iterates in place of lowering the rate, as in optax.
+    """Averages the iterates in place of lowering the rate, as in the authors' code.
 
     z starts at x. Gradients are taken at x, and what is scored and returned is the average a.
 
@@ -21,8 +21,8 @@ class ScheduleFreeAdamW(WithMoments):
         a += (z − a)·w / Σw,  where w is the square of the highest rate so far
         x = β₁·a + (1 − β₁)·z
 
-    Defazio et al., 2024: "The Road Less Scheduled". For a warm-up, give ``fastgd.Warmup`` as the rate;
-    optax then takes w from the next step's rate, and we from this step's.
+    Defazio et al., 2024: "The Road Less Scheduled". For a warm-up, give ``fastgd.Warmup`` as the rate. It
+    starts from 0, a step behind the authors' ``warmup_steps``. optax takes w from the next step's rate.
 
     >>> import fastgd
     >>> optimizer = fastgd.ScheduleFreeAdamW(0.5)
@@ -55,15 +55,17 @@ class ScheduleFreeAdamW(WithMoments):
 class Prodigy(WithMoments):
     """AdamW that finds its own rate d, from how far it has come. Leave ``lr`` at 1, or on a schedule from 1.
 
-    As in optax, d starts at ``d0`` and x₀ at x, m and v are Adam's for the gradient d·g, and
+    As in the authors' code, d starts at ``d0`` and x₀ at x, m and v are Adam's for the gradient d·g, and
 
-        γ = lr·d·√(1 − β₂ᵗ) / (1 − β₁ᵗ)
+        γ = lr·d
         r = √β₂·r + Σ γ·d·g·(x₀ − x)      s = √β₂·s + γ·d·g
         d = max(d, r / Σ|s|)
         x -= γ·(m / (√v + d·ε) + weight_decay·x)
 
-    Mishchenko and Defazio, 2023: "Prodigy: An Expeditiously Adaptive Parameter-Free Learner". While every
-    gradient has been zero, d stays as it is; in optax it becomes NaN.
+    Nothing changes at a rate of zero, or while every gradient has been zero.
+
+    Mishchenko and Defazio, 2023: "Prodigy: An Expeditiously Adaptive Parameter-Free Learner". optax
+    multiplies γ by Adam's bias correction, √(1 − β₂ᵗ) / (1 − β₁ᵗ), which the authors leave off by default.
 
     >>> import fastgd
     >>> optimizer = fastgd.Prodigy(1)
@@ -80,18 +82,17 @@ class Prodigy(WithMoments):
     rate_scale = 10.0
 
     def constants(self, step: Array) -> Values:
-        unbias_m, unbias_v = self._unbias(step)
-        own = self.d0, math.sqrt(self.beta2), self.eps, self.weight_decay
-        return step == 1, unbias_m / unbias_v, *own, *self._decays()
+        return step == 1, self.d0, math.sqrt(self.beta2), self.eps, self.weight_decay, *self._decays()
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-        (m, v, s, x0, d, r), (first, unbias, d0, beta3, eps, decay, *decays) = state, constants
+        (m, v, s, x0, d, r), (first, d0, beta3, eps, decay, *decays) = state, constants
         x0, d = np.where(first, x, x0), np.where(first, d0, d)
-        rate = lr * d * unbias
-        m, v = moments(m, v, d * g, decays)
+        rate, active = lr * d, lr > 0
         pull = rate * (d / d0) * g  # r and s are both over d0, which keeps them within float32's range
-        r, s = beta3 * r + np.sum(pull * (x0 - x)), beta3 * s + pull
-        spread = np.sum(abs(s))
+        updated = *moments(m, v, d * g, decays), beta3 * s + pull
+        m, v, s = (np.where(active, new, old) for new, old in zip(updated, (m, v, s), strict=True))
+        spread = np.sum(np.where(active, abs(s), 0))
+        r = np.where(spread > 0, beta3 * r + np.sum(pull * (x0 - x)), r)
         d = np.maximum(d, np.where(spread > 0, r / spread, 0))
-        return x - rate * (m / (np.sqrt(v) + d * eps) + decay * x), (m, v, s, x0, d, r)
+        return x - rate * (spread > 0) * (m / (np.sqrt(v) + d * eps) + decay * x), (m, v, s, x0, d, r)

@@ -37,7 +37,7 @@ def _refreshed(Q: Any, S: Any) -> tuple[Any, Any]:
 
 @dataclass(frozen=True)
 class SOAP(WithMoments):
-    """Adam, run in the eigenbasis of each layer's gradients, as in pytorch-optimizer.
+    """Adam, run in the eigenbasis of each layer's gradients, as in the authors' code.
 
     For each layer's weights W, with G̃ = Q_Lᵀ·G·Q_R and M̃ likewise:
 
