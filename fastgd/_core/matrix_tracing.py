@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastgd._core.tracing import Node, Shape, Trace, Traced, Untraceable, run_traced
-from fastgd._core.updates import RULE_CONSTANTS, Matrix, Rule
+from fastgd._core.updates import Matrix, Rule
 
 Choices = dict[int, bool]  # whether the constant in each of these columns is other than zero
 
@@ -168,11 +168,9 @@ def record_matrix(
 
     squares = [(side, side) for _, side in matrix.squares]
     shapes = [*[matrix.shape] * (1 + rule.slots), *[()] * rule.scalars, *squares]
-    first = RULE_CONSTANTS + rule.constants
+    columns = range(rule.columns.stop, rule.columns.stop + rule.matrix_constants)
     try:
-        trace = run_traced(
-            rule.matrix_step, new_input, rule, shapes, range(first, first + rule.matrix_constants)
-        )
+        trace = run_traced(rule.matrix_step, new_input, shapes, columns, rule.has_rates)
     except _Undecided as asked:
         for answer in (False, True):
             yield from record_matrix(rule, matrix, dtype, made | {asked.args[0]: answer})

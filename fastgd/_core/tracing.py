@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from fastgd._core import checks
-from fastgd._core.updates import RATE, RULE_CONSTANTS, Rule
+from fastgd._core.updates import RATE
 
 # By NumPy's names.
 ELEMENTWISE = frozenset(
@@ -31,6 +31,7 @@ ELEMENTWISE = frozenset(
         "sign",
         "maximum",
         "minimum",
+        "nextafter",
         "clip",
         "where",
         "less",
@@ -155,14 +156,14 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 def run_traced(
     step: Callable[..., Any],
     new_input: Callable[[Shape, str, int], Traced],
-    rule: Rule,
     shapes: Sequence[Shape],
-    columns: range,
+    columns: Sequence[int],
+    has_rates: bool,
 ) -> Trace:
     """``shapes`` are those of x and of each value of state, and ``columns`` hold the constants."""
     x, g = new_input(shapes[0], "x", 0), new_input(shapes[0], "g", 0)
     lr = new_input((), "constant", RATE)
-    if rule.has_rates:
+    if has_rates:
         lr = lr * new_input(shapes[0], "rates", 0)
     state = tuple(new_input(shape, "state", index) for index, shape in enumerate(shapes[1:]))
     constants = tuple(new_input((), "constant", column) for column in columns)
@@ -177,13 +178,17 @@ def run_traced(
     return Trace(tuple(x._nodes), tuple(results))
 
 
-def record(rule: Rule) -> Trace:
-    """What ``rule.step`` does to one flat part of the parameters."""
+def record(
+    step: Callable[..., Any],
+    columns: Sequence[int],
+    slots: int = 0,
+    scalars: int = 0,
+    has_rates: bool = False,
+) -> Trace:
+    """What ``step`` does to one flat part of the parameters."""
     nodes: list[Node] = []
 
     def new_input(shape: Shape, source: str, index: int) -> Traced:
         return Traced(nodes, Node("input", (), shape, (source, index)))
 
-    shapes = [FLAT] * (1 + rule.slots) + [()] * rule.scalars
-    columns = range(RULE_CONSTANTS, RULE_CONSTANTS + rule.constants)
-    return run_traced(rule.step, new_input, rule, shapes, columns)
+    return run_traced(step, new_input, [FLAT] * (1 + slots) + [()] * scalars, columns, has_rates)

@@ -8,13 +8,16 @@ import numpy as np
 from fastgd._core.records import Array
 
 # The columns of a step's constants. The rule's own follow these, and then the matrix rule's.
-RATE, CLIP_NORM, CLIP_VALUE, AVERAGE, RULE_CONSTANTS = range(5)
+RATE, CLIP_NORM, CLIP_VALUE, AVERAGE_SHARE, DITHER, RULE_CONSTANTS = range(6)
+# What a flat part of the parameters is: a layer's weights, its biases, or a vector that has no layers.
+ROLES = ("weight", "bias", "vector")
+WEIGHT, BIAS, VECTOR = range(3)
 
 
 class Rule(NamedTuple):
     """An optimizer's arithmetic, without its settings."""
 
-    step: Callable[..., Any]
+    steps: tuple[Callable[..., Any], ...]  # for each of ROLES
     slots: int
     scalars: int
     constants: int
@@ -26,10 +29,18 @@ class Rule(NamedTuple):
     averages: bool = False
 
     @property
+    def functions(self) -> set[Callable[..., Any]]:
+        return {*self.steps, self.matrix_step or self.steps[0]}
+
+    @property
     def is_built_in(self) -> bool:
         """A user's rule is recorded on every use, since a global that it reads may have changed."""
-        functions = self.step, self.matrix_step or self.step
-        return all(str(function.__module__).startswith("fastgd.optimizers.") for function in functions)
+        return all(str(function.__module__).startswith("fastgd.optimizers.") for function in self.functions)
+
+    @property
+    def columns(self) -> range:
+        """Where a step's constants hold those of the flat rules."""
+        return range(RULE_CONSTANTS, RULE_CONSTANTS + self.constants)
 
 
 class Matrix(NamedTuple):
@@ -44,7 +55,7 @@ class Parts(NamedTuple):
     """The parameters, cut into the pieces that a rule is given one at a time."""
 
     size: int
-    vectors: tuple[tuple[int, int], ...]  # start, stop
+    vectors: tuple[tuple[int, int, int], ...]  # start, stop, role
     matrices: tuple[Matrix, ...]
     state_rows: int  # without the average
 

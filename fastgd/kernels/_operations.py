@@ -18,6 +18,14 @@ def power(x: Value, exponent: Value | float) -> Value:
     return result if exponent >= 0 else 1 / result
 
 
+def _next_after(x: Value, toward: Value) -> Value:
+    """Floats of one sign are in the order of their bits."""
+    start = where(x == 0, copysign(0, toward), x)
+    bits = start.reinterpret()
+    moved = where((toward > x) == (bits >= 0), bits + 1, bits - 1).reinterpret()
+    return where((x < toward) | (x > toward), moved, where(x != x, x, toward))
+
+
 def _truth(compare: Callable[[Any, Any], Value]) -> Callable[[Value, Any], Value]:
     return lambda a, b: compare(a, b).to(a.element)
 
@@ -39,6 +47,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "sign": lambda x: where(abs(x) > 0, copysign(1, x), x),
     "maximum": lambda a, b: where(a != a, a, at_least(b, a)),
     "minimum": lambda a, b: where(a != a, a, at_most(b, a)),
+    "nextafter": _next_after,
     "clip": lambda x, low, high: at_most(at_least(x, low), high),
     "where": lambda condition, yes, no: where(condition != 0, yes, no),
     "less": _truth(operator.lt),

@@ -10,34 +10,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype, types
 
-from fastgd._core import tracing
+from fastgd._core import stages, tracing
 from fastgd._core.records import Array
-from fastgd._core.updates import AVERAGE, CLIP_NORM, CLIP_VALUE, RULE_CONSTANTS, Parts, Rule, Update
+from fastgd._core.updates import Parts, Rule, Update
 from fastgd.kernels import _jit, _numba
 from fastgd.kernels._matrix_interpreter import interpret
 from fastgd.kernels._matrix_programs import Program, write_program
 from fastgd.kernels._passes import Operands, Part, Passes
 from fastgd.kernels._simd import (
-    F64,
     VECTOR_BYTES,
     Pointer,
     Value,
     Variable,
     advance,
-    at_least,
-    at_most,
     call_address,
     loop,
     routine,
-    sqrt,
-    where,
+    when,
 )
-from fastgd.kernels._vectors import total, vectors
 from fastgd.kernels.buffers import aligned
 
 # ``Update.rule`` is a table of integers: how many constants a step has, the state's row for the average,
 # where the matrix program starts, and how many stages a step has. Their addresses follow, with space for
-# four; then the start and the stop of each flat part; then the program.
+# four; then each flat part's start, stop and which trace it takes; then the program.
 _COLUMNS, _AVERAGE_ROW, _PROGRAM, _STAGE_COUNT, _STAGES, _BOUNDS = 0, 1, 2, 3, 4, 8
 _compiled: dict[Hashable, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
 
@@ -63,39 +58,34 @@ def _stage(dtype: np.dtype, body: Callable[..., None], *settings: Hashable) -> i
     return entry[0]
 
 
-def _constant(row: Pointer, column: int, in_lanes: bool) -> Value:
-    return (row + column * row.lanes).load() if in_lanes else row[column]
+_CLIP = tracing.record(stages.clip, stages.CLIP_COLUMNS)
+_AVERAGE = tracing.record(stages.average, stages.AVERAGE_COLUMNS)
 
 
-def _clip(in_lanes: bool, operands: Operands) -> None:
-    g, squares = operands.g, Variable(operands.g.zeros().to(F64))  # float32's squares could overflow
-    for i, mask in vectors(operands.size, g.lanes):
-        wide = (g + i).load(mask).to(F64)
-        squares.add_product(wide, wide)
-    norm = sqrt(squares.value if in_lanes else total(squares.value))
-    most_norm, most_value = (_constant(operands.row, column, in_lanes) for column in (CLIP_NORM, CLIP_VALUE))
-    shrink = where(norm > most_norm.to(F64), most_norm.to(F64) / norm, 1).to(g.element)
-    for i, mask in vectors(operands.size, g.lanes):
-        (g + i).store(at_least(at_most((g + i).load(mask) * shrink, most_value), -most_value), mask)
+def _clip(trace: tracing.Trace, in_lanes: bool, operands: Operands) -> None:
+    Part(
+        Passes(trace), operands._replace(x=operands.g), operands.size.like(0), operands.size, in_lanes
+    ).emit()
 
 
-def _flat_parts(trace: tracing.Trace, in_lanes: bool, operands: Operands) -> None:
-    table, passes = operands.table, Passes(trace)
-    for i in advance(Variable(_BOUNDS), table[_PROGRAM], 2):
-        Part(passes, operands, table[i], table[i + 1], in_lanes).emit()
+def _flat_parts(traces: tuple[tracing.Trace, ...], in_lanes: bool, operands: Operands) -> None:
+    table = operands.table
+    for i in advance(Variable(_BOUNDS), table[_PROGRAM], 3):
+        for number, trace in enumerate(traces):
+            with when(table[i + 2] == number):
+                Part(Passes(trace), operands, table[i], table[i + 1], in_lanes).emit()
 
 
 def _matrices(operands: Operands) -> None:
     interpret(operands.table + operands.table[_PROGRAM], operands)
 
 
-def _average(slot: int | None, in_lanes: bool, operands: Operands) -> None:
+def _average(trace: tracing.Trace, slot: int | None, in_lanes: bool, operands: Operands) -> None:
     weights = operands.x if slot is None else operands.state + slot * operands.size
     mean = operands.state + operands.table[_AVERAGE_ROW] * operands.size
-    kept = _constant(operands.row, AVERAGE, in_lanes)
-    for i, mask in vectors(operands.size, mean.lanes):
-        new = (weights + i).load(mask)
-        (mean + i).store(new + kept * ((mean + i).load(mask) - new), mask)
+    Part(
+        Passes(trace), operands._replace(x=mean, g=weights), operands.size.like(0), operands.size, in_lanes
+    ).emit()
 
 
 class _Prepared(NamedTuple):
@@ -110,18 +100,25 @@ def _scratch_rows(trace: tracing.Trace) -> int:
 
 
 def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared:
-    trace, in_lanes, width = tracing.record(rule), lanes > 0, lanes or 1
-    program = Program(np.empty(0, np.intp), {}, _scratch_rows(trace) * parts.size * width)
-    stages = [_stage(dtype, _clip, in_lanes)] if rule.clips else []
-    stages.append(_stage(dtype, _flat_parts, trace, in_lanes))
+    in_lanes, width = lanes > 0, lanes or 1
+    steps = list(dict.fromkeys(rule.steps[role] for _, _, role in parts.vectors))
+    traces = tuple(
+        tracing.record(step, rule.columns, rule.slots, rule.scalars, rule.has_rates) for step in steps
+    )
+    scratch_rows = max(map(_scratch_rows, traces + (_CLIP,) * rule.clips + (_AVERAGE,) * rule.averages))
+    program = Program(np.empty(0, np.intp), {}, scratch_rows * parts.size * width)
+    calls = [_stage(dtype, _clip, _CLIP, in_lanes)] if rule.clips else []
+    calls.append(_stage(dtype, _flat_parts, traces, in_lanes))
     if parts.matrices:
         program = write_program(rule, parts, dtype, program.scratch)
-        stages.append(_stage(dtype, _matrices))
+        calls.append(_stage(dtype, _matrices))
     if rule.averages:
-        stages.append(_stage(dtype, _average, rule.scored_slot, in_lanes))
-    bounds = [bound * width for part in parts.vectors for bound in part]
-    columns = RULE_CONSTANTS + rule.constants + rule.matrix_constants
-    header = [columns, parts.state_rows, _BOUNDS + len(bounds), len(stages), *stages, 0, 0, 0][:_BOUNDS]
+        calls.append(_stage(dtype, _average, _AVERAGE, rule.scored_slot, in_lanes))
+    bounds = []
+    for start, stop, role in parts.vectors:
+        bounds += [start * width, stop * width, steps.index(rule.steps[role])]
+    columns = rule.columns.stop + rule.matrix_constants
+    header = [columns, parts.state_rows, _BOUNDS + len(bounds), len(calls), *calls, 0, 0, 0][:_BOUNDS]
     return _Prepared(np.concatenate([header + bounds, program.code]), program.literals, program.scratch)
 
 

@@ -82,6 +82,11 @@ class Optimizer(ABC):
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         """The next parameters and their next state, as NumPy arithmetic."""
 
+    def rule_for(self, role: str) -> Callable[..., Step]:
+        """The rule for a layer's ``"weight"`` or ``"bias"``, or for a ``"vector"``: a function's x, or
+        without ``per_layer`` all the parameters. They share their constants and the layout of their state."""
+        return self.rule
+
     def __post_init__(self) -> None:
         if not callable(self.lr):
             if isinstance(self.lr, str) or not hasattr(self.lr, "__len__") or np.ndim(self.lr) == 0:

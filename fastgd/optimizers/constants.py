@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.arithmetic import dither
 from fastgd._core.records import Array
-from fastgd._core.updates import AVERAGE, CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS
+from fastgd._core.updates import AVERAGE_SHARE, CLIP_NORM, CLIP_VALUE, DITHER, RATE, RULE_CONSTANTS
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.schedules import Schedule
 
@@ -39,7 +40,8 @@ def _without_rates(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype
     with np.errstate(over="ignore"):
         table[:, CLIP_NORM] = optimizer.clip_norm or math.inf
         table[:, CLIP_VALUE] = optimizer.clip_value or math.inf
-        table[:, AVERAGE] = optimizer.average * (step > 1) if optimizer.average else 0
+        table[:, AVERAGE_SHARE] = 1 - optimizer.average * (step > 1) if optimizer.average else 1
+        table[:, DITHER] = dither(step) if optimizer.average else 0
         for column, value in enumerate((*own, *for_matrices), RULE_CONSTANTS):
             table[:, column] = value
     return table

@@ -1,10 +1,12 @@
 """Adam with a step that depends on sums over one layer's weights, or over its biases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from fastgd._core.arithmetic import normalised
 from fastgd._core.records import Array
 from fastgd.optimizers.adam import WITH_WEIGHT_DECAY, AdamW, WithMoments, moments
 from fastgd.optimizers.base import Ranges, Step, Values
@@ -12,12 +14,16 @@ from fastgd.optimizers.base import Ranges, Step, Values
 
 @dataclass(frozen=True)
 class LAMB(WithMoments):
-    """AdamW that moves each layer by the same share of its norm, as in optax.
+    """AdamW that moves each layer's weights by the same share of their norm, as in the authors' code.
 
         u = m̂ / (√v̂ + ε) + weight_decay·x
         x -= lr·u·‖x‖ / ‖u‖,  or lr·u if either norm is zero
 
-    You et al., 2020: "Large Batch Optimization for Deep Learning: Training BERT in 76 minutes".
+    With that trust ratio a lone number could never change sign. So biases, a function's x and a layer of
+    one weight move by lr·u, as in AdamW.
+
+    You et al., 2020: "Large Batch Optimization for Deep Learning: Training BERT in 76 minutes". The BERT
+    recipe exempts biases from weight decay too. optax gives a trust ratio to every array.
 
     >>> import fastgd
     >>> optimizer = fastgd.LAMB(fastgd.CosineDecay(0.05, 300))
@@ -33,13 +39,16 @@ class LAMB(WithMoments):
     def constants(self, step: Array) -> Values:
         return self.weight_decay, *super().constants(step)
 
+    def rule_for(self, role: str) -> Callable[..., Step]:
+        return self.rule if role == "weight" else AdamW.rule
+
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         decay, unbias_m, unbias_v, eps, *decays = constants
         m, v = moments(state[0], state[1], g, decays)
         u = unbias_m * m / (np.sqrt(v) * unbias_v + eps) + decay * x
-        size, length = np.linalg.norm(x), np.linalg.norm(u)
-        return x - lr * np.where((size == 0) | (length == 0), 1, size / length) * u, (m, v)
+        (_, norm), (direction, _) = normalised(x), normalised(u)
+        return x - lr * np.where((norm > 0) & (x.size > 1), norm * direction, u), (m, v)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastgd._core.arithmetic import normalised
 from fastgd._core.records import Array
 from fastgd.optimizers.adam import AdamW
 from fastgd.optimizers.base import Ranges, Step, Values
@@ -14,7 +15,8 @@ def _orthogonalised(X: Any) -> Any:
     """X with its singular values near 1, by five Newton-Schulz steps."""
     if X.shape[0] < X.shape[1]:  # so that A is the smaller square
         return _orthogonalised(X.T).T
-    X = X * (1 / np.maximum(np.linalg.norm(X), 1e-7))
+    direction, norm = normalised(X)
+    X = direction * np.minimum(norm / 1e-7, 1)  # X / max(norm, 1e-7)
     for _ in range(5):
         A = X.T @ X
         X = 3.4445 * X + X @ (-4.775 * A + 2.0315 * (A @ A))

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fastgd._core.arithmetic import dither, dithered_add
 from fastgd._core.records import Array
 from fastgd.optimizers.adam import WITH_WEIGHT_DECAY, WithMoments, moments
 from fastgd.optimizers.base import Ranges, Step, Values
@@ -37,17 +38,21 @@ class ScheduleFreeAdamW(WithMoments):
     wants_decay = False
 
     def constants(self, step: Array) -> Values:
-        return step == 1, self._unbias(step)[1], self.eps, self.weight_decay, *self._decays()[1:]
+        own = self._unbias(step)[1], self.eps, self.weight_decay
+        return step == 1, dither(step), *own, *self._decays()[1:]
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-        (a, z, v, w, total), (first, unbias_v, eps, decay, share1, beta2, share2) = state, constants
+        (a, z, v, w, total), (first, threshold, unbias_v, eps, decay, share1, beta2, share2) = (
+            state,
+            constants,
+        )
         a, z = np.where(first, x, a), np.where(first, x, z)
         v = beta2 * v + share2 * g * g
         z = z - lr * (g / (np.sqrt(v) * unbias_v + eps) + decay * x)
         w = np.maximum(w, lr * lr)
-        total = total + w
-        a = a + (z - a) * np.where(total > 0, w / total, 1)
+        total = dithered_add(total, w, threshold)
+        a = dithered_add(a, (z - a) * np.where(total > 0, w / total, 1), threshold)
         return a + share1 * (z - a), (a, z, v, w, total)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastgd._core import checks, tracing
 from fastgd._core.matrix_tracing import record_matrix
-from fastgd._core.updates import RULE_CONSTANTS, Matrix, Rule
+from fastgd._core.updates import ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.constants import step_constants
 
@@ -19,7 +19,7 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
     optimizer = optimizers[0]
     for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
     return Rule(
-        step=optimizer.rule,
+        steps=tuple(map(optimizer.rule_for, ROLES)),
         slots=optimizer.slots,
         scalars=optimizer.scalars,
         constants=columns - RULE_CONSTANTS - for_matrices,
@@ -37,7 +37,7 @@ def _record(rule: Rule, sides: tuple[str, ...]) -> tracing.Trace | None:
         for shape in [(2, 3), (3, 2)] if rule.matrix_step else []:
             squares = tuple((0, shape[side == "outputs"]) for side in sides)
             list(record_matrix(rule, Matrix(0, shape, squares), _DOUBLE))
-        return tracing.record(rule)
+        return tracing.record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
     except (ValueError, TypeError):  # if the rule is at fault, NumPy will say so when it runs it
         return None
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import checks
+from fastgd._core import checks, stages
 from fastgd._core.records import Array
-from fastgd._core.updates import AVERAGE, CLIP_NORM, CLIP_VALUE, RATE, RULE_CONSTANTS, Parts, Rule, Update
-from fastgd.reference.sums import sum_of_squares
+from fastgd._core.updates import RATE, RULE_CONSTANTS, Parts, Rule, Update
 
 _FLUSH_EVERY = 32
 
@@ -26,13 +25,14 @@ def _step_part(step: Callable[..., Any], cells: Sequence[Array], g: Array, lr: A
 
 
 def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
-    state, split = update.state, RULE_CONSTANTS + rule.constants
+    state, split = update.state, rule.columns.stop
     slots, scalars = state[: rule.slots], state[rule.slots : rule.slots + rule.scalars]
     lr = row[RATE] * update.rates if rule.has_rates else row[RATE]
-    for start, stop in parts.vectors:
+    for start, stop, role in parts.vectors:
         part = slice(start, stop)
         cells = [x[part], *slots[:, part], *(scalar[start, ...] for scalar in scalars)]
-        _step_part(rule.step, cells, g[part], lr[part] if rule.has_rates else lr, row[RULE_CONSTANTS:split])
+        rates = lr[part] if rule.has_rates else lr
+        _step_part(rule.steps[role], cells, g[part], rates, row[RULE_CONSTANTS:split])
     for start, shape, squares in parts.matrices:
         assert rule.matrix_step
         part = slice(start, start + math.prod(shape))
@@ -50,13 +50,13 @@ def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, r
 
 def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
     if rule.clips:
-        if (norm := math.sqrt(sum_of_squares(g))) > row[CLIP_NORM]:
-            g = g * (float(row[CLIP_NORM]) / norm)
-        g = np.clip(g, -row[CLIP_VALUE], row[CLIP_VALUE])
+        g, _ = stages.clip(g, None, None, (), row.take(stages.CLIP_COLUMNS))
     _apply_rules(rule, parts, update, x, g, row)
     if rule.averages:
         weights = x if rule.scored_slot is None else update.state[rule.scored_slot]
-        update.scored[:] = weights + row[AVERAGE] * (update.scored - weights)
+        update.scored[:] = stages.average(update.scored, weights, None, (), row.take(stages.AVERAGE_COLUMNS))[
+            0
+        ]
 
 
 def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array]:

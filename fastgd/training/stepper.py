@@ -11,7 +11,7 @@ import numpy as np
 from fastgd._core import checks
 from fastgd._core.backends import Backend
 from fastgd._core.records import Array
-from fastgd._core.updates import Matrix, Parts, Update
+from fastgd._core.updates import BIAS, VECTOR, WEIGHT, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
 from fastgd.optimizers.traits import rule_of
@@ -29,7 +29,7 @@ def _cut(optimizer: Optimizer, size: int, sizes: Sequence[int] | Array | None) -
     """The pieces that the optimizer's rules take, and how many rows their state needs."""
     rows = optimizer.slots + optimizer.scalars
     if sizes is None or not (optimizer.per_layer or optimizer.matrix_rule):
-        return Parts(size, ((0, size),), (), rows)
+        return Parts(size, ((0, size, VECTOR),), (), rows)
     layers = list(pairwise(map(int, sizes)))
     hidden_only = checks.one_of("matrices", optimizer.matrices, ("hidden", "all")) == "hidden"
     as_matrices = len(layers) - hidden_only if optimizer.matrix_rule else 0
@@ -49,9 +49,9 @@ def _cut(optimizer: Optimizer, size: int, sizes: Sequence[int] | Array | None) -
                 filled += side * side
             matrices.append(Matrix(start, (inputs, outputs), tuple(squares)))
         else:
-            vectors.append((start, biases))
+            vectors.append((start, biases, WEIGHT))
         start = biases + outputs
-        vectors.append((biases, start))
+        vectors.append((biases, start, BIAS))
     return Parts(size, tuple(vectors), tuple(matrices), -(-filled // size))
 
 

@@ -19,7 +19,7 @@ from fastgd.optimizers.constants import step_constants
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE
 
 EACH = pytest.mark.parametrize("kind", OPTIMIZERS.values(), ids=OPTIMIZERS)
-WITH_SUMS = (fastgd.Prodigy, fastgd.LAMB, fastgd.CautiousAdamW)
+WITH_SUMS = (fastgd.Prodigy, fastgd.CautiousAdamW)  # LAMB has them only for a layer's weights
 BACKENDS = pytest.mark.parametrize("backend", ["numba", "numpy"])
 X = np.random.default_rng(0).normal(size=(40, 3))
 Y = X @ [1, -2, 0.5] + np.sin(9 * X[:, 0])
@@ -90,7 +90,7 @@ def test_decays_of_zero_give_finite_constants(kind):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in OPTIMIZERS.values() if kind not in (*WITH_SUMS, fastgd.SOAP)]
+    "kind", [kind for kind in OPTIMIZERS.values() if kind not in (*WITH_SUMS, fastgd.LAMB, fastgd.SOAP)]
 )
 @BACKENDS
 def test_each_parameter_follows_its_own_rate(kind, backend):
@@ -100,7 +100,7 @@ def test_each_parameter_follows_its_own_rate(kind, backend):
     assert_allclose(fit(kind(rates), rows=rows, backend=backend).params, separate, rtol=1e-9)
 
 
-@pytest.mark.parametrize("kind", [*WITH_SUMS, fastgd.Muon, fastgd.SOAP])
+@pytest.mark.parametrize("kind", [*WITH_SUMS, fastgd.LAMB, fastgd.Muon, fastgd.SOAP])
 def test_rules_that_mix_parameters_take_a_rate_for_each(kind, backend):
     train = partial(
         fastgd.train, fastgd.Network((2,), loss="mse"), X, Y, epochs=12, batch_size=20, backend=backend
