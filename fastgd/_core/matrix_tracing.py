@@ -14,7 +14,7 @@ import numpy as np
 from fastgd._core.tracing import Node, Shape, Trace, Traced, Untraceable, run_traced
 from fastgd._core.updates import Matrix, Rule
 
-Choices = dict[int, bool]  # whether the constant in each of these columns is other than zero
+Choices = tuple[tuple[int, bool], ...]  # columns, each with whether its constant is other than zero
 
 
 class _Undecided(Exception):
@@ -32,7 +32,7 @@ class TracedMatrix(Traced):
 
     functions = (*Traced.functions, "transpose", "trace", "outer", "argsort", "eigh", "qr")
     dtype: np.dtype
-    _choices: Choices
+    _choices: dict[int, bool]
     _is_order = False  # from np.argsort
 
     def _new(self, operation: str, operands: Sequence[Traced], shape: Shape, value: Any = None) -> Self:
@@ -42,7 +42,8 @@ class TracedMatrix(Traced):
 
     def _lift(self, value: Any) -> Self:
         if isinstance(value, np.ndarray) and value.ndim <= 2 and value.size:
-            return self._new("array", (), value.shape, value.astype(self.dtype))
+            array = self._new("array", (), value.shape, value.astype(self.dtype).tobytes())
+            return array._typed(value.dtype == np.bool_)
         return super()._lift(value)
 
     def _elementwise(self, name: str, operands: Sequence[Self]) -> Self:
@@ -62,13 +63,13 @@ class TracedMatrix(Traced):
 
     def _viewed(self, shape: Shape) -> Self:
         """The same rows, with leading axes of length one added or dropped."""
-        return self._new("view", [self], shape)
+        return self._new("view", [self], shape)._typed(self._is_bool)
 
     @functools.cached_property
     def T(self) -> Self:
         if len(self.shape) < 2:
             return self
-        transposed = self._new("transpose", [self], self.shape[::-1])
+        transposed = self._new("transpose", [self], self.shape[::-1])._typed(self._is_bool)
         transposed.__dict__["T"] = self
         return transposed
 
@@ -78,15 +79,14 @@ class TracedMatrix(Traced):
     def _column(self) -> Self:
         return self._viewed((1, self.size)).T
 
-    def _matmul(self, other: Any) -> Self:
+    def _matmul(self, other: Any) -> Any:
         other = self._lift(other)
         if not self.shape or not other.shape or self.shape[-1] != other.shape[0]:
             raise ValueError(f"an optimizer's rule multiplies shapes {self.shape} and {other.shape}")
         if len(other.shape) == 1:
             return other @ self.T if len(self.shape) == 2 else self._vdot(other)
-        return self._new("product", [self, other], (*self.shape[:-1], other.shape[1]))
-
-    _dot = _matmul
+        product = self._new("product", [self, other], (*self.shape[:-1], other.shape[1]))
+        return product > 0 if self._is_bool and other._is_bool else product
 
     def _outer(self, other: Any) -> Any:
         return self._column() * other
@@ -129,7 +129,7 @@ class TracedMatrix(Traced):
         elif isinstance(index, TracedMatrix) and index._is_order:
             return (index._column() == np.arange(len(self))) @ self
         elif isinstance(index, slice) or (isinstance(index, np.ndarray) and index.dtype.kind in "iu"):
-            return np.eye(len(self))[index] @ self
+            return np.eye(len(self), dtype=bool)[index] @ self
         raise Untraceable("indexing other than A[order] and A[:, order]")
 
     def _eigh(self) -> tuple[Any, Any]:
@@ -154,12 +154,12 @@ class TracedMatrix(Traced):
 
 
 def record_matrix(
-    rule: Rule, matrix: Matrix, dtype: np.dtype, choices: Choices | None = None
+    rule: Rule, matrix: Matrix, dtype: np.dtype, choices: Choices = ()
 ) -> Iterator[tuple[Choices, Trace]]:
     """A trace for each way through the ``if`` statements of ``rule.matrix_step``, and when it holds."""
     assert rule.matrix_step
     nodes: list[Node] = []
-    made = choices or {}
+    made = dict(choices)
 
     def new_input(shape: Shape, source: str, index: int) -> TracedMatrix:
         new = TracedMatrix(nodes, Node("input", (), shape, (source, index)))
@@ -173,6 +173,6 @@ def record_matrix(
         trace = run_traced(rule.matrix_step, new_input, shapes, columns, rule.has_rates)
     except _Undecided as asked:
         for answer in (False, True):
-            yield from record_matrix(rule, matrix, dtype, made | {asked.args[0]: answer})
+            yield from record_matrix(rule, matrix, dtype, (*choices, (asked.args[0], answer)))
     else:
-        yield made, trace
+        yield choices, trace

@@ -4,9 +4,10 @@ A rule is NumPy arithmetic. Calling it on ``Traced`` values gives a list of oper
 values of any globals that it reads. Plain numbers keep the data's precision, as in NumPy.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class Node(NamedTuple):
     operation: str
     operands: tuple[int, ...]  # positions of earlier nodes
     shape: Shape
-    value: Any = None  # a number's digits in hex, or an input's source and index
+    value: Any = None  # a number's digits in hex, an array's bytes, or an input's source and index
 
 
 class Trace(NamedTuple):
@@ -75,11 +76,24 @@ class Trace(NamedTuple):
         return any(node.operation == "sum" for node in self.nodes)
 
 
+@functools.cache
+def _gives_bool(name: str, are_bool: tuple[bool, ...]) -> bool:
+    """NumPy decides the type of each result. Compiled code holds them all in the data's precision."""
+    try:
+        dtype = getattr(np, name)(*(np.ones(1, bool if each else float) for each in are_bool)).dtype
+    except TypeError:
+        dtype = None
+    if dtype is None or dtype == np.float16:
+        raise Untraceable(f"np.{name} on {'truth values' if all(are_bool) else 'numbers'}")
+    return dtype == np.bool_
+
+
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands for a flat array, or for one number, while a rule is recorded."""
 
     # NumPy's functions beyond the elementwise ones. Each is a method here, with an underscore before it.
     functions: ClassVar[tuple[str, ...]] = ("sum", "mean", "norm", "dot", "vdot", "matmul")
+    _is_bool = False  # held as 0 and 1
 
     def __init__(self, nodes: list[Node], node: Node) -> None:
         self._nodes, self._position, self._shape = nodes, len(nodes), node.shape
@@ -89,11 +103,17 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         positions = tuple(operand._position for operand in operands)
         return type(self)(self._nodes, Node(operation, positions, shape, value))
 
+    def _typed(self, is_bool: bool) -> Self:
+        self._is_bool = is_bool
+        return self
+
     def _lift(self, value: Any) -> Self:
-        if type(value) is type(self):
-            return value
+        if isinstance(value, Traced):
+            if value._nodes is not self._nodes:
+                raise Untraceable("a value kept from an earlier call (keep it in `slots` or `scalars`)")
+            return cast(Self, value)
         if isinstance(value, Real):
-            return self._new("number", (), (), float(value).hex())
+            return self._new("number", (), (), float(value).hex())._typed(isinstance(value, bool))
         raise Untraceable(f"a value of type {type(value).__name__}")
 
     def _elementwise(self, name: str, operands: Sequence[Self]) -> Self:
@@ -103,7 +123,10 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         if "out" in options:
             raise Untraceable("in-place operators such as +=")
         if name in ELEMENTWISE and not options and (name != "where" or len(operands) == 3):
-            return self._elementwise(name, [self._lift(operand) for operand in operands])
+            operands = [self._lift(operand) for operand in operands]
+            is_bool = _gives_bool(name, tuple(operand._is_bool for operand in operands))
+            name = "bitwise_or" if is_bool and name == "add" else name
+            return self._elementwise(name, operands)._typed(is_bool)
         if name in self.functions:
             try:
                 return getattr(self._lift(operands[0]), f"_{name}")(*operands[1:], **options)
@@ -117,8 +140,8 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _: Any, operands: Any, options: Any) -> Any:
         return self._record(function.__name__, operands, options)
 
-    def _sum(self) -> Self:
-        return self._new("sum", [self], ()) if self._shape else self
+    def _sum(self) -> Any:
+        return self._new("sum", [self], ()) if self._shape else self * 1
 
     def _mean(self) -> Any:
         return self._sum() / self.size
@@ -127,9 +150,14 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return np.sqrt((self * self)._sum())
 
     def _vdot(self, other: Any) -> Any:
-        return (self * other)._sum()
+        terms = self * other
+        return terms._sum() > 0 if terms._is_bool else terms._sum()
 
-    _dot = _matmul = _vdot
+    _matmul = _vdot
+
+    def _dot(self, other: Any) -> Any:
+        other = self._lift(other)
+        return self._matmul(other) if self._shape and other._shape else self * other
 
     @property
     def size(self) -> Any:

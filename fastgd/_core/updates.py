@@ -14,6 +14,11 @@ ROLES = ("weight", "bias", "vector")
 WEIGHT, BIAS, VECTOR = range(3)
 
 
+def is_built_in(step: Callable[..., Any]) -> bool:
+    """Ours depend on their arguments alone, so their traces need no checks and can be kept."""
+    return str(getattr(step, "__module__", None)).startswith("fastgd.optimizers.")
+
+
 class Rule(NamedTuple):
     """An optimizer's arithmetic, without its settings."""
 
@@ -35,7 +40,7 @@ class Rule(NamedTuple):
     @property
     def is_built_in(self) -> bool:
         """A user's rule is recorded on every use, since a global that it reads may have changed."""
-        return all(str(function.__module__).startswith("fastgd.optimizers.") for function in self.functions)
+        return all(map(is_built_in, self.functions))
 
     @property
     def columns(self) -> range:

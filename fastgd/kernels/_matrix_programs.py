@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from fastgd._core.matrix_tracing import as_matrix, record_matrix
+from fastgd._core.matrix_tracing import as_matrix
 from fastgd._core.records import Array
 from fastgd._core.tracing import Node, Trace
 from fastgd._core.updates import Matrix, Parts, Rule
+from fastgd._core.verification import matrix_paths
 from fastgd.kernels import _numba
 from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
 from fastgd.kernels._simd import VECTOR_BYTES
@@ -76,8 +77,11 @@ class _Writer:
     def _literal(self, node: Node) -> int:
         padded = np.zeros((node.shape[0], self._stride(node.shape[1])), self.dtype)
         with np.errstate(over="ignore"):
-            value = float.fromhex(node.value) if node.operation == "number" else node.value
-            padded[:, : node.shape[1] if node.shape[1] > 1 else None] = value
+            padded[:, : node.shape[1] if node.shape[1] > 1 else None] = (
+                float.fromhex(node.value)
+                if node.operation == "number"
+                else np.frombuffer(node.value, self.dtype).reshape(node.shape)
+            )
         key = node.shape, padded.tobytes()
         if key not in self._known:
             self._known[key] = self._extend(padded.size)
@@ -161,9 +165,9 @@ def write_program(rule: Rule, parts: Parts, dtype: np.dtype, start: int) -> Prog
     """The matrix rule on each of ``parts.matrices``, using the scratch array from ``start`` on."""
     writer, instructions = _Writer(rule, parts.size, dtype, start), []
     for matrix in parts.matrices:
-        for choices, trace in record_matrix(rule, matrix, dtype):
+        for choices, trace in matrix_paths(rule, matrix, dtype):
             path = writer.write(trace, matrix)
-            for column, answer in choices.items():
+            for column, answer in choices:
                 path.insert(0, Instruction(CODES["skip"], rows=len(path), a=column, b=answer))
             instructions += path
     addresses = [0] * len(LAPACK)

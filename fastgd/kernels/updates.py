@@ -13,6 +13,7 @@ from numba import from_dtype, types
 from fastgd._core import stages, tracing
 from fastgd._core.records import Array
 from fastgd._core.updates import Parts, Rule, Update
+from fastgd._core.verification import flat_trace
 from fastgd.kernels import _jit, _numba
 from fastgd.kernels._matrix_interpreter import interpret
 from fastgd.kernels._matrix_programs import Program, write_program
@@ -102,9 +103,7 @@ def _scratch_rows(trace: tracing.Trace) -> int:
 def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared:
     in_lanes, width = lanes > 0, lanes or 1
     steps = list(dict.fromkeys(rule.steps[role] for _, _, role in parts.vectors))
-    traces = tuple(
-        tracing.record(step, rule.columns, rule.slots, rule.scalars, rule.has_rates) for step in steps
-    )
+    traces = tuple(flat_trace(rule, step) for step in steps)
     scratch_rows = max(map(_scratch_rows, traces + (_CLIP,) * rule.clips + (_AVERAGE,) * rule.averages))
     program = Program(np.empty(0, np.intp), {}, scratch_rows * parts.size * width)
     calls = [_stage(dtype, _clip, _CLIP, in_lanes)] if rule.clips else []

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
+from inspect import isdatadescriptor
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -87,7 +88,21 @@ class Optimizer(ABC):
         without ``per_layer`` all the parameters. They share their constants and the layout of their state."""
         return self.rule
 
+    def _check_defaults(self) -> None:
+        """``__init__`` assigns the defaults that ``@dataclass`` saw, which hides any other in the class."""
+        for field in fields(self):
+            stated: Any = getattr(type(self), field.name, field.default)
+            if stated is field.default or field.default is MISSING or isdatadescriptor(stated):
+                continue
+            if not np.array_equal(stated, field.default):
+                raise ValueError(
+                    f"{type(self).__name__} sets {field.name} = {stated!r}, but its default would stay "
+                    f"{field.default!r}. Put @dataclass(frozen=True) on the class, and annotate the setting: "
+                    f"`{field.name}: {type(stated).__name__} = {stated!r}`"
+                )
+
     def __post_init__(self) -> None:
+        self._check_defaults()
         if not callable(self.lr):
             if isinstance(self.lr, str) or not hasattr(self.lr, "__len__") or np.ndim(self.lr) == 0:
                 lr: Any = checks.real("lr", self.lr, least=0)

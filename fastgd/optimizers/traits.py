@@ -1,13 +1,16 @@
 """Where an optimizer can run, found by recording its rule."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from fastgd._core import checks, tracing
-from fastgd._core.matrix_tracing import record_matrix
-from fastgd._core.updates import ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
+from fastgd._core import checks
+from fastgd._core.records import Array
+from fastgd._core.snapshots import without_side_effects
+from fastgd._core.tracing import Trace
+from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
+from fastgd._core.verification import flat_trace, matrix_paths
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.constants import step_constants
 
@@ -15,7 +18,7 @@ _DOUBLE = np.dtype(float)
 
 
 def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
-    """The rule that serves these optimizers of one class. ``columns`` is the width of their constants."""
+    """The rule of these optimizers, which can share lanes. ``columns`` is the width of their constants."""
     optimizer = optimizers[0]
     for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
     return Rule(
@@ -23,7 +26,7 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
         slots=optimizer.slots,
         scalars=optimizer.scalars,
         constants=columns - RULE_CONSTANTS - for_matrices,
-        matrix_step=type(optimizer).matrix_rule,
+        matrix_step=optimizer.matrix_rule,
         matrix_constants=for_matrices,
         scored_slot=optimizer.scored_slot,
         has_rates=any(isinstance(each.lr, tuple) for each in optimizers),
@@ -32,22 +35,30 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
     )
 
 
-def _record(rule: Rule, sides: tuple[str, ...]) -> tracing.Trace | None:
+def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | None:
     try:
         for shape in [(2, 3), (3, 2)] if rule.matrix_step else []:
             squares = tuple((0, shape[side == "outputs"]) for side in sides)
-            list(record_matrix(rule, Matrix(0, shape, squares), _DOUBLE))
-        return tracing.record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
+            matrix_paths(rule, Matrix(0, shape, squares), _DOUBLE)
+        traces = {step: flat_trace(rule, step) for step in set(rule.steps)}
     except (ValueError, TypeError):  # if the rule is at fault, NumPy will say so when it runs it
         return None
+    return tuple(traces[step] for step in rule.steps)
 
 
 _record_built_in = functools.cache(_record)
 
 
-def _trace(optimizer: Optimizer) -> tracing.Trace | None:
-    """The rule's trace, unless it or the matrix rule can't be recorded."""
-    rule = rule_of([optimizer], step_constants(optimizer, 0, 1, _DOUBLE).shape[1])
+def _sample(optimizer: Optimizer) -> tuple[Rule, Array]:
+    """Its rule, and the constants of one step. These may be random draws, which a run must still get."""
+    with without_side_effects(optimizer.constants, optimizer.matrix_constants, optimizer.lr):
+        row = step_constants(optimizer, 9, 1, _DOUBLE)[0]
+        return rule_of([optimizer], len(row)), row
+
+
+def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | None:
+    """One for each of ROLES, unless one of its rules can't be compiled."""
+    rule, _ = _sample(optimizer)
     return (_record_built_in if rule.is_built_in else _record)(rule, tuple(optimizer.squares))
 
 
@@ -58,7 +69,7 @@ def compiles(optimizer: Optimizer) -> bool:
     >>> compiles(fastgd.Muon(0.02))
     True
     """
-    return type(optimizer).__module__ == "fastgd" or _trace(optimizer) is not None
+    return type(optimizer).__module__ == "fastgd" or _traces(optimizer) is not None
 
 
 def fits_lanes(optimizer: Optimizer) -> bool:
@@ -66,23 +77,50 @@ def fits_lanes(optimizer: Optimizer) -> bool:
     return optimizer.matrix_rule is None and compiles(optimizer)
 
 
+def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
+    """Equal for runs that can share a vector, one in each lane, and None for those that need their own.
+
+    Lanes share one compiled rule. A user's may read a setting from ``self``, so its traces must be equal.
+    """
+    # Recording takes as long as a short run, so runs of the same functions share one.
+    by_source: dict[Hashable, int | None] = {}
+    numbers: dict[Hashable, int] = {}  # quicker to hash than traces
+
+    def key(optimizer: Optimizer) -> Hashable:
+        if optimizer.matrix_rule:
+            return None
+        if type(optimizer).__module__ == "fastgd":
+            return type(optimizer)
+        kind = type(optimizer), optimizer.slots, optimizer.scalars, optimizer.scored_slot, optimizer.per_layer
+        source = kind, isinstance(optimizer.lr, tuple), *map(optimizer.rule_for, ROLES)
+        if source not in by_source:
+            traces = _traces(optimizer)
+            by_source[source] = numbers.setdefault((kind, traces), len(numbers)) if traces else None
+        return by_source[source]
+
+    return [key(optimizer) for optimizer in optimizers]
+
+
 @np.errstate(all="ignore")
 def _is_seen_to_mix(optimizer: Optimizer) -> bool:
     """Does a parameter's step, or any scalar state, change when other parameters join it?"""
-    lr, *row = step_constants(optimizer, 9, 1, _DOUBLE)[0]
-    constants = tuple(row[RULE_CONSTANTS - 1 :][: rule_of([optimizer], len(row) + 1).constants])
+    rule, row = _sample(optimizer)
+    step, constants = rule.steps[VECTOR], tuple(row[rule.columns])
     draws, answers = np.random.default_rng(0).uniform(0.1, 1, (2 + optimizer.slots, 8)), []
     for x, g, *slots in (draws[:, :1].copy(), draws * [1, -9, 9, 0.1, -0.1, 3, -3, 1]):
         state = (*slots, *np.ones(optimizer.scalars))
-        moved, state = checks.rule_result(optimizer.rule(x, g, lr or 1.0, state, constants), len(state))
-        answers.append(np.array([np.ravel(value)[0] for value in (moved, *state)], float))
+        with without_side_effects(step) as snapshot:
+            if snapshot.has_iterator:  # a trial would use up values that belong to the run
+                return False
+            moved, state = checks.rule_result(step(x, g, row[RATE] or 1.0, state, constants), len(state))
+            answers.append(np.array([np.ravel(value)[0] for value in (moved, *state)], float))
     return not np.allclose(answers[0], answers[1], 1e-9, 0, equal_nan=True)
 
 
 def check_elementwise(optimizer: Optimizer) -> None:
     """Raise unless each entry of a vector takes the steps that it would alone, as ``multistart`` needs."""
-    trace = _trace(optimizer)
-    if trace.has_sums if trace else _is_seen_to_mix(optimizer):
+    traces = _traces(optimizer)
+    if traces[VECTOR].has_sums if traces else _is_seen_to_mix(optimizer):
         raise ValueError(
             f"{type(optimizer).__name__} sizes each step from all the parameters together, so the starts "
             "would affect each other; call minimize for each start, or use an elementwise rule such as Adam"

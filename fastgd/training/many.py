@@ -20,7 +20,8 @@ from fastgd._core.records import (
     LaneRuns,
 )
 from fastgd._core.status import Status
-from fastgd.optimizers import Optimizer, fits_lanes
+from fastgd.optimizers import Optimizer
+from fastgd.optimizers.traits import lane_keys
 from fastgd.training.run import checks_in, run
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper
 from fastgd.training.trainer import Trainer
@@ -70,7 +71,7 @@ def _stacked(parts: list[Data]) -> Data:
 
 
 class Lanes:
-    """Trains up to ``width`` runs at a time, of one class of optimizer and on data of one shape."""
+    """Trains up to ``width`` runs at a time, with equal ``lane_keys`` and on data of one shape."""
 
     def __init__(self, trainer: Trainer, epochs: int, checks: Array) -> None:
         backend, dtype = trainer.backend, trainer.schema.dtype
@@ -165,11 +166,12 @@ def run_many(
     listed = [_Run((splits or {}).get(seed, trainer), optimizer, seed) for optimizer, seed in runs]
     by_kind = defaultdict(list)
     endings: dict[int, Ending] = {}
-    for position, (own, optimizer, _) in enumerate(listed):
-        by_kind[type(optimizer), own.validation.X.shape, own.data.X.dtype].append(position)
-    for positions in by_kind.values():
+    keys = lane_keys([optimizer for optimizer, _ in runs])
+    for position, ((own, _, _), key) in enumerate(zip(listed, keys, strict=True)):
+        by_kind[key, own.validation.X.shape, own.data.X.dtype].append(position)
+    for (key, *_), positions in by_kind.items():
         first = listed[positions[0]]
-        if suits_lanes(first.trainer) and fits_lanes(first.optimizer):
+        if key is not None and suits_lanes(first.trainer):
             lanes = Lanes(first.trainer, epochs, with_last)
             for group in _packed(listed, positions, lanes.width):
                 endings.update(zip(group, lanes.train([listed[position] for position in group]), strict=True))

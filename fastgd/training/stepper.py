@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import checks
+from fastgd._core import backends, checks
 from fastgd._core.backends import Backend
 from fastgd._core.records import Array
+from fastgd._core.snapshots import Snapshot
 from fastgd._core.updates import BIAS, VECTOR, WEIGHT, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
@@ -83,7 +84,10 @@ class _Stepping:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
         rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
         parts, lanes = _cut(optimizers[0], len(params), sizes), params.shape[1] if params.ndim > 1 else 0
-        compiled = backend.compile_rule(rule, parts, params.dtype, lanes)
+        self._compile = functools.partial(backend.compile_rule, rule, parts, params.dtype, lanes)
+        is_recorded = not rule.is_built_in and backend is not backends.load("numpy")
+        self._functions = rule.functions if is_recorded else set()
+        compiled, self._read = self._compile(), Snapshot(*self._functions)
         shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
         row = -1 if rule.averages else rule.scored_slot
@@ -100,7 +104,10 @@ class _Stepping:
             self.update.scored[:] = self._params  # for a run that takes no step
 
     def constants(self, taken: int, count: int) -> Array:
-        """A row for each of the ``count`` steps after the first ``taken``."""
+        """A row for each of the ``count`` steps after the first ``taken``. Read ``update`` after this."""
+        if self._read.changed:  # a callback has set something that the rule reads, which NumPy would see
+            (rule, scratch), self._read = self._compile(), Snapshot(*self._functions)
+            self.update = self.update._replace(rule=rule, scratch=scratch)
         if not self._first <= taken <= self._first + len(self._table) - count:
             table = self._make_table(taken, count, self._table.dtype)
             if table.shape[1] != self._table.shape[1]:
@@ -131,6 +138,8 @@ class Stepper(_Stepping):
 
 class LaneStepper(_Stepping):
     """An optimizer at work on each column of ``params``, for ``apply_lane_update``.
+
+    The first one's rule serves them all, so their ``lane_keys`` must be equal.
 
     For the same optimizers from other weights, fill ``params`` again and call ``restart``: the table of
     constants is kept.
