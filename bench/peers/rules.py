@@ -28,7 +28,7 @@ def _cautious_adamw(lr: float) -> Any:
 
     def masked(step: Any, g: Any) -> Any:
         agree = step * g > 0
-        return step * agree * (step.size / (agree.sum() + 1))
+        return step * agree / jnp.maximum(agree.mean(), 0.001)
 
     def update(gradient: Any, state: Any, params: Any) -> tuple[Any, Any]:
         steps, state = adam.update(gradient, state)
@@ -36,6 +36,34 @@ def _cautious_adamw(lr: float) -> Any:
 
     cautious = optax.GradientTransformation(adam.init, update)
     return optax.chain(cautious, optax.add_decayed_weights(0.01), optax.scale(-lr))
+
+
+def _adan(lr: float) -> Any:
+    """optax's weighs the look-ahead by 1 − β₂, where the authors have β₂."""
+
+    def init(params: Any) -> Any:
+        return jnp.zeros(()), *[jax.tree.map(jnp.zeros_like, params)] * 4
+
+    def update(gradient: Any, state: Any, params: Any) -> tuple[Any, Any]:
+        t, (m, v, n, last) = state[0] + 1, state[1:]
+        d = jax.tree.map(lambda g, last: (t > 1) * (g - last), gradient, last)
+        m, v = optax.tree.update_moment(gradient, m, 0.98, 1), optax.tree.update_moment(d, v, 0.92, 1)
+        n = optax.tree.update_moment(optax.tree.add_scale(gradient, 0.92, d), n, 0.99, 2)
+        hats = (optax.tree.bias_correction(each, beta, t) for each, beta in [(m, 0.98), (v, 0.92), (n, 0.99)])
+        steps = jax.tree.map(lambda m, v, n: -lr * (m + 0.92 * v) / (jnp.sqrt(n) + 1e-8), *hats)
+        return steps, (t, m, v, n, gradient)
+
+    return optax.GradientTransformation(init, update)
+
+
+def _prodigy(_: float) -> Any:
+    """At a rate that cancels optax's bias correction."""
+    return contrib.prodigy(lambda n: (1 - 0.9 ** (n + 1)) / jnp.sqrt(1 - 0.999 ** (n + 1)), estim_lr0=1e-3)
+
+
+def _lamb(lr: float) -> Any:
+    trust = optax.masked(optax.scale_by_trust_ratio(), partial(jax.tree.map, lambda x: x.ndim > 1))
+    return optax.chain(optax.scale_by_adam(eps=1e-6), trust, optax.scale(-lr))
 
 
 def _muon(lr: float) -> Any:
@@ -58,12 +86,12 @@ def _muon(lr: float) -> Any:
 RULES: dict[str, tuple[Callable[[float], fastgd.Optimizer], Callable[[float], Any], bool]] = {
     "Adam": (fastgd.Adam, optax.adam, True),
     "AdEMAMix": (fastgd.AdEMAMix, contrib.ademamix, True),
-    "Adan": (fastgd.Adan, optax.adan, True),
+    "Adan": (fastgd.Adan, _adan, True),
     "ADOPT": (fastgd.ADOPT, contrib.adopt, True),
     "ScheduleFreeAdamW": (fastgd.ScheduleFreeAdamW, contrib.schedule_free_adamw, True),
     # From the default of 1e-6, float32's rounding of the first moves would send the two sides apart.
-    "Prodigy": (lambda _: fastgd.Prodigy(1, d0=1e-3), lambda _: contrib.prodigy(1.0, estim_lr0=1e-3), True),
-    "LAMB": (fastgd.LAMB, optax.lamb, False),
+    "Prodigy": (lambda _: fastgd.Prodigy(1, d0=1e-3), _prodigy, True),
+    "LAMB": (fastgd.LAMB, _lamb, False),
     "CautiousAdamW": (fastgd.CautiousAdamW, _cautious_adamw, False),
     "Muon": (fastgd.Muon, _muon, False),
 }

@@ -75,6 +75,17 @@ def test_every_operation_agrees_with_numpy(dtype):
         assert_close(found, expected, dtype)
 
 
+@both_precisions
+def test_nextafter_agrees_with_numpy_bit_for_bit(dtype):
+    values = np.array([0, -0.0, 1, -1, 0.3, -7, np.finfo(dtype).max, np.inf, -np.inf, np.nan], dtype)
+    x, toward = (grid.ravel() for grid in np.meshgrid(values, values))
+    with np.errstate(all="ignore"):
+        expected = np.nextafter(x, toward)
+    stepper = Stepper(kernels, optimizer_with(lambda x, g, *_: (np.nextafter(x, g), ())), x, None, 0, 1)
+    kernels.apply_update(stepper.update, x, toward, stepper.constants(0, 1), 0)
+    np.testing.assert_array_equal(x, expected)
+
+
 def every_sum(x, g, lr, state, constants):
     """Three passes. Values wait between them in their slot, and in scratch while the old one is needed."""
     early, late, old_x, _, count, last = state

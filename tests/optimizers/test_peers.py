@@ -1,10 +1,14 @@
-"""Every rule, schedule and kind of clipping, step for step against optax or PyTorch.
+"""Every rule, schedule and kind of clipping, step for step against a peer.
+
+The peer is the authors' own package, or PyTorch, or else a port that agrees with the authors' code.
 
 The peers run in a subprocess, which is this file as a script: JAX needs a global switch for float64,
 and objects to any later fork.
 """
 
+import contextlib
 import functools
+import importlib
 import importlib.util
 import json
 import os
@@ -88,8 +92,8 @@ RULES = {
         ({"rho": 0.5, "eps": 1e-3}, "optax", "adadelta", {"rho": 0.5, "eps": 1e-3}),
     ],
     "adabelief": [
-        ({}, "optax", "adabelief", {}),
-        (BETAS, "optax", "adabelief", OPTAX_BETAS | {"eps_root": 1e-3}),
+        ({}, "torch", "AdaBelief", {"rectify": False}),
+        (BETAS, "torch", "AdaBelief", TORCH_BETAS | {"rectify": False}),
     ],
     "lion": [
         ({}, "optax", "lion", {"weight_decay": 0}),
@@ -110,23 +114,20 @@ RULES = {
         ),
     ],
     "adan": [
-        ({}, "optax", "adan", {}),
-        (DECAYING | {"beta3": 0.8}, "optax", "adan", OPTAX_DECAYING | {"b3": 0.8, "eps_root": 1e-3}),
+        ({}, "torch", "Adan", {}),
+        (DECAYING | {"beta3": 0.8}, "torch", "Adan", TORCH_DECAYING | {"betas": (0.7, 0.9, 0.8)}),
     ],
     "adopt": [({}, "optax", "adopt", {}), (BETAS, "optax", "adopt", OPTAX_BETAS)],
     "schedulefreeadamw": [
-        ({}, "optax", "schedule_free_adamw", {}),
-        (DECAYING, "optax", "schedule_free_adamw", OPTAX_DECAYING),
+        ({}, "torch", "AdamWScheduleFree", {}),
+        (DECAYING, "torch", "AdamWScheduleFree", TORCH_DECAYING),
     ],
     "prodigy": [
-        ({}, "optax", "prodigy", {}),
-        (DECAYING | {"d0": 0.01}, "optax", "prodigy", TORCH_DECAYING | {"estim_lr0": 0.01}),
+        ({}, "torch", "Prodigy", {}),
+        (DECAYING | {"d0": 0.01}, "torch", "Prodigy", TORCH_DECAYING | {"d0": 0.01}),
     ],
     "lamb": [({}, "optax", "lamb", {}), (DECAYING, "optax", "lamb", OPTAX_DECAYING)],
-    "cautiousadamw": [
-        ({}, "torch", "Cautious", {"betas": (0.9, 0.999), "weight_decay": 0.01}),
-        (DECAYING, "torch", "Cautious", TORCH_DECAYING),
-    ],
+    "cautiousadamw": [({}, "torch", "Cautious", {}), (DECAYING, "torch", "Cautious", TORCH_DECAYING)],
     "muon": [
         ({}, "torch", "Muon", {}),
         (DECAYING | {"beta": 0.6}, "torch", "Muon", TORCH_DECAYING | {"momentum": 0.6}),
@@ -142,6 +143,16 @@ RULES = {
     ],
 }
 LAYERED = ("lamb", "cautiousadamw", "muon", "soap")
+PACKAGES = {  # of the PyTorch optimizers that are not in torch.optim
+    "AdaBelief": "adabelief_pytorch",
+    "AdamWScheduleFree": "schedulefree",
+    "Prodigy": "prodigyopt",
+    "Adan": "pytorch_optimizer",
+    "SOAP": "pytorch_optimizer",
+}
+# What multiplies the rate in the cases that vary it: up from zero, then down and up, with a pause.
+FACTORS = np.minimum(np.arange(STEPS) / 8, 0.6 + 0.4 * np.cos(np.arange(STEPS) / 5))
+FACTORS[30:32] = 0
 
 
 def scheduled(name, *arguments, **options):
@@ -167,6 +178,7 @@ EXTRAS = {
     ),
 }
 CASES = {f"{name}-{n}": (name, *case) for name, cases in RULES.items() for n, case in enumerate(cases)}
+CASES |= {f"{name}, varying": (name, *cases[-1]) for name, cases in RULES.items()}
 
 
 def problem(key):
@@ -189,8 +201,9 @@ def flat(parts):
     return np.concatenate([np.ravel(part) for part in parts]).tolist()
 
 
-def rate(name):
-    return 1.0 if name == "prodigy" else LR
+def rates(key):
+    """One for each step."""
+    return (1.0 if key.startswith("prodigy") else LR) * (FACTORS if "varying" in key else np.ones(STEPS))
 
 
 def optax_paths():
@@ -204,24 +217,40 @@ def optax_paths():
         for g in gradients:
             change, state = transform.update(arrays(g, sizes), state, x)
             x = optax.apply_updates(x, change)
-            yield flat(contrib.schedule_free_eval_params(state, x) if hasattr(state, "z") else x)
+            yield flat(x)
 
-    def build(rule, settings):
+    def build(key, rule, settings):
+        def lr(count):
+            return rates(key)[int(count)]
+
         if rule == "ema":
-            return optax.chain(optax.ema(debias=False, **settings), optax.sgd(LR))
-        return (getattr(optax, rule, None) or getattr(contrib, rule))(rate(rule), **settings)
+            return optax.chain(optax.ema(debias=False, **settings), optax.sgd(lr))
+        if rule == "lamb":  # AdamW is LAMB without the trust ratio
+            pair = {"weights": optax.lamb(lr, **settings)}
+            pair["biases"] = optax.adamw(lr, **{"eps": 1e-6, "weight_decay": 0} | settings)
+            return optax.partition(pair, ["weights", "biases"] * (len(LAYERS) - 1))
+        return (getattr(optax, rule, None) or getattr(contrib, rule))(lr, **settings)
 
-    transforms = {key: build(*case[3:]) for key, case in CASES.items() if case[2] == "optax"}
+    transforms = {key: build(key, *case[3:]) for key, case in CASES.items() if case[2] == "optax"}
     transforms |= {key: make(optax) for key, (_, make) in EXTRAS.items()}
-    transforms["prodigy, from zero"] = transforms["prodigy-0"]
     return {key: list(path(key, transform)) for key, transform in transforms.items()}
 
 
 def torch_paths():
-    import pytorch_optimizer
     import torch
 
     torch.set_default_dtype(torch.float64)  # for the step counts and NAdam's product too
+
+    class Cautious(torch.optim.AdamW):
+        """PyTorch's step, under the paper's mask."""
+
+        def step(self):
+            (group,) = self.param_groups
+            starts = [part * (1 - group["lr"] * group["weight_decay"]) for part in group["params"]]
+            super().step()
+            for part, start in zip(group["params"], starts, strict=True):
+                kept = (self.state[part]["exp_avg"] * part.grad > 0).double()
+                part.copy_(start + (part - start) * kept / max(kept.mean(), 1e-3))
 
     def build(rule, x, settings):
         if rule == "Muon":
@@ -229,10 +258,8 @@ def torch_paths():
             own = {name: settings[name] for name in ("momentum", "weight_decay") if name in settings}
             adamw.pop("momentum", None)
             return [torch.optim.Muon(hidden, LR, **own), torch.optim.AdamW([*x[1::2], x[-2]], LR, **adamw)]
-        if rule == "Cautious":  # without its slow average, AdEMAMix is AdamW
-            settings = settings | {"betas": (*settings["betas"], 0.9), "weight_decouple": True}
-            return [pytorch_optimizer.AdEMAMix(x, LR, alpha=0.0, cautious=True, **settings)]
-        return [getattr(pytorch_optimizer if rule == "SOAP" else torch.optim, rule)(x, lr=LR, **settings)]
+        package = importlib.import_module(PACKAGES.get(rule, "torch.optim"))
+        return [(Cautious if rule == "Cautious" else getattr(package, rule))(x, lr=LR, **settings)]
 
     def path(key, rule, settings, average=None):
         sizes, start, gradients = problem(key)
@@ -240,11 +267,16 @@ def torch_paths():
         optimizers, model = build(rule, x, settings), torch.nn.ParameterList(x)
         moving = torch.optim.swa_utils.get_ema_multi_avg_fn(average or 0.0)
         averaged = torch.optim.swa_utils.AveragedModel(model, multi_avg_fn=moving)
-        for g in gradients:
+        for g, lr in zip(gradients, rates(key).tolist(), strict=True):
             for part, gradient in zip(x, arrays(g, sizes), strict=True):
                 part.grad = torch.tensor(gradient.T.copy())
             for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = lr
+                if rule == "AdamWScheduleFree":
+                    optimizer.train()
                 optimizer.step()
+                if rule == "AdamWScheduleFree":  # puts the average in x
+                    optimizer.eval()
             averaged.update_parameters(model)
             yield flat([part.detach().numpy().T for part in (averaged.parameters() if average else x)])
 
@@ -253,14 +285,15 @@ def torch_paths():
     with mock.patch("pytorch_optimizer.optimizer.soap.torch", wraps=torch, float32=torch.float64):
         paths = {key: list(path(key, *case[3:])) for key, case in CASES.items() if case[2] == "torch"}
         paths["soap, one matrix"] = list(path("soap, one matrix", "SOAP", {}))
+    paths["prodigy, from zero"] = list(path("prodigy, from zero", "Prodigy", {}))
     return paths | {"average": list(path("average", "Adam", {}, average=0.9))}
 
 
 @functools.cache
 def peer_paths(peer):
-    needed = "pytorch_optimizer" if peer == "torch" else peer
-    if importlib.util.find_spec(needed) is None:  # importorskip would load the peer into this process
-        pytest.skip(f"{needed} is not installed")
+    for needed in PACKAGES.values() if peer == "torch" else [peer]:
+        if importlib.util.find_spec(needed) is None:  # importorskip would load the peer into this process
+            pytest.skip(f"{needed} is not installed")
     environment = os.environ | {"JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu"}
     return json.loads(subprocess.check_output([sys.executable, __file__, peer], env=environment))
 
@@ -301,7 +334,7 @@ class TestSteps:
         name, settings, peer, *_ = CASES[key]
         if key == "prodigy-0" and dtype == np.float32:
             key = "prodigy, from zero"  # it measures its first moves, of 1e-6; float32 can only near zero
-        assert_follows(OPTIMIZERS[name](rate(name), **settings), peer, key, backend, dtype)
+        assert_follows(OPTIMIZERS[name](rates(key).item, **settings), peer, key, backend, dtype)
 
     @pytest.mark.parametrize("key", EXTRAS)
     def test_schedule_or_clipping(self, key, backend, dtype):
@@ -325,4 +358,6 @@ def test_the_gradients_are_large_enough_to_clip(key):
 
 
 if __name__ == "__main__":
-    json.dump({"optax": optax_paths, "torch": torch_paths}[sys.argv[1]](), sys.stdout)
+    with contextlib.redirect_stdout(sys.stderr):  # some peers print their settings
+        paths = {"optax": optax_paths, "torch": torch_paths}[sys.argv[1]]()
+    json.dump(paths, sys.stdout)
