@@ -7,7 +7,7 @@ values of any globals that it reads. Plain numbers keep the data's precision, as
 import functools
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Trace(NamedTuple):
 
 
 @functools.cache
-def _gives_bool(name: str, are_bool: tuple[bool, ...]) -> bool:
+def _gives_bool(name: str, *are_bool: bool) -> bool:
     """NumPy decides the type of each result. Compiled code holds them all in the data's precision."""
     try:
         dtype = getattr(np, name)(*(np.ones(1, bool if each else float) for each in are_bool)).dtype
@@ -100,7 +100,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         nodes.append(node)
 
     def _new(self, operation: str, operands: Sequence["Traced"], shape: Shape, value: Any = None) -> Self:
-        positions = tuple(operand._position for operand in operands)
+        positions = tuple([operand._position for operand in operands])
         return type(self)(self._nodes, Node(operation, positions, shape, value))
 
     def _typed(self, is_bool: bool) -> Self:
@@ -108,23 +108,23 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return self
 
     def _lift(self, value: Any) -> Self:
-        if isinstance(value, Traced):
+        if type(value) is type(self):
             if value._nodes is not self._nodes:
                 raise Untraceable("a value kept from an earlier call (keep it in `slots` or `scalars`)")
-            return cast(Self, value)
+            return value
         if isinstance(value, Real):
             return self._new("number", (), (), float(value).hex())._typed(isinstance(value, bool))
         raise Untraceable(f"a value of type {type(value).__name__}")
 
     def _elementwise(self, name: str, operands: Sequence[Self]) -> Self:
-        return self._new(name, operands, max(operand._shape for operand in operands))
+        return self._new(name, operands, max([operand._shape for operand in operands]))
 
     def _record(self, name: str, operands: Sequence[Any], options: dict[str, Any]) -> Any:
         if "out" in options:
             raise Untraceable("in-place operators such as +=")
         if name in ELEMENTWISE and not options and (name != "where" or len(operands) == 3):
             operands = [self._lift(operand) for operand in operands]
-            is_bool = _gives_bool(name, tuple(operand._is_bool for operand in operands))
+            is_bool = _gives_bool(name, *[operand._is_bool for operand in operands])
             name = "bitwise_or" if is_bool and name == "add" else name
             return self._elementwise(name, operands)._typed(is_bool)
         if name in self.functions:

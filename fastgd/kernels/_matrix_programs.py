@@ -1,5 +1,6 @@
 """Turn the traces of a matrix rule into a program for the interpreter, and plan its scratch array."""
 
+import functools
 from collections import Counter, defaultdict
 from importlib import import_module
 from itertools import chain
@@ -12,7 +13,7 @@ from fastgd._core.matrix_tracing import as_matrix
 from fastgd._core.records import Array
 from fastgd._core.tracing import Node, Trace
 from fastgd._core.updates import Matrix, Parts, Rule
-from fastgd._core.verification import matrix_paths
+from fastgd._core.verification import Paths, matrix_paths
 from fastgd.kernels import _numba
 from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
 from fastgd.kernels._simd import VECTOR_BYTES
@@ -54,8 +55,8 @@ def _simplified(trace: Trace) -> tuple[dict[int, Node], list[tuple[int, int]]]:
 class _Writer:
     """Hands out scratch space as it writes instructions. What is freed is used again while in cache."""
 
-    def __init__(self, rule: Rule, size: int, dtype: np.dtype, start: int) -> None:
-        self.rule, self.size, self.dtype, self.lanes = rule, size, dtype, VECTOR_BYTES // dtype.itemsize
+    def __init__(self, rows: int, size: int, dtype: np.dtype, start: int) -> None:
+        self.rows, self.size, self.dtype, self.lanes = rows, size, dtype, VECTOR_BYTES // dtype.itemsize
         self.end, self.longest = self._stride(start), 0
         self.free: defaultdict[int, list[int]] = defaultdict(list)
         self.literals: dict[int, Array] = {}
@@ -89,11 +90,11 @@ class _Writer:
         return self._known[key]
 
     def _move(self, name: str, out: int, node: Node, matrix: Matrix) -> Instruction:
-        (source, index), rows = node.value, self.rule.slots + self.rule.scalars
+        source, index = node.value
         if source == "constant":
             start = index
-        elif source == "state" and index >= rows:
-            start = matrix.squares[index - rows][0]
+        elif source == "state" and index >= self.rows:
+            start = matrix.squares[index - self.rows][0]
         else:
             start = index * self.size + matrix.start
         return Instruction(CODES[name], out, node.shape[0], node.shape[1], a=start, b=SOURCES.index(source))
@@ -163,9 +164,18 @@ class _Writer:
 
 def write_program(rule: Rule, parts: Parts, dtype: np.dtype, start: int) -> Program:
     """The matrix rule on each of ``parts.matrices``, using the scratch array from ``start`` on."""
-    writer, instructions = _Writer(rule, parts.size, dtype, start), []
-    for matrix in parts.matrices:
-        for choices, trace in matrix_paths(rule, matrix, dtype):
+    layers = tuple(matrix_paths(rule, matrix, dtype) for matrix in parts.matrices)
+    return _write_program(layers, rule.slots + rule.scalars, parts, dtype, start)
+
+
+@functools.lru_cache(8)  # a user's rule is recorded for every run, and seldom gives a new trace
+def _write_program(
+    layers: tuple[Paths, ...], rows: int, parts: Parts, dtype: np.dtype, start: int
+) -> Program:
+    """``rows`` of the state come before its squares."""
+    writer, instructions = _Writer(rows, parts.size, dtype, start), []
+    for matrix, paths in zip(parts.matrices, layers, strict=True):
+        for choices, trace in paths:
             path = writer.write(trace, matrix)
             for column, answer in choices:
                 path.insert(0, Instruction(CODES["skip"], rows=len(path), a=column, b=answer))

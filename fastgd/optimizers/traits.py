@@ -49,16 +49,16 @@ def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | None:
 _record_built_in = functools.cache(_record)
 
 
-def _sample(optimizer: Optimizer) -> tuple[Rule, Array]:
+def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
     """Its rule, and the constants of one step. These may be random draws, which a run must still get."""
     with without_side_effects(optimizer.constants, optimizer.matrix_constants, optimizer.lr):
-        row = step_constants(optimizer, 9, 1, _DOUBLE)[0]
+        row = step_constants(optimizer, taken, 1, _DOUBLE)[0]
         return rule_of([optimizer], len(row)), row
 
 
 def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | None:
     """One for each of ROLES, unless one of its rules can't be compiled."""
-    rule, _ = _sample(optimizer)
+    rule, _ = _sample(optimizer, 0)
     return (_record_built_in if rule.is_built_in else _record)(rule, tuple(optimizer.squares))
 
 
@@ -104,7 +104,7 @@ def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
 @np.errstate(all="ignore")
 def _is_seen_to_mix(optimizer: Optimizer) -> bool:
     """Does a parameter's step, or any scalar state, change when other parameters join it?"""
-    rule, row = _sample(optimizer)
+    rule, row = _sample(optimizer, 9)
     step, constants = rule.steps[VECTOR], tuple(row[rule.columns])
     draws, answers = np.random.default_rng(0).uniform(0.1, 1, (2 + optimizer.slots, 8)), []
     for x, g, *slots in (draws[:, :1].copy(), draws * [1, -9, 9, 0.1, -0.1, 3, -3, 1]):

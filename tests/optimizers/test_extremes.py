@@ -6,7 +6,7 @@ from helpers import both_packages, both_precisions, lanes_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgd
-from fastgd import kernels, reference
+from fastgd import kernels
 from fastgd.training.stepper import LaneStepper, Stepper
 
 
@@ -77,7 +77,7 @@ def test_lambs_step_is_a_share_of_the_weights_at_any_scale(package, weights, gra
 
 
 @both_packages
-@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e20), (np.float64, 1e155)])
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e22), (np.float64, 1e160)])
 def test_muons_step_does_not_depend_on_the_gradients_size(package, dtype, scale):
     g = np.random.default_rng(0).normal(size=13).astype(dtype)
     plain, large = (moved(package, fastgd.Muon(0.1), 0 * g, g * s, (2, 3, 1))[:6] for s in (1, scale))
@@ -86,7 +86,7 @@ def test_muons_step_does_not_depend_on_the_gradients_size(package, dtype, scale)
 
 @both_packages
 def test_cautious_adamw_counts_agreement_in_tiny_gradients(package):
-    g = np.float32([1, 1e-25])
+    g = np.float32([1, 1e-25, 1e-25])
     assert moved(package, fastgd.CautiousAdamW(0.1), 0 * g, g)[0] == pytest.approx(-0.1, 1e-5)
 
 
@@ -113,7 +113,7 @@ def test_a_slow_average_in_float32_arrives():
     assert_array_equal(go_on(kernels, fastgd.SGD(0, average=0.9999), x, 49.9, 1, 200_000)[0], x)
 
 
-@pytest.mark.parametrize("package", [kernels, reference])
+@both_packages
 def test_a_slow_average_is_the_same_when_continued_after_every_step(package):
     optimizer, x, state = fastgd.SGD(0, average=0.9999), np.float32([50]), np.float32([49.99])
     whole, _ = go_on(package, optimizer, x, state, 1, 200)
