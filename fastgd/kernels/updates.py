@@ -59,14 +59,17 @@ def _stage(dtype: np.dtype, body: Callable[..., None], *settings: Hashable) -> i
     return entry[0]
 
 
+# A stage takes its trace as a setting, so that the cache on disk is keyed on it.
 _CLIP = tracing.record(stages.clip, stages.CLIP_COLUMNS)
 _AVERAGE = tracing.record(stages.average, stages.AVERAGE_COLUMNS)
 
 
+def _over_all(trace: tracing.Trace, in_lanes: bool, operands: Operands) -> None:
+    Part(Passes(trace), operands, operands.size.like(0), operands.size, in_lanes).emit()
+
+
 def _clip(trace: tracing.Trace, in_lanes: bool, operands: Operands) -> None:
-    Part(
-        Passes(trace), operands._replace(x=operands.g), operands.size.like(0), operands.size, in_lanes
-    ).emit()
+    _over_all(trace, in_lanes, operands._replace(x=operands.g))
 
 
 def _flat_parts(traces: tuple[tracing.Trace, ...], in_lanes: bool, operands: Operands) -> None:
@@ -84,9 +87,7 @@ def _matrices(operands: Operands) -> None:
 def _average(trace: tracing.Trace, slot: int | None, in_lanes: bool, operands: Operands) -> None:
     weights = operands.x if slot is None else operands.state + slot * operands.size
     mean = operands.state + operands.table[_AVERAGE_ROW] * operands.size
-    Part(
-        Passes(trace), operands._replace(x=mean, g=weights), operands.size.like(0), operands.size, in_lanes
-    ).emit()
+    _over_all(trace, in_lanes, operands._replace(x=mean, g=weights))
 
 
 class _Prepared(NamedTuple):

@@ -43,10 +43,8 @@ class ScheduleFreeAdamW(WithMoments):
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-        (a, z, v, w, total), (first, threshold, unbias_v, eps, decay, share1, beta2, share2) = (
-            state,
-            constants,
-        )
+        a, z, v, w, total = state
+        first, threshold, unbias_v, eps, decay, share1, beta2, share2 = constants
         a, z = np.where(first, x, a), np.where(first, x, z)
         v = beta2 * v + share2 * g * g
         z = z - lr * (g / (np.sqrt(v) * unbias_v + eps) + decay * x)

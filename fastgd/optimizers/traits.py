@@ -9,7 +9,7 @@ from fastgd._core import checks
 from fastgd._core.records import Array
 from fastgd._core.snapshots import without_side_effects
 from fastgd._core.tracing import Trace
-from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
+from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule, is_built_in
 from fastgd._core.verification import flat_trace, matrix_paths
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.constants import step_constants
@@ -51,7 +51,8 @@ _record_built_in = functools.cache(_record)
 
 def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
     """Its rule, and the constants of one step. These may be random draws, which a run must still get."""
-    with without_side_effects(optimizer.constants, optimizer.matrix_constants, optimizer.lr):
+    called = optimizer.constants, optimizer.matrix_constants, optimizer.lr
+    with without_side_effects(*(each for each in called if not is_built_in(each))):
         row = step_constants(optimizer, taken, 1, _DOUBLE)[0]
         return rule_of([optimizer], len(row)), row
 

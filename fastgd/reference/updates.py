@@ -54,9 +54,8 @@ def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Arr
     _apply_rules(rule, parts, update, x, g, row)
     if rule.averages:
         weights = x if rule.scored_slot is None else update.state[rule.scored_slot]
-        update.scored[:] = stages.average(update.scored, weights, None, (), row.take(stages.AVERAGE_COLUMNS))[
-            0
-        ]
+        constants = row.take(stages.AVERAGE_COLUMNS)
+        update.scored[:], _ = stages.average(update.scored, weights, None, (), constants)
 
 
 def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array]:
