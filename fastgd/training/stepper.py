@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import checks
+from fastgd._core import backends, checks
 from fastgd._core.backends import Backend
 from fastgd._core.records import Array
-from fastgd._core.updates import Matrix, Parts, Update
+from fastgd._core.snapshots import Snapshot
+from fastgd._core.updates import BIAS, VECTOR, WEIGHT, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
 from fastgd.optimizers.traits import rule_of
@@ -29,7 +30,7 @@ def _cut(optimizer: Optimizer, size: int, sizes: Sequence[int] | Array | None) -
     """The pieces that the optimizer's rules take, and how many rows their state needs."""
     rows = optimizer.slots + optimizer.scalars
     if sizes is None or not (optimizer.per_layer or optimizer.matrix_rule):
-        return Parts(size, ((0, size),), (), rows)
+        return Parts(size, ((0, size, VECTOR),), (), rows)
     layers = list(pairwise(map(int, sizes)))
     hidden_only = checks.one_of("matrices", optimizer.matrices, ("hidden", "all")) == "hidden"
     as_matrices = len(layers) - hidden_only if optimizer.matrix_rule else 0
@@ -49,9 +50,9 @@ def _cut(optimizer: Optimizer, size: int, sizes: Sequence[int] | Array | None) -
                 filled += side * side
             matrices.append(Matrix(start, (inputs, outputs), tuple(squares)))
         else:
-            vectors.append((start, biases))
+            vectors.append((start, biases, WEIGHT))
         start = biases + outputs
-        vectors.append((biases, start))
+        vectors.append((biases, start, BIAS))
     return Parts(size, tuple(vectors), tuple(matrices), -(-filled // size))
 
 
@@ -83,7 +84,10 @@ class _Stepping:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
         rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
         parts, lanes = _cut(optimizers[0], len(params), sizes), params.shape[1] if params.ndim > 1 else 0
-        compiled = backend.compile_rule(rule, parts, params.dtype, lanes)
+        self._compile = functools.partial(backend.compile_rule, rule, parts, params.dtype, lanes)
+        is_recorded = not rule.is_built_in and backend is not backends.load("numpy")
+        self._functions = rule.functions if is_recorded else set()
+        compiled, self._read = self._compile(), Snapshot(*self._functions)
         shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
         row = -1 if rule.averages else rule.scored_slot
@@ -100,7 +104,10 @@ class _Stepping:
             self.update.scored[:] = self._params  # for a run that takes no step
 
     def constants(self, taken: int, count: int) -> Array:
-        """A row for each of the ``count`` steps after the first ``taken``."""
+        """A row for each of the ``count`` steps after the first ``taken``. Read ``update`` after this."""
+        if self._read.changed:  # a callback has set something that the rule reads, which NumPy would see
+            (rule, scratch), self._read = self._compile(), Snapshot(*self._functions)
+            self.update = self.update._replace(rule=rule, scratch=scratch)
         if not self._first <= taken <= self._first + len(self._table) - count:
             table = self._make_table(taken, count, self._table.dtype)
             if table.shape[1] != self._table.shape[1]:
@@ -131,6 +138,8 @@ class Stepper(_Stepping):
 
 class LaneStepper(_Stepping):
     """An optimizer at work on each column of ``params``, for ``apply_lane_update``.
+
+    The first one's rule serves them all, so their ``lane_keys`` must be equal.
 
     For the same optimizers from other weights, fill ``params`` again and call ``restart``: the table of
     constants is kept.
