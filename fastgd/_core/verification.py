@@ -1,7 +1,7 @@
 """Traces that can be trusted to do what NumPy would.
 
 A trace stands for every later call of a rule. So a user's rule must change no Python state, give the same
-trace again, and agree with its trace on random arrays. Whatever these calls change is put back.
+trace again, and agree with its trace on random arrays.
 """
 
 import functools
@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import tracing
+from fastgd._core import python_state, tracing
 from fastgd._core.matrix_tracing import Choices, record_matrix
 from fastgd._core.records import Array
-from fastgd._core.snapshots import Snapshot, without_side_effects
 from fastgd._core.tracing import FLAT, Trace, Untraceable
 from fastgd._core.updates import RATE, Matrix, Rule, is_built_in
 
@@ -89,23 +88,18 @@ def _compare(step: Callable[..., Any], trace: Trace, inputs: Inputs) -> None:
 def _verified_paths(step: Callable[..., Any], record: Callable[[np.dtype], Paths], dtype: np.dtype) -> Paths:
     if is_built_in(step):
         return record(dtype)
-    with without_side_effects(step) as before:
-        if before.has_iterator:
-            raise Untraceable(_STATEFUL)
-        paths = record(dtype)
-        key = hash((getattr(step, "__code__", None), paths))
-        if key in _verified and not before.changed:
-            return paths
-        settled = Snapshot(step)  # the first call may have filled a cache
-        if settled.has_iterator or record(dtype) != paths or settled.changed:
-            raise Untraceable(_STATEFUL)
-        if key not in _verified:
-            for choices, trace in record(_DOUBLE):
-                if not any(node.operation in _FACTORISATIONS for node in trace.nodes):
-                    for inputs in _samples(trace, choices):
-                        _compare(step, trace, inputs)
-            _verified.add(key)
+    before, paths = python_state.digest(step), record(dtype)
+    key, after = hash((getattr(step, "__code__", None), paths)), python_state.digest(step)
+    if key in _verified and after == before:
         return paths
+    if record(dtype) != paths or python_state.digest(step) != after:  # the first call may have filled a cache
+        raise Untraceable(_STATEFUL)
+    for choices, trace in record(_DOUBLE):
+        if not any(node.operation in _FACTORISATIONS for node in trace.nodes):
+            for inputs in _samples(trace, choices):
+                _compare(step, trace, inputs)
+    _verified.add(key)
+    return paths
 
 
 def flat_trace(rule: Rule, step: Callable[..., Any]) -> Trace:

@@ -7,9 +7,8 @@ import numpy as np
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd._core.snapshots import without_side_effects
 from fastgd._core.tracing import Trace
-from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule, is_built_in
+from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
 from fastgd._core.verification import flat_trace, matrix_paths
 from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.constants import step_constants
@@ -50,11 +49,9 @@ _record_built_in = functools.cache(_record)
 
 
 def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
-    """Its rule, and the constants of one step. These may be random draws, which a run must still get."""
-    called = optimizer.constants, optimizer.matrix_constants, optimizer.lr
-    with without_side_effects(*(each for each in called if not is_built_in(each))):
-        row = step_constants(optimizer, taken, 1, _DOUBLE)[0]
-        return rule_of([optimizer], len(row)), row
+    """Its rule, and the constants of one step."""
+    row = step_constants(optimizer, taken, 1, _DOUBLE)[0]
+    return rule_of([optimizer], len(row)), row
 
 
 def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | None:
@@ -110,11 +107,8 @@ def _is_seen_to_mix(optimizer: Optimizer) -> bool:
     draws, answers = np.random.default_rng(0).uniform(0.1, 1, (2 + optimizer.slots, 8)), []
     for x, g, *slots in (draws[:, :1].copy(), draws * [1, -9, 9, 0.1, -0.1, 3, -3, 1]):
         state = (*slots, *np.ones(optimizer.scalars))
-        with without_side_effects(step) as snapshot:
-            if snapshot.has_iterator:  # a trial would use up values that belong to the run
-                return False
-            moved, state = checks.rule_result(step(x, g, row[RATE] or 1.0, state, constants), len(state))
-            answers.append(np.array([np.ravel(value)[0] for value in (moved, *state)], float))
+        moved, state = checks.rule_result(step(x, g, row[RATE] or 1.0, state, constants), len(state))
+        answers.append(np.array([np.ravel(value)[0] for value in (moved, *state)], float))
     return not np.allclose(answers[0], answers[1], 1e-9, 0, equal_nan=True)
 
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import backends, checks
+from fastgd._core import backends, checks, python_state
 from fastgd._core.backends import Backend
 from fastgd._core.records import Array
-from fastgd._core.snapshots import Snapshot
 from fastgd._core.updates import BIAS, VECTOR, WEIGHT, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
@@ -86,8 +85,8 @@ class _Stepping:
         parts, lanes = _cut(optimizers[0], len(params), sizes), params.shape[1] if params.ndim > 1 else 0
         self._compile = functools.partial(backend.compile_rule, rule, parts, params.dtype, lanes)
         is_recorded = not rule.is_built_in and backend is not backends.load("numpy")
-        self._functions = rule.functions if is_recorded else set()
-        compiled, self._read = self._compile(), Snapshot(*self._functions)
+        self._digest = functools.partial(python_state.digest, *rule.functions) if is_recorded else bytes
+        compiled, self._read = self._compile(), self._digest()
         shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
         row = -1 if rule.averages else rule.scored_slot
@@ -105,8 +104,8 @@ class _Stepping:
 
     def constants(self, taken: int, count: int) -> Array:
         """A row for each of the ``count`` steps after the first ``taken``. Read ``update`` after this."""
-        if self._read.changed:  # a callback has set something that the rule reads, which NumPy would see
-            (rule, scratch), self._read = self._compile(), Snapshot(*self._functions)
+        if self._digest() != self._read:  # a callback has set something that the rule reads
+            (rule, scratch), self._read = self._compile(), self._digest()
             self.update = self.update._replace(rule=rule, scratch=scratch)
         if not self._first <= taken <= self._first + len(self._table) - count:
             table = self._make_table(taken, count, self._table.dtype)
