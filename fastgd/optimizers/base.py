@@ -54,6 +54,7 @@ class Optimizer(ABC):
 
     per_layer: ClassVar[bool] = False  # the rule gets each layer's weights, and its biases, on their own
     scored_slot: ClassVar[int | None] = None  # holds the weights to score and to return, if x does not
+    rate_scalar: ClassVar[int | None] = None  # which of the scalars holds a rate that the rule finds itself
     matrix_rule: ClassVar[Callable[..., Step] | None] = None  # takes weight matrices in place of the rule
     matrices: ClassVar[Literal["hidden", "all"]] = "hidden"  # the layers whose weights it takes
 

@@ -75,6 +75,7 @@ class Prodigy(WithMoments):
     d0: float = 1e-6
     slots = 4
     scalars = 2
+    rate_scalar = 0
     limits: ClassVar[Ranges] = {**WithMoments.limits, "d0": WithMoments.limits["eps"]}
     ranges: ClassVar[Ranges] = WITH_WEIGHT_DECAY
     rate_scale = 10.0
