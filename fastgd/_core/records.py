@@ -65,6 +65,7 @@ class Run(NamedTuple):
     stopping: Stopping
     params: Array
     best_params: Array  # kept up only with patience
+    rate_row: int = -1  # the state's row with the rate that the rule has found; negative if it finds none
 
 
 class LaneRuns(NamedTuple):
@@ -94,6 +95,7 @@ class Progress(NamedTuple):
     stale: int = 0  # checks since it last improved
     status: int = RUNNING
     end_loss: float = np.nan  # of the scored weights on all the training rows, if that was asked for
+    rate: float = np.inf  # the learning rate at the last check
 
 
 class Descent(NamedTuple):
@@ -131,10 +133,20 @@ def random_bits(seed: Any, stream: Any, number: Any) -> Any:
     return key ^ (key >> 33)
 
 
-def judge_check(stopping: Stopping, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:
-    """Early stopping: the best value so far, the checks without progress, and whether this is the best."""
+def effective_rate(lr: float, state: Array, rate_row: int) -> float:
+    """A step's rate, times any that the rule has found for itself."""
+    return float(lr) * float(state[rate_row, 0]) if rate_row >= 0 else float(lr)
+
+
+def judge_check(
+    stopping: Stopping, metrics: Array, best: float, stale: int, rate_rose: bool
+) -> tuple[float, int, bool]:
+    """Early stopping: the best value so far, the checks without progress, and whether this is the best.
+
+    Slow progress during a warm-up is no plateau, so a check is not counted if the rate rose since the last.
+    """
     monitor = stopping.monitor
-    rising = (monitor == ACCURACY) | (monitor == VAL_ACCURACY)  # ``in`` takes a compile of its own
-    value = -metrics[monitor] if rising else metrics[monitor]
-    stale = 0 if value < best - stopping.min_improvement else stale + 1
+    maximised = (monitor == ACCURACY) | (monitor == VAL_ACCURACY)  # ``in`` takes a compile of its own
+    value = -metrics[monitor] if maximised else metrics[monitor]
+    stale = 0 if value < best - stopping.min_improvement else stale if rate_rose else stale + 1
     return (value, stale, True) if value < best else (best, stale, False)

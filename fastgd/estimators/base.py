@@ -25,6 +25,7 @@ from fastgd.models.results import TrainResult
 from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
 from fastgd.reference.dense import layers
+from fastgd.training.rates import last_rate
 from fastgd.training.sparse import SparseRows, SparseTrainer, stand_in
 from fastgd.training.trainer import Trainer
 
@@ -171,8 +172,12 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             solver = stochastic.Solver(self, trainer, start, earlier, self._seed, self.t_)
             solver.slowdown, best = self._slowdown, self.best_loss_
             solver.train(optimizer, 1)
-            self._record(solver)
-        stale = 0 if best is None or self.loss_ < best - self.tol else self._no_improvement_count + 1
+            now = self._record(solver).checkpoint
+        if best is None or self.loss_ < best - self.tol:
+            stale = 0
+        else:
+            rate_rose = earlier and last_rate(optimizer, now) > last_rate(optimizer, earlier.checkpoint)
+            stale = self._no_improvement_count + (not rate_rose)
         if stale > self.n_iter_no_change and solver.slow_down():
             self._slowdown, stale = solver.slowdown, 0
         self._no_improvement_count = stale

@@ -12,7 +12,7 @@ from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.momentum import Momentum, Nesterov
 from fastgd.optimizers.schedules import Schedule
-from fastgd.training.run import NEVER, Callback, Epoch, resume, run
+from fastgd.training.run import NEVER, Epoch, resume, run
 from fastgd.training.trainer import Trainer
 
 # learning_rate="adaptive" divides the rate by SLOWDOWN at each plateau, until it is down to LEAST_RATE.
@@ -74,9 +74,7 @@ class Solver:
 
     def train(self, optimizer: Optimizer, epochs: int, stopping: Stopping = NEVER) -> TrainResult:
         settings, trainer, last = self.settings, self.trainer, self.last
-        callbacks: list[Callback] = [self.watch] if self.watch else []
-        if settings.verbose:
-            callbacks.append(self._report)
+        callbacks = [self._report] if settings.verbose else []
         if settings.learning_rate == "adaptive":
             optimizer = optimizer.with_lr(optimizer.lr / self.slowdown)
         elif settings.learning_rate == "invscaling" and isinstance(optimizer, Momentum | Nesterov):
@@ -85,10 +83,10 @@ class Solver:
                 optimizer, lr=_InverseScaling(optimizer.lr, settings.power_t, self.seen, *shape)
             )
         if last is None:
-            last = run(trainer, optimizer, epochs, self.seed, self.params, stopping, callbacks)
+            last = run(trainer, optimizer, epochs, self.seed, self.params, stopping, callbacks, self.watch)
         else:
             last = resume(
-                trainer, optimizer, epochs, last, self.params, stopping, callbacks,
+                trainer, optimizer, epochs, last, self.params, stopping, callbacks, self.watch,
                 renew_patience=True, start_loss=self.start_loss,
             )  # fmt: skip
         self.last, self.params, self.start_loss = last, last.params, last.checkpoint.start_loss

@@ -56,12 +56,12 @@ class FromPredictions:
                 else math.nan
             )
 
-    def __call__(self, epoch: Epoch) -> bool:
+    def __call__(self, epoch: Epoch, rate_rose: bool) -> bool:
         self.measured.append(self.measure(epoch.params))
         if not self.rule.patience:
             return False
         metrics = np.full(VAL_ACCURACY + 1, self.measured[-1])
-        self.best, self.stale, is_best = judge_check(self.rule, metrics, self.best, self.stale)
+        self.best, self.stale, is_best = judge_check(self.rule, metrics, self.best, self.stale, rate_rose)
         if is_best:
             self.best_params = epoch.params
         return self.stale >= self.rule.patience

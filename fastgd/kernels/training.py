@@ -4,7 +4,7 @@ import math
 
 from fastgd._core import records
 from fastgd._core.records import CONVERGED, DIVERGED, LOSS, RUNNING, STOPPED, VAL_LOSS, Array, Objective, Run
-from fastgd._core.updates import Update
+from fastgd._core.updates import RATE, Update
 from fastgd.kernels import _jit
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels._vectors import copy, norm_squared
@@ -14,6 +14,7 @@ from fastgd.kernels.shuffling import permute
 from fastgd.kernels.updates import take_step
 
 _loss_scale, _judge_check = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_check)
+_effective_rate = _jit.inlined(records.effective_rate)
 
 
 @_jit.kernel
@@ -33,8 +34,8 @@ def train_steps(
     After each of ``checks`` steps, the next row of ``history`` gets the METRICS. A loss that is not finite
     gets a row too, so ``history`` has one to spare.
     """
-    objective, data, validation, batch, order, seed, stopping, params, best_params = run
-    position, _, seen, loss_sum, hits, best, stale, status, end_loss = progress
+    objective, data, validation, batch, order, seed, stopping, params, best_params, rate_row = run
+    position, _, seen, loss_sum, hits, best, stale, status, end_loss, rate = progress
     rows, held_out, checked, tol = len(data.X), len(validation.X), 0, stopping.tol
     unpenalised = Objective(
         objective.sizes, objective.activation, objective.formula, objective.factor, objective.mean, 0.0
@@ -80,8 +81,9 @@ def train_steps(
                 part = (0, held_out, _loss_scale(objective, held_out), False)
                 loss, right = batch_sums(unpenalised, update.scored, validation, in_order, part, work, halt)
                 metrics[2], metrics[3] = loss, right / held_out
+            last_rate, rate = rate, _effective_rate(constants[step, RATE], update.state, rate_row)
             if stopping.patience:
-                best, stale, is_best = _judge_check(stopping, metrics, best, stale)
+                best, stale, is_best = _judge_check(stopping, metrics, best, stale, rate > last_rate)
                 if is_best and not before_step:
                     copy(best_params, update.scored)
                 if stale >= stopping.patience and status == RUNNING:
@@ -92,4 +94,4 @@ def train_steps(
     if score_end:  # here, since a call of ``batch_loss`` would compile all the vector code again
         part = (0, rows, _loss_scale(objective, rows), False)
         end_loss, _ = batch_sums(objective, update.scored, data, in_order, part, work, halt)
-    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss
+    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss, rate

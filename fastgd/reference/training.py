@@ -14,10 +14,11 @@ from fastgd._core.records import (
     VAL_LOSS,
     Array,
     Run,
+    effective_rate,
     judge_check,
     loss_scale,
 )
-from fastgd._core.updates import Update
+from fastgd._core.updates import RATE, Update
 from fastgd.reference.losses import batch_loss
 from fastgd.reference.shuffling import shuffle
 from fastgd.reference.sums import sum_of_squares
@@ -38,8 +39,8 @@ def train_steps_with(
     halt: Array,
 ) -> tuple:
     """``train_steps`` over any implementation of the loss and the update."""
-    objective, data, validation, batch, order, seed, stopping, params, best_params = run
-    position, _, seen, loss_sum, hits, best, stale, status, end_loss = progress
+    objective, data, validation, batch, order, seed, stopping, params, best_params, rate_row = run
+    position, _, seen, loss_sum, hits, best, stale, status, end_loss, rate = progress
     rows, held_out, checked, tol = data.X.shape[0], validation.X.shape[0], 0, stopping.tol
     before_step = stopping.patience > 0 and batch == rows and stopping.monitor < VAL_LOSS
     for step in range(len(constants)):
@@ -73,8 +74,9 @@ def train_steps_with(
                 )
                 loss, right = batch_loss(unpenalised, update.scored, validation, IN_ORDER, part, work, halt)
                 metrics[2:] = loss, right / held_out
+            last_rate, rate = rate, effective_rate(constants[step, RATE], update.state, rate_row)
             if stopping.patience:
-                best, stale, is_best = judge_check(stopping, metrics, best, stale)
+                best, stale, is_best = judge_check(stopping, metrics, best, stale, rate > last_rate)
                 if is_best and not before_step:
                     best_params[:] = update.scored
                 if stale >= stopping.patience and status == RUNNING:
@@ -84,7 +86,7 @@ def train_steps_with(
     if score_end:
         part = (0, rows, loss_scale(objective, rows), False)
         end_loss, _ = batch_loss(objective, update.scored, data, IN_ORDER, part, work, halt)
-    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss
+    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss, rate
 
 
 def train_steps(

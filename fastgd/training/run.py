@@ -16,6 +16,7 @@ from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.training import blocks
+from fastgd.training.rates import last_rate, rate_row
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
 from fastgd.training.trainer import Trainer
 
@@ -31,6 +32,8 @@ class Epoch(NamedTuple):
 
 
 Callback = Callable[[Epoch], bool | None]
+# A callback that keeps patience itself, so it is also told whether the rate rose in the epoch.
+Watch = Callable[[Epoch, bool], bool]
 
 
 class _Training:
@@ -50,7 +53,7 @@ class _Training:
         order = np.empty(rows, np.intp) if trainer.shuffle else IN_ORDER
         self.run = Run(
             trainer.objective, trainer.data, trainer.validation, trainer.batch, order, seed, stopping,
-            params, start.copy(),
+            params, start.copy(), rate_row(optimizer),
         )  # fmt: skip
 
     def monitored_loss(self, params: Array) -> float:
@@ -92,34 +95,43 @@ class _Training:
         self.taken += self.progress.step - before
         return history[: self.progress.checked]
 
-    def _call_back(self, callbacks: Sequence[Callback], row: Array) -> None:
+    def _call_back(
+        self, callbacks: Sequence[Callback], watch: Watch | None, row: Array, rate_rose: bool
+    ) -> None:
         metrics = {name: float(row[METRICS.index(name)]) for name in self.trainer.metrics}
         number, scored = self.progress.step // self.trainer.steps_per_epoch, self.stepper.update.scored
-        answers = [callback(Epoch(number, metrics, scored.copy())) for callback in callbacks]
+        answers: list[bool | None] = (
+            [watch(Epoch(number, metrics, scored.copy()), rate_rose)] if watch else []
+        )
+        answers += [callback(Epoch(number, metrics, scored.copy())) for callback in callbacks]
         stop = any(answer is True or answer is np.True_ for answer in answers)
         if stop and self.progress.status == RUNNING:
             self.progress = self.progress._replace(status=STOPPED)
 
-    def _history(self, callbacks: Sequence[Callback], checks: Array | None) -> dict[str, Array]:
+    def _history(
+        self, callbacks: Sequence[Callback], watch: Watch | None, checks: Array | None
+    ) -> dict[str, Array]:
         """Train to the end."""
         trainer, per_epoch, done, stretches = self.trainer, self.trainer.steps_per_epoch, 0, []
-        in_blocks = blocks.suits(trainer)
+        in_blocks, by_epoch = blocks.suits(trainer), bool(callbacks or watch)
         with blocks.training_loop(trainer) if in_blocks else nullcontext(trainer.backend.train_steps) as loop:
             while done < self.steps and self.progress.status == RUNNING:
-                to_epoch = per_epoch - done % per_epoch
-                count = min(to_epoch if callbacks else self.steps - done, MOST_STEPS_AT_ONCE)
+                to_epoch, rate = per_epoch - done % per_epoch, self.progress.rate
+                count = min(to_epoch if by_epoch else self.steps - done, MOST_STEPS_AT_ONCE)
                 epoch_ends = np.arange(to_epoch, count + 1, per_epoch)
                 due = epoch_ends if checks is None else checks_in(checks, done, count)
                 rows, done = self._stretch(loop, count, due, done + count == self.steps), done + count
                 if len(rows):
                     stretches.append(rows)
-                    if callbacks and self.progress.status != DIVERGED:
-                        self._call_back(callbacks, rows[0])
+                    if by_epoch and self.progress.status != DIVERGED:
+                        self._call_back(callbacks, watch, rows[0], self.progress.rate > rate)
         columns = np.concatenate(stretches).T
         return {name: columns[METRICS.index(name)].copy() for name in trainer.metrics}
 
-    def finish(self, callbacks: Sequence[Callback], checks: Array | None = None) -> TrainResult:
-        history = self._history(callbacks, checks)
+    def finish(
+        self, callbacks: Sequence[Callback], watch: Watch | None, checks: Array | None = None
+    ) -> TrainResult:
+        history = self._history(callbacks, watch, checks)
         trainer, run, update, progress = self.trainer, self.run, self.stepper.update, self.progress
         stopping, last = run.stopping, update.scored
         best_is_kept = stopping.patience and stopping.keep_best and progress.best < math.inf
@@ -156,6 +168,7 @@ def run(
     params: Array | None = None,
     stopping: Stopping = NEVER,
     callbacks: Sequence[Callback] = (),
+    watch: Watch | None = None,
     *,
     checks: Array | None = None,
 ) -> TrainResult:
@@ -164,7 +177,7 @@ def run(
     The history has an entry for each epoch, or else for each of ``checks``: rising step numbers, from 1.
     """
     start = trainer.initial_params(seed) if params is None else np.asarray(params, trainer.schema.dtype)
-    return _Training(trainer, optimizer, epochs, seed, start, stopping).finish(callbacks, checks)
+    return _Training(trainer, optimizer, epochs, seed, start, stopping).finish(callbacks, watch, checks)
 
 
 def resume(
@@ -175,6 +188,7 @@ def resume(
     params: Array | None = None,
     stopping: Stopping = NEVER,
     callbacks: Sequence[Callback] = (),
+    watch: Watch | None = None,
     *,
     renew_patience: bool = False,
     start_loss: float | None = None,
@@ -193,8 +207,9 @@ def resume(
         training = begin()
     training.start_loss = saved.start_loss if start_loss is None else start_loss
     position = len(earlier.history["loss"]) * trainer.steps_per_epoch
-    training.progress = training.progress._replace(step=position)
-    result = training.finish(callbacks)
+    rate = last_rate(optimizer, saved) if training.taken and (stopping.patience or watch) else math.inf
+    training.progress = training.progress._replace(step=position, rate=rate)
+    result = training.finish(callbacks, watch)
     return replace(result, history=_joined(earlier.history, result.history))
 
 

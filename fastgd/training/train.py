@@ -47,6 +47,7 @@ def train(
     l2: adds ``l2 / 2`` times the squared weights, but not the biases, to the loss.
     patience: stop after this many epochs in which ``monitor`` has not improved by ``min_improvement``,
         and return the best weights. ``monitor`` is "val_loss" with validation rows, else "loss".
+        An epoch in which the learning rate rose is not counted.
     callbacks: each gets an ``Epoch`` after every epoch, and may return True to stop.
     classes: all the labels, when y may lack some.
     n_jobs: threads for a large full-batch least-squares fit. The result does not depend on it.

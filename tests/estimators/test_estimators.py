@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.preprocessing import scale
 from sklearn.utils.class_weight import compute_sample_weight
 
 import fastgd
@@ -45,9 +48,9 @@ def spoiled(array, value=np.nan):
 @pytest.mark.parametrize("early_stopping", [False, True])
 def test_a_fit_is_one_run_without_callbacks(monkeypatch, early_stopping):
     calls, run = [], stochastic.run
-    monkeypatch.setattr(stochastic, "run", lambda *args: calls.append(args[-2:]) or run(*args))
+    monkeypatch.setattr(stochastic, "run", lambda *args: calls.append(args[-3:]) or run(*args))
     MLPClassifier(early_stopping=early_stopping).fit(X, LABELS)
-    assert [(stopping.patience, callbacks) for stopping, callbacks in calls] == [(11, [])]
+    assert [(stopping.patience, *rest) for stopping, *rest in calls] == [(11, [], None)]
 
 
 @pytest.mark.parametrize(
@@ -144,6 +147,32 @@ def test_early_stopping_waits_its_epochs_and_returns_the_best_weights(kind, y, y
     assert fitted.score(X_VAL, y_val) == pytest.approx(fitted.best_validation_score_)
     assert fitted.best_validation_score_ == max(scores) > scores[-1]
     assert (fitted.best_loss_, fitted.t_) == (None, 120 * fitted.n_iter_)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(3))
+def test_prodigy_is_not_stopped_while_its_rate_climbs(seed, form):
+    rows, labels = load_iris(return_X_y=True)
+    fitted = MLPClassifier((10,), solver="prodigy", random_state=seed).fit(form(scale(rows)), labels)
+    assert fitted.score(scale(rows), labels) > 0.98
+
+
+@EVERY_SCORE
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_a_warm_up_uses_no_patience(kind, y, y_val, early_stopping):
+    settings = {"solver": fastgd.Adam(fastgd.Warmup(0.01, 4 * 20 - 1)), "tol": 1e9, "n_iter_no_change": 2}
+    settings |= {"early_stopping": early_stopping, "warm_start": True}
+    validation = {"X_val": X_VAL, "y_val": y_val}
+    assert small(kind, max_iter=100, **settings).fit(X, y, **validation).n_iter_ == 20 + 3
+    pieces = small(kind, max_iter=10, **settings).fit(X, y, **validation)
+    assert pieces.set_params(max_iter=100).fit(X, y, **validation).n_iter_ == 10 + 3
+
+
+def test_an_adaptive_rate_is_not_lowered_while_prodigy_raises_it():
+    settings = {"solver": "prodigy", "n_iter_no_change": 5, "tol": 0.01, "batch_size": 120}
+    adaptive, constant = small(learning_rate="adaptive", **settings), small(**settings)
+    for _ in range(15):
+        assert_array_equal(*(weights_of(stream.partial_fit(X, Y)) for stream in (adaptive, constant)))
 
 
 def test_tol_is_in_units_of_the_score():

@@ -151,8 +151,9 @@ def test_train_steps(dtype, sizes, rows, batch, activation, loss, shuffled, seed
             package, objective, data, validation, params, Momentum(0.01, clip_norm=1), batch, shuffled, 6
         )
         progress = Progress(*package.train_steps(run, update, *rest, history, score_end, halt))
-        counts = progress.step, progress.checked, progress.rows, progress.status
-        ends.append((counts, progress.loss, progress.end_loss, run.params, update.state, history, run.order))
+        counts = progress.step, progress.checked, progress.rows, progress.stale, progress.status
+        figures = progress.loss, progress.end_loss, progress.rate
+        ends.append((counts, *figures, run.params, update.state, history, run.order))
     for found, expected in zip(*ends, strict=True):
         assert_close(found, expected, dtype)
 
