@@ -78,19 +78,16 @@ class Model:
         """The float64 weights and biases that ``train`` starts from."""
         return np.zeros(count_parameters(sizes))
 
-    def _classes_for(self, params: Any, X: Any, y: Any) -> Any:
-        """Which output is a label's? A batch that lacks some classes can't show, unless they are 0 and 1."""
+    def _check_all_classes(self, params: Any, X: Any, y: Any) -> None:
+        """A label's output is its rank among all the classes, which a batch that lacks some can't show."""
         labels, loss = checks.plain("y", y), LOSSES[self.loss]
         if not loss.classifies or not labels.size or labels.size != len(np.atleast_1d(labels)):
-            return None
+            return
         before = (checks.matrix("X", X).shape[1], *self.hidden)
         count, spare = divmod(np.size(params) - count_parameters(before), before[-1] + 1)
         count, seen = count if loss.one_of_many else 2, np.unique(clean_labels("y", y))
-        if count == 2 and set(seen.tolist()) <= {0, 1}:
-            return np.arange(2)
         if len(seen) < count and not spare:
             raise ValueError(f"y has {len(seen)} of the model's {count} classes; list them all in classes=")
-        return None
 
     def loss_and_grad(
         self,
@@ -105,9 +102,9 @@ class Model:
     ) -> tuple[float, Array]:
         """The loss over these rows, and its flat gradient. The arguments are as for ``train``."""
         engine = backends.load(backend)
-        schema = Schema.of(
-            LOSSES[self.loss], X, y, self._classes_for(params, X, y) if classes is None else classes
-        )
+        if classes is None:
+            self._check_all_classes(params, X, y)
+        schema = Schema.of(LOSSES[self.loss], X, y, classes)
         objective = self.objective(schema, l2)
         data = schema.data(X, y, sample_weight)
         params = arguments.parameters("params", params, objective.sizes, schema.dtype).copy()

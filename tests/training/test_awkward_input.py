@@ -165,7 +165,7 @@ def test_integer_starts_and_the_callers_array(backend):
 )
 def test_extreme_logits(backend, dtype, loss, params, label, expected, gradient):
     row = np.ones((1, 1), dtype)
-    found = Linear(loss).loss_and_grad(params, row, [label], backend)
+    found = Linear(loss).loss_and_grad(params, row, [label], backend, classes=[0, 1])
     assert (found[0], found[1].tolist()) == (expected, gradient)
     result = train(Linear(loss), row, [label], SGD(0), 1, init=params, classes=[0, 1], backend=backend)
     assert (result.loss, result.status) == (expected, "completed")

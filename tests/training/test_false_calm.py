@@ -18,6 +18,18 @@ def test_a_batch_that_lacks_a_class_is_not_guessed_at(backend, labels):
         assert loss == result.evaluate(X[rows], labels[rows])["loss"]
 
 
+@pytest.mark.parametrize("loss", ["binary_cross_entropy", "cross_entropy"])
+@pytest.mark.parametrize("labels", [(1, 2), (0, 1), (-1, 0), (False, True)])
+def test_a_binary_batch_with_one_label_is_not_guessed_at(backend, loss, labels):
+    model, X = Linear(loss), np.eye(2)
+    result = train(model, X, labels, SGD(1), 20, backend=backend)
+    for y in ([labels[0]] * 2, [[labels[1]]] * 2):
+        with pytest.raises(ValueError, match=r"1 of the model's 2 classes.*classes="):
+            model.loss_and_grad(result.params, X, y, backend)
+        found, _ = model.loss_and_grad(result.params, X, y, backend, classes=labels)
+        assert found == result.evaluate(X, y)["loss"]
+
+
 @pytest.mark.parametrize("unknown", [-9999, 1e30])
 def test_a_row_without_weight_changes_no_status(backend, unknown):
     X, y, options = (
