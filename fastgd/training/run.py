@@ -62,10 +62,19 @@ class _Training:
 
     def take_up(self, earlier: TrainResult, renew_patience: bool) -> bool:
         """Go on with its optimizer's state. False if that is of another shape, or for other weights."""
-        saved, run, update = earlier.checkpoint, self.run, self.stepper.update
-        if update.state.shape != saved.state.shape:
+        saved, run, update, optimizer = (
+            earlier.checkpoint,
+            self.run,
+            self.stepper.update,
+            self.stepper.optimizer,
+        )
+        # A moving average is one more row, which either run may have: the steps don't depend on it.
+        rows = len(update.state) - bool(optimizer.average)
+        if len(saved.state) - rows not in (0, 1):
             return False
-        update.state[:] = saved.state
+        update.state[:rows] = saved.state[:rows]
+        scored_row = rows if len(saved.state) > rows else optimizer.scored_slot
+        was_scored = saved.params if scored_row is None else saved.state[scored_row]
         # A search for the best weights goes on only if it was cut short, and on the same rows.
         renewed = renew_patience and earlier.status == Status.STOPPED
         if (
@@ -75,11 +84,11 @@ class _Training:
             and math.isclose(self.monitored_loss(run.params), saved.check, rel_tol=1e-6)
         ):
             self.progress = Progress(best=saved.best, stale=0 if renewed else saved.stale)
-        elif update.scored is run.params:
-            return True
-        elif not np.array_equal(update.scored, self.start):
-            return False
+        elif not np.array_equal(was_scored, self.start):
+            return optimizer.scored_slot is None  # or else the state holds the weights that it was for
         run.params[:] = saved.params
+        if optimizer.average:
+            update.scored[:] = was_scored
         return True
 
     def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:

@@ -207,6 +207,17 @@ def test_a_warm_start_goes_on_as_if_never_stopped(kind, y, y_val, settings):
     assert halves.validation_scores_ == whole.validation_scores_
 
 
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+@pytest.mark.parametrize("averages", [(None, 0.9), (0.9, None)])
+def test_a_change_of_average_changes_no_step(call, averages):
+    changed, plain = small(warm_start=True), small(warm_start=True)
+    for average in averages:
+        for estimator, own in ((changed, average), (plain, None)):
+            estimator.set_params(solver=fastgd.Adam(fastgd.CosineDecay(0.01, 80), average=own))
+            getattr(estimator, call)(X, Y)
+    assert changed.loss_curve_ == plain.loss_curve_
+
+
 @EVERY_SCORE
 def test_a_warm_start_after_early_stopping_keeps_the_best_weights(kind, y, y_val):
     estimator = small(kind, early_stopping=True, warm_start=True, max_iter=500, learning_rate_init=0.05)
