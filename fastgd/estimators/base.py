@@ -25,7 +25,7 @@ from fastgd.models.results import TrainResult
 from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
 from fastgd.reference.dense import layers
-from fastgd.training.rates import last_rate
+from fastgd.training.rates import last_rate, warn_if_schedule_ended
 from fastgd.training.sparse import SparseRows, SparseTrainer, stand_in
 from fastgd.training.trainer import Trainer
 
@@ -73,6 +73,9 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _targets(self, y: Array) -> Array:
         """y in the form that the schema takes."""
         return y
+
+    def _check_warm_start(self, rows: Rows) -> None:
+        """Raise if ``fit`` can't go on from the last fit with these rows."""
 
     def _prepared(self, rows: Rows, validation: Rows | None, schema: Schema) -> tuple[Rows, Rows | None]:
         """The rows with their final targets and weights."""
@@ -141,6 +144,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     def _fit(self, rows: Rows, validation: Rows | None) -> bool:
         """False if a stochastic solver ran out of epochs."""
+        self._check_warm_start(rows)
         schema = self._schema(checks.precision(rows.X))
         start, trainer = self._start(schema), self._trainer(schema, rows, validation)
         if self.solver == "lbfgs":
@@ -156,7 +160,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             if self.early_stopping:
                 solver.take_up_search(self.best_validation_score_, self._no_improvement_count)
         finished = solver.converge(optimizer)
-        result = self._record(solver)
+        result = self._record(solver, optimizer)
         watch = solver.watch if self.early_stopping else None
         self._no_improvement_count = watch.stale if watch else result.checkpoint.stale
         return finished
@@ -172,7 +176,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             solver = stochastic.Solver(self, trainer, start, earlier, self._seed, self.t_)
             solver.slowdown, best = self._slowdown, self.best_loss_
             solver.train(optimizer, 1)
-            now = self._record(solver).checkpoint
+            now = self._record(solver, optimizer).checkpoint
         if best is None or self.loss_ < best - self.tol:
             stale = 0
         else:
@@ -296,7 +300,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             message = f"lbfgs stopped after {len(curve)} iterations, before it converged: {found.message}"
             warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=4)
 
-    def _record(self, solver: stochastic.Solver) -> TrainResult:
+    def _record(self, solver: stochastic.Solver, optimizer: Optimizer) -> TrainResult:
         trainer, result, divisor = solver.trainer, solver.last, settings.loss_divisor(solver.trainer.schema)
         assert result is not None
         history = {name: values[solver.first_epoch :] for name, values in result.history.items()}
@@ -319,6 +323,9 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             warn_of_divergence(
                 f"training diverged: the loss ended at {self.loss_:.3g}", result.checkpoint.state
             )
+        warn_if_schedule_ended(
+            optimizer, result.checkpoint, len(losses) * trainer.steps_per_epoch, stacklevel=4
+        )
         return result
 
     def _outputs(self, X: Any) -> tuple[Schema, Array]:

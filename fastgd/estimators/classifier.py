@@ -104,14 +104,13 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         signs = y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "if" and (np.abs(y) == 1).all()
         return y > 0 if signs else y
 
-    def _fit(self, rows: Rows, validation: Rows | None) -> bool:
+    def _check_warm_start(self, rows: Rows) -> None:
         warm = self.__sklearn_is_fitted__() and not self._multi_label
         if warm and not np.array_equal(found := np.unique(clean_labels("y", rows.y)), self.classes_):
             raise ValueError(
                 f"warm_start needs the classes of the last fit, {self.classes_}, but y has {found}; "
                 "partial_fit takes rows that lack some"
             )
-        return super()._fit(rows, validation)
 
     def _learn_targets(self, y: Array, classes: Any) -> None:
         if y.dtype.kind == "f" and (checks.finite("y", y) % 1).any():

@@ -1,12 +1,16 @@
-"""What the learning rate has been in a run."""
+"""The learning rate of a run that goes on from an earlier one."""
 
 import math
+import warnings
+
+import numpy as np
 
 from fastgd._core.records import effective_rate
 from fastgd._core.updates import RATE
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import step_constants
+from fastgd.optimizers.schedules import Schedule
 
 
 def rate_row(optimizer: Optimizer) -> int:
@@ -20,3 +24,22 @@ def last_rate(optimizer: Optimizer, saved: Checkpoint) -> float:
         return math.inf
     lr = step_constants(optimizer, saved.steps - 1, 1, saved.state.dtype)[0, RATE]
     return effective_rate(lr, saved.state, rate_row(optimizer))
+
+
+def warn_if_schedule_ended(optimizer: Optimizer, saved: Checkpoint, steps: int, stacklevel: int) -> None:
+    """Did the last ``steps`` go on with a schedule that had fallen to zero, or to rounding error?"""
+    lr, first = optimizer.lr, saved.steps - steps
+    if not callable(lr) or first <= 0:
+        return
+    peak = lr
+    while isinstance(peak, Schedule):
+        peak = peak.lr
+    negligible = np.finfo(saved.state.dtype).eps * float(lr(0) if callable(peak) else peak)
+    if all(lr(taken) <= negligible for taken in range(first, saved.steps)):
+        name = lr if isinstance(lr, Schedule) else getattr(lr, "__name__", lr)
+        warnings.warn(
+            f"the schedule {name} has ended: this run went on from step {first}, at a rate of "
+            f"{float(lr(first)):.3g}, and learned nothing; give the optimizer a longer schedule or a constant rate",
+            RuntimeWarning,
+            stacklevel=stacklevel + 1,
+        )

@@ -9,6 +9,7 @@ from fastgd._core.status import Status, warn_of_divergence
 from fastgd.models.networks import Model, check_model
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
+from fastgd.training.rates import warn_if_schedule_ended
 from fastgd.training.run import Callback, resume, run
 from fastgd.training.stepper import check_optimizer
 from fastgd.training.trainer import Trainer
@@ -83,6 +84,10 @@ def train(
         given = arguments.parameters("init", given, trainer.objective.sizes, trainer.schema.dtype)
     if earlier:
         result = resume(trainer, optimizer, epochs, earlier, None, stopping, callbacks)
+        epochs_run = len(result.history["loss"]) - len(earlier.history["loss"])
+        warn_if_schedule_ended(
+            optimizer, result.checkpoint, epochs_run * trainer.steps_per_epoch, stacklevel=2
+        )
     else:
         seed = checks.whole("seed", seed, least=0)
         result = run(trainer, optimizer, epochs, seed, given, stopping, callbacks)

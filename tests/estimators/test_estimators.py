@@ -218,6 +218,15 @@ def test_a_change_of_average_changes_no_step(call, averages):
     assert changed.loss_curve_ == plain.loss_curve_
 
 
+@BOTH
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+def test_going_on_after_a_schedule_has_ended_warns(kind, y, y_val, call):
+    fitted = small(kind, solver=fastgd.Adam(fastgd.CosineDecay(0.01, 40)), warm_start=True).fit(X, y)
+    with pytest.warns(RuntimeWarning, match="schedule CosineDecay.* has ended") as caught:
+        getattr(fitted.set_params(max_iter=50), call)(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 @EVERY_SCORE
 def test_a_warm_start_after_early_stopping_keeps_the_best_weights(kind, y, y_val):
     estimator = small(kind, early_stopping=True, warm_start=True, max_iter=500, learning_rate_init=0.05)

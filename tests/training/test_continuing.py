@@ -1,13 +1,13 @@
-"""Going on from a result with another optimizer value."""
+"""Going on from a result with another average, or past the end of a schedule."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import blobs, both_precisions
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgd import Adam, CosineDecay, Network, train
+from fastgd import Adam, CosineDecay, ExponentialDecay, Network, Warmup, train
 from fastgd.optimizers import OPTIMIZERS
 
 X, y = blobs()
@@ -41,3 +41,37 @@ def test_going_on_from_the_best_average_keeps_the_state_and_the_schedule(backend
     second = train(NET, X, y, replace(optimizer, average=average), 1, init=first, backend=backend)
     assert second.checkpoint.steps == first.checkpoint.steps + 1
     assert second.history["loss"][-1] == pytest.approx(first.loss)
+
+
+def linear_decay(taken):
+    return 0.05 * max(0, 1 - taken / 30)
+
+
+@both_precisions
+@pytest.mark.parametrize(
+    ("lr", "name"),
+    [
+        (CosineDecay(0.05, 30), r"CosineDecay\(lr=0.05, steps=30"),
+        (Warmup(CosineDecay(0.05, 20), 10), r"Warmup\(lr=CosineDecay"),
+        (ExponentialDecay(0.05, 0.2), "ExponentialDecay"),
+        (linear_decay, "linear_decay"),
+    ],
+)
+def test_going_on_after_a_schedule_has_ended_warns(backend, dtype, lr, name):
+    def run(init=None):
+        return train(NET, X.astype(dtype), y, Adam(lr), 10, 20, init=init, backend=backend)
+
+    first = run()
+    with pytest.warns(RuntimeWarning, match=f"schedule {name}.* has ended.* step 30") as caught:
+        run(first)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    "lr",
+    [CosineDecay(0.05, 35), CosineDecay(0.05, 30, floor=0.01), lambda n: 0.01 * (n % 30)],
+    ids=["ends on the way", "floor", "cycle"],
+)
+def test_going_on_with_a_schedule_that_still_moves_is_quiet(backend, lr):
+    first = train(NET, X, y, Adam(lr), 30, backend=backend)
+    assert (train(NET, X, y, Adam(lr), 30, init=first, backend=backend).params != first.params).all()
