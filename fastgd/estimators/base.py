@@ -292,7 +292,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _fit_lbfgs(self, trainer: Trainer, start: Array) -> None:
         found, curve = lbfgs.solve(self, trainer, start)
         self._keep(trainer, found.x, found.fun)
-        self._result, self.n_iter_ = None, len(curve)
+        self._result, self.n_iter_, self.best_validation_score_ = None, len(curve), None
         self.loss_ = float(found.fun) / settings.loss_divisor(trainer.schema)
         self.loss_curve_ = self.loss_curve_ + curve
         self.best_loss_ = min(self.loss_curve_, default=self.loss_)
@@ -303,7 +303,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _record(self, solver: stochastic.Solver, optimizer: Optimizer) -> TrainResult:
         trainer, result, divisor = solver.trainer, solver.last, settings.loss_divisor(solver.trainer.schema)
         assert result is not None
-        history = {name: values[solver.first_epoch :] for name, values in result.history.items()}
+        history = solver.history
         losses = (history["loss"] / divisor).tolist()
         # Early stopping may have kept good weights from before the loss overflowed.
         loss = result.loss if solver.kept_params is result.params else 0.0
@@ -314,11 +314,11 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         self.loss_curve_ += losses
         best = math.inf if self.best_loss_ is None else self.best_loss_
         self.best_loss_ = None if self.early_stopping else min(best, *losses)
+        self.best_validation_score_ = solver.kept_score
         if solver.scorer:
             curve = (history["val_loss"] / divisor).tolist()
             self.validation_loss_curve_ = (self.validation_loss_curve_ or []) + curve
             self.validation_scores_ = (self.validation_scores_ or []) + solver.scorer.scores(history).tolist()
-            self.best_validation_score_ = max(self.validation_scores_)
         if result.status == Status.DIVERGED:
             warn_of_divergence(
                 f"training diverged: the loss ended at {self.loss_:.3g}", result.checkpoint.state

@@ -56,9 +56,24 @@ class Solver:
         self.slowdown = 1  # what learning_rate="adaptive" has divided the rate by
 
     @property
+    def history(self) -> dict[str, Array]:
+        """Of this call's epochs."""
+        assert self.last
+        return {name: values[self.first_epoch :] for name, values in self.last.history.items()}
+
+    @property
     def kept_params(self) -> Array:
         """The last weights, or with early stopping the best."""
         return self.params if not self.watch or self.watch.best_params is None else self.watch.best_params
+
+    @property
+    def kept_score(self) -> float | None:
+        """Their score on the validation rows, if there are any."""
+        if not (self.scorer and self.last):
+            return None
+        if self.settings.early_stopping and (best := (self.watch or self.last.checkpoint).best) < math.inf:
+            return self.scorer.score_of(best)
+        return float(self.scorer.scores(self.history)[-1])
 
     def take_up_search(self, best_score: float | None, stale: int) -> None:
         """As ``resume`` does for the loop's own metrics: on the same rows, go on from the last weights."""

@@ -23,6 +23,10 @@ class FromMetrics:
         monitor, unit = (VAL_ACCURACY, 1.0) if self.spread is None else (VAL_LOSS, self.spread)
         return Stopping(patience=patience, min_improvement=tol * unit, monitor=monitor)
 
+    def score_of(self, best: float) -> float:
+        """From the monitored value, as ``Progress.best`` holds it."""
+        return float(self.scores({"val_accuracy": -best, "val_loss": best}))
+
     def scores(self, metrics: dict[str, Any]) -> Any:
         """From a history, or from the metrics of one epoch."""
         return metrics["val_accuracy"] if self.spread is None else 1 - metrics["val_loss"] / self.spread
@@ -65,6 +69,9 @@ class FromPredictions:
         if is_best:
             self.best_params = epoch.params
         return self.stale >= self.rule.patience
+
+    def score_of(self, best: float) -> float:
+        return -float(best)
 
     def scores(self, metrics: dict[str, Any]) -> Any:
         if not np.ndim(losses := metrics["loss"]):

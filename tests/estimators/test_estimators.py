@@ -228,6 +228,23 @@ def test_going_on_after_a_schedule_has_ended_warns(kind, y, y_val, call):
 
 
 @EVERY_SCORE
+@pytest.mark.parametrize("early_stopping", [False, True])
+@pytest.mark.parametrize("learning_rate", ["constant", "adaptive"])
+def test_the_best_validation_score_is_that_of_the_weights_held(kind, y, y_val, early_stopping, learning_rate):
+    settings = {"early_stopping": early_stopping, "learning_rate": learning_rate, "n_iter_no_change": 3}
+    estimator = small(kind, warm_start=True, max_iter=40, learning_rate_init=0.05, **settings)
+    for order in (1, -1, -1, 1):  # reversed, the targets can't be learned
+        estimator.fit(X, y[::order], X_val=X_VAL, y_val=y_val[::order])
+        assert estimator.best_validation_score_ == pytest.approx(estimator.score(X_VAL, y_val[::order]))
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_weights_that_were_never_validated_have_no_best_score(solver):
+    estimator = small(early_stopping=True, warm_start=True).fit(X, Y)
+    assert estimator.set_params(early_stopping=False, solver=solver).fit(X, Y).best_validation_score_ is None
+
+
+@EVERY_SCORE
 def test_a_warm_start_after_early_stopping_keeps_the_best_weights(kind, y, y_val):
     estimator = small(kind, early_stopping=True, warm_start=True, max_iter=500, learning_rate_init=0.05)
     for _ in range(4):
