@@ -1,7 +1,17 @@
-"""SciPy's L-BFGS over the gradient kernel."""
+"""SciPy's L-BFGS over the gradient kernel.
+
+Its line search interpolates, so from an overflow it gets NaN, or a step too short to change the loss, which
+passes for convergence. A fit that meets one goes on as if its columns were standardised, and backtracks.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import OptimizeResult, minimize
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from fastgd._core.records import Array
 from fastgd.estimators.settings import Settings, loss_divisor
@@ -9,26 +19,108 @@ from fastgd.models.networks import full_loss
 from fastgd.training.trainer import Trainer
 
 
+class _Overflow(Exception):
+    pass
+
+
+class _Point(NamedTuple):
+    x: Array
+    loss: float
+    gradient: Array
+
+
+class _Standardised:
+    """Coordinates in which the first layer sees each column of X centred, with a spread of at most 1."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        X, (inputs, width) = trainer.data.X, trainer.objective.sizes[:2]
+        mean, variance = mean_variance_axis(X, 0) if sparse.issparse(X) else (X.mean(0), X.var(0))
+        self.mean, self.spread = mean, np.sqrt(np.maximum(variance, 1))[:, None]
+        self.shape, self.size = (inputs + 1, width), (inputs + 1) * width
+
+    def _split(self, flat: Array) -> tuple[Array, Array, Array]:
+        layer = flat[: self.size].reshape(self.shape)
+        return layer[:-1], layer[-1], flat[self.size :]
+
+    def of(self, params: Array) -> Array:
+        W, b, rest = self._split(params)
+        return np.r_[(W * self.spread).ravel(), b + self.mean @ W, rest]
+
+    def params(self, x: Array) -> Array:
+        W, b, rest = self._split(x)
+        W = W / self.spread
+        return np.r_[W.ravel(), b - self.mean @ W, rest]
+
+    def gradient(self, by_params: Array) -> Array:
+        dW, db, rest = self._split(by_params)
+        return np.r_[((dW - np.outer(self.mean, db)) / self.spread).ravel(), db, rest]
+
+
+class _Fit:
+    def __init__(self, settings: Settings, trainer: Trainer) -> None:
+        self.settings, self.trainer, self.evaluations = settings, trainer, 0
+        self.params = trainer.backend.aligned(trainer.parameters, trainer.schema.dtype)
+        self.work = trainer.backend.workspace(trainer.objective.sizes, trainer.batch, trainer.schema.dtype)
+        self.curve: list[float] = []
+
+    def evaluate(self, x: Array) -> _Point:
+        trainer, self.params[:] = self.trainer, x
+        loss, _ = full_loss(trainer.backend, trainer.objective, self.params, trainer.data, self.work, True)
+        gradient = self.work.gradient.astype(np.float64)
+        return _Point(x.copy(), loss if math.isfinite(loss + gradient @ gradient) else math.inf, gradient)
+
+    def overflows(self, point: _Point, usual_loss: float) -> bool:
+        """A loss in whose rounding the usual one is lost does the same harm as an infinite one."""
+        return not point.loss * float(np.finfo(self.params.dtype).eps) < 1 + usual_loss
+
+    def descend(self, evaluate: Callable[[Array], _Point], start: _Point, backtracks: bool) -> OptimizeResult:
+        """Unless it ``backtracks``, an overflow is raised with the last iterate."""
+        settings, iterate, trial = self.settings, start, start
+
+        def loss_and_grad(x: Array) -> tuple[float, Array]:
+            nonlocal trial
+            self.evaluations += 1
+            trial = start if np.array_equal(x, start.x) else evaluate(x)
+            if not self.overflows(trial, iterate.loss):
+                return trial.loss, trial.gradient
+            if not backtracks:
+                raise _Overflow(iterate)
+            # The parabola that leaves the iterate at its slope, and is lowest a quarter of the way here.
+            return iterate.loss + abs(iterate.gradient @ (x - iterate.x)), -3 * iterate.gradient
+
+        def record(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the argument's name
+            nonlocal iterate
+            iterate = trial
+            self.curve.append(float(intermediate_result.fun) / loss_divisor(self.trainer.schema))
+            if settings.verbose:
+                print(f"Iteration {len(self.curve)}, loss = {self.curve[-1]:.8f}")
+
+        left = {"maxiter": settings.max_iter - len(self.curve), "maxfun": settings.max_fun - self.evaluations}
+        options = {**left, "gtol": settings.tol}
+        return minimize(loss_and_grad, start.x, method="L-BFGS-B", jac=True, callback=record, options=options)
+
+    def descend_standardised(self, start: Array, reached: Array) -> OptimizeResult:
+        coordinates = _Standardised(self.trainer)
+
+        def evaluate(x: Array) -> _Point:
+            _, loss, gradient = self.evaluate(coordinates.params(x))
+            return _Point(x.copy(), loss, coordinates.gradient(gradient))
+
+        # Initial weights are drawn for standardised columns, so there they may be the better start.
+        best = min(map(evaluate, (coordinates.of(reached), start)), key=lambda point: point.loss)
+        found = self.descend(evaluate, best, backtracks=True)
+        found.x = coordinates.params(found.x)
+        return found
+
+
+@np.errstate(over="ignore", invalid="ignore")  # the caller checks the result
 def solve(settings: Settings, trainer: Trainer, start: Array) -> tuple[OptimizeResult, list[float]]:
     """SciPy's result, and the loss to report after each iteration."""
-    backend, objective, dtype = trainer.backend, trainer.objective, trainer.schema.dtype
-    params, work = (
-        backend.aligned(len(start), dtype),
-        backend.workspace(objective.sizes, trainer.batch, dtype),
-    )
-    curve: list[float] = []
-
-    def loss_and_grad(x: Array) -> tuple[float, Array]:
-        params[:] = x
-        loss, _ = full_loss(backend, objective, params, trainer.data, work, gradient=True)
-        return loss, work.gradient.astype(np.float64)
-
-    def record(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the argument's name
-        curve.append(float(intermediate_result.fun) / loss_divisor(trainer.schema))
-        if settings.verbose:
-            print(f"Iteration {len(curve)}, loss = {curve[-1]:.8f}")
-
-    options = {"maxiter": settings.max_iter, "maxfun": settings.max_fun, "gtol": settings.tol}
-    with np.errstate(over="ignore", invalid="ignore"):  # the caller checks the result
-        found = minimize(loss_and_grad, start, method="L-BFGS-B", jac=True, callback=record, options=options)
-    return found, curve
+    fit, start = _Fit(settings, trainer), start.astype(np.float64)
+    reached = fit.evaluate(start)
+    if not fit.overflows(reached, trainer.constant_loss(trainer.data)):
+        try:
+            return fit.descend(fit.evaluate, reached, backtracks=False), fit.curve
+        except _Overflow as overflow:
+            (reached,) = overflow.args
+    return fit.descend_standardised(start, reached.x), fit.curve

@@ -39,7 +39,7 @@ def warn_if_schedule_ended(optimizer: Optimizer, saved: Checkpoint, steps: int, 
         name = lr if isinstance(lr, Schedule) else getattr(lr, "__name__", lr)
         warnings.warn(
             f"the schedule {name} has ended: this run went on from step {first}, at a rate of "
-            f"{float(lr(first)):.3g}, and learned nothing; give the optimizer a longer schedule or a constant rate",
+            f"{float(lr(first)):.3g}, and learned nothing; use a longer schedule, or a constant rate",
             RuntimeWarning,
             stacklevel=stacklevel + 1,
         )
