@@ -17,8 +17,6 @@ LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
 LOSS_SUM, HIT_SUM, ROW_SUM, GOOD_STEPS, LOST, END_LOSS, LANE_SUMS = range(7)
 RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
 
-# Relative steps for central differences: the cube roots of float64's and float32's precision.
-FINE_STEP, COARSE_STEP = 6e-6, 5e-3
 IN_ORDER = np.empty(0, np.intp)
 SHUFFLE_ROUNDS, SHUFFLE_LEAST_BITS = 6, 8
 WEIGHT_STREAM = 2**63  # of random_bits; no epoch has this number
@@ -106,7 +104,7 @@ class Descent(NamedTuple):
     value: Array  # float64; f at x, one entry for each start
     tol: float  # negative: never test the gradient
     halt: Array  # (1,) set by another thread to abandon the descent
-    difference: float = FINE_STEP
+    steps: Array  # (2, len(x)) of a numerical gradient, above and below x, in units of max(1, |x|)
 
 
 def count_parameters(sizes: Any) -> int:

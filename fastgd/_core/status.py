@@ -47,9 +47,9 @@ def overflowed(state: Array) -> bool:
     return bool(np.isinf(state).any())
 
 
-def warn_of_divergence(what: str, state: Array | None = None) -> None:
+def warn_of_divergence(what: str, state: Array | None = None, advice: str | None = None) -> None:
     """``state`` is the optimizer's."""
-    advice = "try a smaller learning rate"
+    advice = advice or "try a smaller learning rate"
     if state is not None and overflowed(state):
         advice = f"the optimizer's state overflowed {state.dtype}, so scale the data down or {advice}"
     if not _quiet.get():

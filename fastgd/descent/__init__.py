@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ import numpy as np
 from fastgd._core import checks, threads
 from fastgd._core.records import Array
 from fastgd._core.status import Status, overflowed, warn_of_divergence
-from fastgd.descent.differences import with_fitting_differences
-from fastgd.descent.landscape import End, Landscape
+from fastgd.descent.landscape import Landscape
+from fastgd.descent.run import End, descend
 from fastgd.functions import FUNCTIONS
 from fastgd.models.results import DescentResult, MultistartResult
 from fastgd.optimizers import Optimizer, check_elementwise
@@ -20,6 +19,10 @@ from fastgd.training.stepper import check_optimizer
 
 Function = Callable[..., Any]
 _STARTS_AT_ONCE = 1 << 14  # so that their state stays in the cache
+_NO_GRADIENT = (
+    "the numerical gradient can't be taken {}, as f has no finite slope on either side; "
+    "keep x inside the domain of f, or pass grad"
+)
 
 
 def _call(backend: str, function: Callable[[Array], Any]) -> Any:
@@ -52,8 +55,9 @@ def minimize(
 ) -> DescentResult:
     """Descend ``f(x, *args)`` from ``x0``, a number or a vector.
 
-    Without ``grad``, the gradient comes from central differences. With ``tol``, the descent stops as
-    "converged" once the gradient's norm is at most that. Data in ``args`` can change with no new compile.
+    Without ``grad``, the gradient comes from central differences, whose steps follow each coordinate's scale
+    and stay inside the domain of ``f``. With ``tol``, the descent stops as "converged" once the gradient's
+    norm is at most that. Data in ``args`` can change with no new compile.
     ``f`` may be "wave", "rosenbrock", "bowl", "beale" or "himmelblau", which bring their gradients.
 
     >>> import fastgd
@@ -67,19 +71,23 @@ def minimize(
     start, steps = _start("x0", x0), checks.whole("steps", steps, least=0)
     limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
 
-    def descend(halt: Array) -> End:
+    def work(halt: Array) -> End:
         landscape = Landscape(f, grad, args, np.ndim(x0) > 0, backend, halt)
         first = landscape.values(start)
         if not math.isfinite(first[0]):
             raise ValueError(f"f is {first[0]} at x0; start where it is finite")
-        go = partial(landscape.descend, start, optimizer, steps, limit, with_path=True)
-        end = go() if grad else with_fitting_differences(landscape, start, first, go)
+        end = descend(landscape, start, first, optimizer, steps, limit, with_path=True)
+        if end.no_gradient_after == 0:
+            raise ValueError(_NO_GRADIENT.format("at x0"))
         lost = end.status == Status.COMPLETED and landscape.diverged(start, first, end.x, end.values[-1:])[0]
         return end._replace(status=Status.DIVERGED) if lost or overflowed(end.state) else end
 
-    x, _, status, path, values, state = _call(backend, descend)
+    x, _, status, path, values, state, no_gradient_after = _call(backend, work)
     if status == Status.DIVERGED:
-        warn_of_divergence(f"the descent diverged: f went from {values[0]:.3g} to {values[-1]:.3g}", state)
+        advice = _NO_GRADIENT.format(f"after step {no_gradient_after}") if no_gradient_after else None
+        warn_of_divergence(
+            f"the descent diverged: f went from {values[0]:.3g} to {values[-1]:.3g}", state, advice
+        )
     x, path = (x, path) if np.ndim(x0) else (float(x[0]), path[:, 0])
     return DescentResult(x, float(values[-1]), status, path, values)
 
@@ -112,19 +120,20 @@ def multistart(
     if len(rates) not in (0, len(start)):
         raise ValueError(f"lr has {len(rates)} rates but there are {len(start)} starts")
 
-    def descend(halt: Array) -> MultistartResult:
-        landscape, ends = Landscape(f, grad, args, False, backend, halt), []
+    def work(halt: Array) -> tuple[MultistartResult, bool]:
+        landscape, ends, lacked_gradient = Landscape(f, grad, args, False, backend, halt), [], False
         for offset in range(0, len(start), _STARTS_AT_ONCE):
             group = slice(offset, offset + _STARTS_AT_ONCE)
             own = replace(optimizer, lr=rates[group]) if rates else optimizer
             first = landscape.values(start[group])
-            go = partial(landscape.descend, start[group], own, steps, -1.0, with_path=False)
-            end = go() if grad else with_fitting_differences(landscape, start[group], first, go)
+            end = descend(landscape, start[group], first, own, steps, -1.0, with_path=False)
+            lacked_gradient |= end.no_gradient_after is not None
             stuck = np.isinf(end.state.reshape(-1, len(first))).any(axis=0)
             ends.append((end.x, end.value, stuck | landscape.diverged(start[group], first, end.x, end.value)))
-        return MultistartResult(*map(np.concatenate, zip(*ends, strict=True)))
+        return MultistartResult(*map(np.concatenate, zip(*ends, strict=True))), lacked_gradient
 
-    result = _call(backend, descend)
+    result, lacked_gradient = _call(backend, work)
     if result.diverged.any():
-        warn_of_divergence(f"{result.diverged.sum()} of {len(start)} starts diverged")
+        advice = _NO_GRADIENT.format("at some points") if lacked_gradient else None
+        warn_of_divergence(f"{result.diverged.sum()} of {len(start)} starts diverged", advice=advice)
     return result

@@ -1,66 +1,158 @@
-"""Choose the step of central differences, for a function that comes without its gradient."""
+"""The steps of a numerical gradient, fitted to each coordinate's scale and to the domain of f.
 
-from collections.abc import Callable
+A step is a multiple of ``max(1, |x|)``. Each coordinate has one above x and one below.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import COARSE_STEP, FINE_STEP, Array
-from fastgd.descent.landscape import End, Landscape
+from fastgd._core.records import Array
+from fastgd.descent.landscape import DOMAIN_ERRORS, Landscape
 
-_SHRINK, _MISFIT = 8, 1e-3
+# The usual steps of a central difference: the cube roots of float64's and float32's precision.
+FINE_STEP, COARSE_STEP = 6e-6, 5e-3
+# Relative errors of a slope: one above the first starts a search for a better step, and the second ends it.
+_TOLERANCE, _ENOUGH = 1e-3, 1e-6
+_FACTOR = 8  # between the steps that a search tries
+_EPS = float(np.finfo(float).eps)
 
 
-def _longest(landscape: Landscape, x: Array, value: Array) -> float:
-    """Longer if f rounds to float32 inside, or is dwarfed by a constant: such an f misses a tiny move."""
-    in_float32 = any(getattr(part, "dtype", None) == np.float32 for part in (x, *landscape.args))
-    move = 1e-10 * np.maximum(1, abs(x)) * np.linspace(1, 2, len(x))
-    return COARSE_STEP if in_float32 or np.mean(landscape.values(x + move) == value) > 0.5 else FINE_STEP
+class _Trial(NamedTuple):
+    """How a step does for some coordinates. Over a good one f is a parabola, well above its rounding."""
+
+    misfit: Array  # to a parabola; infinite where a slope is not finite
+    size: Array  # of the slopes
+    rounding: Array  # of the slopes, over the precision of f
+
+    def error(self, precision: Array | float) -> Array:
+        """Relative: 1 for slopes that say nothing, and infinite for those that are not finite."""
+        error = np.fmin(1, (self.misfit + precision * self.rounding) / self.size)
+        return np.where(self.misfit < np.inf, error, np.inf)
+
+    def is_too_long(self, precision: float) -> Array:
+        return ~(self.misfit <= _TOLERANCE * self.size + precision * self.rounding) | np.isinf(self.misfit)
+
+
+class Steps(NamedTuple):
+    sides: Array  # (2, coordinates) above and below; NaN where no difference can be taken
+    error: Array
 
 
 def _check_resolution(landscape: Landscape, x: Array, value: Array) -> None:
     """A slope that is lost in the rounding of f would pass for a minimum."""
     h = COARSE_STEP * np.maximum(1, abs(x))
-    hides_slopes = (np.spacing(abs(value)) > _MISFIT * h.max()).all()
-    if hides_slopes and all((landscape.values(x + move) == value).all() for move in (h, -h)):
+    hides_slopes = (np.spacing(abs(value)) > _TOLERANCE * h.max()).all()
+    if hides_slopes and all((landscape.probe(x + move) == value).all() for move in (h, -h)):
         raise ValueError(
-            f"f is {value[0]:.3g}, and changes by less than its rounding near the start; "
-            "subtract that constant from f, or pass grad"
+            f"f is {value[0]:.3g}, and changes by less than its rounding near the start, so it has no "
+            "numerical gradient; subtract that constant from f, or pass grad"
         )
 
 
-def _fitting(landscape: Landscape, x: Array, value: Array, longest: float, precision: float) -> float:
-    """The longest step over which f looks like a parabola; ``longest`` if none does, as at a kink."""
-    step, noise = longest, 16 * precision * abs(value)
-    while step > 8 * np.finfo(x.dtype).eps:
-        h = np.exp2(np.floor(np.log2(step * np.maximum(1, abs(x)))))  # so that x ± h is exact
-        far_up, far_down, up, down = (landscape.values(x + h * share) - value for share in (1, -1, 0.5, -0.5))
-        size = abs(far_up) + abs(far_down)
-        misfit = abs(far_up - far_down - 2 * (up - down)) + abs(far_up + far_down - 4 * (up + down))
-        if not (misfit > _MISFIT * size + noise).any():
-            # A step too short for f to notice fits any shape.
-            return step if np.mean(_MISFIT * size > noise) >= 0.5 else longest
-        step /= _SHRINK
-    return longest
+def _usual_step(landscape: Landscape, x: Array, value: Array) -> float:
+    """Longer if f rounds to float32 inside, or is dwarfed by a constant: such an f misses a tiny move."""
+    in_float32 = any(getattr(part, "dtype", None) == np.float32 for part in (x, *landscape.args))
+    move = 1e-10 * np.maximum(1, abs(x)) * np.linspace(1, 2, len(x))
+    return COARSE_STEP if in_float32 or np.mean(landscape.probe(x + move) == value) > 0.5 else FINE_STEP
 
 
-def with_fitting_differences(
-    landscape: Landscape, start: Array, first: Array, descend: Callable[[], End]
-) -> End:
-    """Descend, and once more if f turns out to be finer at the end than at the start."""
-    _check_resolution(landscape, start, first)
-    step = _longest(landscape, start, first)
-    precision = step**3
+class Differences:
+    """Fits the steps for one descent. ``value`` is always f at x, and ``which`` some coordinates' numbers."""
 
-    def fitting(x: Array, value: Array, longest: float) -> float:
+    def __init__(self, landscape: Landscape, start: Array, value: Array) -> None:
+        _check_resolution(landscape, start, value)
+        self.landscape, self.usual = landscape, _usual_step(landscape, start, value)
+        self.precision = self.usual**3
+
+    def _slopes(self, x: Array, which: Array, above: Array, below: Array) -> Array:
+        """NaN for the coordinates at which f raises."""
         try:
-            with np.errstate(all="ignore"):
-                return _fitting(landscape, x, value, longest, precision)
-        except (ValueError, ArithmeticError):  # outside the domain of f
-            return longest
+            return self.landscape.slopes(x, which, above, below)
+        except DOMAIN_ERRORS:
+            if len(which) == 1:
+                return np.full(1, np.nan)
+            halves = zip(*(np.array_split(part, 2) for part in (which, above, below)), strict=True)
+            return np.concatenate([self._slopes(x, *half) for half in halves])
 
-    landscape.difference = fitting(start, first, step)
-    end = descend()
-    if (finer := fitting(end.x, end.value, landscape.difference)) < landscape.difference:
-        landscape.difference = finer
-        return descend()
-    return end
+    def _one_sided(self, x: Array, which: Array, steps: Array) -> list[Array]:
+        """The slopes from x up and down over the steps, and then over half of them."""
+        none = np.zeros(len(which))
+        return [
+            self._slopes(x, which, *sides) for h in (steps, steps / 2) for sides in ((h, none), (none, h))
+        ]
+
+    def _try(self, x: Array, value: Array, which: Array, step: Array | float) -> _Trial:
+        far_up, far_down, up, down = self._one_sided(x, which, np.full(len(which), step))
+        misfit = abs(far_up + far_down - (up + down)) + abs(far_up - far_down - 2 * (up - down))
+        level = abs(value if self.landscape.of_vector else value[which])
+        rounding = 16 * level / (step * np.maximum(1, abs(x[which])))
+        return _Trial(np.where(np.isnan(misfit), np.inf, misfit), abs(far_up) + abs(far_down), rounding)
+
+    def _shorten(self, x: Array, value: Array, which: Array, steps: Steps) -> None:
+        """No step gains at a kink, so there the usual one stays."""
+        size = abs(x).astype(np.float64)
+        shortest = _FACTOR * np.finfo(x.dtype).eps * np.where(size > 0, size, _EPS) / np.maximum(1, size)
+        step = self.usual / _FACTOR
+        while len(which := which[step > shortest[which]]):
+            trial = self._try(x, value, which, step)
+            gains = _keep_better(steps, which, step, trial.error(self.precision))
+            which, step = which[gains | trial.is_too_long(self.precision)], step / _FACTOR
+
+    def _lengthen(self, x: Array, value: Array, which: Array, steps: Steps) -> None:
+        """Where f seems flat, the search gives up at the size of x."""
+        step = self.usual * _FACTOR
+        while len(which):
+            trial = self._try(x, value, which, step)
+            error = np.where(trial.is_too_long(_EPS), np.inf, trial.error(_EPS))
+            unresolved = (error > _TOLERANCE) & (error <= 1 if step * _FACTOR < 1 else error < 1)
+            which, step = which[_keep_better(steps, which, step, error) | unresolved], step * _FACTOR
+
+    def _look_inwards(self, x: Array, which: Array, steps: Steps) -> None:
+        """On the edge of the domain, take a one-sided difference, unless the slope has no bound there."""
+        step = self.precision**0.5
+        slopes = abs(np.reshape(self._one_sided(x, which, np.full(len(which), step)), (2, 2, -1)))
+        usable = np.isfinite(slopes).all(axis=0) & (slopes[1] <= (1 + _TOLERANCE) * slopes[0] + step)
+        steps.sides[:, which] = np.where(usable.any(axis=0), step * usable, np.nan)
+
+    @np.errstate(all="ignore")
+    def fit(self, x: Array, value: Array, earlier: Steps | None = None) -> Steps:
+        """The steps for x. A slope fades near any minimum, so only a step that began long may stay so."""
+        steps = Steps(np.full((2, len(x)), self.usual), np.zeros(len(x)))
+        which = np.flatnonzero(np.isfinite(x) & np.isfinite(value))
+        if not len(which):
+            return steps
+        trial = self._try(x, value, which, self.usual)
+        steps.error[which], too_long = trial.error(self.precision), trial.is_too_long(self.precision)
+        if too_long.any():
+            self._shorten(x, value, which[too_long], steps)
+            # An f that is about to overflow is diverging, and that is not the difference's fault.
+            if len(edge := np.flatnonzero(np.isinf(steps.error) & (value**2 < np.finfo(x.dtype).max))):
+                self._look_inwards(x, edge, steps)
+        may_grow = ~too_long if earlier is None else ~too_long & (earlier.sides[0, which] > self.usual)
+        if may_grow.any():
+            too_short = may_grow & (_EPS * trial.rounding >= _TOLERANCE * trial.size)
+            steps.error[which[too_short]] = trial.error(_EPS)[too_short]
+            self._lengthen(x, value, which[too_short], steps)
+        return steps
+
+    @np.errstate(all="ignore")
+    def have_failed(self, used: Steps, fitted: Steps, x: Array, value: Array, last_move: Array) -> bool:
+        """Are the steps that led to x far worse there than those just fitted?"""
+        old, new = used.sides.max(axis=0), fitted.sides.max(axis=0)
+        which = np.flatnonzero((old != new) & np.isfinite(x) & np.isfinite(value))
+        if not len(which):
+            return False
+        old, new = old[which], new[which]
+        error = self._try(x, value, which, old).error(np.where(old > self.usual, _EPS, self.precision))
+        # A descent that moves by more than the step only passes over what that blurs, such as a kink.
+        passing = (old > new) & (abs(last_move[which]) > old * np.maximum(1, abs(x[which])))
+        is_worse = error > np.maximum(_TOLERANCE, _FACTOR * fitted.error[which])
+        return bool((np.isinf(error) | (is_worse & ~passing)).any())
+
+
+def _keep_better(steps: Steps, which: Array, step: float, error: Array) -> Array:
+    """Take ``step`` where it is clearly better. Returns where it was, and more could be gained."""
+    better = error < steps.error[which] / 4
+    steps.sides[:, which[better]], steps.error[which[better]] = step, error[better]
+    return better & (error > _ENOUGH)

@@ -22,19 +22,20 @@ _BLOCK = 64  # starts between two looks at the halt flag, which would keep their
 def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]:
     """Each entry of x is a start of its own. These loops vectorise when the functions do."""
 
-    def values(x: Array, out: Array, args: tuple, run: Descent) -> None:
+    def values(x: Array, out: Array, args: tuple, above: Array, below: Array) -> None:
         for i in range(len(x)):
             out[i] = f(np.float64(x[i]), *args)
 
-    def given(x: Array, out: Array, args: tuple, run: Descent) -> None:
+    def given(x: Array, out: Array, args: tuple, above: Array, below: Array) -> None:
         for i in range(len(x)):
             out[i] = grad(np.float64(x[i]), *args)  # type: ignore[misc]
 
-    def differences(x: Array, out: Array, args: tuple, run: Descent) -> None:
+    def differences(x: Array, out: Array, args: tuple, above: Array, below: Array) -> None:
         for i in range(len(x)):
             point = np.float64(x[i])
-            h = run.difference * max(1.0, abs(point))
-            out[i] = (f(point + h, *args) - f(point - h, *args)) / ((point + h) - (point - h))
+            unit = max(1.0, abs(point))
+            high, low = point + above[i] * unit, point - below[i] * unit
+            out[i] = (f(high, *args) - f(low, *args)) / (high - low)
 
     return _in_blocks(_jit.inlined(values)), _in_blocks(_jit.inlined(differences if grad is None else given))
 
@@ -43,7 +44,8 @@ def _in_blocks(fill: Function) -> Function:
     def in_blocks(x: Array, out: Array, args: tuple, run: Descent) -> None:
         for first in range(0, len(x), _BLOCK):
             if not run.halt[0]:
-                fill(x[first : first + _BLOCK], out[first : first + _BLOCK], args, run)
+                last = first + _BLOCK
+                fill(x[first:last], out[first:last], args, run.steps[0][first:last], run.steps[1][first:last])
 
     return in_blocks
 
@@ -65,10 +67,13 @@ def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
         for i in range(len(x)):
             if run.halt[0]:  # one gradient of a long vector can take minutes
                 break
+            if run.steps[0, i] == run.steps[1, i] == 0:  # this coordinate was not asked for
+                out[i] = 0
+                continue
             above, below = x.astype(np.float64), x.astype(np.float64)
-            h = run.difference * max(1.0, abs(above[i]))
-            above[i] += h
-            below[i] -= h
+            unit = max(1.0, abs(above[i]))
+            above[i] += run.steps[0, i] * unit
+            below[i] -= run.steps[1, i] * unit
             width = above[i] - below[i]
             out[i] = (f(above, *args) - f(below, *args)) / width
 
@@ -90,7 +95,7 @@ def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None)
                 values[step] = value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
-            if halt[0] or (step == len(constants) and tol < 0):
+            if halt[0] or (step == len(constants) and (step > 0 or tol < 0)):
                 break
             gradient_at(x, gradient, args, run)
             if tol >= 0 and norm_squared(gradient) <= tol * tol:
@@ -109,6 +114,7 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
 
     It takes one step for each row of ``constants``. Unless ``path`` is empty, it and ``values`` get
     the point before the first step and after each one. ``run.value`` ends as f at ``update.scored``.
+    ``tol`` is tested before each step, or once if there are none.
     """
     loop = _functions.specialise(_build, f, grad, of_vector)
 

@@ -47,14 +47,17 @@ def _at_each(function: Function) -> Function:
     return call
 
 
-def _differences(f_at: Function, of_vector: bool, x: Array, args: tuple, step: float) -> Array:
-    h = step * np.maximum(1, np.abs(x))
-    if of_vector:
-        nudges = (h * (np.arange(len(x)) == i) for i in range(len(x)))
-        rise = np.array([f_at(x + nudge, args) - f_at(x - nudge, args) for nudge in nudges])
-    else:
-        rise = f_at(x + h, args) - f_at(x - h, args)
-    return rise / ((x + h) - (x - h))
+def _differences(f_at: Function, of_vector: bool, x: Array, args: tuple, steps: Array) -> Array:
+    above, below = steps * np.maximum(1, np.abs(x))
+    high, low = x + above, x - below
+    if not of_vector:
+        return (f_at(high, args) - f_at(low, args)) / (high - low)
+    gradient = np.zeros(len(x))
+    for i in np.flatnonzero(steps.any(axis=0)):  # the others were not asked for
+        moved = np.arange(len(x)) == i
+        rise = f_at(np.where(moved, high, x), args) - f_at(np.where(moved, low, x), args)
+        gradient[i] = rise / (high[i] - low[i])
+    return gradient
 
 
 def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Function:
@@ -62,10 +65,8 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     f_at = partial(_at, f) if of_vector else _at_each(f)
     grad_at = grad and (partial(_at, grad) if of_vector else _at_each(grad))
 
-    def gradient_at(x: Array, args: tuple, difference: float) -> Array:
-        gradient = (
-            np.ravel(grad_at(x, args)) if grad_at else _differences(f_at, of_vector, x, args, difference)
-        )
+    def gradient_at(x: Array, args: tuple, steps: Array) -> Array:
+        gradient = np.ravel(grad_at(x, args)) if grad_at else _differences(f_at, of_vector, x, args, steps)
         if gradient.size != len(x):
             raise ValueError("grad must return one number for each entry of x0")
         return gradient
@@ -74,7 +75,7 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol, halt, difference = run
+        x, gradient, value, tol, halt, steps = run
         for step in range(len(constants) + 1):
             if len(path) or step == len(constants):
                 value[:] = f_at(update.scored.astype(np.float64), args)
@@ -82,9 +83,9 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
                 path[step], values[step] = update.scored, value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
-            if halt[0] or (step == len(constants) and tol < 0):
+            if halt[0] or (step == len(constants) and (step > 0 or tol < 0)):
                 break
-            gradient[:] = gradient_at(x.astype(np.float64), args, difference)
+            gradient[:] = gradient_at(x.astype(np.float64), args, steps)
             if tol >= 0 and sum_of_squares(gradient) <= tol**2:
                 return step, CONVERGED
             if step < len(constants):

@@ -73,7 +73,7 @@ def test_the_length_of_a_stretch_changes_nothing(backend, monkeypatch):
         return np.r_[many.x, many.value, one.path.ravel(), one.values]
 
     expected = run()
-    monkeypatch.setattr(descent.landscape, "MOST_STEPS_AT_ONCE", 2)
+    monkeypatch.setattr(descent.run, "MOST_STEPS_AT_ONCE", 2)
     monkeypatch.setattr(descent, "_STARTS_AT_ONCE", 5)
     assert_array_equal(run(), expected)
 

@@ -223,18 +223,21 @@ def test_shuffling(rows, side, seed):
 
 
 @both_precisions
+@pytest.mark.parametrize("grad", [wave_slope, None])
 @given(widths, sides, seeds)
-def test_descent_and_updates(dtype, size, side, seed):
+def test_descent_and_updates(dtype, grad, size, side, seed):
     rng, fences, ends = np.random.default_rng(seed), Fences(side), []
     x = rng.normal(size=size).astype(dtype)
     stepper = Stepper(kernels, AMSGrad(rng.uniform(0, 0.1, size), clip_value=1), x, None, 0, 3)
     run, path = (
-        Descent(x, np.full_like(x, np.nan), np.zeros(size), 0.0, np.zeros(1, np.uint8)),
+        Descent(
+            x, np.full_like(x, np.nan), np.zeros(size), 0.0, np.zeros(1, np.uint8), np.full((2, size), 1e-3)
+        ),
         np.zeros((4, size), dtype),
     )
     plain = (run, stepper.update, stepper.constants(0, 3), path, np.zeros(4))
     for run, update, constants, path, values in (fences(plain), plain):
-        kernels.descent_loop(wave, wave_slope, False)(run, update, constants, path, values, ())
+        kernels.descent_loop(wave, grad, False)(run, update, constants, path, values, ())
         ends.append(np.r_[run.x, run.value, update.state.ravel(), path.ravel(), values])
     fences.assert_intact()
     assert_same(*ends)

@@ -185,10 +185,13 @@ def test_train_lanes(dtype, sizes, rows, batch, activation, loss, distinct_seeds
 def test_descent_loop(dtype, f, grad, starts, steps, seed):
     of_vector, ends = f is rosenbrock, []
     start = np.random.default_rng(seed).uniform(-1, 1, 2 if of_vector else starts).astype(dtype)
+    sides = np.random.default_rng(seed).choice([6e-6, 1e-3, 0.1], (2, len(start)))
+    sides[seed % 2, 0] = 0  # one-sided
+    if of_vector and seed % 3 == 0:
+        sides[:, 1] = 0  # not asked for
     for package in PACKAGES:
-        run = Descent(
-            start.copy(), start.copy(), np.zeros(1 if of_vector else starts), -1.0, np.zeros(1, np.uint8)
-        )
+        value, halt = np.zeros(1 if of_vector else starts), np.zeros(1, np.uint8)
+        run = Descent(start.copy(), start.copy(), value, -1.0, halt, sides)
         stepper = Stepper(package, Momentum(1e-4), run.x, None, 0, steps)
         path, values = np.zeros((steps + 1, len(start)), dtype), np.zeros(steps + 1)
         loop = package.descent_loop(f, grad, of_vector)
