@@ -133,7 +133,8 @@ def random_bits(seed: Any, stream: Any, number: Any) -> Any:
 
 def effective_rate(lr: float, state: Array, rate_row: int) -> float:
     """A step's rate, times any that the rule has found for itself."""
-    return float(lr) * float(state[rate_row, 0]) if rate_row >= 0 else float(lr)
+    rate = np.float64(lr)  # Numba's ``float`` would keep float32
+    return rate * state[rate_row, 0] if rate_row >= 0 else rate
 
 
 def judge_check(

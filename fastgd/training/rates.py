@@ -5,12 +5,13 @@ import warnings
 
 import numpy as np
 
-from fastgd._core.records import effective_rate
+from fastgd._core.records import Array, effective_rate
 from fastgd._core.updates import RATE
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import step_constants
 from fastgd.optimizers.schedules import Schedule
+from fastgd.training.stepper import MOST_STEPS_AT_ONCE
 
 
 def rate_row(optimizer: Optimizer) -> int:
@@ -18,28 +19,36 @@ def rate_row(optimizer: Optimizer) -> int:
     return -1 if optimizer.rate_scalar is None else optimizer.slots + optimizer.rate_scalar
 
 
+def _scheduled(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
+    return step_constants(optimizer, taken, count, dtype)[:, RATE]
+
+
 def last_rate(optimizer: Optimizer, saved: Checkpoint) -> float:
     """The rate of the last step that was taken, as in ``Progress``."""
     if not saved.steps:
         return math.inf
-    lr = step_constants(optimizer, saved.steps - 1, 1, saved.state.dtype)[0, RATE]
+    (lr,) = _scheduled(optimizer, saved.steps - 1, 1, saved.state.dtype)
     return effective_rate(lr, saved.state, rate_row(optimizer))
 
 
 def warn_if_schedule_ended(optimizer: Optimizer, saved: Checkpoint, steps: int, stacklevel: int) -> None:
     """Did the last ``steps`` go on with a schedule that had fallen to zero, or to rounding error?"""
-    lr, first = optimizer.lr, saved.steps - steps
+    lr, first, dtype = optimizer.lr, saved.steps - steps, saved.state.dtype
     if not callable(lr) or first <= 0:
         return
     peak = lr
     while isinstance(peak, Schedule):
         peak = peak.lr
-    negligible = np.finfo(saved.state.dtype).eps * float(lr(0) if callable(peak) else peak)
-    if all(lr(taken) <= negligible for taken in range(first, saved.steps)):
+    negligible = np.finfo(dtype).eps * float(peak(0) if callable(peak) else peak)
+    (rate,) = _scheduled(optimizer, first, 1, dtype)
+    if rate <= negligible and all(
+        _scheduled(optimizer, taken, min(saved.steps - taken, MOST_STEPS_AT_ONCE), dtype).max() <= negligible
+        for taken in range(first, saved.steps, MOST_STEPS_AT_ONCE)
+    ):
         name = lr if isinstance(lr, Schedule) else getattr(lr, "__name__", lr)
         warnings.warn(
             f"the schedule {name} has ended: this run went on from step {first}, at a rate of "
-            f"{float(lr(first)):.3g}, and learned nothing; use a longer schedule, or a constant rate",
+            f"{rate:.3g}, and learned nothing; use a longer schedule, or a constant rate",
             RuntimeWarning,
             stacklevel=stacklevel + 1,
         )

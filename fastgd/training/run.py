@@ -62,12 +62,8 @@ class _Training:
 
     def take_up(self, earlier: TrainResult, renew_patience: bool) -> bool:
         """Go on with its optimizer's state. False if that is of another shape, or for other weights."""
-        saved, run, update, optimizer = (
-            earlier.checkpoint,
-            self.run,
-            self.stepper.update,
-            self.stepper.optimizer,
-        )
+        saved, run = earlier.checkpoint, self.run
+        update, optimizer = self.stepper.update, self.stepper.optimizer
         # A moving average is one more row, which either run may have: the steps don't depend on it.
         rows = len(update.state) - bool(optimizer.average)
         if len(saved.state) - rows not in (0, 1):
@@ -109,9 +105,9 @@ class _Training:
     ) -> None:
         metrics = {name: float(row[METRICS.index(name)]) for name in self.trainer.metrics}
         number, scored = self.progress.step // self.trainer.steps_per_epoch, self.stepper.update.scored
-        answers: list[bool | None] = (
-            [watch(Epoch(number, metrics, scored.copy()), rate_rose)] if watch else []
-        )
+        answers: list[bool | None] = []
+        if watch:
+            answers.append(watch(Epoch(number, metrics, scored.copy()), rate_rose))
         answers += [callback(Epoch(number, metrics, scored.copy())) for callback in callbacks]
         stop = any(answer is True or answer is np.True_ for answer in answers)
         if stop and self.progress.status == RUNNING:

@@ -7,7 +7,7 @@ import pytest
 from helpers import blobs, both_precisions
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgd import Adam, CosineDecay, ExponentialDecay, Network, Warmup, train
+from fastgd import Adam, CosineDecay, ExponentialDecay, Network, Schedule, Warmup, train
 from fastgd.optimizers import OPTIMIZERS
 
 X, y = blobs()
@@ -47,6 +47,11 @@ def linear_decay(taken):
     return 0.05 * max(0, 1 - taken / 30)
 
 
+class Cutoff(Schedule):
+    def factor(self, taken):
+        return (taken < 30).astype(float)
+
+
 @both_precisions
 @pytest.mark.parametrize(
     ("lr", "name"),
@@ -55,6 +60,7 @@ def linear_decay(taken):
         (Warmup(CosineDecay(0.05, 20), 10), r"Warmup\(lr=CosineDecay"),
         (ExponentialDecay(0.05, 0.2), "ExponentialDecay"),
         (linear_decay, "linear_decay"),
+        (Cutoff(0.05), "Cutoff"),
     ],
 )
 def test_going_on_after_a_schedule_has_ended_warns(backend, dtype, lr, name):

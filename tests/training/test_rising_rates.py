@@ -40,10 +40,13 @@ def test_patience_waits_for_prodigy_to_find_its_rate(backend, average):
     assert result.loss < result.history["loss"][0] / 2
 
 
-@pytest.mark.parametrize("optimizer", [Adam(Warmup(0.01, 30)), Prodigy(1)], ids=["warmup", "prodigy"])
-def test_a_run_in_pieces_stops_where_the_whole_does(backend, optimizer):
+@both_precisions
+@pytest.mark.parametrize("optimizer", [Adam(Warmup(0.01, 30)), Prodigy(1), Prodigy(0.7), Prodigy(0.9)])
+def test_a_run_in_pieces_stops_where_the_whole_does(backend, dtype, optimizer):
     def run(epochs, init=None):
-        return train(NET, X, y, optimizer, epochs, 20, init=init, backend=backend, **NO_PROGRESS)
+        return train(
+            NET, X.astype(dtype), y, optimizer, epochs, 20, init=init, backend=backend, **NO_PROGRESS
+        )
 
     whole, pieces = run(100), run(1)
     while pieces.status == "completed":
