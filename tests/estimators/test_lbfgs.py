@@ -45,9 +45,10 @@ def test_the_penalty_stays_on_the_weights_of_the_raw_columns():
     assert_allclose(fitted.predict(rows), expected.predict(rows), rtol=1e-3)
 
 
-def test_a_warm_start_that_steps_into_an_overflow():
+@pytest.mark.parametrize("slope", [-0.5, -0.1, 0.001, 3])
+def test_a_warm_start_that_meets_an_overflow(slope):
     fitted = poisson(0, warm_start=True).fit(X / 1000, Y)
-    fitted.coefs_[0][:] = 0.001
+    fitted.coefs_[0][:] = slope
     assert fitted.fit(X, Y).coefs_[0].item() == pytest.approx(0.01, rel=1e-3)
 
 
