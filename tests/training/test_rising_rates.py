@@ -1,5 +1,6 @@
 """Patience does not run out while the learning rate is rising."""
 
+import numpy as np
 import pytest
 from helpers import blobs, both_precisions
 from numpy.testing import assert_array_equal
@@ -35,9 +36,13 @@ def test_patience_counts_the_epochs_in_which_the_rate_did_not_rise(
 @pytest.mark.parametrize("average", [None, 0.5])
 def test_patience_waits_for_prodigy_to_find_its_rate(backend, average):
     optimizer = Prodigy(1, average=average)
-    result = train(NET, X, y, optimizer, 1000, patience=5, min_improvement=1e-3, backend=backend)
-    assert result.status == "stopped"
-    assert result.loss < result.history["loss"][0] / 2
+    result = train(NET, X, y, optimizer, 100, 20, backend=backend, **NO_PROGRESS)
+    epochs = range(1, len(result.history["loss"]) + 1)
+    states = [train(NET, X, y, optimizer, count, 20, backend=backend).checkpoint.state for count in epochs]
+    found = np.array([d[0] for _m, _v, _s, _x0, d, *_ in states])
+    assert found[-1] > 1000 * optimizer.d0
+    assert (np.diff(found) == 0).sum() == 3
+    assert found[-1] == found[-2]
 
 
 @both_precisions
