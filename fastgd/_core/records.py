@@ -17,8 +17,6 @@ LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
 LOSS_SUM, HIT_SUM, ROW_SUM, GOOD_STEPS, LOST, END_LOSS, LANE_SUMS = range(7)
 RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
 
-# Relative steps for central differences: the cube roots of float64's and float32's precision.
-FINE_STEP, COARSE_STEP = 6e-6, 5e-3
 IN_ORDER = np.empty(0, np.intp)
 SHUFFLE_ROUNDS, SHUFFLE_LEAST_BITS = 6, 8
 WEIGHT_STREAM = 2**63  # of random_bits; no epoch has this number
@@ -65,6 +63,7 @@ class Run(NamedTuple):
     stopping: Stopping
     params: Array
     best_params: Array  # kept up only with patience
+    rate_row: int = -1  # the state's row with the rate that the rule has found; negative if it finds none
 
 
 class LaneRuns(NamedTuple):
@@ -94,6 +93,7 @@ class Progress(NamedTuple):
     stale: int = 0  # checks since it last improved
     status: int = RUNNING
     end_loss: float = np.nan  # of the scored weights on all the training rows, if that was asked for
+    rate: float = np.inf  # the learning rate at the last check
 
 
 class Descent(NamedTuple):
@@ -104,7 +104,7 @@ class Descent(NamedTuple):
     value: Array  # float64; f at x, one entry for each start
     tol: float  # negative: never test the gradient
     halt: Array  # (1,) set by another thread to abandon the descent
-    difference: float = FINE_STEP
+    steps: Array  # (2, len(x)) of a numerical gradient, above and below x, in units of max(1, |x|)
 
 
 def count_parameters(sizes: Any) -> int:
@@ -131,10 +131,21 @@ def random_bits(seed: Any, stream: Any, number: Any) -> Any:
     return key ^ (key >> 33)
 
 
-def judge_check(stopping: Stopping, metrics: Array, best: float, stale: int) -> tuple[float, int, bool]:
-    """Early stopping: the best value so far, the checks without progress, and whether this is the best."""
+def effective_rate(lr: float, state: Array, rate_row: int) -> float:
+    """A step's rate, times any that the rule has found for itself."""
+    rate = np.float64(lr)  # Numba's ``float`` would keep float32
+    return rate * state[rate_row, 0] if rate_row >= 0 else rate
+
+
+def judge_check(
+    stopping: Stopping, metrics: Array, best: float, stale: int, rate_rose: bool
+) -> tuple[float, int, bool]:
+    """Early stopping: the best value so far, the checks without progress, and whether this is the best.
+
+    Slow progress during a warm-up is no plateau, so a check is not counted if the rate rose since the last.
+    """
     monitor = stopping.monitor
-    rising = (monitor == ACCURACY) | (monitor == VAL_ACCURACY)  # ``in`` takes a compile of its own
-    value = -metrics[monitor] if rising else metrics[monitor]
-    stale = 0 if value < best - stopping.min_improvement else stale + 1
+    maximised = (monitor == ACCURACY) | (monitor == VAL_ACCURACY)  # ``in`` takes a compile of its own
+    value = -metrics[monitor] if maximised else metrics[monitor]
+    stale = 0 if value < best - stopping.min_improvement else stale if rate_rose else stale + 1
     return (value, stale, True) if value < best else (best, stale, False)

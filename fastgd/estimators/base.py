@@ -25,6 +25,7 @@ from fastgd.models.results import TrainResult
 from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
 from fastgd.reference.dense import layers
+from fastgd.training.rates import last_rate, warn_if_schedule_ended
 from fastgd.training.sparse import SparseRows, SparseTrainer, stand_in
 from fastgd.training.trainer import Trainer
 
@@ -72,6 +73,9 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _targets(self, y: Array) -> Array:
         """y in the form that the schema takes."""
         return y
+
+    def _check_warm_start(self, rows: Rows) -> None:
+        """Raise if ``fit`` can't go on from the last fit with these rows."""
 
     def _prepared(self, rows: Rows, validation: Rows | None, schema: Schema) -> tuple[Rows, Rows | None]:
         """The rows with their final targets and weights."""
@@ -140,6 +144,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     def _fit(self, rows: Rows, validation: Rows | None) -> bool:
         """False if a stochastic solver ran out of epochs."""
+        self._check_warm_start(rows)
         schema = self._schema(checks.precision(rows.X))
         start, trainer = self._start(schema), self._trainer(schema, rows, validation)
         if self.solver == "lbfgs":
@@ -155,7 +160,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             if self.early_stopping:
                 solver.take_up_search(self.best_validation_score_, self._no_improvement_count)
         finished = solver.converge(optimizer)
-        result = self._record(solver)
+        result = self._record(solver, optimizer)
         watch = solver.watch if self.early_stopping else None
         self._no_improvement_count = watch.stale if watch else result.checkpoint.stale
         return finished
@@ -171,8 +176,12 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             solver = stochastic.Solver(self, trainer, start, earlier, self._seed, self.t_)
             solver.slowdown, best = self._slowdown, self.best_loss_
             solver.train(optimizer, 1)
-            self._record(solver)
-        stale = 0 if best is None or self.loss_ < best - self.tol else self._no_improvement_count + 1
+            now = self._record(solver, optimizer).checkpoint
+        if best is None or self.loss_ < best - self.tol:
+            stale = 0
+        else:
+            rate_rose = earlier and last_rate(optimizer, now) > last_rate(optimizer, earlier.checkpoint)
+            stale = self._no_improvement_count + (not rate_rose)
         if stale > self.n_iter_no_change and solver.slow_down():
             self._slowdown, stale = solver.slowdown, 0
         self._no_improvement_count = stale
@@ -283,7 +292,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _fit_lbfgs(self, trainer: Trainer, start: Array) -> None:
         found, curve = lbfgs.solve(self, trainer, start)
         self._keep(trainer, found.x, found.fun)
-        self._result, self.n_iter_ = None, len(curve)
+        self._result, self.n_iter_, self.best_validation_score_ = None, len(curve), None
         self.loss_ = float(found.fun) / settings.loss_divisor(trainer.schema)
         self.loss_curve_ = self.loss_curve_ + curve
         self.best_loss_ = min(self.loss_curve_, default=self.loss_)
@@ -291,10 +300,10 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             message = f"lbfgs stopped after {len(curve)} iterations, before it converged: {found.message}"
             warnings.warn(f"{message}. Scale the data, or raise max_iter", ConvergenceWarning, stacklevel=4)
 
-    def _record(self, solver: stochastic.Solver) -> TrainResult:
+    def _record(self, solver: stochastic.Solver, optimizer: Optimizer) -> TrainResult:
         trainer, result, divisor = solver.trainer, solver.last, settings.loss_divisor(solver.trainer.schema)
         assert result is not None
-        history = {name: values[solver.first_epoch :] for name, values in result.history.items()}
+        history = solver.history
         losses = (history["loss"] / divisor).tolist()
         # Early stopping may have kept good weights from before the loss overflowed.
         loss = result.loss if solver.kept_params is result.params else 0.0
@@ -305,15 +314,18 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         self.loss_curve_ += losses
         best = math.inf if self.best_loss_ is None else self.best_loss_
         self.best_loss_ = None if self.early_stopping else min(best, *losses)
+        self.best_validation_score_ = solver.kept_score
         if solver.scorer:
             curve = (history["val_loss"] / divisor).tolist()
             self.validation_loss_curve_ = (self.validation_loss_curve_ or []) + curve
             self.validation_scores_ = (self.validation_scores_ or []) + solver.scorer.scores(history).tolist()
-            self.best_validation_score_ = max(self.validation_scores_)
         if result.status == Status.DIVERGED:
             warn_of_divergence(
                 f"training diverged: the loss ended at {self.loss_:.3g}", result.checkpoint.state
             )
+        warn_if_schedule_ended(
+            optimizer, result.checkpoint, len(losses) * trainer.steps_per_epoch, stacklevel=4
+        )
         return result
 
     def _outputs(self, X: Any) -> tuple[Schema, Array]:

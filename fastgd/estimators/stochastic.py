@@ -12,7 +12,7 @@ from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.momentum import Momentum, Nesterov
 from fastgd.optimizers.schedules import Schedule
-from fastgd.training.run import NEVER, Callback, Epoch, resume, run
+from fastgd.training.run import NEVER, Epoch, resume, run
 from fastgd.training.trainer import Trainer
 
 # learning_rate="adaptive" divides the rate by SLOWDOWN at each plateau, until it is down to LEAST_RATE.
@@ -56,9 +56,24 @@ class Solver:
         self.slowdown = 1  # what learning_rate="adaptive" has divided the rate by
 
     @property
+    def history(self) -> dict[str, Array]:
+        """Of this call's epochs."""
+        assert self.last
+        return {name: values[self.first_epoch :] for name, values in self.last.history.items()}
+
+    @property
     def kept_params(self) -> Array:
         """The last weights, or with early stopping the best."""
         return self.params if not self.watch or self.watch.best_params is None else self.watch.best_params
+
+    @property
+    def kept_score(self) -> float | None:
+        """Their score on the validation rows, if there are any."""
+        if not (self.scorer and self.last):
+            return None
+        if self.settings.early_stopping and (best := (self.watch or self.last.checkpoint).best) < math.inf:
+            return self.scorer.score_of(best)
+        return float(self.scorer.scores(self.history)[-1])
 
     def take_up_search(self, best_score: float | None, stale: int) -> None:
         """As ``resume`` does for the loop's own metrics: on the same rows, go on from the last weights."""
@@ -74,9 +89,7 @@ class Solver:
 
     def train(self, optimizer: Optimizer, epochs: int, stopping: Stopping = NEVER) -> TrainResult:
         settings, trainer, last = self.settings, self.trainer, self.last
-        callbacks: list[Callback] = [self.watch] if self.watch else []
-        if settings.verbose:
-            callbacks.append(self._report)
+        callbacks = [self._report] if settings.verbose else []
         if settings.learning_rate == "adaptive":
             optimizer = optimizer.with_lr(optimizer.lr / self.slowdown)
         elif settings.learning_rate == "invscaling" and isinstance(optimizer, Momentum | Nesterov):
@@ -85,10 +98,10 @@ class Solver:
                 optimizer, lr=_InverseScaling(optimizer.lr, settings.power_t, self.seen, *shape)
             )
         if last is None:
-            last = run(trainer, optimizer, epochs, self.seed, self.params, stopping, callbacks)
+            last = run(trainer, optimizer, epochs, self.seed, self.params, stopping, callbacks, self.watch)
         else:
             last = resume(
-                trainer, optimizer, epochs, last, self.params, stopping, callbacks,
+                trainer, optimizer, epochs, last, self.params, stopping, callbacks, self.watch,
                 renew_patience=True, start_loss=self.start_loss,
             )  # fmt: skip
         self.last, self.params, self.start_loss = last, last.params, last.checkpoint.start_loss

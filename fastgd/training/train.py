@@ -9,6 +9,7 @@ from fastgd._core.status import Status, warn_of_divergence
 from fastgd.models.networks import Model, check_model
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
+from fastgd.training.rates import warn_if_schedule_ended
 from fastgd.training.run import Callback, resume, run
 from fastgd.training.stepper import check_optimizer
 from fastgd.training.trainer import Trainer
@@ -47,6 +48,7 @@ def train(
     l2: adds ``l2 / 2`` times the squared weights, but not the biases, to the loss.
     patience: stop after this many epochs in which ``monitor`` has not improved by ``min_improvement``,
         and return the best weights. ``monitor`` is "val_loss" with validation rows, else "loss".
+        An epoch in which the learning rate rose is not counted.
     callbacks: each gets an ``Epoch`` after every epoch, and may return True to stop.
     classes: all the labels, when y may lack some.
     n_jobs: threads for a large full-batch least-squares fit. The result does not depend on it.
@@ -82,6 +84,10 @@ def train(
         given = arguments.parameters("init", given, trainer.objective.sizes, trainer.schema.dtype)
     if earlier:
         result = resume(trainer, optimizer, epochs, earlier, None, stopping, callbacks)
+        epochs_run = len(result.history["loss"]) - len(earlier.history["loss"])
+        warn_if_schedule_ended(
+            optimizer, result.checkpoint, epochs_run * trainer.steps_per_epoch, stacklevel=2
+        )
     else:
         seed = checks.whole("seed", seed, least=0)
         result = run(trainer, optimizer, epochs, seed, given, stopping, callbacks)

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.preprocessing import scale
 from sklearn.utils.class_weight import compute_sample_weight
 
 import fastgd
@@ -45,9 +48,9 @@ def spoiled(array, value=np.nan):
 @pytest.mark.parametrize("early_stopping", [False, True])
 def test_a_fit_is_one_run_without_callbacks(monkeypatch, early_stopping):
     calls, run = [], stochastic.run
-    monkeypatch.setattr(stochastic, "run", lambda *args: calls.append(args[-2:]) or run(*args))
+    monkeypatch.setattr(stochastic, "run", lambda *args: calls.append(args[-3:]) or run(*args))
     MLPClassifier(early_stopping=early_stopping).fit(X, LABELS)
-    assert [(stopping.patience, callbacks) for stopping, callbacks in calls] == [(11, [])]
+    assert [(stopping.patience, *rest) for stopping, *rest in calls] == [(11, [], None)]
 
 
 @pytest.mark.parametrize(
@@ -146,6 +149,32 @@ def test_early_stopping_waits_its_epochs_and_returns_the_best_weights(kind, y, y
     assert (fitted.best_loss_, fitted.t_) == (None, 120 * fitted.n_iter_)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(3))
+def test_prodigy_is_not_stopped_while_its_rate_climbs(seed, form):
+    rows, labels = load_iris(return_X_y=True)
+    fitted = MLPClassifier((10,), solver="prodigy", random_state=seed).fit(form(scale(rows)), labels)
+    assert fitted.score(scale(rows), labels) > 0.98
+
+
+@EVERY_SCORE
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_a_warm_up_uses_no_patience(kind, y, y_val, early_stopping):
+    settings = {"solver": fastgd.Adam(fastgd.Warmup(0.01, 4 * 20 - 1)), "tol": 1e9, "n_iter_no_change": 2}
+    settings |= {"early_stopping": early_stopping, "warm_start": True}
+    validation = {"X_val": X_VAL, "y_val": y_val}
+    assert small(kind, max_iter=100, **settings).fit(X, y, **validation).n_iter_ == 20 + 3
+    pieces = small(kind, max_iter=10, **settings).fit(X, y, **validation)
+    assert pieces.set_params(max_iter=100).fit(X, y, **validation).n_iter_ == 10 + 3
+
+
+def test_an_adaptive_rate_is_not_lowered_while_prodigy_raises_it():
+    settings = {"solver": "prodigy", "n_iter_no_change": 5, "tol": 0.01, "batch_size": 120}
+    adaptive, constant = small(learning_rate="adaptive", **settings), small(**settings)
+    for _ in range(15):
+        assert_array_equal(*(weights_of(stream.partial_fit(X, Y)) for stream in (adaptive, constant)))
+
+
 def test_tol_is_in_units_of_the_score():
     fitted = small(early_stopping=True, max_iter=500, learning_rate_init=0.05, n_iter_no_change=1, tol=0.02)
     scores = np.array(fitted.fit(X, 10 * Y, X_val=X_VAL, y_val=10 * Y_VAL).validation_scores_)
@@ -176,6 +205,43 @@ def test_a_warm_start_goes_on_as_if_never_stopped(kind, y, y_val, settings):
     assert_array_equal(weights_of(halves), weights_of(whole))
     assert (halves.loss_curve_, halves.t_, halves.n_iter_) == (whole.loss_curve_, whole.t_, 25)
     assert halves.validation_scores_ == whole.validation_scores_
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+@pytest.mark.parametrize("averages", [(None, 0.9), (0.9, None)])
+def test_a_change_of_average_changes_no_step(call, averages):
+    changed, plain = small(warm_start=True), small(warm_start=True)
+    for average in averages:
+        for estimator, own in ((changed, average), (plain, None)):
+            estimator.set_params(solver=fastgd.Adam(fastgd.CosineDecay(0.01, 80), average=own))
+            getattr(estimator, call)(X, Y)
+    assert changed.loss_curve_ == plain.loss_curve_
+
+
+@BOTH
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+def test_going_on_after_a_schedule_has_ended_warns(kind, y, y_val, call):
+    fitted = small(kind, solver=fastgd.Adam(fastgd.CosineDecay(0.01, 40)), warm_start=True).fit(X, y)
+    with pytest.warns(RuntimeWarning, match="schedule CosineDecay.* has ended") as caught:
+        getattr(fitted.set_params(max_iter=50), call)(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@EVERY_SCORE
+@pytest.mark.parametrize("early_stopping", [False, True])
+@pytest.mark.parametrize("learning_rate", ["constant", "adaptive"])
+def test_the_best_validation_score_is_that_of_the_weights_held(kind, y, y_val, early_stopping, learning_rate):
+    settings = {"early_stopping": early_stopping, "learning_rate": learning_rate, "n_iter_no_change": 3}
+    estimator = small(kind, warm_start=True, max_iter=40, learning_rate_init=0.05, **settings)
+    for order in (1, -1, -1, 1):  # reversed, the targets can't be learned
+        estimator.fit(X, y[::order], X_val=X_VAL, y_val=y_val[::order])
+        assert estimator.best_validation_score_ == pytest.approx(estimator.score(X_VAL, y_val[::order]))
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_weights_that_were_never_validated_have_no_best_score(solver):
+    estimator = small(early_stopping=True, warm_start=True).fit(X, Y)
+    assert estimator.set_params(early_stopping=False, solver=solver).fit(X, Y).best_validation_score_ is None
 
 
 @EVERY_SCORE
