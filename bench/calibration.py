@@ -6,7 +6,7 @@ A rerun of a built-in problem has its own split and seeds, and the truth is the 
 Contradicted: the truth points the other way or, for "no difference that matters", lies beyond the margin.
 Told apart: Adam beside Adam with a slightly other eps, by either measure.
 Covered: a speedup's interval holds the truth. On rows drawn from a known law, the winner's interval holds
-the shipped model's score on many new rows.
+the winning run's score on many new rows.
 It exits with 1 if a figure misses its bound. With few reruns, luck alone can do that.
 """
 

@@ -38,3 +38,11 @@ def test_a_pickled_estimator_predicts_and_goes_on_as_it_did(name):
     model, X = pickle.loads((FORMAT_2 / "estimators.pickle").read_bytes())[name], EXPECTED["X"]
     assert_allclose(model.predict(X), EXPECTED[f"{name} fitted"])
     assert_allclose(model.fit(X, EXPECTED["y"]).predict(X), EXPECTED[f"{name} continued"], 1e-6)
+
+
+def test_what_a_sweep_knew_of_its_table_is_kept():
+    sweep = fastgd.load_sweep(FORMAT_2 / "homes")
+    assert [name for name, _, _ in sweep.tabular.readings] == ["area", "side", "built", "price"]
+    assert set(sweep.shipped.card.scores) == {"model", "trees"} and "Rows were split" in " ".join(
+        sweep.verdict
+    )

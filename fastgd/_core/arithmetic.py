@@ -19,17 +19,14 @@ def normalised(x: Any) -> tuple[Any, Any]:
 
 
 def dither(step: Array) -> Array:
-    """A number from 0 to 1 for each step. Any run of steps covers that range evenly."""
-    return step * _GOLDEN_RATIO % 1
+    """A number from −0.5 to 0.5 for each step. Any run of steps covers that range evenly."""
+    return step * _GOLDEN_RATIO % 1 - 0.5
 
 
-def dithered_add(total: Any, term: Any, threshold: Any) -> Any:
+def dithered_add(total: Any, term: Any, offset: Any) -> Any:
     """``total + term``, rounded up or down by the step's ``dither``, so that it is right on average.
 
     Rounding to nearest drops every term below half the gap between floats, so a slow average in float32
     stops short. Unlike a compensated sum this needs no state, so it also holds across saved runs.
     """
-    nearest = total + term
-    dropped = term - (nearest - total)
-    neighbour = np.nextafter(nearest, dropped * math.inf)
-    return np.where(abs(dropped) > threshold * abs(neighbour - nearest), neighbour, nearest)
+    return total + (term + offset * np.spacing(total))

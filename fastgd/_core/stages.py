@@ -20,5 +20,5 @@ def clip(g: Any, _: Any, lr: Any, state: tuple, constants: Any) -> tuple[Any, tu
 
 def average(mean: Any, weights: Any, lr: Any, state: tuple, constants: Any) -> tuple[Any, tuple]:
     """The next moving average of the weights."""
-    share, threshold = constants
-    return np.where(share < 1, dithered_add(mean, share * (weights - mean), threshold), weights), state
+    share, offset = constants
+    return np.where(share < 1, dithered_add(mean, share * (weights - mean), offset), weights), state

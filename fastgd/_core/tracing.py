@@ -32,7 +32,7 @@ ELEMENTWISE = frozenset(
         "sign",
         "maximum",
         "minimum",
-        "nextafter",
+        "spacing",
         "clip",
         "where",
         "less",

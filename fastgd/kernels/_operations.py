@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastgd.kernels import _approximations
-from fastgd.kernels._simd import Value, at_least, at_most, copysign, sqrt, where
+from fastgd.kernels._simd import F64, Value, at_least, at_most, copysign, sqrt, where
 
 
 def power(x: Value, exponent: Value | float) -> Value:
@@ -18,12 +18,10 @@ def power(x: Value, exponent: Value | float) -> Value:
     return result if exponent >= 0 else 1 / result
 
 
-def _next_after(x: Value, toward: Value) -> Value:
-    """Floats of one sign are in the order of their bits."""
-    start = where(x == 0, copysign(0, toward), x)
-    bits = start.reinterpret()
-    moved = where((toward > x) == (bits >= 0), bits + 1, bits - 1).reinterpret()
-    return where((x < toward) | (x > toward), moved, where(x != x, x, toward))
+def _spacing(x: Value) -> Value:
+    """The sign and the exponent alone, times the precision. Where NumPy's is subnormal, this may be zero."""
+    digits = 52 if x.element == F64 else 23
+    return (x.reinterpret() & -(1 << digits)).reinterpret() * 2.0**-digits
 
 
 def _truth(compare: Callable[[Any, Any], Value]) -> Callable[[Value, Any], Value]:
@@ -47,7 +45,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "sign": lambda x: where(abs(x) > 0, copysign(1, x), x),
     "maximum": lambda a, b: where(a != a, a, at_least(b, a)),
     "minimum": lambda a, b: where(a != a, a, at_most(b, a)),
-    "nextafter": _next_after,
+    "spacing": _spacing,
     "clip": lambda x, low, high: at_most(at_least(x, low), high),
     "where": lambda condition, yes, no: where(condition != 0, yes, no),
     "less": _truth(operator.lt),

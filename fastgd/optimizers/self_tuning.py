@@ -44,13 +44,13 @@ class ScheduleFreeAdamW(WithMoments):
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         a, z, v, w, total = state
-        first, threshold, unbias_v, eps, decay, share1, beta2, share2 = constants
+        first, offset, unbias_v, eps, decay, share1, beta2, share2 = constants
         a, z = np.where(first, x, a), np.where(first, x, z)
         v = beta2 * v + share2 * g * g
         z = z - lr * (g / (np.sqrt(v) * unbias_v + eps) + decay * x)
         w = np.maximum(w, lr * lr)
-        total = dithered_add(total, w, threshold)
-        a = dithered_add(a, (z - a) * np.where(total > 0, w / total, 1), threshold)
+        total = dithered_add(total, w, offset)
+        a = dithered_add(a, (z - a) * np.where(total > 0, w / total, 1), offset)
         return a + share1 * (z - a), (a, z, v, w, total)
 
 

@@ -76,14 +76,12 @@ def test_every_operation_agrees_with_numpy(dtype):
 
 
 @both_precisions
-def test_nextafter_agrees_with_numpy_bit_for_bit(dtype):
-    values = np.array([0, -0.0, 1, -1, 0.3, -7, np.finfo(dtype).max, np.inf, -np.inf, np.nan], dtype)
-    x, toward = (grid.ravel() for grid in np.meshgrid(values, values))
-    with np.errstate(all="ignore"):
-        expected = np.nextafter(x, toward)
-    stepper = Stepper(kernels, optimizer_with(lambda x, g, *_: (np.nextafter(x, g), ())), x, None, 0, 1)
-    kernels.apply_update(stepper.update, x, toward, stepper.constants(0, 1), 0)
-    np.testing.assert_array_equal(x, expected)
+def test_spacing_agrees_with_numpy_bit_for_bit(dtype):
+    x = np.outer([1, -1, 1.9999, -3], [2.0**-90, 1, 7, 2.0**90]).astype(dtype).ravel()
+    expected = np.spacing(x)
+    stepper = Stepper(kernels, optimizer_with(lambda x, *_: (np.spacing(x), ())), x, None, 0, 1)
+    kernels.apply_update(stepper.update, x, x.copy(), stepper.constants(0, 1), 0)
+    assert x.tolist() == expected.tolist()
 
 
 def every_sum(x, g, lr, state, constants):
