@@ -1,5 +1,7 @@
 """Reading a user's own test rows as the training table was read."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from fastgd.problems.fitting import Rows
@@ -33,16 +35,17 @@ def read_test_rows(source: Source, data: Dataset) -> tuple[Rows, list[str], list
             f"the test rows have a target of {y.min():g}, which has no logarithm; "
             f"pass {column_flag(data.target, 'number')}"
         )
-    return (rows, y.to_numpy(data.y.dtype)), notes, _known_subjects(new.rows.iloc[rows.index], data)
+    return (rows, y.to_numpy(data.y.dtype)), notes, [*_known_subjects(new.rows.iloc[rows.index], data)]
 
 
-def _known_subjects(rows: pd.DataFrame, data: Dataset) -> list[str]:
+def _known_subjects(rows: pd.DataFrame, data: Dataset) -> Iterator[str]:
+    """Of the subjects, or else of a column that may be that."""
+    subjects = next(filter(None, [data.subjects, *(each.keys[0] for each in data.ambiguities)]), None)
     for name, column in rows.items():
-        if data.subjects and name_key(str(name)) == name_key(data.subjects.name):
-            known = as_text(column).map(label_key).isin(set(map(label_key, data.subjects.labels)))
+        if subjects and name_key(str(name)) == name_key(subjects.name):
+            known = as_text(column).map(label_key).isin(set(map(label_key, subjects.labels)))
             if count := known.sum():
-                return [
+                yield (
                     f"{count:,} of your {len(rows):,} test rows have a {quote(name)} that the table has too, "
-                    "so their score may not hold for new subjects."
-                ]
-    return []
+                    "so their score may not hold for a new one."
+                )

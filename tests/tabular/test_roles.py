@@ -127,3 +127,39 @@ def test_test_rows_of_known_patients_are_named(rng):
     known = fastgd.problem(table[::2], "y", test=table[1::2].rename(columns={"patient_id": "Patient ID"}))
     assert '240 of your 240 test rows have a "Patient ID"' in " ".join(known.cautions)
     assert not fastgd.problem(table[:240], "y", test=table[240:]).cautions
+
+
+@pytest.mark.parametrize("name", ["patient_id", "q"])
+def test_a_trait_of_the_patients_is_not_taken_for_them(rng, name):
+    age = rng.integers(20, 80, 40)[WHO]
+    for y in (age + rng.normal(0, 2, N), rng.integers(2, size=40)[WHO]):
+        data = load_dataset(patients(rng, age=age, **{name: 7 + WHO}, y=y), "y")
+        assert data.subjects.name == name and "age" in data.features
+
+
+def test_a_category_that_fixes_the_target_stays_an_input(rng):
+    kind = rng.integers(9, size=N)
+    data = load_dataset(noise(rng, odour=[f"k{i}" for i in kind], y=kind % 2), "y")
+    assert "odour" in data.features and [each.name for each in data.ambiguities] == ["odour"]
+
+
+def test_subjects_are_found_though_many_rows_have_none(rng):
+    table = noise(rng, q=[f"s{i}" if i > 15 else None for i in WHO], y=rng.integers(2, size=40)[WHO])
+    assert load_dataset(table, "y").subjects.name == "q"
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "year"}])
+def test_with_a_few_years_the_last_rows_are_held_out(rng, options):
+    assert holds_out_the_last_rows(walks(rng, year=2021 + np.arange(N) // 160), **options)
+
+
+def test_numbers_that_look_like_years_are_scored_both_ways(rng):
+    (doubt,) = load_dataset(noise(rng, area=1800 + np.arange(N), y=rng.normal(size=N)), "y").ambiguities
+    assert doubt.flags == ("--time area", "--column area=number") and doubt.keys == (None, None)
+
+
+def test_test_rows_that_share_a_possible_subject_are_named(rng):
+    table = noise(rng, q=[f"s{i}" for i in WHO], y=np.sin(99 * WHO) + rng.normal(0, 0.2, N))
+    assert 'have a "q" that the table has too' in " ".join(
+        fastgd.problem(table[::2], "y", test=table[1::2]).cautions
+    )

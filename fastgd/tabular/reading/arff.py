@@ -35,7 +35,7 @@ def read_arff(data: bytes, file_name: str) -> Table:
         elif line.lower().startswith(("{", "@attribute")):
             raise ValueError(f"line {number} of {quote(file_name)} is not dense ARFF; save it as CSV")
         elif line[:1] not in "%@":
-            rows[number] = cells = _cells(line)
+            rows[number] = cells = _cells(line.removesuffix(","))
             if len(cells) != (width := len(attributes)):
                 raise ValueError(f"line {number} has {len(cells)} cells, but there are {width} attributes")
     check_unique(names := [name for name, _, _ in attributes], "the table")

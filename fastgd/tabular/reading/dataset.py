@@ -75,8 +75,9 @@ def load_dataset(
     declared = frozenset(name for name, kind in kinds.items() if kind != "drop")
 
     cells, others = read_target_cells(table, target, task), [name for name in names if name != target]
-    group = table.group if group is None and not time and table.group not in declared else group
     subject = subjects.subjects_in(table, find_columns([str(group)], others)[0]) if group else None
+    if table.group and group is None and not time and table.group not in declared:
+        subject = subjects.subjects_in(table, group := table.group, "because the file has queries")
     inputs, readable = _read_columns(table, others, subject)
     refuse_totals(table, inputs.values | {target: cells})
     inputs.leave_out(lambda _, column: column.nunique(dropna=False) == 1, "the same in every row")
@@ -93,8 +94,8 @@ def load_dataset(
     candidates = (
         {} if group is not None else roles.candidates(others, subjects_from_data and not time, bool(times))
     )
-    subject = subject or subjects.choose(table, candidates)
-    ambiguities = tuple(roles.ambiguities(candidates, subject, times, time is None))
+    subject = subject or subjects.choose(table, candidates.values())
+    ambiguities = roles.ambiguities(candidates, subject, times, time is None)
     if subject:
         roles.leave_out(subject, candidates)
     cautions = leaks.cautions(inputs, pairs, subject, times) + cautions

@@ -1,14 +1,23 @@
 """Deciding which column gives the subjects and which the time, and what the rows leave open."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
 from fastgd.tabular.reading import subjects, times
 from fastgd.tabular.reading.columns import LEFT_OUT, Columns, Reading
-from fastgd.tabular.reading.keys import AS_REQUESTED, INPUT, SUBJECT, TIME, Ambiguity, Key, KeyName
+from fastgd.tabular.reading.keys import (
+    AS_REQUESTED,
+    FEWEST_UNITS,
+    INPUT,
+    SUBJECT,
+    TIME,
+    Ambiguity,
+    Key,
+    KeyName,
+)
 from fastgd.tabular.reading.names import find_columns
 from fastgd.tabular.reading.similarity import WEAK, RowPairs
 from fastgd.tabular.reading.subjects import Candidate
@@ -47,29 +56,48 @@ class Roles:
 
     def ambiguities(
         self, candidates: Mapping[str, Candidate], subject: Key | None, time: Key | None, find_time: bool
-    ) -> Iterator[Ambiguity]:
+    ) -> tuple[Ambiguity, ...]:
         """At most one about the subjects, and one about the time. Call it before ``leave_out``."""
-        if subject is not None:
-            if subject.name in candidates and not candidates[subject.name].named:
-                yield self._ambiguity(subject.name, (SUBJECT, INPUT), None, time)
-            return
-        possible = [each for each in candidates.values() if not time or each.name != time.name]
-        name = max(possible, key=lambda each: each.similarity).name if possible else ""
-        if name:
-            yield self._ambiguity(name, (INPUT, SUBJECT), subjects.subjects_in(self.inputs.table, name), None)
+        first = self._about_subjects(candidates, subject, time)
+        second = self._about_time(time, first.name if first else "") if find_time and not subject else None
+        return tuple(filter(None, [first, second]))
+
+    def _about_subjects(
+        self, candidates: Mapping[str, Candidate], subject: Key | None, time: Key | None
+    ) -> Ambiguity | None:
+        table, taken = self.inputs.table, [key.name for key in (subject, time) if key]
+        others = [
+            each for each in candidates.values() if each.name not in taken and each.values >= FEWEST_UNITS
+        ]
+        if subject and subject.name in candidates and not candidates[subject.name].named:
+            return self._ambiguity(subject.name, (SUBJECT, INPUT), subjects.choose(table, others), time)
+        if subject:  # only a coarser level could still leak
+            most = len(subject.labels) / 2
+            others = [each for each in others if each.likely and not each.named and each.values <= most]
+        if not others:
+            return None
+        name = max(others, key=lambda each: each.similarity).name
+        return self._ambiguity(name, (INPUT, SUBJECT), subjects.subjects_in(table, name), None)
+
+    def _about_time(self, time: Key | None, taken: str) -> Ambiguity | None:
+        if time:  # numbers only look like a calendar
+            is_guess = self.columns[time.name].dtype == float
+            return self._ambiguity(time.name, (TIME, INPUT), None, None) if is_guess else None
         # In a table that is sorted by its target, whatever counts the rows would pass for a time.
         order = self.y if self.y.dtype == float else pd.Series(self.y.factorize()[0])
-        if find_time and not (time or order.is_monotonic_increasing or order.is_monotonic_decreasing):
-            similarities = {
-                each: self.pairs.neighbours(each, values).target
-                for each, values in self.columns.items()
-                if each not in (name, *self.declared) and times.may_be_time(values)
-            }
-            if max(similarities.values(), default=0) >= WEAK:
-                name = max(similarities, key=similarities.__getitem__)
-                yield self._ambiguity(
-                    name, (INPUT, TIME), None, times.ranked(name, self.columns[name], AS_REQUESTED)
-                )
+        if order.is_monotonic_increasing or order.is_monotonic_decreasing:
+            return None
+        similarities = {
+            name: self.pairs.neighbours(name, values).target
+            for name, values in self.columns.items()
+            if name != taken and name not in self.declared and times.may_be_time(values)
+        }
+        if max(similarities.values(), default=0) < WEAK:
+            return None
+        name = max(similarities, key=similarities.__getitem__)
+        return self._ambiguity(
+            name, (INPUT, TIME), None, times.ranked(name, self.columns[name], AS_REQUESTED)
+        )
 
     def leave_out(self, subject: Key, candidates: Mapping[str, Candidate]) -> None:
         """The subject's column and finer identifiers, such as a visit's, unless the user gave their kind."""
@@ -78,7 +106,9 @@ class Roles:
         for name in {subject.name, *finer} - table.conventions.kinds.keys():
             for by_column in (self.inputs.values, table.conventions.pooled, *table.remarks.values()):
                 by_column.pop(name, None)
-            self.inputs.readings[name] = Reading(name, LEFT_OUT, "says which rows are of one subject")
+            self.inputs.readings[name] = Reading(
+                name, LEFT_OUT, "gives the subjects; --column NAME=KIND keeps it"
+            )
 
     def _ambiguity(
         self, name: str, roles: tuple[str, str], subject: Key | None, time: Key | None
@@ -87,7 +117,9 @@ class Roles:
         as_input = column_flag(name, self.inputs.readings[name].kind) if name in values else "--split random"
         flags = {INPUT: as_input, SUBJECT: f"--group {quoted}", TIME: f"--time {quoted}"}
         kept = {
-            each: values[each].array for each in values if not subject or each != name or len(values) == 1
+            each: values[each].array
+            for each in values
+            if not subject or each != subject.name or len(values) == 1
         }
         return Ambiguity(
             name, roles, (flags[roles[0]], flags[roles[1]]), pd.DataFrame(kept, copy=False), (subject, time)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ _IDENTIFIER = (
     r"|(person|customer|client|user|household) ?(id|no|nr|number|name)?"
 )
 _SLIGHT = 0.1  # a difference in similarity
+_STRONGLY_ALIKE = 1.5  # of the two similarities together
+_MANY = 20  # values
 
 
 class Candidate(NamedTuple):
@@ -29,6 +31,7 @@ class Candidate(NamedTuple):
     similarity: float  # of the targets of rows that share a value
     named: bool  # as an identifier
     likely: bool  # or else only possible
+    measures: bool = False  # its next value has much the same target, as in a measurement such as an age
 
 
 def subjects_in(table: Table, name: str, why: str = AS_REQUESTED) -> Key:
@@ -50,38 +53,43 @@ def is_named_identifier(table: Table, name: str) -> bool:
 
 
 def candidate(name: str, column: pd.Series, pairs: RowPairs, classes: int, in_time: bool) -> Candidate | None:
-    """Labels or whole numbers whose rows are alike. In a measurement, those of the next value are too."""
+    """Labels or whole numbers whose rows are alike.
+
+    They are likely subjects on two of three signs: many values, one target for each, and rows that are
+    strongly alike. Any one sign is common in ordinary categories.
+    """
     if column.dtype.kind == "M" or (column.dtype == float and (column % 1 > 0).any()):
         return None
-    values, shares = column.nunique(), column.value_counts(normalize=True, dropna=False)
-    if values < max(FEWEST_UNITS, classes + 1) or shares.max() > 1 / 3:  # too few to split by
+    if (values := column.nunique()) < max(FEWEST_UNITS, classes + 1):
         return None
     same = pairs.same_value(name, column)
     beside = pairs.next_value(name, column) if column.dtype == float else Similarity()
     own_inputs = same.inputs - max(beside.inputs, 0) - 2 * math.hypot(same.error, beside.error)
-    fixes_target = same.target >= STRONG
-    arbitrary = fixes_target and beside.target < STRONG
+    measures = beside.target >= STRONG
+    alike = same.target + own_inputs > _STRONGLY_ALIKE and 2 * values <= column.count()
+    constant = same.target == 1 and (alike or not (measures or re.fullmatch(PUBLIC_CODE, name_words(name))))
     # A test on the future of known subjects is an honest one, unless their targets never change.
-    recognisable = fixes_target and own_inputs >= STRONG and 2 * values <= column.count() and not in_time
-    is_constant = arbitrary and same.target == 1 and not re.fullmatch(PUBLIC_CODE, name_words(name))
-    likely = recognisable or is_constant
-    found = Candidate(name, values, same.target, False, likely)
-    return found if likely or arbitrary or own_inputs > _SLIGHT else None
+    likely = np.count_nonzero([values > _MANY, constant, alike]) >= 2 and (constant or not in_time)
+    is_spread = column.value_counts(normalize=True, dropna=False).max() <= 1 / 3
+    possible = (same.target >= STRONG and not measures) or (own_inputs > _SLIGHT and is_spread)
+    return Candidate(name, values, same.target, False, bool(likely), measures) if likely or possible else None
 
 
-def choose(table: Table, candidates: Mapping[str, Candidate]) -> Key | None:
-    """Of those that fix the target best, the one with fewest values: a patient rather than a visit.
+def choose(table: Table, candidates: Iterable[Candidate]) -> Key | None:
+    """Of those that fix much of the target, the coarsest: a patient rather than a visit.
 
-    If none fixes it, the one with most: a patient rather than a hospital.
+    If none does, the finest: a patient rather than a hospital.
     """
-    if not (likely := [each for each in candidates.values() if each.likely]):
+    if not (likely := [each for each in candidates if each.likely]):
         return None
-    if (best := max(each.similarity for each in likely)) < WEAK:
-        chosen = max(likely, key=lambda each: each.values)
-    else:
+    likely = [each for each in likely if not each.measures] or likely
+    if (best := max(each.similarity for each in likely)) >= WEAK:
         least = {False: best - _SLIGHT, True: min(best - _SLIGHT, STRONG)}
-        contenders = [each for each in likely if each.similarity >= least[each.named]]
-        chosen = min(contenders, key=lambda each: (each.values, not each.named))
+        likely = [each for each in likely if each.similarity >= least[each.named]]
+        # A trait that few patients share, such as an age, is no coarser level.
+        fewest = min(each.values for each in likely)
+        likely = [each for each in likely if each.values < 2 * fewest]
+    chosen = max(likely, key=lambda each: (each.named, each.values))
     name = quote(chosen.name)
     why = f"{name} is an identifier that repeats" if chosen.named else f"rows with the same {name} are alike"
     return subjects_in(table, chosen.name, f"because {why}")

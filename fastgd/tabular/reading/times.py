@@ -11,7 +11,7 @@ from fastgd.tabular.reading.names import quote
 from fastgd.tabular.reading.table import Table
 
 _IN_ORDER = 0.9  # of the steps between times: a late entry, or the start of another series, goes back
-_CALENDARS = [(1500, 2500), *((3e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]  # years; Unix times
+_CALENDARS = [(1700, 2300), *((3e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]  # years; Unix times
 
 
 def times_in(table: Table, name: str, values: pd.Series | None) -> Key:
@@ -23,14 +23,17 @@ def times_in(table: Table, name: str, values: pd.Series | None) -> Key:
 
 
 def ranked(name: str, values: pd.Series, why: str) -> Key:
-    return Key(name, values.ffill().bfill().factorize(sort=True)[0], why)
+    """Where rows are in order of a time of day, or of too few times to split by, their own order counts."""
+    ranks = values.ffill().bfill().factorize(sort=True)[0]
+    if (_is_time_of_day(values) or ranks.max() + 1 < FEWEST_UNITS) and share_in_order(values) >= _IN_ORDER:
+        ranks = np.arange(len(ranks))[:: np.sign(np.sign(np.diff(ranks)).sum())]
+    return Key(name, ranks, why)
 
 
 def share_in_order(values: pd.Series) -> float:
-    """Of the changes from row to row, those that go the commoner way; 0 with too few values to split by."""
-    codes, distinct = values.dropna().factorize(sort=True)
-    signs = np.sign(np.diff(codes))
-    return 0.5 + abs(signs.sum()) / np.count_nonzero(signs) / 2 if len(distinct) >= FEWEST_UNITS else 0.0
+    """Of the changes from row to row, those that go the commoner way; 0 if there is only one."""
+    signs = np.sign(np.diff(values.dropna().factorize(sort=True)[0]))
+    return 0.5 + abs(signs.sum()) / changes / 2 if (changes := np.count_nonzero(signs)) > 1 else 0.0
 
 
 def _is_calendar(values: pd.Series) -> bool:
@@ -58,15 +61,11 @@ def find(columns: Mapping[str, pd.Series]) -> Key | None:
     if not ratings:
         return None
     name = max(ratings, key=ratings.__getitem__)
-    key = ranked(name, columns[name], f"because the rows are in order of {quote(name)}")
-    if _is_time_of_day(columns[name]):  # each step back begins another day
-        signs = np.sign(np.diff(key.values, prepend=key.values[0]))
-        return ranked(name, pd.Series(np.abs(signs).cumsum() * np.sign(signs.sum())), key.why)
-    return key
+    return ranked(name, columns[name], f"because the rows are in order of {quote(name)}")
 
 
 def may_be_time(values: pd.Series) -> bool:
     """Dates in any order, or numbers by which the rows are sorted."""
-    if values.dtype.kind == "M":
-        return not _is_time_of_day(values) and values.nunique() >= FEWEST_UNITS
-    return values.dtype == float and share_in_order(values) == 1
+    if values.dtype == "category" or values.nunique() < FEWEST_UNITS:
+        return False
+    return not _is_time_of_day(values) if values.dtype.kind == "M" else share_in_order(values) == 1

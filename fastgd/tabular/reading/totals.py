@@ -8,7 +8,7 @@ import pandas as pd
 from fastgd.tabular.reading.layout import STATISTIC, SUMMARY
 from fastgd.tabular.reading.table import Table
 
-_MAY_BE_TOTAL, _TOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)", r"(?:sub-?)?totals? ?(?:[:(].*)?"
+_TOTAL, _SUBTOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)", r"sub-?totals? ?(?:[:(].*)?"
 _FOOTER_ROWS = 8  # as many as pandas' describe gives
 _COINCIDENCE = 1e-4
 
@@ -30,15 +30,18 @@ def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
 
 
 def _check_labels(table: Table, name: str, numbers: list[np.ndarray]) -> None:
-    """A label is a category unless its rows add up. A bare "Total" that is rare needs no such proof."""
+    """A label is a category unless its rows add up. "Subtotal", or a rare "Total", needs no such proof."""
     text = table.text(name)
-    marked, bare = (text.str.fullmatch(each, case=False).to_numpy(bool) for each in (_MAY_BE_TOTAL, _TOTAL))
-    if 0 < bare.mean() < 0.1 or (marked.any() and any(_add_up(np.nan_to_num(v), marked) for v in numbers)):
-        fault = f"has {table.first(text[marked | bare])}; remove the rows that sum up others"
-        raise table.refusal(name, fault, "category")
-    suspects = text[text.str.fullmatch(f"(?:{SUMMARY}|{STATISTIC})", case=False)]
-    if 0 < len(suspects) <= max(1, len(text) / 50):
-        table.remark("Read as data; remove any row that sums up others", name, table.first(suspects))
+    summaries = text[text.str.fullmatch(f"(?:{SUMMARY}|{STATISTIC})", case=False)]
+    rare = summaries if len(summaries) <= max(1, len(text) / 50) else summaries[:0]
+    marked = text.str.fullmatch(_TOTAL, case=False).to_numpy(bool)
+    is_plain = summaries.str.fullmatch(_SUBTOTAL, case=False).any() or (rare.str.lower() == "total").any()
+    if marked.any() and (is_plain or any(_add_up(np.nan_to_num(values), marked) for values in numbers)):
+        raise table.refusal(
+            name, f"has {table.first(text[marked])}; remove the rows that sum up others", "category"
+        )
+    if len(rare):
+        table.remark("Read as data; remove any row that sums up others", name, table.first(rare))
 
 
 def _add_up(values: np.ndarray, marked: np.ndarray) -> bool:
