@@ -7,14 +7,19 @@ import hashlib
 import io
 import itertools
 import pickle
+import random
 import sys
 import sysconfig
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 _INSTALLED = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")
 _ticks = itertools.count()
+# A generator that is made on each call draws from the system's entropy, which is state too.
+_NEW_GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random, random.SystemRandom)
 
 
 @functools.lru_cache(256)
@@ -44,7 +49,7 @@ def _reached(function: FunctionType) -> Iterator[Any]:
     pending += [sys.modules.get(name) for use, name in names if use == "IMPORT_NAME"]
     for value in pending:
         if not isinstance(value, ModuleType):
-            yield value
+            yield _ticks if any(value is each for each in _NEW_GENERATORS) else value
         elif value not in seen:
             seen.add(value)
             pending += [vars(value)[name] for _, name in names if name in vars(value)]

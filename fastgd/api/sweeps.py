@@ -85,19 +85,18 @@ class Sweep(SweepResult):
         return report.notebook_view(self, self.tabular)
 
 
-def write_results(sweep: Sweep, store: RunStore) -> None:
-    folder.write_results(sweep, store.path.parent, sweep.model, sweep.tabular.header())
+def write_results(sweep: Sweep, store: RunStore, report: bool) -> None:
+    draw = sweep.report if report else None
+    folder.write_results(sweep, store.path.parent, sweep.model, sweep.tabular.header(), draw)
 
 
 def run(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> Sweep:
-    """Run what the store lacks, fit the model for a user's rows, and write the results beside the store."""
+    """Run what the store lacks, and fit the model for a user's rows."""
     found = carry_out(plan, store, n_jobs, watcher)
     watcher.finishing()
     result = Sweep.of(found, partial(findings.of_sweep, plan.problem, found, n_jobs))
     if isinstance(plan.problem, TableProblem) and plan.problem.has_final_model:
         result.tabular = result.find_tabular()  # now, so that reading the result trains no model
-    if store is not None:
-        write_results(result, store)
     return result
 
 
@@ -154,7 +153,10 @@ def sweep(
     )
     inputs = input_files([plan.problem])
     with nullcontext() if out is None else folder.opened(Path(out), plan, overwrite, inputs) as store:
-        return run(plan, store, n_jobs, Watcher())
+        result = run(plan, store, n_jobs, Watcher())
+        if store is not None:
+            write_results(result, store, report=False)
+    return result
 
 
 def load_sweep(path: str | Path) -> Sweep:

@@ -11,6 +11,8 @@ import fastgd
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished sweep.")]) -> None:
     """Draw a sweep's report again, from what is stored."""
     from fastgd.cli import terminal
-    from fastgd.sweeps.folder import write_report
+    from fastgd.sweeps.folder import REPORT_FILE, check_replaceable
 
-    terminal.say(f"Wrote {write_report(fastgd.load_sweep(folder).report, folder)}.")
+    sweep = fastgd.load_sweep(folder)
+    check_replaceable(folder / REPORT_FILE)
+    terminal.say(f"Wrote {sweep.report(folder / REPORT_FILE)}.")

@@ -83,7 +83,7 @@ def suite(
     from fastgd.api.sweeps import write_results
     from fastgd.cli import terminal
     from fastgd.sweeps import cluster
-    from fastgd.sweeps.folder import REPORT_FILE, write_report
+    from fastgd.sweeps.folder import REPORT_FILE
     from fastgd.sweeps.suites import folder
     from fastgd.sweeps.suites.plan import make_plans
     from fastgd.sweeps.suites.results import TITLES
@@ -114,8 +114,7 @@ def suite(
             folder.write_tables(result, out)
             display.stage("Drawing the report")
             for name in found if "all" in asked else asked:
-                write_results(result.sweeps[name], stores[name])
-                write_report(result.sweeps[name].report, stores[name].path.parent)
+                write_results(result.sweeps[name], stores[name], report=True)
             page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
             result.figures(out)
     for tuning, title in TITLES.items():

@@ -52,7 +52,7 @@ def sweep(
 ) -> None:
     """Tune the optimizers, race them, rank how they end, and write a report."""
     from fastgd.api.problems import input_files
-    from fastgd.api.sweeps import run
+    from fastgd.api.sweeps import run, write_results
     from fastgd.cli import terminal
     from fastgd.sweeps import cluster, folder
     from fastgd.sweeps.plan import make_plan
@@ -77,7 +77,7 @@ def sweep(
             display.say(f"{found.name}: {found.description}", *terminal.reading_lines(found), *plan.notes)
             result = run(plan, store, jobs, display)
             display.stage("Drawing the report")
-            page = folder.write_report(result.report, store.path.parent)
+            write_results(result, store, report=True)
     terminal.show_sweep(result)
     beside = "runs.csv, summary.csv and model.npz" if result.model else "runs.csv and summary.csv"
-    terminal.say("", f"Wrote {page}, with {beside} beside it.")
+    terminal.say("", f"Wrote {store.path.with_name(folder.REPORT_FILE)}, with {beside} beside it.")

@@ -111,7 +111,7 @@ class Display(Watcher, event.Listener):
         self._expect(runs, work)
 
     def finishing(self) -> None:
-        self.stage("Fitting the model and the baselines, and timing the NumPy twins")
+        self.stage("Fitting the model and the baselines")
 
     def _expect(self, runs: int, work: float) -> None:
         self._runs, self._work = self._runs + runs, self._work + work

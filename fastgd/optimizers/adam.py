@@ -170,6 +170,11 @@ class RAdam(WithMoments):
     3.0
     """
 
+    @property
+    def warmup_steps(self) -> int:
+        """The rectification acts as a warm-up of about this length."""
+        return round(2 / (1 - self.beta2))
+
     def constants(self, step: Array) -> Values:
         limit, seen = 2 / (1 - self.beta2) - 1, bias_correction(self.beta2, step)
         rho = limit - 2 * step * (1 - seen) / seen

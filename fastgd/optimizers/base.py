@@ -95,7 +95,7 @@ class Optimizer(ABC):
             stated: Any = getattr(type(self), field.name, field.default)
             if stated is field.default or field.default is MISSING or isdatadescriptor(stated):
                 continue
-            if not np.array_equal(stated, field.default):
+            if getattr(self, field.name) is field.default and not np.array_equal(stated, field.default):
                 raise ValueError(
                     f"{type(self).__name__} sets {field.name} = {stated!r}, but its default would stay "
                     f"{field.default!r}. Put @dataclass(frozen=True) on the class, and annotate the setting: "

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from fastgd._core import checks
+from fastgd._core import checks, tracing
 from fastgd._core.records import Array
 from fastgd._core.tracing import Trace
 from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
@@ -45,7 +45,7 @@ def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | None:
     return tuple(traces[step] for step in rule.steps)
 
 
-_record_built_in = functools.cache(_record)
+_record_built_in, _record_flat_built_in = functools.cache(_record), functools.cache(tracing.record)
 
 
 def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
@@ -114,8 +114,13 @@ def _is_seen_to_mix(optimizer: Optimizer) -> bool:
 
 def check_elementwise(optimizer: Optimizer) -> None:
     """Raise unless each entry of a vector takes the steps that it would alone, as ``multistart`` needs."""
-    traces = _traces(optimizer)
-    if traces[VECTOR].has_sums if traces else _is_seen_to_mix(optimizer):
+    rule, _ = _sample(optimizer, 0)
+    record = _record_flat_built_in if rule.is_built_in else tracing.record
+    try:  # unverified, since a rule that draws random numbers may still be elementwise
+        trace = record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
+    except (ValueError, TypeError):
+        trace = None
+    if trace.has_sums if trace else _is_seen_to_mix(optimizer):
         raise ValueError(
             f"{type(optimizer).__name__} sizes each step from all the parameters together, so the starts "
             "would affect each other; call minimize for each start, or use an elementwise rule such as Adam"

@@ -18,6 +18,7 @@ from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.store import SIGNATURE, Damaged, RunStore
 
 T = TypeVar("T")
+Draw = Callable[[Path], object]  # writes a report where it is told to
 
 STORE_FILE, RESULTS_FILE, REPORT_FILE = "runs.sqlite", "results.npz", "report.html"
 # What we write, and what each file of ours has near its start.
@@ -167,7 +168,9 @@ def opened(
             yield begin(folder, plan, check(folder, plan, overwrite, inputs))
 
 
-def write_results(sweep: SweepResult, folder: Path, model: Any, extra: Mapping[str, Any]) -> None:
+def write_results(
+    sweep: SweepResult, folder: Path, model: Any, extra: Mapping[str, Any], draw: Draw | None = None
+) -> None:
     """The tables, the model, and all that it takes to draw the report. ``extra`` is ``saving.write``'s."""
     for name in _SIGNATURES:
         check_replaceable(folder / name)
@@ -176,17 +179,11 @@ def write_results(sweep: SweepResult, folder: Path, model: Any, extra: Mapping[s
         saving.write(sweep, drafts.enter_context(replacing(folder / RESULTS_FILE)), extra)
         for name, table in (("runs.csv", sweep.runs), ("summary.csv", sweep.summary)):
             write_csv(table, drafts.enter_context(replacing(folder / name)))
-        if model is None:
-            (folder / MODEL_FILE).unlink(missing_ok=True)
-        else:
-            model.save(drafts.enter_context(replacing(folder / MODEL_FILE)))
-        (folder / REPORT_FILE).unlink(missing_ok=True)  # it may tell of fewer optimizers
-
-
-def write_report(draw: Callable[[Path], Path], folder: Path) -> Path:
-    """``draw`` writes the page where it is told to."""
-    check_replaceable(folder / REPORT_FILE)
-    return draw(folder / REPORT_FILE)
+        for name, write in ((MODEL_FILE, model and model.save), (REPORT_FILE, draw)):
+            if write:
+                write(drafts.enter_context(replacing(folder / name)))
+            else:  # it may tell of fewer optimizers
+                (folder / name).unlink(missing_ok=True)
 
 
 def results_file(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""The learning rate of a run that goes on from an earlier one."""
+"""A run's learning rate: whether it is warming up, where it stood, and whether it has ended."""
 
 import math
 import warnings
@@ -21,6 +21,21 @@ def rate_row(optimizer: Optimizer) -> int:
 
 def _scheduled(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
     return step_constants(optimizer, taken, count, dtype)[:, RATE]
+
+
+def warmup_steps(optimizer: Optimizer, steps: int, dtype: np.dtype) -> int:
+    """The rule's own, or until a schedule's first peak. It may stay level on the way, as a staircase does."""
+    own = getattr(optimizer, "warmup_steps", None) or 0
+    if not callable(optimizer.lr):
+        return own
+    rates = _scheduled(optimizer, 0, min(steps, MOST_STEPS_AT_ONCE), dtype)
+    return max(own, int(rates[np.logical_and.accumulate(np.diff(rates, prepend=0) >= 0)].argmax()))
+
+
+def is_at_first_guess(optimizer: Optimizer, state: Array) -> bool:
+    """Whether a rule that finds its own rate has yet to raise it from ``d0``."""
+    row = rate_row(optimizer)
+    return row >= 0 and state[row, 0] <= state.dtype.type(getattr(optimizer, "d0", 0))
 
 
 def last_rate(optimizer: Optimizer, saved: Checkpoint) -> float:

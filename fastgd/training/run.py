@@ -16,7 +16,7 @@ from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.training import blocks
-from fastgd.training.rates import last_rate, rate_row
+from fastgd.training.rates import is_at_first_guess, last_rate, rate_row, warmup_steps
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
 from fastgd.training.trainer import Trainer
 
@@ -118,9 +118,15 @@ class _Training:
     ) -> dict[str, Array]:
         """Train to the end."""
         trainer, per_epoch, done, stretches = self.trainer, self.trainer.steps_per_epoch, 0, []
-        in_blocks, by_epoch = blocks.suits(trainer), bool(callbacks or watch)
+        in_blocks, optimizer = blocks.suits(trainer), self.stepper.optimizer
+        has_patience, state = bool(self.run.stopping.patience or watch), self.stepper.update.state
+        warmup = warmup_steps(optimizer, self.taken + self.steps, state.dtype) if has_patience else 0
         with blocks.training_loop(trainer) if in_blocks else nullcontext(trainer.backend.train_steps) as loop:
             while done < self.steps and self.progress.status == RUNNING:
+                warming = has_patience and (self.taken < warmup or is_at_first_guess(optimizer, state))
+                if warming:  # the epoch then counts as one in which the rate rose
+                    self.progress = self.progress._replace(rate=-math.inf)
+                by_epoch = bool(callbacks or watch or warming)
                 to_epoch, rate = per_epoch - done % per_epoch, self.progress.rate
                 count = min(to_epoch if by_epoch else self.steps - done, MOST_STEPS_AT_ONCE)
                 epoch_ends = np.arange(to_epoch, count + 1, per_epoch)

@@ -186,6 +186,14 @@ def test_numpy_gets_the_whole_series(series):
 
 def test_a_draw_from_a_fresh_generator_is_refused():
     assert not compiles(stepping_by(lambda x, g, lr: g + np.random.default_rng().normal()))
+    assert not compiles(stepping_by(lambda x, g, lr: g * (np.random.default_rng().random() > 1e-9)))
+
+
+def test_multistart_on_numpy_takes_a_rule_that_draws():
+    rng = np.random.default_rng(0)
+    noisy = stepping_by(lambda x, g, lr: g + 1e-9 * rng.normal())
+    ends = (fastgd.multistart(wave, [1, 2], each, 5, backend="numpy").x for each in (noisy, fastgd.SGD(0.1)))
+    np.testing.assert_allclose(*ends, atol=1e-8)
 
 
 def test_an_array_kept_in_python_is_refused():

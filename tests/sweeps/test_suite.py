@@ -193,6 +193,26 @@ def test_another_suite_replaces_a_finished_one_only_if_asked(problems, optimizer
     assert set(pd.read_csv("s/grid.csv").problem) == set(problems)
 
 
+def test_another_baseline_makes_another_suite():
+    fastgd.suite(["line"], optimizers=["sgd"], out="s", **QUICK)
+    fastgd.suite(["line"], optimizers=["sgd", "adam"], out="s", **QUICK)
+    with pytest.raises(ValueError, match="its baseline is adam"):
+        fastgd.suite(["line"], optimizers=["sgd", "adam"], baseline="sgd", out="s", **QUICK)
+
+
+@pytest.mark.parametrize("command", ["sweep", "suite"])
+def test_the_original_command_runs_after_an_extensions_report_failed(command, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError("No space left on device")
+
+    start = [command, "line", *FLAGS, "--out", "s", "--optimizers"]
+    assert run([*start, "adam"]) == 0
+    with monkeypatch.context() as patch:
+        patch.setattr("fastgd.report.page.write_page", full_disk)
+        assert run([*start, "adam,sgd"]) == 1
+    assert run([*start, "adam"]) == 0 and Path("s/report.html").exists()
+
+
 def test_the_original_suite_opens_after_an_extension_failed(monkeypatch):
     first = fastgd.suite(["line"], optimizers=["adam"], out="s", **QUICK)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -5,7 +5,7 @@ import pytest
 from helpers import blobs, both_precisions
 from numpy.testing import assert_array_equal
 
-from fastgd import SGD, Adam, CosineDecay, Network, Prodigy, Warmup, train
+from fastgd import SGD, Adam, CosineDecay, Network, Prodigy, RAdam, Warmup, train
 
 X, y = blobs()
 NET = Network((7, 5))
@@ -22,6 +22,8 @@ NO_PROGRESS = {"patience": 3, "min_improvement": 1e9}
         (Warmup(0.01, 59), 20, 20 + 3),
         (Warmup(CosineDecay(0.01, 100), 19), None, 20 + 3),
         (lambda n: 1e-8 * 2 ** min(n, 19), None, 20 + 3),
+        (lambda n: 1e-5 if n < 19 else 0.01, None, 20 + 3),
+        (lambda n: 1e-5 * 10 ** min(n // 15, 3), 20, 16 + 3),
         (lambda n: 0.001 * (1 + n % 5), None, 1 + 3 * 5),  # a cycle stops too: its falls are counted
     ],
 )
@@ -31,6 +33,11 @@ def test_patience_counts_the_epochs_in_which_the_rate_did_not_rise(
     options = {"callbacks": callbacks, "backend": backend, **NO_PROGRESS}
     result = train(NET, X.astype(dtype), y, SGD(lr), 100, batch, **options)
     assert (result.status, len(result.history["loss"])) == ("stopped", epochs)
+
+
+def test_patience_waits_for_radams_rectification(backend):
+    result = train(NET, X, y, RAdam(0.01, beta2=0.9), 100, backend=backend, **NO_PROGRESS)
+    assert len(result.history["loss"]) == 20 + 3
 
 
 @pytest.mark.parametrize("average", [None, 0.5])
@@ -43,6 +50,12 @@ def test_patience_waits_for_prodigy_to_find_its_rate(backend, average):
     assert found[-1] > 1000 * optimizer.d0
     assert (np.diff(found) == 0).sum() == 3
     assert found[-1] == found[-2]
+
+
+@both_precisions
+def test_patience_waits_for_prodigy_to_leave_its_first_guess(backend, dtype):
+    options = {"patience": 3, "min_improvement": 1e-4, "backend": backend}
+    assert train(NET, X.astype(dtype), y, Prodigy(0.03), 300, **options).history["accuracy"][-1] > 0.85
 
 
 @both_precisions

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from fastgd._core.files import replacing
 from fastgd._core.spreadsheets import write_csv
@@ -21,9 +22,14 @@ _FILES = ("ranking.csv", "ranking.tex", "grid.csv", *_DRAWN)
 _MARK = ".fastgd-suite"
 
 
-def _mark(folder: Path, problems: list[str], optimizers: list[str]) -> None:
+def _contents(plans: Mapping[str, SweepPlan]) -> dict[str, Any]:
+    optimizers = sorted({name for plan in plans.values() for name in plan.optimizers})
+    return {"problem": list(plans), "optimizer": optimizers, "baseline": next(iter(plans.values())).baseline}
+
+
+def _mark(folder: Path, contents: Mapping[str, Any]) -> None:
     with replacing(folder / _MARK) as draft:
-        draft.write_text(json.dumps({"problem": problems, "optimizer": optimizers}), encoding="utf-8")
+        draft.write_text(json.dumps(contents), encoding="utf-8")
 
 
 def _obstacle(folder: Path, plans: Mapping[str, SweepPlan]) -> str | None:
@@ -34,11 +40,12 @@ def _obstacle(folder: Path, plans: Mapping[str, SweepPlan]) -> str | None:
         return None
     except ValueError:
         return f"{folder} holds a suite from a version of fastgd that trains differently"
-    own = {"problem": set(plans), "optimizer": {name for plan in plans.values() for name in plan.optimizers}}
-    for kind, names in own.items():
-        if lost := set(marked[kind]) - names:
-            return f"{folder} holds another suite: it has the {kind} {min(lost)}, which this one lacks"
-    return None
+    own, other = _contents(plans), f"{folder} holds another suite"
+    for kind in ("problem", "optimizer"):
+        if lost := set(marked[kind]) - set(own[kind]):
+            return f"{other}: it has the {kind} {min(lost)}, which this one lacks"
+    is_switched = own["baseline"] != marked["baseline"] and own["baseline"] in marked["optimizer"]
+    return f"{other}: its baseline is {marked['baseline']}" if is_switched else None
 
 
 def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool, inputs: Sequence[Path]) -> None:
@@ -73,8 +80,9 @@ def opened(
             locks.enter_context(of_sweep.locked(path))
             clear[name] = of_sweep.check(path, plans[name], overwrite, inputs)
         if not (folder / _MARK).exists():
-            _mark(folder, list(plans), [])
+            _mark(folder, _contents(plans) | {"optimizer": []})
         yield folder, {name: of_sweep.begin(path, plans[name], clear[name]) for name, path in paths.items()}
+        _mark(folder, _contents(plans))  # last, so that the earlier suite can go on if this one fails
 
 
 def write_tables(suite: SuiteResult, folder: Path) -> None:
@@ -83,7 +91,6 @@ def write_tables(suite: SuiteResult, folder: Path) -> None:
             write_csv(table, drafts.enter_context(replacing(folder / name)))
         draft = drafts.enter_context(replacing(folder / "ranking.tex"))
         draft.write_text(ranking_table(suite), encoding="utf-8")
-        _mark(folder, list(suite.sweeps), suite.ranking.optimizer.tolist())
         for name in _DRAWN:  # they would tell of another ranking
             (folder / name).unlink(missing_ok=True)
 
