@@ -215,7 +215,7 @@ class Adamax(WithMoments):
 
 @dataclass(frozen=True)
 class AdaBelief(WithMoments):
-    """Adam scaled by how far gradients stray from m (Zhuang et al., 2020), as in the paper and optax.
+    """Adam scaled by the variance of gradients around m (Zhuang et al., 2020), as in the paper and optax.
 
         v = β₂·v + (1 − β₂)·(g − m)² + ε
         x -= lr·m̂ / (√v̂ + ε)

@@ -51,17 +51,15 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def first_available(
-    name: str, attempt: Callable[[Path], AbstractContextManager[T]]
-) -> Iterator[tuple[Path, T]]:
-    """The first of the folders NAME, NAME-2, ... that ``attempt`` does not refuse, and what it gives."""
+def first_available(name: str, attempt: Callable[[Path], AbstractContextManager[T]]) -> Iterator[T]:
+    """What ``attempt`` gives for the first of the folders NAME, NAME-2, ... that it does not refuse."""
     with ExitStack() as stack:
         for number in itertools.count(1):
             folder = _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
             with suppress(ValueError):
                 opened = stack.enter_context(attempt(folder))
                 break
-        yield folder, opened
+        yield opened
 
 
 def _is_ours(path: Path) -> bool:
@@ -135,8 +133,8 @@ def check(folder: Path, plan: SweepPlan, overwrite: bool, inputs: Sequence[Path]
             raise refusal(obstacle)
         return True
     # This very sweep, cut short, goes on: people repeat a command as they typed it.
-    stored = RunStore(folder / STORE_FILE).stored()
-    return overwrite and stored is not None and finished_optimizers(folder) == stored.optimizers.keys()
+    stored = RunStore(folder / STORE_FILE).stored() if overwrite else None
+    return stored is not None and finished_optimizers(folder) == stored.optimizers.keys()
 
 
 def begin(folder: Path, plan: SweepPlan, clear: bool) -> RunStore:
@@ -161,7 +159,7 @@ def opened(
     """
     if folder is None:
         name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
-        with first_available(name, lambda folder: opened(folder, plan, False, inputs)) as (_, store):
+        with first_available(name, lambda folder: opened(folder, plan, False, inputs)) as store:
             yield store
     else:
         with locked(folder):

@@ -93,7 +93,7 @@ class Calendar:
 
     @classmethod
     def fit(cls, name: str, column: pd.Series) -> "Calendar":
-        days = _days(name, column.dropna()) if column.notna().any() else np.zeros(1)
+        days = days_since_1970(name, column.dropna()) if column.notna().any() else np.zeros(1)
         mean, scale = map(float, mean_and_scale(days))
         # The weekday of the first of a month says nothing.
         week = bool(np.ptp(days) >= 7 and np.ptp(days // 1 % 7) > 0 and column.dt.day.nunique() > 4)
@@ -101,7 +101,7 @@ class Calendar:
         return cls(name, mean, scale, week, year, day, _reach(days, mean, scale))
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
-        days = _days(self.name, column)
+        days = days_since_1970(self.name, column)
         parts = [(days - self.mean) / self.scale]
         if self.week:
             parts += [days // 1 % 7 == weekday for weekday in range(7)]
@@ -239,7 +239,7 @@ def _floats(name: str, column: pd.Series) -> np.ndarray:
     return values
 
 
-def _days(name: str, column: pd.Series) -> np.ndarray:
+def days_since_1970(name: str, column: pd.Series) -> np.ndarray:
     if column.dtype.kind != "M":
         raise ValueError(f"column {quote(name)} must hold dates, as it did in training")
     return (column.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

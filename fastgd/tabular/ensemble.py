@@ -20,6 +20,7 @@ from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.encoder import BINS
 from fastgd.tabular.model import TableModel
 from fastgd.tabular.problem import TableProblem
+from fastgd.tabular.reading.table import is_number_type
 from fastgd.tabular.splits import FOLDS
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
@@ -78,7 +79,7 @@ class Ensembler:
         return tuple(self.sweep.details.model.sizes)
 
     def _inputs(self, design: Design) -> int:
-        numbers = sum(kind.kind in "biuf" for kind in self.problem.X.dtypes)
+        numbers = sum(is_number_type(column) for _, column in self.problem.X.items())
         return self._swept[0] + (BINS * numbers if design.bins else 0)
 
     def work(self, design: Design, rows: int) -> float:
@@ -128,12 +129,13 @@ class Ensembler:
         steps = problem.preprocessing(raw, design.bins)
         X, y = steps.encoded(raw)
         held_out = np.empty((len(X), self._swept[-1]))
+        backend = "numba" if compiles(self.optimizer) else "numpy"
 
         def fit_fold(numbered: tuple[int, Array]) -> tuple[TrainResult, float]:
             number, held = numbered
             trainer = Trainer.of(
                 design.model, X[~held], y[~held], batch_size=problem.batch_size, classes=problem.classes,
-                validation=(X[held], y[held]), backend="numba" if compiles(self.optimizer) else "numpy",
+                validation=(X[held], y[held]), backend=backend,
             )  # fmt: skip
             with np.errstate(all="ignore"):
                 member = self._member(design, trainer, problem.seed + number)

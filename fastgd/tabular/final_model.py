@@ -83,10 +83,8 @@ def _importance(model: TableModel, X: Array, y: Array) -> dict[str, float]:
     """How far the mean loss rises when one column is shuffled."""
     steps, schema = model.preprocessing.encoder.steps, model.result.schema
     count = int(np.clip(_SHUFFLING_WORK / len(steps) / len(model.params), 50, _SHUFFLED_ROWS))
-    rows, objective = (
-        np.random.default_rng(0).permutation(len(X))[:count],
-        model.result.model.objective(schema),
-    )
+    rows = np.random.default_rng(0).permutation(len(X))[:count]
+    objective = model.result.model.objective(schema)
     column_of_input = np.repeat(np.arange(len(steps)), [step.width for step in steps])
 
     def minus_loss(_: Any, sources: Array, Y: Array) -> float:

@@ -15,6 +15,7 @@ from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.card import ModelCard, deciding_rows
 from fastgd.tabular.model import Preprocessing, TableModel
 from fastgd.tabular.problem import TableProblem
+from fastgd.tabular.reading.table import is_number_type
 
 
 class Shipped(NamedTuple):
@@ -67,7 +68,7 @@ def of_sweep(problem: Problem, sweep: SweepResult, n_jobs: int) -> Findings:
     is_named = len(names) == np.shape(split.train[0])[1] and all(isinstance(name, str) for name in names)
     found = Findings(
         readings=problem.readings,
-        columns=names if is_named and all(kind.kind in "fiub" for kind in problem.X.dtypes) else (),
+        columns=names if is_named and all(is_number_type(column) for _, column in problem.X.items()) else (),
         cautions=(*lopsided, *problem.cautions),
         splitting=problem.splitter.description,
         own_test=problem.test is not None,
@@ -80,10 +81,8 @@ def of_sweep(problem: Problem, sweep: SweepResult, n_jobs: int) -> Findings:
         found = found._replace(deciding_rows=deciding_rows(y, run.predict(X)))
     elif problem.classes is not None and len(problem.classes) == 2:
         found = found._replace(rarer_rows=min(int(np.sum(y == label)) for label in problem.classes))
-    model, card = (
-        TableModel(run, steps) if isinstance(steps := split.preprocessing, Preprocessing) else run,
-        None,
-    )
+    model = TableModel(run, steps) if isinstance(steps := split.preprocessing, Preprocessing) else run
+    card = None
     # A rate for each parameter fits only the sweep's own inputs and layers.
     if problem.has_final_model and not isinstance(next(iter(sweep.tuned.values())).lr, tuple):
         from fastgd.tabular.final_model import fit  # scikit-learn is slow to import

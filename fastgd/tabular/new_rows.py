@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fastgd.tabular.encoder import FAR, Calendar, Encoder, OneHot, Step
+from fastgd.tabular.encoder import FAR, Calendar, Encoder, OneHot, Step, days_since_1970
 from fastgd.tabular.reading.conventions import Conventions
 from fastgd.tabular.reading.dates import read_dates
 from fastgd.tabular.reading.labels import read_known_labels
@@ -60,7 +60,7 @@ def _read(table: Table, name: str, step: Step, trained: Conventions) -> pd.Serie
         return read_known_labels(table, name, set(step.categories) - {""}, trained.pooled.get(step.name, []))
     if isinstance(step, Calendar):
         values = read_dates(table, name)[0]
-        numbers = (values - pd.Timestamp(0).as_unit("us")) / pd.Timedelta(days=1)
+        numbers = pd.Series(days_since_1970(name, values), values.index)
     else:
         values = read_numbers(table, name, abs(step.mean) + FAR * step.scale)
         if (limits := trained.limits.get(step.name)) and (outliers := are_outliers(values, limits)).any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -108,7 +109,7 @@ class TableProblem(DataProblem):
         train, validation, test = parts if steps is None else map(steps.encoded, parts)
         return Split(train, validation, test, steps)
 
-    @property
+    @cached_property
     def clusters(self) -> Array | None:
         return None if self.test or self.splitter.units is None else self.splitter.clusters(self.pools()[2])
 

@@ -65,10 +65,7 @@ def opened(
 ) -> Iterator[tuple[Path, dict[str, RunStore]]]:
     """The folder and each problem's store, for this suite alone."""
     if folder is None:
-        with of_sweep.first_available("suite", lambda folder: opened(folder, plans, False, inputs)) as (
-            _,
-            found,
-        ):
+        with of_sweep.first_available("suite", lambda folder: opened(folder, plans, False, inputs)) as found:
             yield found
         return
     with ExitStack() as locks:

@@ -31,6 +31,6 @@ def cautions(inputs: Columns, pairs: RowPairs, subjects: Key | None, times: Key 
         for name, column in inputs.values.items()
         if len(inputs.values) > 1
         and not (times and name == times.name)  # a split by time allows for that
-        and pairs.neighbours(name, column, subjects.values if subjects else None).target > _NEARLY_ALL
+        and pairs.neighbours(column, subjects.values if subjects else None) > _NEARLY_ALL
     ]
     return [f"The target nearly follows from one column alone: {quoted(found)}. {_ADVICE}"] if found else []

@@ -88,7 +88,7 @@ class Roles:
         if order.is_monotonic_increasing or order.is_monotonic_decreasing:
             return None
         similarities = {
-            name: self.pairs.neighbours(name, values).target
+            name: self.pairs.neighbours(values)
             for name, values in self.columns.items()
             if name != taken and name not in self.declared and times.may_be_time(values)
         }

@@ -39,28 +39,35 @@ class RowPairs:
         order = np.argsort(codes, kind="stable")[np.sum(codes < 0) :]
         return order, codes[order]
 
-    def _similarity(self, name: str, first: np.ndarray, second: np.ndarray) -> Similarity:
-        distinct = self._hashes[first] != self._hashes[second]  # duplicate rows are alike in everything
-        first, second = first[distinct], second[distinct]
-        if len(first) * self._differing < _FEWEST_DIFFERENCES:
-            return Similarity()
+    def _distinct(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """The pairs that are no duplicate rows, which are alike in everything. None if they are too few."""
+        distinct = self._hashes[first] != self._hashes[second]
+        enough = distinct.sum() * self._differing >= _FEWEST_DIFFERENCES
+        return (first[distinct], second[distinct]) if enough else None
+
+    def _of_target(self, first: np.ndarray, second: np.ndarray) -> float:
         steps = self._y[first] - self._y[second]
-        target = (
-            np.mean(steps != 0) / self._differing
-            if self._classifies
-            else np.mean(steps**2) / 2 / self._y.var()
-        )
+        if self._classifies:
+            return 1 - float(np.mean(steps != 0) / self._differing)
+        return 1 - float(np.mean(steps**2) / 2 / self._y.var())
+
+    def _similarity(self, name: str, first: np.ndarray, second: np.ndarray) -> Similarity:
+        if (pairs := self._distinct(first, second)) is None:
+            return Similarity()
+        first, second = pairs
+        target = self._of_target(first, second)
         by_pair = np.square(self._inputs[first] - self._inputs[second])[:, self._names != name] / 2
         if not by_pair.size:
-            return Similarity(1 - float(target))
+            return Similarity(target)
         by_pair = np.nan_to_num(by_pair, nan=1).mean(axis=1)  # a missing value is as alike as any
-        return Similarity(1 - float(target), 1 - by_pair.mean(), by_pair.std() / len(by_pair) ** 0.5)
+        return Similarity(target, 1 - by_pair.mean(), by_pair.std() / len(by_pair) ** 0.5)
 
-    def neighbours(self, name: str, column: pd.Series, subjects: np.ndarray | None = None) -> Similarity:
-        """Of rows that follow each other in the column's order, unless they are of one subject."""
+    def neighbours(self, column: pd.Series, subjects: np.ndarray | None = None) -> float:
+        """Of the targets of rows that are adjacent in the column's order, unless they are of one subject."""
         order, _ = self._sorted(column)
         apart = slice(None) if subjects is None else np.diff(subjects[self._rows][order]) != 0
-        return self._similarity(name, order[:-1][apart], order[1:][apart])
+        pairs = self._distinct(order[:-1][apart], order[1:][apart])
+        return 0.0 if pairs is None else self._of_target(*pairs)
 
     def same_value(self, name: str, column: pd.Series) -> Similarity:
         order, codes = self._sorted(column)
