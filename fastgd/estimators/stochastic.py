@@ -97,11 +97,12 @@ class Solver:
             optimizer = replace(
                 optimizer, lr=_InverseScaling(optimizer.lr, settings.power_t, self.seen, *shape)
             )
+        steps = epochs * trainer.steps_per_epoch
         if last is None:
-            last = run(trainer, optimizer, epochs, self.seed, self.params, stopping, callbacks, self.watch)
+            last = run(trainer, optimizer, steps, self.seed, self.params, stopping, callbacks, self.watch)
         else:
             last = resume(
-                trainer, optimizer, epochs, last, self.params, stopping, callbacks, self.watch,
+                trainer, optimizer, steps, last, self.params, stopping, callbacks, self.watch,
                 renew_patience=True, start_loss=self.start_loss,
             )  # fmt: skip
         self.last, self.params, self.start_loss = last, last.params, last.checkpoint.start_loss

@@ -19,7 +19,7 @@ from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
 from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
 from fastgd.reference.losses import row_losses
-from fastgd.training.many import Ending, run_many
+from fastgd.training.many import Ending, Run, run_many
 from fastgd.training.run import Callback, run
 from fastgd.training.trainer import Trainer
 
@@ -140,7 +140,9 @@ class Fitting(Workload):
         trainer = replace(
             self.trainer, backend_name=backend or self.backend_for(optimizer), validation=no_rows
         )
-        return run(trainer, optimizer, epochs or self.epochs, seed, callbacks=callbacks)
+        return run(
+            trainer, optimizer, (epochs or self.epochs) * trainer.steps_per_epoch, seed, callbacks=callbacks
+        )
 
     def for_run(self, stage: str, seed: int) -> "Fitting":
         """The split on which this run trains."""
@@ -153,7 +155,11 @@ class Fitting(Workload):
         splits = {seed: self.for_run(stage, seed) for _, seed in runs}
         trainers = {seed: split.trainer.on(backend) for seed, split in splits.items()}
         began = time.perf_counter()
-        endings = run_many(self.trainer, runs, epochs or self.epochs, checks, trainers)
+        endings = run_many(
+            [Run(trainers[seed], each, seed) for each, seed in runs],
+            (epochs or self.epochs) * self.trainer.steps_per_epoch,
+            checks,
+        )
         pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
         with np.errstate(all="ignore"):
             return [

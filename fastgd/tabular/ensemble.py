@@ -121,7 +121,7 @@ class Ensembler:
         if design.rate != 1:
             optimizer = optimizer.with_lr(design.rate * self.sweep.ranking.lr.iloc[0])
         stopping = Stopping(patience=max(5, epochs // 3), monitor=VAL_LOSS)
-        return run(trainer, optimizer, epochs, seed, stopping=stopping)
+        return run(trainer, optimizer, epochs * trainer.steps_per_epoch, seed, stopping=stopping)
 
     def fit(self, design: Design, rows: Array) -> Fit:
         """On the problem's rows of these numbers."""

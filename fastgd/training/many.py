@@ -30,7 +30,7 @@ from fastgd.training.trainer import Trainer
 _MOST_LANE_PARAMETERS, _LARGEST_LANE_BATCH = 2500, 2048
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     trainer: Trainer
     optimizer: Optimizer
     seed: int
@@ -54,14 +54,14 @@ def suits_lanes(trainer: Trainer) -> bool:
     return small and plain and trainer.backend_name == "numba"
 
 
-def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, epochs: int, checks: Array) -> Ending:
-    result, curve = run(trainer, optimizer, epochs, seed, checks=checks), np.full((len(checks), 4), np.nan)
+def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, steps: int, checks: Array) -> Ending:
+    result, curve = run(trainer, optimizer, steps, seed, checks=checks), np.full((len(checks), 4), np.nan)
     for name, values in result.history.items():
         curve[: len(values), METRICS.index(name)] = values
     curve[~np.isfinite(curve[:, 0])] = np.nan
     val_loss, val_accuracy = curve[-1, VAL_LOSS:].tolist()
-    steps = result.checkpoint.steps
-    return Ending(result.status, steps, result.loss, val_loss, val_accuracy, result.params, curve)
+    taken = result.checkpoint.steps
+    return Ending(result.status, taken, result.loss, val_loss, val_accuracy, result.params, curve)
 
 
 def _stacked(parts: list[Data]) -> Data:
@@ -73,9 +73,9 @@ def _stacked(parts: list[Data]) -> Data:
 class Lanes:
     """Trains up to ``width`` runs at a time, with equal ``lane_keys`` and on data of one shape."""
 
-    def __init__(self, trainer: Trainer, epochs: int, checks: Array) -> None:
+    def __init__(self, trainer: Trainer, steps: int, checks: Array) -> None:
         backend, dtype = trainer.backend, trainer.schema.dtype
-        self.trainer, self.steps, self.checks = trainer, epochs * trainer.steps_per_epoch, checks
+        self.trainer, self.steps, self.checks = trainer, steps, checks
         self.work = backend.lane_workspace(trainer.objective.sizes, dtype)
         self.width = self.work.gradient.shape[1]
         self.params = backend.aligned(self.work.gradient.size, dtype).reshape(-1, self.width)
@@ -111,7 +111,7 @@ class Lanes:
             filled += len(checks)
         return runs.sums, history.transpose(2, 0, 1).copy()
 
-    def train(self, runs: list[_Run]) -> list[Ending]:
+    def train(self, runs: list[Run]) -> list[Ending]:
         trainers, optimizers, seeds = map(
             list, zip(*runs, *[runs[-1]] * (self.width - len(runs)), strict=True)
         )
@@ -138,7 +138,7 @@ class Lanes:
         return endings
 
 
-def _packed(runs: list[_Run], positions: list[int], width: int) -> Iterator[list[int]]:
+def _packed(runs: list[Run], positions: list[int], width: int) -> Iterator[list[int]]:
     """Groups that fill the lanes: of one seed as far as that goes, since those share their rows."""
     by_seed, left = defaultdict(list), []
     for position in positions:
@@ -150,33 +150,26 @@ def _packed(runs: list[_Run], positions: list[int], width: int) -> Iterator[list
     yield from (left[first : first + width] for first in range(0, len(left), width))
 
 
-def run_many(
-    trainer: Trainer,
-    runs: Sequence[tuple[Optimizer, int]],
-    epochs: int,
-    checks: Sequence[int] | Array = (),
-    splits: Mapping[int, Trainer] | None = None,
-) -> list[Ending]:
-    """Train each optimizer from its seed. The validation rows are scored after each of ``checks`` steps.
+def run_many(runs: Sequence[Run], steps: int, checks: Sequence[int] | Array = ()) -> list[Ending]:
+    """Train each for ``steps``. The validation rows are scored after each of ``checks`` steps.
 
-    ``splits`` gives some seeds other rows, as many to train on as ``trainer`` has.
-    A run agrees with ``run`` to rounding, and does not depend on the others.
+    The runs share a model and a batch size. Each agrees with ``run`` to rounding, and does not depend on
+    the others.
     """
-    with_last = np.array(sorted({*map(int, checks), epochs * trainer.steps_per_epoch}), np.intp)
-    listed = [_Run((splits or {}).get(seed, trainer), optimizer, seed) for optimizer, seed in runs]
+    with_last = np.array(sorted({*map(int, checks), steps}), np.intp)
     by_kind = defaultdict(list)
     endings: dict[int, Ending] = {}
-    keys = lane_keys([optimizer for optimizer, _ in runs])
-    for position, ((own, _, _), key) in enumerate(zip(listed, keys, strict=True)):
-        by_kind[key, own.validation.X.shape, own.data.X.dtype].append(position)
+    keys = lane_keys([each.optimizer for each in runs])
+    for position, ((own, _, _), key) in enumerate(zip(runs, keys, strict=True)):
+        by_kind[key, own.data.X.shape, own.validation.X.shape, own.data.X.dtype].append(position)
     for (key, *_), positions in by_kind.items():
-        first = listed[positions[0]]
+        first = runs[positions[0]]
         if key is not None and suits_lanes(first.trainer):
-            lanes = Lanes(first.trainer, epochs, with_last)
-            for group in _packed(listed, positions, lanes.width):
-                endings.update(zip(group, lanes.train([listed[position] for position in group]), strict=True))
+            lanes = Lanes(first.trainer, steps, with_last)
+            for group in _packed(runs, positions, lanes.width):
+                endings.update(zip(group, lanes.train([runs[position] for position in group]), strict=True))
         else:
-            endings.update({i: _alone(*listed[i], epochs, with_last) for i in positions})
+            endings.update({i: _alone(*runs[i], steps, with_last) for i in positions})
     ordered = map(endings.__getitem__, range(len(runs)))
     if len(with_last) == len(checks):
         return list(ordered)

@@ -40,12 +40,12 @@ class _Training:
     """A run while it lasts."""
 
     def __init__(
-        self, trainer: Trainer, optimizer: Optimizer, epochs: int, seed: int, start: Array,
+        self, trainer: Trainer, optimizer: Optimizer, steps: int, seed: int, start: Array,
         stopping: Stopping, taken: int = 0,
     ) -> None:  # fmt: skip
         backend, sizes, rows = trainer.backend, trainer.objective.sizes, len(trainer.data.X)
         self.trainer, self.start, self.start_loss, self.progress = trainer, start, math.nan, Progress()
-        self.taken, self.steps = taken, epochs * trainer.steps_per_epoch
+        self.taken, self.steps = taken, steps
         params = backend.aligned(len(start), start.dtype)
         params[:] = start
         self.stepper = Stepper(backend, optimizer, params, sizes, taken, min(self.steps, MOST_STEPS_AT_ONCE))
@@ -104,7 +104,7 @@ class _Training:
         self, callbacks: Sequence[Callback], watch: Watch | None, row: Array, rate_rose: bool
     ) -> None:
         metrics = {name: float(row[METRICS.index(name)]) for name in self.trainer.metrics}
-        number, scored = self.progress.step // self.trainer.steps_per_epoch, self.stepper.update.scored
+        number, scored = -(-self.progress.step // self.trainer.steps_per_epoch), self.stepper.update.scored
         answers: list[bool | None] = []
         if watch:
             answers.append(watch(Epoch(number, metrics, scored.copy()), rate_rose))
@@ -128,10 +128,12 @@ class _Training:
                     self.progress = self.progress._replace(rate=-math.inf)
                 by_epoch = bool(callbacks or watch or warming)
                 to_epoch, rate = per_epoch - done % per_epoch, self.progress.rate
-                count = min(to_epoch if by_epoch else self.steps - done, MOST_STEPS_AT_ONCE)
-                epoch_ends = np.arange(to_epoch, count + 1, per_epoch)
+                count = min(to_epoch if by_epoch else self.steps, self.steps - done, MOST_STEPS_AT_ONCE)
+                epoch_ends, is_last = np.arange(to_epoch, count + 1, per_epoch), done + count == self.steps
+                if is_last and self.steps % per_epoch:  # the last epoch is cut short
+                    epoch_ends = np.append(epoch_ends, count)
                 due = epoch_ends if checks is None else checks_in(checks, done, count)
-                rows, done = self._stretch(loop, count, due, done + count == self.steps), done + count
+                rows, done = self._stretch(loop, count, due, is_last), done + count
                 if len(rows):
                     stretches.append(rows)
                     if by_epoch and self.progress.status != DIVERGED:
@@ -174,7 +176,7 @@ def checks_in(checks: Array, done: int, count: int) -> Array:
 def run(
     trainer: Trainer,
     optimizer: Optimizer,
-    epochs: int,
+    steps: int,
     seed: int,
     params: Array | None = None,
     stopping: Stopping = NEVER,
@@ -188,13 +190,13 @@ def run(
     The history has an entry for each epoch, or else for each of ``checks``: rising step numbers, from 1.
     """
     start = trainer.initial_params(seed) if params is None else np.asarray(params, trainer.schema.dtype)
-    return _Training(trainer, optimizer, epochs, seed, start, stopping).finish(callbacks, watch, checks)
+    return _Training(trainer, optimizer, steps, seed, start, stopping).finish(callbacks, watch, checks)
 
 
 def resume(
     trainer: Trainer,
     optimizer: Optimizer,
-    epochs: int,
+    steps: int,
     earlier: TrainResult,
     params: Array | None = None,
     stopping: Stopping = NEVER,
@@ -212,7 +214,7 @@ def resume(
     """
     saved = earlier.checkpoint
     start = np.asarray(earlier.params if params is None else params, trainer.schema.dtype)
-    begin = functools.partial(_Training, trainer, optimizer, epochs, saved.seed, start, stopping)
+    begin = functools.partial(_Training, trainer, optimizer, steps, saved.seed, start, stopping)
     same_kind = saved.optimizer == type(optimizer).__qualname__
     if not (same_kind and (training := begin(saved.steps)).take_up(earlier, renew_patience)):
         training = begin()

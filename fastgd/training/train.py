@@ -29,6 +29,7 @@ def train(
     tol: float | None = None,
     backend: str = "numba",
     *,
+    steps: int | None = None,
     sample_weight: Any = None,
     l2: float = 0.0,
     patience: int | None = None,
@@ -40,6 +41,7 @@ def train(
 ) -> TrainResult:
     """Fit ``model`` to the rows of X and y. Nothing is rescaled, and float32 X is computed in float32.
 
+    steps: the length of the run in batches, in place of ``epochs``. The last epoch may be cut short.
     batch_size: None is the full batch. A short last batch is averaged over its own rows.
     seed: fixes the initial weights and the batch order, on either backend and for any optimizer.
     init: a flat parameter vector, or an earlier result to go on from, with its seed, history and state.
@@ -79,18 +81,19 @@ def train(
         checks.real("min_improvement", min_improvement, least=0),
         METRICS.index(checks.one_of("monitor", monitor, trainer.metrics)),
     )
-    epochs, given = checks.whole("epochs", epochs), earlier.params if earlier else init
+    whole_epochs = checks.whole("epochs", epochs) * trainer.steps_per_epoch
+    steps = whole_epochs if steps is None else checks.whole("steps", steps)
+    given = earlier.params if earlier else init
     if given is not None:
         given = arguments.parameters("init", given, trainer.objective.sizes, trainer.schema.dtype)
     if earlier:
-        result = resume(trainer, optimizer, epochs, earlier, None, stopping, callbacks)
+        result = resume(trainer, optimizer, steps, earlier, None, stopping, callbacks)
         epochs_run = len(result.history["loss"]) - len(earlier.history["loss"])
-        warn_if_schedule_ended(
-            optimizer, result.checkpoint, epochs_run * trainer.steps_per_epoch, stacklevel=2
-        )
+        taken = min(epochs_run * trainer.steps_per_epoch, steps)
+        warn_if_schedule_ended(optimizer, result.checkpoint, taken, stacklevel=2)
     else:
         seed = checks.whole("seed", seed, least=0)
-        result = run(trainer, optimizer, epochs, seed, given, stopping, callbacks)
+        result = run(trainer, optimizer, steps, seed, given, stopping, callbacks)
     if result.status == Status.DIVERGED:
         warn_of_divergence(
             f"training diverged in {len(result.history['loss'])} epochs", result.checkpoint.state

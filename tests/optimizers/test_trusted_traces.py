@@ -56,7 +56,12 @@ class MatrixReadsSelf(ReadsSelf):
 
 def run_many(optimizers):
     trainer = Trainer.of(MODEL, X, Y)
-    return [ending.params for ending in many.run_many(trainer, [(each, 0) for each in optimizers], 5)]
+    return [
+        ending.params
+        for ending in many.run_many(
+            [many.Run(trainer, each, 0) for each in optimizers], 5 * trainer.steps_per_epoch
+        )
+    ]
 
 
 @pytest.mark.parametrize("kind", [ReadsSelf, MatrixReadsSelf])

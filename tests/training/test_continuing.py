@@ -7,7 +7,7 @@ import pytest
 from helpers import blobs, both_precisions
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgd import Adam, CosineDecay, ExponentialDecay, Network, Schedule, Warmup, train
+from fastgd import SGD, Adam, CosineDecay, ExponentialDecay, Linear, Network, Schedule, Warmup, train
 from fastgd.optimizers import OPTIMIZERS
 
 X, y = blobs()
@@ -81,3 +81,15 @@ def test_going_on_after_a_schedule_has_ended_warns(backend, dtype, lr, name):
 def test_going_on_with_a_schedule_that_still_moves_is_quiet(backend, lr):
     first = train(NET, X, y, Adam(lr), 30, backend=backend)
     assert (train(NET, X, y, Adam(lr), 30, init=first, backend=backend).params != first.params).all()
+
+
+@pytest.mark.parametrize("with_callback", [False, True])
+def test_a_run_of_so_many_steps_cuts_its_last_epoch_short(backend, with_callback):
+    X, seen = np.random.default_rng(0).normal(size=(40, 2)), []
+    options = {"batch_size": 10, "backend": backend}
+    stops_at_6 = SGD(lambda taken: 0.1 * (taken < 6))
+    expected = train(Linear(), X, X[:, 0], stops_at_6, epochs=2, **options)
+    options["callbacks"] = [lambda epoch: seen.append(epoch.number)] * with_callback
+    found = train(Linear(), X, X[:, 0], SGD(0.1), steps=6, **options)
+    assert found.params.tolist() == expected.params.tolist() and len(found.history["loss"]) == 2
+    assert seen == [1, 2] * with_callback

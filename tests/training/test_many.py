@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_equal
 from fastgd import SGD, Adam, CosineDecay, Linear, Network
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.training import many
-from fastgd.training.many import run_many
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
 
@@ -21,9 +20,13 @@ def trainer_for(dtype=np.float64, model=Network((7, 5))):  # noqa: B008
     return Trainer.of(model, *blobs(dtype=dtype), batch_size=16, validation=blobs(30, dtype, seed=1))
 
 
+def run_many(trainer, runs, checks=CHECKS):
+    return many.run_many([many.Run(trainer, *each) for each in runs], 12, checks)
+
+
 def assert_like_single_runs(trainer, runs, tolerance):
-    for (optimizer, seed), ending in zip(runs, run_many(trainer, runs, 3, CHECKS), strict=True):
-        alone = run(trainer, optimizer, 3, seed, checks=CHECKS)
+    for (optimizer, seed), ending in zip(runs, run_many(trainer, runs), strict=True):
+        alone = run(trainer, optimizer, 12, seed, checks=CHECKS)
         assert (ending.status, ending.steps) == (alone.status, 12)
         assert_allclose(ending.params, alone.params, atol=tolerance)
         assert_allclose(ending.curve.T, list(alone.history.values()), atol=tolerance)
@@ -51,8 +54,8 @@ def test_every_optimizer(name):
 def test_a_run_does_not_depend_on_its_neighbours():
     trainer, wanted = trainer_for(np.float32, Network((7, 5), "relu", "mse")), (Adam(0.01), 4)
     wild = [(Adam(1e30), 4), (Adam(0.1, average=0.5, clip_value=0.01), 1), (Adam(np.ones(67)), 2)]
-    (alone,) = run_many(trainer, [wanted], 3, CHECKS)
-    crowd = run_many(trainer, [*wild, wanted, *wild * 5], 3, CHECKS)
+    (alone,) = run_many(trainer, [wanted])
+    crowd = run_many(trainer, [*wild, wanted, *wild * 5])
     assert_equal(tuple(crowd[3]), tuple(alone))
     assert (alone.status, crowd[0].status) == ("completed", "diverged")
 
@@ -65,9 +68,10 @@ def test_seeds_with_rows_of_their_own_train_as_they_would_alone(batch_size):
         )
         for seed, rows in enumerate([30, 30, 21, 30])
     }
-    runs = [(Adam(rate), seed) for seed in splits for rate in (0.01, 0.03, 0.1)]
-    together = run_many(splits[0], runs, 3, [1, 3], splits)
-    apart = [run_many(splits[seed], [(optimizer, seed)], 3, [1, 3])[0] for optimizer, seed in runs]
+    splits[4] = Trainer.of(Network((7, 5)), *blobs(40), batch_size=batch_size, validation=blobs(30))
+    runs = [many.Run(splits[seed], Adam(rate), seed) for seed in splits for rate in (0.01, 0.03, 0.1)]
+    together = many.run_many(runs, 11, [1, 3])
+    apart = [many.run_many([each], 11, [1, 3])[0] for each in runs]
     assert_equal(list(map(tuple, together)), list(map(tuple, apart)))
 
 
@@ -75,10 +79,10 @@ def test_seeds_with_rows_of_their_own_train_as_they_would_alone(batch_size):
 def test_a_lost_run_ends_as_it_would_alone(in_lanes, monkeypatch):
     monkeypatch.setattr(many, "suits_lanes", lambda trainer: in_lanes)
     trainer, runs = trainer_for(model=Linear()), [(SGD(rate), 0) for rate in (0.1, 3, 1e40)]
-    endings = run_many(trainer, runs, 3, CHECKS)
+    endings = run_many(trainer, runs)
     assert [ending.status for ending in endings] == ["completed", "diverged", "diverged"]
     assert [ending.steps for ending in endings] == [
-        run(trainer, sgd, 3, 0).checkpoint.steps for sgd, _ in runs
+        run(trainer, sgd, 12, 0).checkpoint.steps for sgd, _ in runs
     ]
     assert np.isfinite(endings[2].curve[:, 2]).tolist() == [True, True, False, False]
 
@@ -86,7 +90,7 @@ def test_a_lost_run_ends_as_it_would_alone(in_lanes, monkeypatch):
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_returning_to_python_changes_nothing(monkeypatch, shuffle):
     trainer, runs = replace(trainer_for(), shuffle=shuffle), [(Adam(0.01), seed) for seed in range(20)]
-    expected = run_many(trainer, runs, 3, CHECKS[:3])
+    expected = run_many(trainer, runs, CHECKS[:3])
     monkeypatch.setattr(many, "MOST_STEPS_AT_ONCE", 5)
-    assert_equal(list(map(tuple, run_many(trainer, runs, 3, CHECKS[:3]))), list(map(tuple, expected)))
+    assert_equal(list(map(tuple, run_many(trainer, runs, CHECKS[:3]))), list(map(tuple, expected)))
     assert expected[0].curve.shape == (3, 4)

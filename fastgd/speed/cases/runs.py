@@ -13,7 +13,7 @@ from fastgd.models.networks import Model
 from fastgd.optimizers.base import Step, Values
 from fastgd.speed.cases import data
 from fastgd.speed.cases.case import Sides
-from fastgd.training.many import run_many
+from fastgd.training.many import Run, run_many
 from fastgd.training.trainer import Trainer
 
 SEED = 0
@@ -64,14 +64,14 @@ def in_lanes(training: Training, rows: int) -> Sides:
     """Sixteen rates from one seed, scored on validation rows after each epoch, as in a sweep."""
     X, y = training.data(rows)
     rates = training.optimizer.lr * np.geomspace(0.03, 1, 16)
-    runs = [(training.optimizer.with_lr(rate), SEED) for rate in rates]
 
     def side(backend: str) -> Callable[[], Any]:
         trainer = Trainer.of(
             training.model, X, y, batch_size=training.batch_size, validation=(X[::4], y[::4]), backend=backend
         )
         checks = trainer.steps_per_epoch * np.arange(1, training.epochs + 1)
-        return partial(run_many, trainer, runs, training.epochs, checks)
+        runs = [Run(trainer, training.optimizer.with_lr(rate), SEED) for rate in rates]
+        return partial(run_many, runs, int(checks[-1]), checks)
 
     return Sides(
         side("numba"), side("numpy"), lambda endings: np.array([ending.curve[:, ::2] for ending in endings])
