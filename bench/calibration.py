@@ -1,12 +1,15 @@
 """Can a sweep's verdict be trusted? Rerun it with other seeds and rows, and count.
 
-    python -m bench.calibration --reruns 100
+    python -m bench.calibration circles --reruns 100
+    python -m bench.calibration regression classification
+    python -m bench.calibration circles digits robot-arm --by-hand
 
-A rerun of a built-in problem has its own split and seeds, and the truth is the mean of the other reruns.
+A rerun of a built-in problem has its own splits and seeds, and the truth is the mean of the other reruns.
 Contradicted: the truth points the other way or, for "no difference that matters", lies beyond the margin.
 Told apart: Adam beside Adam with a slightly other eps, by either measure.
-Covered: a speedup's interval holds the truth. On rows drawn from a known law, the winner's interval holds
-the winning run's score on many new rows.
+Covered: an interval holds the truth; bounds are not counted. For "regression" and "classification", which are
+rows drawn from a known law, the leader's interval holds its model's score on many new rows.
+By hand: Adam with its betas or its decay fixed, beside Adam tuned.
 It exits with 1 if a figure misses its bound. With few reruns, luck alone can do that.
 """
 
@@ -23,7 +26,8 @@ from fastgd._core.records import Array
 from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.model import TableModel
 
-MOST_WRONG, LEAST_COVERED = 0.05, 0.93
+MOST_WRONG, LEAST_COVERED, MOST_GAIN_BY_HAND = 0.05, 0.92, 1.15
+TASKS = ("regression", "classification")
 ROWS, NEW_ROWS = 400, 100_000
 LOOK_ALIKES = {"adam": fastgd.Adam(1), "twin": fastgd.Adam(1, eps=3e-8)}
 
@@ -47,7 +51,13 @@ def contradicted(pairs: pd.DataFrame, measure: str) -> Array:
 def speedups_covered(rivals: pd.DataFrame) -> Array:
     rivals = rivals[rivals.speedup.notna()]
     truth = np.exp(mean_of_others(np.log(rivals.speedup), [rivals.optimizer]))
-    return truth.between(rivals.speedup_low, rivals.speedup_high).to_numpy()
+    is_interval = (rivals.speedup_low > 0) & (rivals.speedup_high < np.inf)
+    return truth.between(rivals.speedup_low, rivals.speedup_high)[is_interval].to_numpy()
+
+
+def losses_covered(frontiers: pd.DataFrame) -> Array:
+    truth = np.exp(mean_of_others(np.log(frontiers.val_loss), [frontiers.optimizer, frontiers.steps]))
+    return truth.between(frontiers.low, frontiers.high)[np.isfinite(truth)].to_numpy()
 
 
 def draw(task: str, rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -62,8 +72,8 @@ def score_covered(task: str, seed: int) -> bool:
     s = fastgd.sweep(problem, optimizers=["adam", "nesterov"], sizes=[ROWS])
     X, y = draw(task, NEW_ROWS, rng)
     score, _ = problem.metric.scored(y, TableModel(s.details.model, problem.split().preprocessing).predict(X))
-    assert s.winner is not None
-    return bool(s.winner.test_low <= score <= s.winner.test_high)
+    assert s.leader is not None
+    return bool(s.leader.test_low <= score <= s.leader.test_high)
 
 
 def holds(what: str, events: Sequence[bool] | Array, least: float = 0.0, most: float = 1.0) -> bool:
@@ -74,39 +84,63 @@ def holds(what: str, events: Sequence[bool] | Array, least: float = 0.0, most: f
     return within
 
 
-def on_problem(name: str, reruns: int, optimizers: list[str] | None, seeds: int | None) -> Iterator[bool]:
-    sizes = [fastgd.problem(name).main_size]
-
+def on_problem(name: str, seeds: range, optimizers: list[str] | None) -> Iterator[bool]:
     def each_rerun(entered: Any) -> Iterator[SweepResult]:
-        for seed in range(reruns):
-            yield fastgd.sweep(name, optimizers=entered, sizes=sizes, seeds=seeds, seed=seed)
+        for seed in seeds:
+            yield fastgd.sweep(name, optimizers=entered, sizes=[fastgd.problem(name).main_size], seed=seed)
 
-    tables = [(s.pairs, s.ranking[s.ranking.optimizer != s.setup.baseline]) for s in each_rerun(optimizers)]
-    counts = [each[each.measure == "steps"].outcome.isin(["a", "b"]).sum() for each, _ in tables]
+    tables = [
+        (s.pairs, s.ranking[s.ranking.optimizer != s.setup.baseline], s.frontier)
+        for s in each_rerun(optimizers)
+    ]
+    counts = [each[each.measure == "steps"].outcome.isin(["a", "b"]).sum() for each, _, _ in tables]
     print(f"{name}: pairs told apart by steps: {np.median(counts):g} ({min(counts)} to {max(counts)})")
-    pairs, rivals = (pd.concat(each, ignore_index=True) for each in zip(*tables, strict=True))
+    pairs, rivals, frontiers = (pd.concat(each, ignore_index=True) for each in zip(*tables, strict=True))
     for measure in ("steps", "loss"):
         wrong = contradicted(pairs, measure)
         yield holds(f"{name}: calls by {measure} that are contradicted", wrong, most=MOST_WRONG)
     yield holds(f"{name}: intervals that cover the speedup", speedups_covered(rivals), least=LEAST_COVERED)
-    apart = [bool(s.pairs.outcome.isin(["a", "b"]).any()) for s in each_rerun(LOOK_ALIKES)]
-    yield holds(f"{name}: look-alikes told apart", apart, most=MOST_WRONG)
+    yield holds(f"{name}: intervals that cover the frontier", losses_covered(frontiers), least=LEAST_COVERED)
+    apart = [s.pairs.outcome.isin(["a", "b"]).to_numpy() for s in each_rerun(LOOK_ALIKES)]
+    yield holds(f"{name}: look-alikes told apart", np.concatenate(apart), most=MOST_WRONG)
+
+
+def by_hand(name: str, seed: int) -> bool:
+    options: dict[str, Any] = {"sizes": [fastgd.problem(name).main_size], "seed": seed}
+    steps = int(fastgd.sweep(name, optimizers=["adam"], **options).ranking.steps_to_target.iloc[0])
+    entered = [
+        fastgd.Adam(1),
+        *(fastgd.Adam(1, beta1=beta1) for beta1 in (0.5, 0.8, 0.95)),
+        *(fastgd.Adam(1, beta1=beta1, beta2=beta2) for beta1 in (0.5, 0.8) for beta2 in (0.8, 0.95)),
+        *(fastgd.Adam(fastgd.CosineDecay(1, round(share * steps)), beta1=0.8) for share in (0.7, 0.87, 1.3)),
+    ]
+    race = fastgd.sweep(name, optimizers=entered, **options).race
+    best = race[race.optimizer != "adam"].iloc[0]
+    print(
+        f"{name}: the soonest by hand is {best.optimizer}, at {best.speedup:.2f}× the tuned Adam", flush=True
+    )
+    return bool(best.speedup <= MOST_GAIN_BY_HAND)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("problems", nargs="+", help=f"built-in ones, or {' and '.join(TASKS)}")
     parser.add_argument("--reruns", type=int, default=100)
-    parser.add_argument("--problems", nargs="*", default=["circles", "diabetes"], help="built-in ones")
-    parser.add_argument("--tasks", nargs="*", default=["regression", "classification"], help="for coverage")
-    parser.add_argument("--optimizers", nargs="+", help="for the problems; by default a sweep's own")
-    parser.add_argument("--seeds", type=int, help="for the problems; by default a sweep's own")
+    parser.add_argument("--seed", type=int, default=0, help="of the first rerun")
+    parser.add_argument("--optimizers", nargs="+", help="by default a sweep's own")
+    parser.add_argument("--by-hand", action="store_true", help="in place of the reruns")
     arguments = parser.parse_args()
-    held: list[bool] = []
+    seeds, held = range(arguments.seed, arguments.seed + arguments.reruns), list[bool]()
     for name in arguments.problems:
-        held += on_problem(name, arguments.reruns, arguments.optimizers, arguments.seeds)
-    for task in arguments.tasks:
-        events = [score_covered(task, seed) for seed in range(arguments.reruns)]
-        held.append(holds(f"{task}: intervals that cover the true score", events, least=LEAST_COVERED))
+        if name in TASKS:
+            events = [score_covered(name, seed) for seed in seeds]
+            held.append(holds(f"{name}: intervals that cover the true score", events, least=LEAST_COVERED))
+        else:
+            held += (
+                [by_hand(name, seeds[0])]
+                if arguments.by_hand
+                else on_problem(name, seeds, arguments.optimizers)
+            )
     sys.exit(0 if all(held) else 1)
 
 

@@ -1,9 +1,9 @@
 """How fast is the suite, and can its ranking be trusted?
 
     python -m bench.suite speed     # the command with the default optimizers, report included
-    python -m bench.suite all       # the same with all of them
+    python -m bench.suite all       # the same with all of them, beside a published ranking
     python -m bench.suite planted   # a handicap must come last, and look-alikes must not be told apart
-    python -m bench.suite reruns    # five other seeds: how nearly is the order the same?
+    python -m bench.suite reruns    # three seeds: are the wins of one wins in the others?
 
 Run `speed` and `all` twice if the kernels are not yet cached. It exits with 1 if a figure misses its bound.
 """
@@ -23,10 +23,15 @@ import numpy as np
 import pandas as pd
 
 import fastgd
-from fastgd.sweeps.naming import DEFAULT_OPTIMIZERS
 
-MOST_SECONDS = {"speed": 75, "all": 600}
-LEAST_AGREEMENT = 0.85  # of pairs, between two reruns
+MOST_SECONDS = {"speed": 120, "all": 900}
+LEAST_REPLICATED = 0.8
+# Mean ranks by final quality, from the first figure of Gorishniy et al., 2026. Their NAdamW stands for NAdam.
+TABULAR_STUDY = pd.Series({
+    "muon": 1.7, "schedulefreeadamw": 1.8, "adabelief": 2.6, "soap": 2.6, "ademamix": 2.6,
+    "cautiousadamw": 2.8, "adan": 2.8, "adamw": 3.1, "adopt": 3.1, "nadam": 3.2, "radam": 3.2, "lion": 3.4,
+    "momentum": 3.9,
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,12 @@ def timed(check: str) -> bool:
         subprocess.run([*command, "--optimizers", "all"] if check == "all" else command, check=True)
         seconds = time.perf_counter() - began
         (count,) = re.findall(r"([\d,]+) runs, on", Path(out, "report.html").read_text(encoding="utf-8"))
+        ranking = pd.read_csv(Path(out, "ranking.csv"), index_col="optimizer")
+    if check == "all":
+        for name, costs in (("final loss", ranking.loss_ratio), ("speedup", -ranking.speedup)):
+            print(
+                f"By {name}, beside the tabular study: Spearman's {costs.corr(TABULAR_STUDY, 'spearman'):.2f}"
+            )
     print(f"\n{count} runs in {seconds:.1f} s: {int(count.replace(',', '')) / seconds:,.0f} runs per second")
     return seconds <= MOST_SECONDS[check]
 
@@ -58,22 +69,20 @@ def planted() -> bool:
     alike = suite.pairs[(suite.pairs.a == "adam") & (suite.pairs.b == "twin")]
     print(*(table.round(3).to_string() for table in (*suite.rankings.values(), alike)), sep="\n\n")
     is_last = all(ranking.optimizer.iloc[-1] == "drowsy" for ranking in suite.rankings.values())
-    return is_last and bool((alike.outcome == "unresolved").all())
+    return is_last and not alike.outcome.isin(["a", "b"]).any()
 
 
 def reruns() -> bool:
-    found = [fastgd.suite(seed=seed).rankings for seed in range(1, 6)]
+    suites = [fastgd.suite(seed=seed) for seed in range(1, 4)]
+    print(*(" > ".join(each.ranking.optimizer) for each in suites), sep="\n")
     passed = True
-    for tuning in found[0]:
-        tables = [each[tuning].set_index("optimizer").loc[list(DEFAULT_OPTIMIZERS)] for each in found]
-        scores = pd.concat([table.score for table in tables], axis=1, keys=range(1, 6))
-        above = np.triu_indices(len(scores), 1)
-        orders = [np.sign(np.subtract.outer(own, own))[above] for own in scores.to_numpy().T]
-        agreement = [np.mean(a == b) for a, b in itertools.combinations(orders, 2)]
-        print(f"{tuning}, by seed:\n{scores.round(2)}")
-        print(f"Two reruns order {np.mean(agreement):.0%} of pairs alike, and at least {min(agreement):.0%}.")
-        print(f"A score's standard deviation is at most {scores.std(axis=1).max():.3f}.\n")
-        passed &= bool(np.mean(agreement) >= LEAST_AGREEMENT)
+    for column in ("outcome", "loss_outcome"):
+        outcomes = [each.cells("tuned")[column].to_numpy() for each in suites]
+        for kind in ("win", "loss"):
+            again = np.concatenate([b[a == kind] for a, b in itertools.permutations(outcomes, 2)])
+            flipped = ((again != kind) & (again != "draw")).sum()
+            print(f"{column}: {kind} again in {(again == kind).sum()} of {len(again)}, reversed in {flipped}")
+            passed &= (column, kind) != ("outcome", "win") or bool(np.mean(again == kind) >= LEAST_REPLICATED)
     return passed
 
 

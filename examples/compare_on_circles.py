@@ -28,7 +28,7 @@ def compare(optimizers, title, file):
 
 compare({name: kind(0.01) for name, kind in kinds.items()}, "One rate", "circles-one-rate.png")
 
-# A sweep chooses each rate and schedule on validation rows, over many seeds.
+# A sweep chooses each rate, warm-up and momentum on validation rows, for runs of this length.
 sweep = fastgd.sweep("circles", optimizers=list(kinds), sizes=[2000])
 compare({name: sweep.tuned[name] for name in kinds}, "Tuned", "circles-tuned.png")
 print(*sweep.verdict, sep="\n")

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from fastgd.estimators import MLPClassifier, MLPRegressor
     from fastgd.tabular.model import load
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "ADOPT", "LAMB", "SGD", "SOAP", "AMSGrad", "AdEMAMix", "AdaBelief", "Adadelta", "Adagrad", "Adam",
     "AdamW", "Adamax", "Adan", "CautiousAdamW", "CosineDecay", "DescentResult", "DivergenceWarning",

@@ -1,6 +1,5 @@
 """What the engine's tests share: strategies, random problems, comparisons and subprocesses."""
 
-import dataclasses
 import os
 import subprocess
 import sys
@@ -138,8 +137,3 @@ def python(*arguments, cwd=None, **environment):
 
 def run_code(code, **options):
     return python("-c", textwrap.dedent(code), **options)
-
-
-def with_tables(sweep, **tables):
-    """A copy of a sweep, with some of its tables replaced."""
-    return dataclasses.replace(sweep, find_table=lambda name: tables.get(name, getattr(sweep, name)))

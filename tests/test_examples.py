@@ -71,7 +71,9 @@ def test_your_own_optimizer_is_ranked(run):
 @pytest.mark.slow
 def test_a_new_rule_gets_its_place_in_the_suite(run):
     printed = run("rank_your_optimizer", "profiles.png")
-    (own,), (sgd,) = (numbers(rf"(?m)^{name} +([\d.]+)", printed) for name in ("softsign", "sgd"))
+    (own,), (sgd,) = (
+        numbers(rf"(?m)^{name} +([\d.]+)×.*×", printed.replace("under ", "")) for name in ("softsign", "sgd")
+    )
     assert own > sgd
 
 

@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parent.parent / "fastgd"
 # From the bottom. A module may import its own folder and those of lower layers.
 LAYERS = [
     "_core", "reference", "kernels", "optimizers", "functions", "models", "training", "descent", "estimators",
-    "problems", "sweeps", "tabular", "plot", "report", "speed", "api", "cli", "__main__",
+    "stats", "problems", "sweeps", "tabular", "plot", "report", "speed", "api", "cli", "__main__",
 ]  # fmt: skip
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -1,11 +1,13 @@
-"""The sweep that two groups time."""
-
-from typing import Any
+"""The runs that two groups time: sixteen rates with each of sixteen seeds, through a sweep's runner."""
 
 import numpy as np
 import pandas as pd
 
 import fastgd
+from fastgd._core.threads import one_blas_thread
+from fastgd.problems.trials import RACE, Setting, Trial
+from fastgd.sweeps.plan import make_plan
+from fastgd.sweeps.runner import Runner, Watcher
 
 SEEDS = 16
 SIZE = 1964  # leaves 1,100 training rows, which make equal batches
@@ -16,13 +18,13 @@ def rates_for(batch_size: int) -> list[float]:
     return (np.geomspace(1e-4, 0.03, 16) * batch_size / 100).tolist()
 
 
-def our_sweep(n_jobs: int = -1, batch_size: int = 100) -> Any:
-    return fastgd.sweep(
-        "circles", optimizers=["adam"], learning_rates=rates_for(batch_size), schedules=["constant"],
-        sizes=[SIZE], seeds=SEEDS, batch_size=batch_size, n_jobs=n_jobs,
-    )  # fmt: skip
-
-
-def validation_losses(sweep: Any) -> pd.DataFrame:
-    """A row for each seed and a column for each rate."""
-    return sweep.runs[sweep.runs.stage == "tune"].pivot(index="seed", columns="lr", values="val_loss")
+def our_sweep(n_jobs: int = -1, batch_size: int = 100) -> pd.DataFrame:
+    """The validation losses: a row for each seed and a column for each rate."""
+    problem, rates = fastgd.problem("circles", batch_size=batch_size), rates_for(batch_size)
+    plan = make_plan(problem, optimizers=["adam"], sizes=[SIZE], seeds=1)
+    trials = [
+        Trial(RACE, "adam", SIZE, plan.steps, 0, seed, Setting(lr)) for seed in range(SEEDS) for lr in rates
+    ]
+    with one_blas_thread():
+        outcomes = Runner(plan, None, n_jobs, Watcher()).run(trials)
+    return pd.DataFrame(np.reshape([each.val_loss for each in outcomes], (SEEDS, -1)), columns=rates)

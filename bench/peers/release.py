@@ -1,4 +1,4 @@
-"""The whole command ``fastgd sweep``, warm, beside that of the first release. It needs the git history."""
+"""The whole command ``fastgd sweep``, warm, beside that of version 0.2.0. It needs the git history."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.peers.table import Table
 
-_ROOT, _RELEASE = Path(__file__).parents[2], "bcec3c1"
+_ROOT, _RELEASE = Path(__file__).parents[2], "05fb0d4"
 
 
 def _sweep(package_root: Path, scratch: Path, *flags: str) -> None:
@@ -31,5 +31,5 @@ def run(table: Table) -> None:
             archive.extractall(scratch / "old", filter="data")
         ours, theirs = (partial(_sweep, root, scratch, *flags) for root in (_ROOT, scratch / "old"))
         table.race(
-            "the default `fastgd sweep` with its report, warm", ours, "release 0.1.0", theirs, most_rounds=5
+            "the default `fastgd sweep` with its report, warm", ours, "release 0.2.0", theirs, most_rounds=5
         )

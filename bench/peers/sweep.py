@@ -14,7 +14,7 @@ import fastgd
 from bench.peers import in_jax
 from bench.peers.handover import job_for
 from bench.peers.job import Job
-from bench.peers.our_sweep import SEEDS, SIZE, our_sweep, rates_for, validation_losses
+from bench.peers.our_sweep import SEEDS, SIZE, our_sweep, rates_for
 from bench.peers.table import Table
 from fastgd.speed.cases import Disagreement
 from fastgd.speed.cases.runs import CIRCLES
@@ -56,7 +56,7 @@ def _in_jax(
 
 def _compare(table: Table, batch_size: int) -> None:
     ours, training = partial(our_sweep, batch_size=batch_size), replace(CIRCLES, batch_size=batch_size)
-    losses, split = validation_losses(ours()), fastgd.problem("circles").split(SIZE)
+    losses, split = ours(), fastgd.problem("circles").split(SIZE)
     X, y = split.train
     jobs = [job_for(training, X, y, (2, 10, 10, 1), seed) for seed in losses.index]
 
@@ -76,7 +76,7 @@ def _compare(table: Table, batch_size: int) -> None:
     form, theirs = table.fastest(
         partial(_in_jax, jobs, rates_for(batch_size), tuple(split.validation)), choices, check
     )
-    work = f"a sweep of 256 runs on circles at batch {batch_size}, and 32 to score and race"
+    work = f"256 runs of a sweep on circles, at batch {batch_size}"
     table.race(work, ours, f"JAX `vmap`, 256 runs ({form})", theirs, most_rounds=9)
 
 

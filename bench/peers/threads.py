@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from bench.peers.our_sweep import our_sweep, validation_losses
+from bench.peers.our_sweep import our_sweep
 from bench.peers.table import Table
 from fastgd import SGD, Linear, Network, sweep, train
 from fastgd.speed.cases import check_agreement, data
@@ -30,8 +30,8 @@ def run(table: Table) -> None:
     table.race(work, partial(fit, n_jobs=2), "one thread", partial(fit, n_jobs=1))
 
     two, one = partial(our_sweep, 2), partial(our_sweep, 1)
-    check_agreement("sweep", validation_losses(two()).to_numpy(), validation_losses(one()).to_numpy(), 0)
-    table.race("a sweep of 256 runs on circles, two threads", two, "one thread", one)
+    check_agreement("sweep", two().to_numpy(), one().to_numpy(), 0)
+    table.race("256 runs of a sweep on circles, two threads", two, "one thread", one)
 
     default = partial(sweep, seeds=1 if table.quick else None)
     two, one = partial(default, n_jobs=2), partial(default, n_jobs=1)

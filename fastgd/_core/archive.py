@@ -13,7 +13,7 @@ import numpy as np
 from fastgd._core.files import replacing
 from fastgd._core.records import Array
 
-FORMAT = 3
+FORMAT = 4
 MODEL_FILE = "model.npz"  # in a sweep's folder
 
 

@@ -34,7 +34,7 @@ DEFAULT_SUITE = (
 )  # fmt: skip
 _TABLE = "a table"
 _RATE_NAMES = ("lr", "lrs", "learning_rate")
-MAX_EPOCHS = 10_000_000
+MAX_EPOCHS, MAX_STEPS = 10_000_000, 1_000_000_000
 MAX_SEED = 2**31 - 1
 
 
@@ -76,6 +76,7 @@ def problem(
     target: Any = None,
     *,
     epochs: int | None = None,
+    steps: int | None = None,
     batch_size: int | None = None,
     model: Model | None = None,
     hidden: Any = None,
@@ -93,6 +94,7 @@ def problem(
         X and y; ``task``, ``standardize``; arrays ``group`` and ``time``; ``test``, an (X, y); ``split``
         a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
     split: "random" takes no account of duplicate rows, subjects, time or classes.
+    epochs, steps: the length of the longest run, as either. Epochs are those of the main size.
     hidden: the widths of the hidden layers; () is a linear model.
     loss: any that ``train`` takes, and that suits the target. It settles the task too.
     seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
@@ -117,8 +119,12 @@ def problem(
     found = build(**options)
     if seed is not None:
         found = replace(found, seed=checks.whole("seed", seed, 0, MAX_SEED))
+    if epochs is not None and steps is not None:
+        raise ValueError("give either epochs or steps")
     if epochs is not None:
-        found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS))
+        found = replace(found, epochs=checks.whole("epochs", epochs, most=MAX_EPOCHS), steps=None)
+    if steps is not None:
+        found = replace(found, steps=checks.whole("steps", steps, most=MAX_STEPS))
     for_models = {
         "model": model,
         "hidden": hidden,

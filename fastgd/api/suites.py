@@ -19,7 +19,7 @@ from fastgd.tabular import findings
 
 
 class Suite(SuiteResult):
-    """What a suite found: its ``verdict``, ``ranking``, ``shared_ranking``, ``grid`` and ``sweeps``."""
+    """What a suite found: its ``verdict``, ``ranking``, ``loss_ranking``, ``grid`` and ``sweeps``."""
 
     sweeps: Mapping[str, Sweep]
 
@@ -69,7 +69,7 @@ def suite(
     overwrite: bool = False,
     **options: Any,
 ) -> Suite:
-    """Sweep each of several problems, and rank the optimizers by how soon they reach the targets.
+    """Sweep each of several problems, and rank the optimizers by their speedup and by their final loss.
 
     problems: built-in names, values of ``fastgd.problem``, or pairs such as (file, column), in a list or a
         dict that names them. "default" stands for the twelve that run by default.

@@ -2,39 +2,40 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
+
+import pandas as pd
 
 from fastgd._core import threads
 from fastgd.api.problems import input_files
 from fastgd.api.problems import problem as make_problem
 from fastgd.sweeps import folder, saving
+from fastgd.sweeps.findings import carry_out
 from fastgd.sweeps.plan import SweepPlan, make_plan
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.runner import Watcher
 from fastgd.sweeps.store import RunStore
-from fastgd.sweeps.sweep import carry_out
 from fastgd.tabular import findings
 from fastgd.tabular.findings import Findings, Shipped
 from fastgd.tabular.model import load
 from fastgd.tabular.problem import TableProblem
-from fastgd.tabular.verdict import verdict
+from fastgd.tabular.verdict import verdict, winner
 
 
 @dataclass(eq=False, repr=False)
 class Sweep(SweepResult):
-    """What a sweep found: its ``verdict``, ``summary``, ``pairs``, ``runs``, ``tuned`` and ``model``."""
+    """What a sweep found: its ``verdict``, ``frontier``, ``summary``, ``pairs``, ``tuned`` and ``model``."""
 
     find_tabular: Callable[[], Findings] = field(repr=False)
 
     @classmethod
     def of(cls, found: SweepResult, find_tabular: Callable[[], Findings]) -> Self:
-        result = cls.__new__(cls)  # which keeps the tables that are built already
-        vars(result).update(vars(found), find_tabular=find_tabular)
-        return result
+        return cls(
+            **{each.name: getattr(found, each.name) for each in fields(found)}, find_tabular=find_tabular
+        )
 
     @cached_property
     def tabular(self) -> Findings:
@@ -57,15 +58,20 @@ class Sweep(SweepResult):
 
     @property
     def verdict(self) -> list[str]:
-        """In plain sentences. The last one ends with the optimizer to paste."""
+        """At most five plain lines. The first says what to use, and ends with the optimizer to paste."""
         return verdict(self, self.tabular)
+
+    @property
+    def winner(self) -> pd.Series | None:
+        """The first row of the ranking, or None where the verdict names no winner."""
+        return winner(self, self.tabular)
 
     def __repr__(self) -> str:
         shown = [
             "optimizer",
             "lr",
             "schedule",
-            "test_loss",
+            "val_loss",
             "test_score",
             "tied",
             "steps_to_target",
@@ -117,18 +123,18 @@ def sweep(
     overwrite: bool = False,
     **options: Any,
 ) -> Sweep:
-    """Tune optimizers on a problem, race them to a target loss, and rank how they end.
+    """Tune optimizers for each of several run lengths, and compare how soon and how low they get.
 
-    problem, target and the other options (epochs, hidden, loss, seed, ...): as for ``fastgd.problem``.
-    optimizers: names, values or "my.py:Mine", in a list or a dict that names them; or "all".
-        The sweep sets their rates.
-    learning_rates: by default a logarithmic grid, which grows until no chosen rate lies at its edge.
-    schedules: "constant", "cosine", or by default both. An optimizer with a schedule of its own keeps it.
-    trials: in place of the grid, this many quasirandom settings of the rate and the optimizer's ``ranges``.
+    problem, target and the other options (steps, hidden, loss, seed, ...): as for ``fastgd.problem``.
+    optimizers: names, values or "my.py:Mine", in a list or a dict that names them; or "all". The sweep
+        sets their rates, and tunes those of their ``ranges`` that are left at their defaults.
+    learning_rates: the only rates to try.
+    schedules: "cosine" by default, with a warm-up; "constant"; or both. An optimizer's own schedule stays.
+    trials: the tuning budget, for each optimizer, run length and repeat.
     sizes: numbers of rows, before the split.
-    seeds: how many choose the settings. Fresh ones then score them.
+    seeds: how many times the whole study is repeated, each time with its own split, search and seeds.
     baseline: the optimizer that sets the target, and that speedups refer to: Adam, or else the first.
-    target_loss: the validation loss to race to, in place of the baseline's.
+    target_loss: the validation loss to count steps to, in place of the baseline's.
     n_jobs: threads; the results do not depend on it.
     out: a folder that keeps the runs as they finish, so that the same call, or one with more optimizers,
         goes on from there. At the end it gets the command's files, all but the report.
@@ -164,4 +170,5 @@ def load_sweep(path: str | Path) -> Sweep:
     file, model = folder.results_file(Path(path)), None
     with suppress(ValueError):  # the rest is of use without one; `load` says why it is missing
         model = load(path)
-    return Sweep.of(saving.read(file, model), partial(copy, findings.read(file, model)))
+    found, header = saving.read(file, model)
+    return Sweep.of(found, partial(findings.from_header, header, model))

@@ -1,5 +1,6 @@
 """The ``fastgd`` command: it parses, calls the library, and prints."""
 
+import gc
 import math
 import os
 import sys
@@ -36,6 +37,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # A sweep keeps a few small objects for each run, which the collector would search again and again.
+    gc.set_threshold(200_000)
     # Ctrl-C is heard at once, even inside the compiler or a file reader. Every file is written so as to
     # survive a crash, so there is nothing to wait for.
     try:

@@ -27,19 +27,22 @@ Split = Annotated[str | None, Option(metavar="random", help="Ignore copies, subj
 Optimizers = Annotated[
     str | None, Option(metavar="sgd,adam", help="Or `all`; my.py:Mine is your own, from a Python file.")
 ]
-Rates = Annotated[str | None, Option(metavar="0.01,0.1", help="By default, a grid that grows as needed.")]
-Schedules = Annotated[str | None, Option(metavar="constant,cosine", help="By default, both.")]
+Rates = Annotated[str | None, Option(metavar="0.01,0.1", help="The only rates to try.")]
+Schedules = Annotated[
+    str | None, Option(metavar="constant,cosine", help="By default cosine, with a warm-up.")
+]
 Trials = Annotated[
-    int | None, Option(metavar="N", help="In place of the grid: quasirandom rates, momenta and so on.")
+    int | None, Option(metavar="N", help="The tuning budget, for each optimizer, run length and repeat.")
 ]
 Baseline = Annotated[
     str | None, Option(metavar="NAME", help="The optimizer that sets the target; by default, adam.")
 ]
-TargetLoss = Annotated[float | None, Option(help="The validation loss to race to.")]
+TargetLoss = Annotated[float | None, Option(help="The validation loss to count steps to.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Moves the split and every run.")]
-Seeds = Annotated[int | None, Option(metavar="N", help="Seeds that choose the settings.")]
+Seeds = Annotated[int | None, Option(metavar="N", help="Independent repeats of the whole study.")]
 Sizes = Annotated[str | None, Option(metavar="N,N", help="Numbers of rows, before the split.")]
-Epochs = Annotated[int | None, Option(metavar="N", help="Or steps, for a function.")]
+Steps = Annotated[int | None, Option(metavar="N", help="The length of the longest run.")]
+Epochs = Annotated[int | None, Option(metavar="N", help="In place of --steps.")]
 BatchSize = Annotated[int | None, Option(metavar="N")]
 Hidden = Annotated[str | None, Option(metavar="32,16", help="Layer widths; `none` is a linear model.")]
 Activation = Annotated[str | None, Option(help="tanh, relu, sigmoid or identity.")]

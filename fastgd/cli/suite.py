@@ -62,6 +62,7 @@ def suite(
     seed: options.Seed = None,
     seeds: options.Seeds = None,
     sizes: options.Sizes = None,
+    steps: options.Steps = None,
     epochs: options.Epochs = None,
     batch_size: options.BatchSize = None,
     hidden: options.Hidden = None,
@@ -86,7 +87,7 @@ def suite(
     from fastgd.sweeps.folder import REPORT_FILE
     from fastgd.sweeps.suites import folder
     from fastgd.sweeps.suites.plan import make_plans
-    from fastgd.sweeps.suites.results import TITLES
+    from fastgd.sweeps.suites.results import SHOWN
     from fastgd.tabular.problem import TableProblem
 
     options.check_running(out, overwrite, jobs, scheduler)
@@ -95,7 +96,7 @@ def suite(
     of_tables |= {"task": task, "missing": missing, "group": group, "time": time, "split": split}
     of_all = {
         "epochs": epochs, "batch_size": batch_size, "hidden": options.widths(hidden),
-        "activation": activation, "loss": loss, "seed": seed,
+        "activation": activation, "loss": loss, "seed": seed, "steps": steps,
     }  # fmt: skip
     with terminal.Display() as display, cluster.connected(scheduler):
         display.stage("Reading the data")
@@ -117,13 +118,13 @@ def suite(
                 write_results(result.sweeps[name], stores[name], report=True)
             page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
             result.figures(out)
-    for tuning, title in TITLES.items():
-        rows = result.text_rows(tuning)
+    for (tuning, measure), title in SHOWN.items():
+        rows = result.text_rows(tuning, measure)
         terminal.say("", title, style="bold")
         terminal.show_table(
             ["Optimizer", *next(iter(rows.values()))],
             ([name, *cells.values()] for name, cells in rows.items()),
-            spare=("Reached", "Mean rank", "Seconds"),
+            spare=("Setting", "Reached", "Score"),
         )
     terminal.say("", result.legend, "", *result.verdict)
     terminal.say("", f"Wrote {page}, with ranking.csv, ranking.tex, grid.csv and PDF figures beside it.")

@@ -38,6 +38,7 @@ def sweep(
     seed: options.Seed = None,
     seeds: options.Seeds = None,
     sizes: options.Sizes = None,
+    steps: options.Steps = None,
     epochs: options.Epochs = None,
     batch_size: options.BatchSize = None,
     hidden: options.Hidden = None,
@@ -50,7 +51,7 @@ def sweep(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Tune the optimizers, race them, rank how they end, and write a report."""
+    """Tune the optimizers for each run length, compare them, and write a report."""
     from fastgd.api.problems import input_files
     from fastgd.api.sweeps import run, write_results
     from fastgd.cli import terminal
@@ -68,7 +69,7 @@ def sweep(
         found = fastgd.problem(
             problem, target, **of_table, task=task, missing=missing, group=group, time=time, test=test,
             split=split, epochs=epochs, batch_size=batch_size, hidden=widths, activation=activation,
-            loss=loss, features=features, condition=condition, seed=seed,
+            loss=loss, features=features, condition=condition, seed=seed, steps=steps,
         )  # fmt: skip
         plan = make_plan(
             found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss

@@ -10,13 +10,12 @@ from rich import progress
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from fastgd._core.metrics import Metric
 from fastgd._core.text import percent, printable
 from fastgd.api.sweeps import Sweep
 from fastgd.problems.base import Problem
-from fastgd.problems.trials import CONSTANT
-from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.runner import Watcher
+from fastgd.sweeps.verdict import ratio_text
 from fastgd.tabular.problem import TableProblem
 
 _UNWRAPPED = 10_000
@@ -100,14 +99,16 @@ class Display(Watcher, event.Listener):
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
         cores = f"{jobs} cores" if jobs > 1 else "1 core"
         resumed = f" ({stored:,} are stored already)" if stored else ""
-        self.say(f"At least {runs:,} runs{resumed}: about {duration(work / jobs)} of training on {cores}.")
+        self.say(f"About {runs:,} runs{resumed}: about {duration(work / jobs)} of training on {cores}.")
         self._done = stored
         self._jobs = jobs
         self._expect(runs, work)
 
     def extended(self, runs: int, work: float) -> None:
         if work / self._jobs > _WORTH_SAYING:
-            self.say(f"Other settings need trying: {runs:,} more runs, about {duration(work / self._jobs)}.")
+            self.say(
+                f"Other run lengths are needed: {runs:,} more runs, about {duration(work / self._jobs)}."
+            )
         self._expect(runs, work)
 
     def finishing(self) -> None:
@@ -131,7 +132,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Seq
         header: [header, *map(printable, cells)] for header, *cells in zip(headers, *rows, strict=True)
     }
     widths = {header: max(map(cell_len, cells)) for header, cells in columns.items()}
-    for header in spare:
+    for header in filter(columns.__contains__, spare):
         if sum(widths.values()) + 2 * (len(widths) - 1) > console.width:
             del columns[header], widths[header]
     console.width = _UNWRAPPED
@@ -153,43 +154,42 @@ def reading_lines(problem: Problem) -> list[str]:
     return lines
 
 
-def _setting(lr: float, schedule: str) -> str:
-    return f"{lr:g}" if schedule == CONSTANT else f"{lr:g} {schedule}"
-
-
-def _race_cells(row: Any) -> list[str]:
+def _race_cells(row: Any) -> dict[str, str]:
     finishes = math.isfinite(row.steps_to_target)
     milliseconds = f"{row.seconds_to_target * 1e3:,.2f}" if finishes else "-"
-    return [
-        row.optimizer,
-        _setting(row.quick_lr, row.quick_schedule),
-        f"{row.steps_to_target:,.0f}" if finishes else "never",
-        milliseconds if row.compiled else f"({milliseconds})",
-        percent(row.reached),
-        f"{row.speedup:.2f}x" if row.reached and math.isfinite(row.speedup) else "-",
-        f"{row.speedup_low:.2f}..{row.speedup_high:.2f}"
-        if row.reached and row.speedup_low < row.speedup_high
-        else "-",
-    ]
+    return {
+        "optimizer": row.optimizer,
+        "rate": f"{row.quick_lr:g}",
+        "steps": f"{row.steps_to_target:,.0f}" if finishes else "never",
+        "ms": milliseconds if row.compiled else f"({milliseconds})",
+        "reached": percent(row.reached),
+        "speedup (95% interval)": ratio_text(row.speedup, row.speedup_low, row.speedup_high).replace(
+            "×", "x"
+        ),
+    }
 
 
-def _ranking_cells(row: Any, metric: Metric) -> dict[str, str]:
-    score = f"{metric.text(row.test_low)}..{metric.text(row.test_high)}"
+def _ranking_cells(row: Any, setup: Setup) -> dict[str, str]:
     cells = {
-        "optimizer": f"{row.optimizer} *" if row.tied else row.optimizer,
-        "rate": "-" if math.isnan(row.lr) else _setting(row.lr, row.schedule),
-        "loss": "-" if math.isnan(row.lr) else f"{row.test_loss:.4g}",
-        metric.name: "-" if math.isnan(row.lr) else metric.text(row.test_score),
-        "95% interval": score if row.test_low < row.test_high else "-",
-        "rates that work": "-" if math.isnan(row.lr_low) else f"{row.lr_low:g}..{row.lr_high:g}",
-        "diverged": f"{row.diverged}/{row.runs}",
-        "collapsed": str(row.collapsed),
+        "rate": f"{row.lr:g}",
+        setup.loss_name(): f"{row.val_loss:#.4g}",
+        setup.score_name(): setup.metric.text(row.test_score),
+        "rates that work": f"{row.lr_low:g}..{row.lr_high:g}",
     }
     return {
-        name: cell
-        for name, cell in cells.items()
-        if not (metric.of_function and name in ("loss", "collapsed"))
+        "optimizer": f"{row.optimizer} *" if row.tied else row.optimizer,
+        **(dict.fromkeys(cells, "-") if math.isnan(row.lr) else cells),
+        "diverged": f"{row.diverged}/{row.runs}",
     }
+
+
+def _show_cells(title: str, cells: Sequence[dict[str, str]]) -> None:
+    say("", title, style="bold")
+    show_table(
+        list(cells[0]),
+        (list(row.values()) for row in cells),
+        spare=("rates that work", "reached", "diverged"),
+    )
 
 
 def _speedup_line(sweep: SweepResult) -> str:
@@ -206,24 +206,16 @@ def _speedup_line(sweep: SweepResult) -> str:
 def show_sweep(sweep: Sweep) -> None:
     """The tables, and then the verdict, which is what stays on the screen."""
     setup, race = sweep.setup, sweep.race
-    if race.reached.any():
-        say(
-            "",
-            f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (speedup over {setup.baseline})",
-            style="bold",
-        )
-        headers = ("optimizer", "rate", "steps", "ms", "reached", "speedup", "95% interval")
-        show_table(headers, map(_race_cells, race.itertuples()), spare=("ms", "reached"))
-    say("", "Best at the end (* the best, or not measurably behind it)", style="bold")
-    cells = [_ranking_cells(row, setup.metric) for row in sweep.ranking.itertuples()]
-    show_table(
-        list(cells[0]), (list(row.values()) for row in cells), spare=("rates that work", "95% interval")
-    )
+    if race.reached.any() and not race.flat.any():
+        title = f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (speedup over {setup.baseline})"
+        _show_cells(title, list(map(_race_cells, race.itertuples())))
+    title = f"Best after {setup.steps:,} steps (* the best, or not significantly behind it)"
+    _show_cells(title, [_ranking_cells(row, setup) for row in sweep.ranking.itertuples()])
     if len(sweep.speedups):
         say("", _speedup_line(sweep))
-    *lines, last = sweep.verdict
-    say("", *lines)
-    say(last, style="bold")
+    first, *lines = sweep.verdict
+    say("", first, style="bold")
+    say(*lines)
 
 
 def show_speeds(speeds: Any) -> None:

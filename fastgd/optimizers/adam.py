@@ -22,7 +22,7 @@ class WithMoments(Optimizer):
     beta2: float = 0.999
     eps: float = 1e-8
     slots = 2
-    ranges: ClassVar[Ranges] = {"beta1": (0.7, 0.97), "beta2": (0.9, 0.999)}
+    ranges: ClassVar[Ranges] = {"beta1": (0.3, 0.98), "beta2": (0.6, 0.999)}
 
     def _decays(self) -> Values:
         return self.beta1, 1 - self.beta1, self.beta2, 1 - self.beta2

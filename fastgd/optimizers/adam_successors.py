@@ -75,9 +75,9 @@ class Adan(WithMoments):
     slots = 4
     ranges: ClassVar[Ranges] = {
         **WITH_WEIGHT_DECAY,
-        "beta1": (0.8, 0.99),
-        "beta2": (0.7, 0.97),
-        "beta3": (0.9, 0.999),
+        "beta1": (0.3, 0.99),
+        "beta2": (0.3, 0.97),
+        "beta3": (0.6, 0.999),
     }
 
     def constants(self, step: Array) -> Values:
@@ -114,7 +114,7 @@ class ADOPT(WithMoments):
 
     beta2: float = 0.9999
     eps: float = 1e-6
-    ranges: ClassVar[Ranges] = {**WithMoments.ranges, "beta2": (0.9, 0.9999)}
+    ranges: ClassVar[Ranges] = {**WithMoments.ranges, "beta2": (0.6, 0.9999)}
 
     def constants(self, step: Array) -> Values:
         share2 = np.where(step > 1, 1 - self.beta2, 1)

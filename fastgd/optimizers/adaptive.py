@@ -56,7 +56,7 @@ class RMSprop(Optimizer):
     alpha: float = 0.99
     eps: float = 1e-8
     slots = 1
-    ranges: ClassVar[Ranges] = {"alpha": (0.9, 0.999)}
+    ranges: ClassVar[Ranges] = {"alpha": (0.6, 0.999)}
 
     def constants(self, step: Array) -> Values:
         return self.alpha, 1 - self.alpha, self.eps
@@ -88,7 +88,7 @@ class Adadelta(Optimizer):
     rho: float = 0.9
     eps: float = 1e-6
     slots = 2
-    ranges: ClassVar[Ranges] = {"rho": (0.8, 0.999)}
+    ranges: ClassVar[Ranges] = {"rho": (0.6, 0.999)}
     rate_scale = 100.0
 
     def constants(self, step: Array) -> Values:

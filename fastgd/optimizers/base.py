@@ -128,20 +128,8 @@ class Optimizer(ABC):
         >>> fastgd.Momentum(0.1).at({"beta": 0.5}).beta
         0.9293
         """
-        settings: dict[str, Any] = {name: self._along(name, share) for name, share in point.items()}
+        settings: dict[str, Any] = {name: setting_at(self, name, share) for name, share in point.items()}
         return replace(self, **settings)
-
-    def _along(self, name: str, share: float) -> float:
-        low, high = self.ranges[
-            checks.one_of(f"a setting to tune in {type(self).__name__}", name, self.ranges)
-        ]
-        if not 0 <= share <= 1:
-            raise ValueError(f"the point's {name} must be from 0 to 1; got {share!r}")
-        if self.limits.get(name) == _DECAY:
-            return round(1 - float(f"{(1 - low) * ((1 - high) / (1 - low)) ** share:.3g}"), 12)
-        value = low * (high / low) ** share if low > 0 else low + (high - low) * share
-        whole = all(type(number) is int for number in (low, high, getattr(self, name)))
-        return round(value) if whole else float(f"{value:.3g}")
 
     def with_lr(self, lr: float) -> Self:
         """The same optimizer at another rate. A schedule, or per-parameter rates, keep their shape
@@ -163,6 +151,20 @@ class Optimizer(ABC):
             for name, default in own
             if default is MISSING or getattr(self, name) != default
         }
+
+
+def setting_at(optimizer: Optimizer, name: str, share: float) -> float:
+    """One setting of ``optimizer.at``."""
+    if name not in optimizer.ranges:
+        checks.one_of(f"a setting to tune in {type(optimizer).__name__}", name, optimizer.ranges)
+    if not 0 <= share <= 1:
+        raise ValueError(f"the point's {name} must be from 0 to 1; got {share!r}")
+    low, high = optimizer.ranges[name]
+    if optimizer.limits.get(name) == _DECAY:
+        return round(1 - float(f"{(1 - low) * ((1 - high) / (1 - low)) ** share:.3g}"), 12)
+    value = low * (high / low) ** share if low > 0 else low + (high - low) * share
+    whole = type(low) is type(high) is type(getattr(optimizer, name)) is int
+    return round(value) if whole else float(f"{value:.3g}")
 
 
 def bias_correction(beta: float, step: Array) -> Array:

@@ -124,7 +124,7 @@ class Lion(Optimizer):
     beta2: float = 0.99
     weight_decay: float = 0.0
     slots = 1
-    ranges: ClassVar[Ranges] = {"beta1": (0.7, 0.97), "beta2": (0.9, 0.999), "weight_decay": (0.001, 1.0)}
+    ranges: ClassVar[Ranges] = {"beta1": (0.3, 0.98), "beta2": (0.6, 0.999), "weight_decay": (0.001, 1.0)}
     rate_scale = 0.1
 
     def constants(self, step: Array) -> Values:

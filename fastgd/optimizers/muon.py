@@ -52,7 +52,7 @@ class Muon(AdamW):
 
     weight_decay: float = 0.1
     beta: float = 0.95
-    ranges: ClassVar[Ranges] = {"beta": (0.7, 0.99), **AdamW.ranges}
+    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99), **AdamW.ranges}
 
     def matrix_constants(self, step: Array) -> Values:
         return self.beta, 1 - self.beta, self.weight_decay

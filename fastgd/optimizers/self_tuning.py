@@ -34,7 +34,7 @@ class ScheduleFreeAdamW(WithMoments):
     weight_decay: float = 0.0
     slots = 5
     scored_slot = 0
-    ranges: ClassVar[Ranges] = {**WITH_WEIGHT_DECAY, "beta1": (0.8, 0.99)}
+    ranges: ClassVar[Ranges] = {**WITH_WEIGHT_DECAY, "beta1": (0.7, 0.995)}
     wants_decay = False
 
     def constants(self, step: Array) -> Values:

@@ -68,7 +68,7 @@ class SOAP(WithMoments):
     precondition_frequency: int = 10
     matrices = "all"
     squares = ("inputs", "outputs", "inputs", "outputs")
-    ranges: ClassVar[Ranges] = {"beta1": (0.8, 0.99), "beta2": (0.9, 0.999), "weight_decay": (0.001, 1.0)}
+    ranges: ClassVar[Ranges] = {"beta1": (0.3, 0.99), "beta2": (0.6, 0.999), "weight_decay": (0.001, 1.0)}
 
     def __post_init__(self) -> None:
         super().__post_init__()

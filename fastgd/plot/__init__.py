@@ -15,10 +15,10 @@ from fastgd.plot.comparison import by_size, ranking, speedups
 from fastgd.plot.landscapes import contours, curve, positions, starts
 from fastgd.plot.line import cost_contours, cost_over_slope, cost_surface, lines
 from fastgd.plot.predictions import confusion, decision_boundary, points, predicted_against_actual
-from fastgd.plot.progress import by_epoch, history, loss_curves
+from fastgd.plot.progress import by_epoch, frontier, history, loss_curves
 from fastgd.plot.racing import pairs, race
 from fastgd.plot.rates import by_rate, gap_to_exact
-from fastgd.plot.suites import grid, profiles, scores
+from fastgd.plot.suites import grid, profiles, scores, standings
 from fastgd.plot.tuning import by_budget, one_rate
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "cost_surface",
     "curve",
     "decision_boundary",
+    "frontier",
     "gap_to_exact",
     "grid",
     "history",
@@ -49,5 +50,6 @@ __all__ = [
     "ranking",
     "scores",
     "speedups",
+    "standings",
     "starts",
 ]  # fmt: skip

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
 
 from fastgd.plot._scales import Scale
-from fastgd.plot._style import GREY, SMALL, Style
+from fastgd.plot._style import GREY, INK, SMALL, Style
 from fastgd.plot._text import number
 
 _BACKING = {"facecolor": "white", "linewidth": 0, "pad": 1}
@@ -30,3 +31,10 @@ def interval(ax: Axes, position: int, ends: Any, scale: Scale, style: Style, fil
         face = style.color if filled else "white"
         look = style.line(linestyle="-", linewidth=2, markevery=[1], markersize=7, mfc=face, mew=1.3)
         ax.plot(scale.tame(ends), [position] * 3, **look)
+
+
+def ratio_axis(ax: Axes, scale: Scale) -> None:
+    """With a line at 1."""
+    ax.axvline(1, color=INK, linestyle=":", linewidth=1, zorder=1.9)
+    scale.apply(ax, "x")
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{number(value)}×"))

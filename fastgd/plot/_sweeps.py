@@ -6,17 +6,7 @@ import pandas as pd
 
 from fastgd._core.records import Array
 from fastgd.plot._style import Style, styles
-from fastgd.sweeps.results import Setup, SweepResult
-
-
-def score_name(setup: Setup, rows: str = "test") -> str:
-    if setup.metric.of_function:
-        return "final value" if setup.deterministic else "mean final value"
-    return f"{rows} {setup.metric.name}" if setup.split else setup.metric.name
-
-
-def loss_name(setup: Setup, rows: str = "validation") -> str:
-    return "value of f" if setup.metric.of_function else f"{rows} loss" if setup.split else "loss"
+from fastgd.sweeps.results import SweepResult
 
 
 def at_size(sweep: SweepResult, table: pd.DataFrame, size: int | None) -> pd.DataFrame:

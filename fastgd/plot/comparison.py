@@ -11,7 +11,7 @@ from fastgd.plot._canvas import axes, key, keys_of, label_ticks, legend, name_ro
 from fastgd.plot._intervals import interval, note
 from fastgd.plot._scales import Scale, near_best
 from fastgd.plot._style import GREY, INK, SMALL, Style, styles
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of, loss_name, score_name
+from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
 from fastgd.plot._text import literal, literals
 from fastgd.sweeps.results import SweepResult
 
@@ -44,11 +44,11 @@ def ranking(
     Bars are 95% intervals.
     """
     setup, looks = sweep.setup, styles(sweep.setup.optimizers)
-    checks.one_of("metric", metric, _COLUMNS if setup.has_race else ["score"])
+    checks.one_of("metric", metric, _COLUMNS)
     rows, linear = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.details.linear, size)
     # A loss is scaled as a function's value is: lower is better, and it may span decades.
     kind, name = (
-        (setup.metric, score_name(setup)) if metric == "score" else (FUNCTION_VALUE, loss_name(setup, "test"))
+        (setup.metric, setup.score_name()) if metric == "score" else (FUNCTION_VALUE, setup.loss_name("test"))
     )
     ax = axes(ax, name if kind.higher_is_better else f"{name} (lower is better)", "", grid="x")
     ends = np.vstack([_ends(rows, metric), _ends(linear, metric)])
@@ -76,7 +76,7 @@ def by_size(sweep: SweepResult, ax: Axes | None = None) -> Axes:
         raise ValueError("this figure needs a sweep on data: a function has no rows")
     series = by_optimizer(sweep, sweep.summary, "size", *_COLUMNS["score"])
     ax, scale = (
-        axes(ax, "training rows", score_name(setup), "y"),
+        axes(ax, "training rows", setup.score_name(), "y"),
         _scale(setup.metric, np.vstack([_ends(sweep.summary), _ends(linear)])),
     )
     parts, keys = panels(ax, looks_of(sweep, series), setup.baseline, grid="y")

@@ -126,12 +126,12 @@ def contours(
 
 
 def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
-    """For a curve: the starts from which each optimizer, at its best setting, ends at the target."""
+    """For a curve: the starts from which each optimizer, at its best setting, ends at the lowest minimum."""
     points = plot_data(sweep, "starts", "a function of one variable from scattered starts")
     ends, look = arrays_by_optimizer(sweep, "ends"), styles(sweep.setup.optimizers)
     ax, width, labels = axes(ax, "start", "", grid=None), points[1] - points[0], literals(ends, 20)
     for position, (name, values) in enumerate(ends.items()):
-        reached = values <= sweep.ranking.target_loss.iloc[0]
+        reached = values <= sweep.setup.good_enough
         stretches = np.flatnonzero(np.diff(reached, prepend=False, append=False)).reshape(-1, 2)
         spans = [(points[first] - width / 2, (last - first) * width) for first, last in stretches]
         ax.barh(position, np.ptp(points), 0.7, points[0], color=PALE)
@@ -140,6 +140,6 @@ def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     ax.set_xlim(points[0], points[-1])
     ax.locator_params("x", nbins=5)
     name_rows(ax, labels, 26)
-    goal = "the target" if sweep.setup.minimum is None else "the global minimum"
+    goal = "the lowest minimum found" if sweep.setup.minimum is None else "the global minimum"
     legend(ax, {f"ends at {goal}": key(marker="s", color=GREY), "doesn't": key(marker="s", color=PALE)})
     return ax

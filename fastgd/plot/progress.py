@@ -1,5 +1,6 @@
 """Loss and accuracy as training goes on."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +13,11 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, legend, panels
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import FAINT, GREY, INK, Style, styles
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of, loss_name
+from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
 from fastgd.plot._text import literal
 from fastgd.sweeps.results import SweepResult
 
-_DECADES_BELOW_TARGET = 4
+_DECADES_SHOWN = 4  # below what counts as the minimum
 
 
 def _quartiles(steps: Array, seeds: Array, values: Array) -> tuple[Array, Array]:
@@ -46,7 +47,7 @@ def _banded(ax: Axes, x: Array, quartiles: Array, style: Style, **changes: Any) 
         ax.add_artist(
             Polygon(np.c_[[*x, *x[::-1]], [*low, *high[::-1]]], color=style.color, alpha=0.15, lw=0)
         )
-    return ax.plot(x, median, **style.line(markevery=[-1], **changes))[0]
+    return ax.plot(x, median, **style.line(**{"markevery": [-1]} | changes))[0]
 
 
 def _fresh_curves(sweep: SweepResult, size: int | None, setting: str, *columns: str) -> dict[str, Array]:
@@ -55,6 +56,45 @@ def _fresh_curves(sweep: SweepResult, size: int | None, setting: str, *columns: 
     if not found:
         raise ValueError("every optimizer diverged, so this sweep has no curves")
     return found
+
+
+def frontier(
+    sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: int | None = None
+) -> Axes:
+    """The final validation loss against the run's length, ``by`` "step" or "time", tuned for each length.
+
+    Read it downwards for which ends best, and along the target's line for which gets there soonest.
+    Bands are 95% intervals. A known minimum is subtracted.
+    """
+    setup, summary = sweep.setup, at_size(sweep, sweep.summary, size).set_index("optimizer")
+    timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
+    series = by_optimizer(sweep, at_size(sweep, sweep.frontier, size), "steps", "low", "val_loss", "high")
+    if not series:
+        raise ValueError("every optimizer diverged, so this sweep has no frontier")
+    if timed and summary.compiled[list(series)].any():  # times on NumPy would say nothing about the rule
+        series = {name: each for name, each in series.items() if summary.compiled[name]}
+    xs = {
+        name: each[0] * (1000 * summary.seconds_per_step[name] if timed else 1)
+        for name, each in series.items()
+    }
+    bands = {
+        name: np.where(np.isfinite(each[1:]), each[1:], each[2]) - least for name, each in series.items()
+    }
+    target = summary.target_loss.iloc[0] - least
+    losses = np.concatenate([[target], *(band[1] for band in bands.values())])
+    floor = -np.inf if setup.minimum is None else (setup.good_enough - least) / 100
+    scale = Scale.over(losses.clip(min=floor), log=bool(finite(losses).min() >= 0))
+    label = f"{setup.loss_name()} above the minimum" if least else f"final {setup.loss_name()}"
+    ax = axes(ax, f"length of the run, in {'milliseconds' if timed else 'steps'}", label)
+    parts, keys = panels(ax, looks_of(sweep, series), setup.baseline)
+    for panel, looks in parts:
+        for name, style in looks.items():
+            _banded(panel, xs[name], scale.tame(bands[name]), style, markevery=None)
+        goal = panel.axhline(float(scale.tame(target)), color=INK, linestyle=":", linewidth=1)
+        Scale.over(np.concatenate(list(xs.values())), log=True).apply(panel, "x")
+        scale.apply(panel)
+    legend(ax, keys, {"target": goal})
+    return ax
 
 
 def loss_curves(
@@ -67,11 +107,11 @@ def loss_curves(
 ) -> Axes:
     """The fresh runs' validation loss ``by`` "step" or "time", and the target.
 
-    setting: "best", which ends lowest, or "quick", which reaches the target soonest.
+    setting: "best", for the longest run, or "quick", for the shortest that reaches the target.
     Lines are medians, and bands hold the middle half of the runs. A known minimum is subtracted.
     """
     setup, summary = sweep.setup, at_size(sweep, sweep.summary, size)
-    checks.one_of("setting", setting, ("best", "quick") if setup.has_race else ["best"])
+    checks.one_of("setting", setting, ("best", "quick"))
     timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
     curves = _fresh_curves(sweep, size, setting, "step", "seed", "val_loss", "seconds")
     compiled = set(summary.optimizer[summary.compiled])
@@ -83,9 +123,9 @@ def loss_curves(
     for name, (steps, seeds, losses, seconds) in curves.items():
         xs[name], bands[name] = _quartiles(steps, seeds, losses - least)
         xs[name] = xs[name] * (per_second * seconds[-1] / steps[-1] if timed else 1)
-    floor = -np.inf if setup.minimum is None else target / 10.0**_DECADES_BELOW_TARGET
+    floor = -np.inf if setup.minimum is None else (setup.good_enough - least) / 10.0**_DECADES_SHOWN
     scale = _loss_scale([band[1] for band in bands.values()], [target], floor)
-    label = f"{loss_name(setup)} above the minimum" if least else loss_name(setup)
+    label = f"{setup.loss_name()} above the minimum" if least else setup.loss_name()
     ax = axes(ax, f"training time in {unit}" if timed else "step", label)
     x = np.concatenate(list(xs.values()))
     if setting == "quick":  # the first steps would take up most of the axis, and the race little
@@ -125,7 +165,11 @@ def by_epoch(
     ax, style = axes(ax, "epoch", f"{metric} of {literal(name, 22)}"), styles(setup.optimizers)[name]
     steps, seeds, *values = curves[name]
     (steps, training), (_, validation) = (_quartiles(steps, seeds, each) for each in values)
-    epochs, scale = setup.epochs * steps / steps[-1], _scale(metric, [training[1], validation[1]])
+    rows = max(at_size(sweep, sweep.summary, size).training_rows.iloc[0], 1)
+    epochs, scale = (
+        steps / math.ceil(rows / (setup.batch_size or rows)),
+        _scale(metric, [training[1], validation[1]]),
+    )
     Scale.over(epochs, log=False).apply(ax, "x")
     scale.apply(ax)
     entries = {"training rows": _banded(ax, epochs, scale.tame(training), Style(GREY, "--", "."))}

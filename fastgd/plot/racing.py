@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import FuncFormatter
 
 from fastgd._core import checks
 from fastgd.plot._canvas import axes, key, legend, name_columns, name_rows
-from fastgd.plot._intervals import interval, note
+from fastgd.plot._intervals import interval, note, ratio_axis
 from fastgd.plot._scales import Scale
 from fastgd.plot._style import BLUE, GREY, INK, RED, styles
 from fastgd.plot._sweeps import at_size
-from fastgd.plot._text import literal, literals, number
+from fastgd.plot._text import literal, literals
 from fastgd.sweeps.results import SweepResult
 
 # For each standing: its words, its cell's colour and its marker.
@@ -25,17 +24,11 @@ _STANDINGS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
-def _check_race(sweep: SweepResult) -> None:
-    if not sweep.setup.has_race:
-        raise ValueError("this sweep was stored in format 1, which has no race and no pairs; run it again")
-
-
 def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: int | None = None) -> Axes:
     """How many times sooner than the baseline each reaches the target, ``by`` "step" or "time".
 
-    Each has its quickest setting. Bars are 95% intervals. A hollow marker means that some runs missed.
+    Bars are 95% intervals. A hollow marker is a bound: the target lies beyond the longest run, or nearly so.
     """
-    _check_race(sweep)
     timed, setup = checks.one_of("by", by, ("step", "time")) == "time", sweep.setup
     ratio = "seconds_speedup" if timed else "speedup"
     rows = at_size(sweep, sweep.summary, size).sort_values(ratio, ascending=False, kind="stable")
@@ -43,22 +36,21 @@ def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: 
     ax = axes(
         ax, f"times sooner than {literal(setup.baseline, 14)}, by {'time' if timed else 'steps'}", "", "x"
     )
-    scale = Scale.over([*ratios[rows.reached > 0].ravel(), 0.9, 1.1], log=True)
+    scale, bounds = (
+        Scale.over([*ratios[ratios > 0], 0.9, 1.1], log=True),
+        (ratios[:, 0] == 0) & (ratios[:, 2] < np.inf),
+    )
     for position, (row, ends) in enumerate(zip(rows.itertuples(), ratios, strict=True)):
         if np.isnan(row.lr):
             note(ax, position, "diverged")
-        elif not row.reached:
-            note(ax, position, "never gets there")
         elif np.isnan(ends[1]):
-            note(ax, position, "not comparable: NumPy")
+            note(ax, position, "not comparable" if np.isfinite(row.steps_to_target) else "never gets there")
         else:
-            interval(ax, position, ends, scale, looks[row.optimizer], filled=row.reached == 1)
-    ax.axvline(1, color=INK, linestyle=":", linewidth=1, zorder=1.9)
-    scale.apply(ax, "x")
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{number(value)}×"))
+            interval(ax, position, ends, scale, looks[row.optimizer], filled=not bounds[position])
+    ratio_axis(ax, scale)
     name_rows(ax, literals(rows.optimizer, 20), 22)
-    if rows.reached.between(0, 1, inclusive="neither").any():
-        legend(ax, {"always gets there": key(marker="o"), "some runs miss": key(marker="o", mfc="white")})
+    if bounds.any():
+        legend(ax, {"measured": key(marker="o"), "at most": key(marker="o", mfc="white")})
     return ax
 
 
@@ -66,7 +58,6 @@ def pairs(
     sweep: SweepResult, ax: Axes | None = None, *, measure: str = "steps", size: int | None = None
 ) -> Axes:
     """Each optimizer beside each other, by "steps" to the target or by final "loss", the best first."""
-    _check_race(sweep)
     checks.one_of("measure", measure, ("steps", "loss"))
     rows, compared = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.pairs, size)
     rows, compared = rows[rows.lr.notna()], compared[compared.measure == measure]

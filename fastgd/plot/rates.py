@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd._core.status import Status
 from fastgd.plot._canvas import axes, key, label_ticks, legend, panels
 from fastgd.plot._scales import HUGE, Scale, finite, near_best
 from fastgd.plot._style import FAINT, GREY, INK, PALE, Style
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of, loss_name, score_name
+from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
+from fastgd.problems.trials import OWN, SCHEDULES
 from fastgd.sweeps.results import SweepResult
 
 _RING: dict[str, Any] = {"marker": "o", "markersize": 10, "markerfacecolor": "none", "linestyle": ""}
@@ -21,31 +21,24 @@ _CROSS: dict[str, Any] = {"marker": "x", "markersize": 5, "markeredgewidth": 1.5
 
 
 class _Series(NamedTuple):
-    """One optimizer's tuning runs with one schedule."""
+    """One optimizer's runs along the rates."""
 
     rates: Array
     values: Array  # NaN where any run diverged
-    chosen: float  # the rate, if its schedule is this one; otherwise NaN
+    chosen: float  # the rate, if all else is as it was chosen; otherwise NaN
 
 
 def _series(sweep: SweepResult, column: str, size: int | None, schedule: str | None) -> dict[str, _Series]:
-    """Means by rate. Without a schedule, each optimizer has the one that was chosen for it."""
-    summary, runs = at_size(sweep, sweep.summary, size), sweep.runs
-    rates = dict(zip(summary.optimizer, summary.lr, strict=True))
-    chosen = dict(zip(summary.optimizer, summary.schedule, strict=True))
-    schedules, lost = [*sweep.setup.schedules, "own"], runs.status == Status.DIVERGED
-    runs = runs[["optimizer", "size", "lr"]].assign(
-        value=np.where(lost, np.nan, runs[column].to_numpy(float).clip(-HUGE, HUGE)),
-        kind=runs.schedule.map({name: i for i, name in enumerate(schedules)}),
-    )
-    runs = at_size(sweep, runs[lost | (sweep.runs.stage == "tune")], size)
-    found = {}
-    for name, (lr, values, kinds) in by_optimizer(sweep, runs, "lr", "value", "kind").items():
-        wanted = schedule or (chosen[name] if chosen[name] in schedules else schedules[int(kinds[0])])
-        lr, values = (each[kinds == schedules.index(wanted)] for each in (lr, values))
-        if len(grid := np.unique(lr)):
-            means = np.array([values[lr == rate].mean() for rate in grid])
-            found[name] = _Series(grid, means, rates[name] if wanted == chosen[name] else np.nan)
+    """Means by rate, with all else as it was chosen. Under a given schedule, untuned runs come first."""
+    summary, table = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.rates, size)
+    if schedule is None:  # one that always diverged has no tuned runs
+        table = table[table.tuned == table.groupby("optimizer").tuned.transform("max")]
+    else:
+        table = table[table.schedule == schedule]
+        table = table[table.tuned == table.groupby("optimizer").tuned.transform("min")]
+    chosen, found = dict(zip(summary.optimizer, summary.lr, strict=True)), {}
+    for name, (rates, values, tuned) in by_optimizer(sweep, table, "lr", column, "tuned").items():
+        found[name] = _Series(rates, values.clip(-HUGE, HUGE), chosen[name] if tuned.all() else np.nan)
     if not found:
         raise ValueError(f"no optimizer of this sweep ran with the schedule {schedule!r}")
     return found
@@ -72,16 +65,13 @@ def _draw(
     rates = np.concatenate([each.rates for each in series.values()])
     lost = {name: each.rates[np.isnan(each.values)] for name, each in series.items()}
     tallest = max(Counter(np.concatenate(list(lost.values()))).values(), default=0)
-    joined: dict[str, Any] = (
-        {"linestyle": ""} if sweep.setup.trials else {}
-    )  # trials differ in more than rate
     parts, entries = panels(ax, looks_of(sweep, series), sweep.setup.baseline)
     keys = {}
     for panel, looks in parts:
         own = {name: style for name, style in looks.items() if style != FAINT}
         for name, style in looks.items():
             grid, values, chosen = series[name]
-            panel.plot(grid, scale.tame(values), **style.line(markersize=4 if panel is ax else 2.5, **joined))
+            panel.plot(grid, scale.tame(values), **style.line(markersize=4 if panel is ax else 2.5))
             if name in own and chosen in grid:
                 panel.plot(
                     chosen, scale.tame(values[grid == chosen]), color=style.color, clip_on=False, **_RING
@@ -116,24 +106,25 @@ def by_rate(
     size: int | None = None,
     mark: float | None = None,
 ) -> Axes:
-    """The tuning runs against the rate, with the chosen rates and divergence marked.
+    """The longest run's outcome against the rate, with the chosen rates and divergence marked.
 
     metric: the mean validation "score" or "loss".
-    schedule: "constant", "cosine", or "own". By default each optimizer has the one that was chosen for it.
+    schedule: by default all but the rate is as it was chosen. "constant" shows the optimizers untuned,
+        and "cosine" or "own" only those that have such a schedule.
     mark: a rate to draw a line at, such as the one that you would have used.
     """
     setup = sweep.setup
     checks.one_of("metric", metric, ("score", "loss"))
     if schedule is not None:
-        checks.one_of("schedule", schedule, [*setup.schedules, "own"])
+        checks.one_of("schedule", schedule, [*SCHEDULES, OWN])
     series = _series(sweep, f"val_{metric}", size, schedule)
     values = np.concatenate([each.values for each in series.values()])
     if metric == "loss":
-        label, scale = loss_name(setup), Scale.over(_not_blown_up(series))
+        label, scale = setup.loss_name(), Scale.over(_not_blown_up(series))
     elif setup.metric.higher_is_better:
-        label, scale = score_name(setup, "validation"), Scale.over(near_best(values, setup.metric), log=False)
+        label, scale = setup.score_name("validation"), Scale.over(near_best(values, setup.metric), log=False)
     else:
-        label, scale = score_name(setup), Scale.over(_not_blown_up(series))
+        label, scale = setup.score_name(), Scale.over(_not_blown_up(series))
     ax = axes(ax, "peak learning rate" if schedule == "cosine" else "learning rate", label)
     _draw(ax, sweep, series, scale, {} if mark is None else {f"rate {mark:g}": mark})
     return ax
@@ -148,7 +139,7 @@ def gap_to_exact(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     facts = sweep.details.facts
     if "exact_loss" not in facts:
         raise ValueError("this figure needs a sweep of least squares: a linear model with a squared loss")
-    least, schedule = facts["exact_loss"], "constant" if (sweep.runs.schedule == "constant").any() else None
+    least, schedule = facts["exact_loss"], "constant" if (sweep.rates.schedule == "constant").any() else None
     gaps = {
         name: each._replace(values=np.maximum(each.values - least, np.finfo(float).eps * least))
         for name, each in _series(sweep, "loss", None, schedule).items()

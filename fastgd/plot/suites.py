@@ -6,9 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter
 
+from fastgd._core import checks
 from fastgd.plot._canvas import axes, label_ticks, legend, make_space, name_rows, panels
+from fastgd.plot._intervals import interval, ratio_axis
+from fastgd.plot._scales import Scale
 from fastgd.plot._style import INK, PALE, SKY, SMALL, styles
-from fastgd.plot._text import literals, number, width
+from fastgd.plot._text import literal, literals, number, width
 from fastgd.sweeps.suites.ranking import WORST_RATIO
 from fastgd.sweeps.suites.results import SHARED, TUNED, SuiteResult
 
@@ -24,7 +27,9 @@ def _ratios(suite: SuiteResult, shared: bool) -> pd.DataFrame:
     table = suite.cells(SHARED if shared else TUNED).pivot(
         index="optimizer", columns="problem", values="ratio"
     )
-    return table.loc[_ranking(suite, shared).optimizer, list(suite.sweeps)]
+    if not (steep := [name for name in suite.sweeps if name not in suite.flat_problems]):
+        raise ValueError("this figure needs a problem that can rank speed")
+    return table.loc[_ranking(suite, shared).optimizer, steep]
 
 
 def scores(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False) -> Axes:
@@ -36,6 +41,27 @@ def scores(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False) 
         ax.plot([row.low, row.score, row.high], [position] * 3, **look)
     ax.set_xlim(-0.03, 1.03)
     label_ticks(ax.xaxis, [0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
+    name_rows(ax, literals(rows.optimizer, 20), 22)
+    return ax
+
+
+def standings(
+    suite: SuiteResult, ax: Axes | None = None, *, measure: str = "steps", shared: bool = False
+) -> Axes:
+    """Each optimizer's speedup in "steps", or its final "loss", beside the baseline's, with 95% intervals."""
+    of_loss = checks.one_of("measure", measure, ("steps", "loss")) == "loss"
+    column, baseline = "loss_ratio" if of_loss else "speedup", literal(suite.baseline, 14)
+    rows = _ranking(suite, shared).sort_values(column, ascending=of_loss, kind="stable")
+    label = f"final loss over that of {baseline}" if of_loss else f"times sooner than {baseline}, by steps"
+    ax, looks, ratios = (
+        axes(ax, label, "", "x"),
+        styles(rows.optimizer),
+        rows[[f"{column}_low", column, f"{column}_high"]],
+    )
+    scale = Scale.over([*ratios.to_numpy().ravel(), 0.9, 1.1], log=True)
+    for position, (name, ends) in enumerate(zip(rows.optimizer, ratios.to_numpy(), strict=True)):
+        interval(ax, position, ends, scale, looks[name])
+    ratio_axis(ax, scale)
     name_rows(ax, literals(rows.optimizer, 20), 22)
     return ax
 

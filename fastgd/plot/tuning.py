@@ -8,7 +8,7 @@ from fastgd.plot._canvas import axes, key, legend, name_rows, panels
 from fastgd.plot._intervals import note
 from fastgd.plot._scales import Scale, near_best
 from fastgd.plot._style import styles
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of, loss_name, score_name
+from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
 from fastgd.plot._text import literals
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import SweepResult
@@ -18,7 +18,7 @@ def one_rate(sweep: SweepResult, ax: Axes | None = None, *, size: int | None = N
     """Each optimizer's validation score at a constant rate of 0.01, and tuned, on the same seeds."""
     setup, rows = sweep.setup, at_size(sweep, sweep.summary, size)
     scores, looks = rows[["common_lr_score", "val_score"]].to_numpy(float), styles(setup.optimizers)
-    ax, shown = axes(ax, score_name(setup, "validation"), "", grid="x"), near_best(scores, setup.metric)
+    ax, shown = axes(ax, setup.score_name("validation"), "", grid="x"), near_best(scores, setup.metric)
     scale = Scale.over(shown, log=False if setup.metric.higher_is_better else None)
     for position, (name, ends) in enumerate(zip(rows.optimizer, scale.tame(scores), strict=True)):
         if np.isnan(ends).all():
@@ -34,20 +34,20 @@ def one_rate(sweep: SweepResult, ax: Axes | None = None, *, size: int | None = N
 def by_budget(
     sweep: SweepResult, ax: Axes | None = None, *, metric: str = "score", size: int | None = None
 ) -> Axes:
-    """The validation "score" or "loss" of the best of the first so many trials, for a sweep with ``trials``.
+    """The validation "score" or "loss" of the best of the first so many trials for the longest run.
 
     The best is chosen by loss, so a score can fall.
     """
     setup, of_loss = sweep.setup, checks.one_of("metric", metric, ("score", "loss")) == "loss"
     if sweep.budget.empty:
-        raise ValueError("this figure needs a sweep with trials, such as trials=32")
+        raise ValueError("this sweep kept no record of its trials")
     series = by_optimizer(sweep, at_size(sweep, sweep.budget, size), "trials", f"val_{metric}")
     trials, values = np.hstack(list(series.values()))
     if of_loss or not setup.metric.higher_is_better:
         scale = Scale.over(values)
     else:
         scale = Scale.over(near_best(values, setup.metric), log=False)
-    ax = axes(ax, "trials", loss_name(setup) if of_loss else score_name(setup, "validation"))
+    ax = axes(ax, "trials", setup.loss_name() if of_loss else setup.score_name("validation"))
     parts, keys = panels(ax, looks_of(sweep, series), setup.baseline)
     for panel, looks in parts:
         for name, style in looks.items():

@@ -9,34 +9,21 @@ from typing import Any
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer, compiles
-from fastgd.problems.trials import Outcome, Scored
+from fastgd.problems.trials import Outcome
 
 
 class Workload(ABC):
     """A problem at one size: all that a worker needs to run trials."""
 
-    epochs: int
     backend: str = "numba"
     hold_out: bool = False  # whether there are validation and test rows
 
     @property
-    @abstractmethod
-    def rows(self) -> int:
-        """Rows in one epoch."""
+    def steps_per_epoch(self) -> int:
+        return 1
 
-    @property
     @abstractmethod
-    def steps(self) -> int:
-        """Steps in one run."""
-
-    @property
-    @abstractmethod
-    def checks(self) -> Array:
-        """The steps after which a run's validation loss is noted."""
-
-    @property
-    @abstractmethod
-    def cost(self) -> int:
+    def cost(self, steps: int) -> int:
         """Of one run, as parameters times rows."""
 
     @property
@@ -57,11 +44,6 @@ class Workload(ABC):
         """Of its validation score, where those of several splits are pooled."""
         return 1.0
 
-    @property
-    def lane_cost(self) -> int:
-        """Of one run in a vector lane, by ``Trainer.cost``; 0 if runs have no lanes."""
-        return 0
-
     def shortened(self, steps: int) -> "Workload":
         """With at most so many steps in an epoch."""
         return self
@@ -75,30 +57,25 @@ class Workload(ABC):
         return "numba" if self.backend == "numba" and compiles(optimizer) else "numpy"
 
     @abstractmethod
-    def run(
-        self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str | None = None
-    ) -> Any:
+    def run(self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None) -> Any:
         """The result of ``train`` or ``minimize``."""
 
+    @staticmethod
     @abstractmethod
     def run_many(
-        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
+        runs: Sequence[tuple[Any, Optimizer, int]], steps: int, in_detail: bool = False
     ) -> list[Outcome]:
-        """One class of optimizer, at any settings and seeds. Only the TEST stage sees the test rows.
+        """One class of optimizer, at any settings and seeds, each on a workload of the same problem.
 
-        With ``epochs``, the runs are short ones, whose curves may be empty.
+        Only runs ``in_detail`` keep a history, and see the test rows.
         """
-
-    @abstractmethod
-    def tested(self, result: Any) -> Scored:
-        """What ``run`` gave, on the test rows."""
 
     @abstractmethod
     def loss_range(self) -> tuple[float, float | None]:
         """The validation loss before anything is learnt, and the least possible one if that is known."""
 
     @abstractmethod
-    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
         """Arrays for the problem's own pictures. The first of ``tuned`` is the winner."""
 
 
@@ -110,9 +87,9 @@ class Problem(ABC):
     notes: tuple[str, ...] = ()
     sizes: tuple[int, ...]  # the default ones
     main_size: int  # the verdict is about this one, if it is swept
-    seeds: int = 10
     seed: int = 0  # moves the split, and every run
     epochs: int
+    steps: int | None = None  # of the longest run, in place of epochs
 
     @property
     @abstractmethod
@@ -123,13 +100,24 @@ class Problem(ABC):
     def has_user_code(self) -> bool:
         """Whether runs may depend on code that ``identity`` does not cover."""
 
+    @property
+    def layers(self) -> int:
+        """Of weights."""
+        return 0
+
     def model_setup(self, workload: Any) -> dict[str, Any]:
         """The fields of a sweep's ``Setup`` that only a model has."""
         return {}
 
-    def other_splits(self, size: int, count: int) -> Sequence[Any]:
-        """Workloads on so many more splits of the rows; none if they can be split in only one way."""
-        return ()
+    def splits(self, size: int, repeats: int) -> list[tuple[Any, Any]]:
+        """For each repeat, a workload to tune on and one to score on. Repeats may have to share them."""
+        return [(self.workload(size),) * 2]
+
+    def interval_scope(self, shared_splits: bool) -> str:
+        """What an interval over the repeats says about other rows, where rows are held out."""
+        if shared_splits:
+            return "The repeats share their splits, so the intervals are conditional on these very rows."
+        return "Each repeat has rows of its own, so they cover the rows too."
 
     @abstractmethod
     def check_size(self, size: int) -> None: ...
@@ -142,5 +130,5 @@ class Problem(ABC):
         """The data and settings that the runs depend on. A user's code is no part of it."""
 
     @abstractmethod
-    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int, steps: int) -> str:
         """The lines of Python that repeat one run, and end by printing its score."""

@@ -41,7 +41,7 @@ def _function(name: str) -> Problem:
     return FunctionProblem(
         **_named(name), f=function.f, grad=function.grad, minimum=function.minimum,
         x0=start if variables == 1 else np.array(start), spread=function.spread, epochs=function.steps,
-        sizes=(variables,), main_size=variables, seeds=100 if variables == 1 else 30,
+        sizes=(variables,), main_size=variables,
     )  # fmt: skip
 
 

@@ -11,20 +11,20 @@ import numpy as np
 
 from fastgd._core.losses import SQUARED
 from fastgd._core.metrics import Metric
-from fastgd._core.records import VAL_LOSS, Array, Data, count_parameters, loss_scale
+from fastgd._core.records import Array, Data, loss_scale
 from fastgd._core.status import Status
 from fastgd.models.networks import Model, outputs
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
-from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
+from fastgd.problems.trials import Outcome, Scored, spaced_checks
 from fastgd.reference.losses import row_losses
+from fastgd.stats.intervals import pseudovalues
 from fastgd.training.many import Ending, Run, run_many
 from fastgd.training.run import Callback, run
 from fastgd.training.trainer import Trainer
 
 Rows = tuple[Any, Any]
-_ROW_GROUPS = 128  # test rows are pooled into this many groups, so a stored run stays small
 _SHOWN_ROWS, _GRID = 1000, 150
 
 
@@ -52,7 +52,6 @@ class Fitting(Workload):
     split: Split
     model: Model
     metric: Metric
-    epochs: int
     batch_size: int | None
     classes: Array | None
     hold_out: bool = True  # if not, the three parts are the same rows
@@ -80,12 +79,8 @@ class Fitting(Workload):
         return self.trainer.schema.data(*self.split.test)
 
     @property
-    def rows(self) -> int:
-        return len(self.trainer.data.X)
-
-    @property
     def training_rows(self) -> int:
-        return self.rows
+        return len(self.trainer.data.X)
 
     @property
     def test_rows(self) -> int:
@@ -99,26 +94,16 @@ class Fitting(Workload):
     def score_weight(self) -> float:
         return self.val_variance if self.regression else 1.0
 
-    @property
-    def lane_cost(self) -> int:
-        return self.trainer.cost(self.steps, len(self.checks))
-
     def shortened(self, steps: int) -> "Fitting":
         rows = tuple(part[: steps * self.trainer.batch] for part in self.split.train)
         return replace(self, split=self.split._replace(train=rows))
 
     @property
-    def steps(self) -> int:
-        return self.epochs * self.trainer.steps_per_epoch
+    def steps_per_epoch(self) -> int:
+        return self.trainer.steps_per_epoch
 
-    @cached_property
-    def checks(self) -> Array:
-        # A check costs about a sixth of an epoch.
-        return spaced_checks(self.steps, min(max(2 * self.epochs, 16), 32))
-
-    @property
-    def cost(self) -> int:
-        return count_parameters(self.trainer.objective.sizes) * self.rows * self.epochs
+    def cost(self, steps: int) -> int:
+        return self.trainer.parameters * self.trainer.batch * steps
 
     @property
     def deterministic(self) -> bool:
@@ -132,7 +117,7 @@ class Fitting(Workload):
         self,
         optimizer: Optimizer,
         seed: int,
-        epochs: int | None = None,
+        steps: int,
         backend: str | None = None,
         callbacks: Sequence[Callback] = (),
     ) -> TrainResult:
@@ -140,44 +125,34 @@ class Fitting(Workload):
         trainer = replace(
             self.trainer, backend_name=backend or self.backend_for(optimizer), validation=no_rows
         )
-        return run(
-            trainer, optimizer, (epochs or self.epochs) * trainer.steps_per_epoch, seed, callbacks=callbacks
-        )
+        return run(trainer, optimizer, steps, seed, callbacks=callbacks)
 
-    def for_run(self, stage: str, seed: int) -> "Fitting":
-        """The split on which this run trains."""
-        return self
-
+    @staticmethod
     def run_many(
-        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
+        runs: Sequence[tuple["Fitting", Optimizer, int]], steps: int, in_detail: bool = False
     ) -> list[Outcome]:
-        backend, checks = self.backend_for(runs[0][0]), self.checks[:0] if epochs else self.checks
-        splits = {seed: self.for_run(stage, seed) for _, seed in runs}
-        trainers = {seed: split.trainer.on(backend) for seed, split in splits.items()}
+        backend, checks = runs[0][0].backend_for(runs[0][1]), spaced_checks(steps) if in_detail else ()
+        trainers = {fitting: fitting.trainer.on(backend) for fitting in {each[0] for each in runs}}
         began = time.perf_counter()
         endings = run_many(
-            [Run(trainers[seed], each, seed) for each, seed in runs],
-            (epochs or self.epochs) * self.trainer.steps_per_epoch,
-            checks,
+            [Run(trainers[fitting], each, seed) for fitting, each, seed in runs], steps, checks
         )
         pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
         with np.errstate(all="ignore"):
             return [
-                # The curves that are drawn share one target, so they are the first split's.
-                splits[seed]._outcome(ending, stage, pace * ending.steps, splits[seed] is self)
-                for (_, seed), ending in zip(runs, endings, strict=True)
+                fitting._outcome(ending, pace * ending.steps, in_detail)
+                for (fitting, _, _), ending in zip(runs, endings, strict=True)
             ]
 
-    def _outcome(self, ending: Ending, stage: str, seconds: float, with_history: bool) -> Outcome:
-        status, steps, loss, val_loss = ending[:4]
-        curve = ending.curve[:, VAL_LOSS].copy()
+    def _outcome(self, ending: Ending, seconds: float, in_detail: bool) -> Outcome:
+        status, _, loss, val_loss = ending[:4]
         if status == Status.DIVERGED or not math.isfinite(val_loss):
-            return Outcome(Status.DIVERGED.value, loss, val_loss, math.nan, steps, seconds, curve)
-        outcome = Outcome(status.value, loss, val_loss, self._val_score(ending), steps, seconds, curve)
-        if stage == TUNE or not with_history:
+            return Outcome(Status.DIVERGED.value, loss, val_loss, math.nan, seconds)
+        outcome = Outcome(status.value, loss, val_loss, self._val_score(ending), seconds)
+        if not in_detail:
             return outcome
-        test = self.scored(self.outputs(ending.params, self.test.X)) if stage == TEST else Scored()
-        return outcome._replace(history=ending.curve.copy(), test=test)
+        score, test_loss = (float(each.mean()) for each in self.tested(ending.params))
+        return outcome._replace(test_loss=test_loss, test_score=score, history=ending.curve.copy())
 
     def _val_score(self, ending: Ending) -> float:
         if not self.regression:
@@ -202,8 +177,8 @@ class Fitting(Workload):
     def outputs(self, params: Array, X: Array) -> Array:
         return outputs(self.backend, params, self.trainer.objective.sizes, X, self.model.activation)
 
-    def tested(self, result: TrainResult) -> Scored:
-        return self.scored(self.outputs(result.params, self.test.X))
+    def tested(self, params: Array) -> Scored:
+        return self.scored(self.outputs(params, self.test.X))
 
     @np.errstate(all="ignore")
     def scored(self, outputs: Array) -> Scored:
@@ -213,16 +188,11 @@ class Fitting(Workload):
         losses = row_losses(self.trainer.objective.formula, outputs, self.test.Y)[0].sum(
             axis=1, dtype=np.float64
         )
-        losses *= loss_scale(self.trainer.objective, rows)
-        loss = float(losses.sum())
-        if not self.hold_out:
-            return Scored(score, loss)
-        pooled = [np.bincount(self._row_groups, pulls) for pulls in (on_score / rows, losses - loss / rows)]
-        return Scored(score, loss, np.array(pooled))
-
-    @cached_property
-    def _row_groups(self) -> Array:
-        return (np.arange(self.test_rows) if self.clusters is None else self.clusters) % _ROW_GROUPS
+        losses *= loss_scale(self.trainer.objective, rows) * rows
+        loss = float(losses.mean())
+        return Scored(
+            pseudovalues(score, on_score, self.clusters), pseudovalues(loss, losses - loss, self.clusters)
+        )
 
     def loss_range(self) -> tuple[float, float | None]:
         least = None if self.hold_out else self.exact.get("exact_loss")
@@ -244,17 +214,19 @@ class Fitting(Workload):
             "critical_lr": 1 / float(scale * singular[0] ** 2),
         }
 
-    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
         """Of the winner on test rows: ``actual`` and ``predicted``, or ``classes`` and ``confusion``
         (rows are true labels). With two inputs also ``points``, ``labels`` (positions in classes),
         ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,
         ``x``, ``y`` and ``path/NAME``."""
         X, y = map(np.asarray, self.split.test)
         if not self.hold_out and not self.model.hidden:
-            return {"x": X[:, 0], "y": y} | {f"path/{name}": self._path(tuned[name], seed) for name in tuned}
+            return {"x": X[:, 0], "y": y} | {
+                f"path/{name}": self._path(tuned[name], seed, steps) for name in tuned
+            }
         if not tuned or (self.classes is None and not self.regression):
             return {}
-        predicted = self.run(next(iter(tuned.values())), seed).predict(X)
+        predicted = self.run(next(iter(tuned.values())), seed, steps).predict(X)
         if self.classes is None:
             unscaled = self.split.preprocessing.unscaled if self.split.preprocessing else np.asarray
             return {"actual": unscaled(y[:_SHOWN_ROWS]), "predicted": unscaled(predicted[:_SHOWN_ROWS])}
@@ -272,12 +244,17 @@ class Fitting(Workload):
                 "grid_y": grid_y,
             }
             for name, optimizer in tuned.items():
-                guesses = self.classes.searchsorted(self.run(optimizer, seed).predict(grid))
+                guesses = self.classes.searchsorted(self.run(optimizer, seed, steps).predict(grid))
                 shown[f"boundary/{name}"] = guesses.astype(np.int16).reshape(_GRID, _GRID)
         return shown
 
-    def _path(self, optimizer: Optimizer, seed: int) -> Array:
+    def _path(self, optimizer: Optimizer, seed: int, steps: int) -> Array:
         """The parameters at the start and after each of the first epochs."""
         path = [self.model.initial_params(self.trainer.objective.sizes, seed)]
-        self.run(optimizer, seed, min(self.epochs, 5000), callbacks=[lambda epoch: path.append(epoch.params)])
+        self.run(
+            optimizer,
+            seed,
+            min(steps, 5000 * self.steps_per_epoch),
+            callbacks=[lambda epoch: path.append(epoch.params)],
+        )
         return np.array(path)

@@ -1,7 +1,7 @@
 """Problems that are a model and rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,6 +18,8 @@ from fastgd.problems.fitting import Fitting, Rows, Split
 from fastgd.problems.source import is_built_in, source
 
 FEWEST_ROWS = 15
+FOLDS = 5
+_MOST_CELLS = 20_000_000  # in all the splits together, since each is a copy of the rows
 
 
 def split_points(size: int) -> tuple[int, int]:
@@ -44,6 +46,10 @@ class DataProblem(Problem):
     def has_user_code(self) -> bool:
         return not is_built_in(self.model)
 
+    @property
+    def layers(self) -> int:
+        return len(self.model.hidden) + 1
+
     def with_model(self, model: Model, own_layers: bool = False) -> Self:
         """``own_layers``: the user chose the layers, and not only the activation or the loss."""
         loss, usual = LOSSES[model.loss], LOSSES[self.model.loss]
@@ -64,8 +70,8 @@ class DataProblem(Problem):
         """Training, validation and test rows, ready for ``train``.
 
         Each ``resplit`` above 0 assigns the training and validation rows anew, in the same way, and keeps
-        the test rows and the number of training rows. A split by time stays as it is, and a problem that
-        generates its rows draws new ones.
+        the test rows: as in repeated cross-validation, five in a row validate on different rows. A split by
+        time validates on an earlier stretch, and a problem that generates its rows draws new ones.
         """
         size = self.main_size if size is None else size
         self.check_size(size)
@@ -78,15 +84,21 @@ class DataProblem(Problem):
             split,
             self.model,
             self.metric,
-            self.epochs,
             self.batch_size,
             self.classes,
             self.hold_out,
             self.clusters,
         )
 
-    def other_splits(self, size: int, count: int) -> Sequence[Fitting]:
-        return [self.workload(size, number + 1) for number in range(count if self.hold_out else 0)]
+    def splits(self, size: int, repeats: int) -> list[tuple[Any, Any]]:
+        first = self.workload(size)
+        if not self.hold_out:
+            return [(first, first)]
+        count = min(repeats, _MOST_CELLS // (2 * sum(np.size(X) for X, _ in first.split[:3])))
+        others = [
+            (self.workload(size, FOLDS * i + 1), self.workload(size, FOLDS * i)) for i in range(1, count)
+        ]
+        return [(self.workload(size, 1), first), *others]
 
     def model_setup(self, workload: Fitting) -> dict[str, Any]:
         return {
@@ -98,9 +110,9 @@ class DataProblem(Problem):
         }
 
     def identity(self) -> Iterator[bytes]:
-        yield repr((self.model, self.epochs, self.batch_size, self.target, self.seed)).encode()
+        yield repr((self.model, self.batch_size, self.target, self.seed)).encode()
 
-    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int, steps: int) -> str:
         # Only a small split can lack a class, and only then must train be told them all.
         lacks_some = self.classes is not None and len(np.unique(workload.split.train[1])) < len(self.classes)
         classes = " classes=problem.classes," if lacks_some else ""
@@ -115,7 +127,7 @@ class DataProblem(Problem):
             f"import fastgd\n{imports}\nproblem = fastgd.problem({recipe})\n"
             f"data = problem.split({size})\nmodel = {source(self.model)}\n"
             f"result = fastgd.train(\n    model, *data.train, {source(optimizer)},\n"
-            f"    epochs={self.epochs}, batch_size={self.batch_size}, seed={seed},{classes}{backend}\n"
+            f"    steps={steps}, batch_size={self.batch_size}, seed={seed},{classes}{backend}\n"
             f")\n{score}"
         )
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,9 @@ from fastgd.optimizers import Optimizer
 from fastgd.optimizers.traits import check_elementwise
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.source import source
-from fastgd.problems.trials import TEST, TUNE, Outcome, Scored, spaced_checks
+from fastgd.problems.trials import Outcome, spaced_checks
 
-_CHECKS, _CURVE_STARTS, _GRID = 128, 400, 120
+_CURVE_STARTS, _GRID = 400, 120
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,20 +32,10 @@ class FunctionProblem(Problem, Workload):
     backend: str = "numba"
 
     metric = FUNCTION_VALUE
-    rows = 1
     has_user_code = True
 
-    @property
-    def steps(self) -> int:
-        return self.epochs
-
-    @cached_property
-    def checks(self) -> Array:
-        return spaced_checks(self.epochs, _CHECKS)
-
-    @property
-    def cost(self) -> int:
-        return np.size(self.x0) * self.epochs
+    def cost(self, steps: int) -> int:
+        return np.size(self.x0) * steps
 
     @property
     def deterministic(self) -> bool:
@@ -63,62 +52,47 @@ class FunctionProblem(Problem, Workload):
         return self
 
     def identity(self) -> Iterator[bytes]:
-        yield repr((self.name, np.ravel(self.x0).tolist(), self.spread, self.epochs, self.backend)).encode()
+        yield repr((self.name, np.ravel(self.x0).tolist(), self.spread, self.backend)).encode()
 
-    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int) -> str:
+    def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int, steps: int) -> str:
         start = np.asarray(self.start(seed)).tolist()
         backend = ' backend="numpy",' if self.backend_for(optimizer) == "numpy" else ""
         return (
             f"import fastgd\n\nproblem = fastgd.problem({self.recipe})\n"
             f"result = fastgd.minimize(\n    problem.f, {start!r},\n"
-            f"    {source(optimizer)}, steps={self.epochs}, grad=problem.grad,{backend}\n)\n"
+            f"    {source(optimizer)}, steps={steps}, grad=problem.grad,{backend}\n)\n"
             "print(result.value)"
         )
 
-    def run(
-        self, optimizer: Optimizer, seed: int, epochs: int | None = None, backend: str | None = None
-    ) -> DescentResult:
-        start = self.start(seed)
+    def run(self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None) -> DescentResult:
+        start, backend = self.start(seed), backend or self.backend_for(optimizer)
         try:
-            return minimize(
-                self.f,
-                start,
-                optimizer,
-                epochs or self.epochs,
-                self.grad,
-                None,
-                backend or self.backend_for(optimizer),
-            )
+            return minimize(self.f, start, optimizer, steps, self.grad, None, backend)
         except ValueError as error:
             where = f"at {start}, which is within spread of x0" if self.spread else "at x0"
             raise ValueError(str(error).replace("at x0", where)) from None
 
+    @staticmethod
     def run_many(
-        self, runs: Sequence[tuple[Optimizer, int]], stage: str, epochs: int | None = None
+        runs: Sequence[tuple["FunctionProblem", Optimizer, int]], steps: int, in_detail: bool = False
     ) -> list[Outcome]:
-        backend = self.backend_for(runs[0][0])
-        return [self._outcome(optimizer, seed, stage, epochs, backend) for optimizer, seed in runs]
+        backend = runs[0][0].backend_for(runs[0][1])
+        return [
+            problem._outcome(optimizer, seed, steps, backend, in_detail) for problem, optimizer, seed in runs
+        ]
 
-    def _outcome(
-        self, optimizer: Optimizer, seed: int, stage: str, epochs: int | None, backend: str
-    ) -> Outcome:
+    def _outcome(self, optimizer: Optimizer, seed: int, steps: int, backend: str, in_detail: bool) -> Outcome:
         began = time.perf_counter()
-        result = self.run(optimizer, seed, epochs, backend)
-        seconds, value, steps = time.perf_counter() - began, result.value, len(result.values) - 1
-        # The worst value from each check onwards: a function has reached a target only if it stays there.
-        reached = np.minimum(self.checks, steps)
-        curve = np.maximum.accumulate(result.values[::-1])[::-1][reached]
+        result = self.run(optimizer, seed, steps, backend)
+        seconds, status, value = time.perf_counter() - began, result.status.value, result.value
         if result.status == Status.DIVERGED:
-            return Outcome(result.status.value, value, value, np.nan, steps, seconds, curve)
-        outcome = Outcome(result.status.value, value, value, value, steps, seconds, curve)
-        if stage == TUNE:
-            return outcome
-        history = np.full((len(curve), len(METRICS)), np.nan)
-        history[:, LOSS] = history[:, VAL_LOSS] = result.values[reached]
-        return outcome._replace(history=history, test=self.tested(result) if stage == TEST else Scored())
-
-    def tested(self, result: DescentResult) -> Scored:
-        return Scored(result.value, result.value)
+            return Outcome(status, value, value, np.nan, seconds)
+        if not in_detail:
+            return Outcome(status, value, value, value, seconds)
+        values = result.values[spaced_checks(steps)]
+        history = np.full((len(values), len(METRICS)), np.nan)
+        history[:, LOSS] = history[:, VAL_LOSS] = values
+        return Outcome(status, value, value, value, seconds, value, value, history)
 
     def _value(self, x: Any) -> float:
         try:
@@ -130,10 +104,10 @@ class FunctionProblem(Problem, Workload):
     def loss_range(self) -> tuple[float, float | None]:
         return float(np.nanmean([self._value(self.start(seed)) for seed in range(20)])), self.minimum
 
-    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int) -> dict[str, Array]:
+    def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
         """``path/NAME``; for one variable ``grid_x``, ``f``, ``starts`` and ``ends/NAME`` (f at each
         start's end); for two, ``grid_x``, ``grid_y`` and ``f`` (rows along y)."""
-        paths = {name: self.run(optimizer, seed).path for name, optimizer in tuned.items()}
+        paths = {name: self.run(optimizer, seed, steps).path for name, optimizer in tuned.items()}
         shown = {f"path/{name}": path[:: -(-len(path) // 2000)] for name, path in paths.items()}
         if np.size(self.x0) > 2:
             return {}
@@ -151,11 +125,11 @@ class FunctionProblem(Problem, Workload):
         if np.ndim(self.x0) == 0 and self.spread:
             starts = shown["starts"] = self.x0 + np.linspace(-self.spread, self.spread, _CURVE_STARTS)
             for name, optimizer in tuned.items():
-                shown[f"ends/{name}"] = self._ends(starts, optimizer)
+                shown[f"ends/{name}"] = self._ends(starts, optimizer, steps)
         return shown
 
-    def _ends(self, starts: Array, optimizer: Optimizer) -> Array:
-        steps, backend = self.epochs, self.backend_for(optimizer)
+    def _ends(self, starts: Array, optimizer: Optimizer, steps: int) -> Array:
+        backend = self.backend_for(optimizer)
         try:
             check_elementwise(optimizer)
         except ValueError:  # the starts can't share a descent
@@ -191,6 +165,5 @@ def from_function(
         backend=backend,
         sizes=(len(start),),
         main_size=len(start),
-        seeds=30,
         epochs=500,
     )

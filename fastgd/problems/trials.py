@@ -2,19 +2,20 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import Array
+from fastgd._core.records import METRICS, Array
 from fastgd.optimizers import Optimizer
-from fastgd.optimizers.schedules import CosineDecay
+from fastgd.optimizers.schedules import CosineDecay, Warmup
 
-# TUNE chooses the settings. With fresh seeds, TEST scores the best one, and RACE runs the quickest.
-# Where there are several splits, TARGET sets the race's target on each.
-TUNE, TARGET, TEST, RACE = "tune", "target", "test", "race"
+# TUNE chooses a setting, on one split of the rows. The others use another split, and fresh seeds: RACE scores
+# that choice for the frontier, TEST runs a recommended setting in detail, and SCAN varies only the rate.
+TUNE, RACE, TEST, SCAN = "tune", "race", "test", "scan"
 CONSTANT, COSINE, OWN = "constant", "cosine", "own"
 SCHEDULES = (CONSTANT, COSINE)
+_CHECKS = 24
 
 
 class Setting(NamedTuple):
@@ -22,41 +23,30 @@ class Setting(NamedTuple):
 
     lr: float  # the peak, under a schedule
     schedule: str = CONSTANT  # OWN leaves the optimizer's as it is
+    warmup: float = 0.0  # a share of the run
     others: tuple[tuple[str, Any], ...] = ()
 
     def applied(self, optimizer: Optimizer, steps: int) -> Optimizer:
-        optimizer = replace(optimizer, **dict(self.others)) if self.others else optimizer
-        if self.schedule == COSINE:
-            return replace(optimizer, lr=CosineDecay(self.lr, steps))
-        return optimizer.with_lr(self.lr)
-
-    def by_name(self) -> dict[str, Any]:
-        return {"lr": self.lr, "schedule": self.schedule, "others": dict(self.others)}
-
-    @classmethod
-    def from_names(cls, named: dict[str, Any]) -> Self:
-        return cls(named["lr"], named["schedule"], tuple(named["others"].items()))
+        """For a run of so many steps."""
+        if self.schedule == OWN:
+            return replace(optimizer.with_lr(self.lr), **dict(self.others))
+        rising = int(self.warmup * steps)
+        lr = CosineDecay(self.lr, steps - rising) if self.schedule == COSINE else self.lr
+        return replace(optimizer, lr=Warmup(lr, rising) if rising else lr, **dict(self.others))
 
     @property
     def others_text(self) -> str:
-        return ", ".join(f"{name}={value:g}" for name, value in self.others)
+        return ", ".join([f"{name}={value:g}" for name, value in self.others])
 
 
 class Trial(NamedTuple):
     stage: str
     optimizer: str
-    setting: Setting
     size: int
+    steps: int
+    repeat: int
     seed: int
-
-
-class Scored(NamedTuple):
-    """A model's score and loss on the test rows."""
-
-    score: float = math.nan
-    loss: float = math.nan
-    # (2, groups): how far each group of test rows pulls the score, and the loss. Each row sums to zero.
-    influences: Array = np.empty((2, 0))
+    setting: Setting
 
 
 class Outcome(NamedTuple):
@@ -64,13 +54,20 @@ class Outcome(NamedTuple):
     loss: float  # on the training rows, at the end
     val_loss: float
     val_score: float
-    steps: int
     seconds: float
-    curve: Array  # the validation loss at each of the workload's checks
-    history: Array = np.empty((0, 4))  # (checks, METRICS), for some fresh runs
-    test: Scored = Scored()  # for TEST runs
+    # Only for runs in detail.
+    test_loss: float = math.nan
+    test_score: float = math.nan
+    history: Array = np.empty((0, len(METRICS)))  # a row for each of ``spaced_checks``
 
 
-def spaced_checks(steps: int, count: int) -> Array:
-    """Up to ``count`` step numbers that end at ``steps``, each about the same factor above the last."""
-    return np.unique(np.geomspace(max(1, steps / (4 * count)), steps, count).round().astype(np.intp))
+class Scored(NamedTuple):
+    """A model's score and loss on the test rows, each as pseudovalues, whose mean it is."""
+
+    score: Array
+    loss: Array
+
+
+def spaced_checks(steps: int) -> Array:
+    """Step numbers that end at ``steps``, each about the same factor above the last."""
+    return np.unique(np.geomspace(max(1, steps / (4 * _CHECKS)), steps, _CHECKS).round().astype(np.intp))

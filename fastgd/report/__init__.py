@@ -28,5 +28,5 @@ def write(sweep: SweepResult, tabular: Findings, path: Path) -> Path:
 
 def notebook_view(sweep: SweepResult, tabular: Findings) -> str:
     """The verdict and the main tables. It draws nothing and times nothing."""
-    shown = [tables.race(sweep), tables.ending(sweep)] if sweep.setup.has_race else [tables.ending(sweep)]
+    shown = [tables.race(sweep), tables.ending(sweep)]
     return page.render("notebook.html", verdict=verdict(sweep, tabular), tables=shown)

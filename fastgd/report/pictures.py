@@ -33,13 +33,13 @@ def _curve(sweep: SweepResult) -> Iterator[Chart]:
     else:
         title, names = "The path of descent", list(paths)[:2]
     yield chart(title, _PATHS, plot.curve, x, f, paths={name: paths[name] for name in names})
-    if len(paths[names[0]]) == sweep.setup.epochs + 1:  # a longer path is stored with gaps
+    if len(paths[names[0]]) == sweep.setup.steps + 1:  # a longer path is stored with gaps
         yield chart("Position by step", _PATHS, plot.positions, paths)
     if "starts" in shown:
-        goal = "the target" if sweep.setup.minimum is None else "the global minimum"
+        goal = "the lowest minimum found" if sweep.setup.minimum is None else "the global minimum"
         caption = (
             f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best setting. A run that "
-            "is still circling above the target at its last step does not count."
+            "is still circling above it at its last step does not count."
         )
         yield chart(f"Which starts reach {goal}", caption, plot.starts, sweep)
 

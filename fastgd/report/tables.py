@@ -5,17 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from fastgd._core.text import percent
-from fastgd.plot._sweeps import at_size, loss_name, score_name
-from fastgd.report.method import has_intervals
+from fastgd.plot._sweeps import at_size
 from fastgd.report.page import Row, Table
-from fastgd.sweeps.race import MISS_FACTOR
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
+from fastgd.sweeps.verdict import ratio_text
 
 _NOTHING = "–"
 _BADGES_NOTE = "A badge sets a row beside the first, by a stricter test that allows for all the pairs."
 # An optimizer's standing beside the leader, as a badge and its tone.
-_BADGES = {
+BADGES = {
     "same": ("as good", "near"),
     "unresolved": ("unresolved", "near"),
     "worse": ("behind", ""),
@@ -55,91 +54,106 @@ def _span(text: Callable[[float], str], low: float, high: float) -> str:
     return text(low) if text(low) == text(high) else f"{text(low)} to {text(high)}"
 
 
-def _ratio(ratio: float, low: float, high: float) -> str:
-    def text(value: float) -> str:
-        return f"{value:.2f}" if 0.1 <= value < 10 else _figure(value, 2) if value < 1 else f"{value:,.0f}"
-
-    if math.isnan(ratio):
-        return _NOTHING
-    return f"{text(ratio)}× ({text(low)} to {text(high)})" if low < high < math.inf else f"{text(ratio)}×"
-
-
-def _setting(setup: Setup, lr: float, schedule: str, others: str) -> dict[str, str]:
-    cells = {"Rate": _figure(lr, 3), "Schedule": _NOTHING if math.isnan(lr) else schedule}
-    return cells | ({"Other settings": others or _NOTHING} if setup.trials else {})
+def _setting(lr: float, schedule: str, warmup: float, others: str) -> dict[str, str]:
+    parts = [
+        schedule,
+        f"warm-up {warmup:.1%}" if warmup > 0 else "",
+        others.replace("=", "\N{NO-BREAK SPACE}"),
+    ]
+    return {"Rate": _figure(lr, 3), "Other settings": ", ".join(filter(None, parts)) or _NOTHING}
 
 
 def _badge(sweep: SweepResult, measure: str, row: Any, leader: str, leading: str) -> tuple[str, str]:
     if math.isnan(row.lr):
         return "diverged", "bad"
-    if measure == "steps" and not row.reached:
-        return "never", "bad"
-    if row.optimizer == leader:
-        return leading, "best"
-    if not sweep.setup.has_race:
-        return ("tied", "near") if row.tied else ("behind", "")
-    return _BADGES[sweep.standing(measure, row.optimizer, leader)]
+    if measure == "steps" and (row.flat or not sweep.ranking.reached.any()):
+        return "", ""
+    return (
+        (leading, "best")
+        if row.optimizer == leader
+        else BADGES[sweep.standing(measure, row.optimizer, leader)]
+    )
 
 
 def race(sweep: SweepResult) -> Table:
-    """Each optimizer's quickest setting, the soonest first."""
+    """The soonest first."""
     setup, ranking, rows = sweep.setup, sweep.ranking, []
     order = [*sweep.race.itertuples(), *ranking[ranking.lr.isna()].itertuples()]
     for row in order:
-        cells = _setting(setup, row.quick_lr, row.quick_schedule, row.quick_settings)
-        if not setup.deterministic:
-            cells["Runs that get there"] = percent(row.reached)
-        by_steps = _ratio(row.speedup, row.speedup_low, row.speedup_high)
-        by_time = _ratio(row.seconds_speedup, row.seconds_speedup_low, row.seconds_speedup_high)
-        cells |= {
+        cells = {
             "Steps": _steps(row.steps_to_target),
-            "Sooner, by steps": by_steps if row.reached else _NOTHING,
+            "Sooner, by steps": ratio_text(row.speedup, row.speedup_low, row.speedup_high),
             "Time": _duration(row.seconds_to_target) if row.compiled else "not comparable",
-            "Sooner, by time": by_time if row.reached else _NOTHING,
+            "Sooner, by time": ratio_text(
+                row.seconds_speedup, row.seconds_speedup_low, row.seconds_speedup_high
+            ),
+            "Reached": percent(row.reached),
         }
         rows.append(Row(row.optimizer, cells, *_badge(sweep, "steps", row, order[0].optimizer, "soonest")))
-    notes = [f"“Sooner” is beside {setup.baseline}: above 1× is quicker."]
-    if not setup.deterministic:
-        notes[0] += " Steps and times are geometric means, and brackets hold 95% intervals. "
-        notes[0] += _BADGES_NOTE
-    if ranking.reached.between(0, 1, inclusive="neither").any():
-        notes.append(f"A run that never gets there counts as {MISS_FACTOR * setup.steps:,} steps.")
+    notes = [
+        f"Above 1× is sooner than {setup.baseline or 'a baseline'}. "
+        f"Brackets hold 95% intervals. {_BADGES_NOTE}"
+    ]
     if not ranking.compiled.all():
         notes.append("A rule that can't be compiled ran on NumPy, so only its steps can be compared.")
     return Table("Soonest to the target", rows, notes)
 
 
+def settings(sweep: SweepResult) -> list[Table]:
+    """For the longest run, and for the shortest that reaches the target."""
+    rows = list(sweep.race.itertuples())
+    best = [Row(row.optimizer, _setting(row.lr, row.schedule, row.warmup, row.settings)) for row in rows]
+    quick = [
+        Row(
+            row.optimizer,
+            {"Steps": _steps(row.quick_steps)}
+            | _setting(row.quick_lr, row.quick_schedule, row.quick_warmup, row.quick_settings),
+        )
+        for row in rows
+        if math.isfinite(row.steps_to_target)
+    ]
+    tables = [
+        Table(f"For {sweep.setup.steps:,} steps", best, prose=True),
+        Table("To reach the target", quick, prose=True),
+    ]
+    return [table for table in tables if table.rows]
+
+
 def _outcome(setup: Setup, values: dict[str, Any]) -> dict[str, str]:
     """The loss and the score, with their intervals, from whichever of the summary's columns are given."""
-    measures: list[tuple[str, Callable[[float], str], tuple[str, ...]]] = []
-    if setup.has_race and not setup.metric.of_function:
-        measures.append((loss_name(setup, "test"), _loss, ("test_loss", "test_loss_low", "test_loss_high")))
-    measures.append((score_name(setup), setup.metric.text, ("test_score", "test_low", "test_high")))
+    measures: list[tuple[str, Callable[[float], str], tuple[str, ...]]] = [
+        (setup.loss_name(), _loss, ("val_loss", "val_loss_low", "val_loss_high")),
+        *[(setup.loss_name("test"), _loss, ("test_loss", "test_loss_low", "test_loss_high"))]
+        * bool(setup.split),
+        (setup.score_name(), setup.metric.text, ("test_score", "test_low", "test_high")),
+    ]
     cells = {}
     for name, text, columns in measures:
         estimate, low, high = (values.get(column, math.nan) for column in columns)
-        interval = f" ({_span(text, low, high)})" if has_intervals(setup) and math.isfinite(low) else ""
+        interval = f" ({_span(text, low, high)})" if -math.inf < low < high < math.inf else ""
         cells[_capital(name)] = text(estimate) + interval
     return cells
 
 
 def ending(sweep: SweepResult) -> Table:
-    """Each optimizer's best setting, the best first, and then the baselines."""
+    """The best first, and then the baselines."""
     setup, facts, ranking = sweep.setup, sweep.details.facts, sweep.ranking
-    rows, unset = [], _setting(setup, math.nan, "", "")
+    rows = []
     for row in ranking.itertuples():
-        cells = _setting(setup, row.lr, row.schedule, row.settings) | _outcome(setup, row._asdict())
+        cells = _outcome(setup, row._asdict())
         rows.append(Row(row.optimizer, cells, *_badge(sweep, "loss", row, ranking.optimizer.iloc[0], "best")))
     for linear in at_size(sweep, sweep.details.linear, None).to_dict("records"):
         badge = _LINEAR_BADGES.get(linear["standing"], ("", ""))
-        rows.append(Row("A linear model", unset | _outcome(setup, linear), *badge))
+        rows.append(Row("A linear model", _outcome(setup, linear), *badge))
     if "constant_score" in facts:
         constant = {"test_score": facts["constant_score"], "test_loss": facts.get("constant_loss", math.nan)}
-        rows.append(Row(f"Always {setup.metric.constant_answer}", unset | _outcome(setup, constant)))
-    notes = ["Brackets hold 95% intervals.", _BADGES_NOTE] if has_intervals(setup) else []
+        rows.append(Row(f"Always {setup.metric.constant_answer}", _outcome(setup, constant)))
+    notes = ["Brackets hold 95% intervals.", _BADGES_NOTE]
+    if setup.split:
+        notes.append("Those intervals include how hard each split is, so two that overlap can still differ.")
     if "test_auc" in facts:
         notes.append(f"The winning model's test AUC is {facts['test_auc']:.3f}; a constant answer's is 0.5.")
-    return Table("Best at the end", rows, [" ".join(notes)] if notes else [])
+    return Table("Best at the end", rows, [" ".join(notes)])
 
 
 def _working_rates(row: Any) -> str:
@@ -155,7 +169,7 @@ def _working_rates(row: Any) -> str:
 def tuning(sweep: SweepResult) -> Table:
     """Only validation figures, so that any two compare."""
     setup, ranking, rows = sweep.setup, sweep.ranking, []
-    score = _capital(score_name(setup, "validation"))
+    score = _capital(setup.score_name("validation"))
     for row in ranking.itertuples():
         cells = {}
         if ranking.common_lr_score.notna().any():
@@ -164,14 +178,8 @@ def tuning(sweep: SweepResult) -> Table:
             f"{score}, tuned": setup.metric.text(row.val_score),
             "Rates that work": _working_rates(row),
             "Diverged runs": f"{row.diverged:,} of {row.runs:,}",
+            "Collapsed runs": f"{row.collapsed:,}",
         }
-        if setup.has_race:
-            cells["Collapsed runs"] = f"{row.collapsed:,}"
-        else:
-            cells |= {
-                "Steps to target": _steps(row.steps_to_target),
-                "Time": _duration(row.seconds_to_target),
-            }
         rows.append(Row(row.optimizer, cells))
     edge = ranking.range_edge.isin(["low", "high", "both"]).any()
     return Table(
@@ -190,16 +198,16 @@ def _by_size(sweep: SweepResult, heading: str, cell: Callable[[Any], str]) -> Ta
 
 
 def sizes(sweep: SweepResult) -> list[Table]:
-    """The score and the steps at each size, with the settings that give them."""
+    """The score and the steps at each size, with the rates that give them."""
     setup = sweep.setup
 
     def score(row: Any) -> str:
-        return f"{setup.metric.text(row.test_score)} ({row.schedule} {row.lr:.3g})"
+        return f"{setup.metric.text(row.test_score)} ({row.lr:.3g})"
 
     def steps(row: Any) -> str:
-        return f"{_steps(row.steps_to_target)} ({row.quick_schedule} {row.quick_lr:.3g})"
+        return f"{_steps(row.steps_to_target)} ({row.quick_lr:.3g})"
 
     return [
-        _by_size(sweep, f"{_capital(score_name(setup))} (best setting)", score),
-        _by_size(sweep, "Steps to that size's target (setting)", steps),
+        _by_size(sweep, f"{_capital(setup.score_name())} (rate)", score),
+        _by_size(sweep, "Steps to that size's target (rate)", steps),
     ]

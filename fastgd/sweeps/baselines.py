@@ -9,9 +9,9 @@ from fastgd._core.records import Array
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.linear import fit_linear
 from fastgd.problems.trials import Scored
-from fastgd.sweeps import intervals, pairs
-from fastgd.sweeps.intervals import Sample
-from fastgd.sweeps.scoring import Scoring, samples
+from fastgd.stats.comparison import compare
+from fastgd.stats.intervals import LEVEL, score_interval
+from fastgd.sweeps.results import LOSS_MARGIN
 
 
 def _constant(fitting: Fitting) -> Scored:
@@ -20,15 +20,15 @@ def _constant(fitting: Fitting) -> Scored:
     return fitting.scored(np.tile(answer, (fitting.test_rows, 1)))
 
 
-def _beats(loss: Sample, constant: Scored) -> bool:
-    return bool(pairs.compare(loss, samples(constant)[1], 0)["outcome"] == "a")
+def _outcome(a: Scored, b: Scored, margin: float = 1.0) -> str:
+    """By their test losses, paired by row. ``margin`` is a ratio."""
+    return compare({"a": a.loss, "b": b.loss}, (margin - 1) * abs(a.loss.mean()))[0].outcome
 
 
-def _outscores(fitting: Fitting, score: Sample, constant: Scored) -> bool:
+def _outscores(fitting: Fitting, scored: Scored, constant: Scored) -> bool:
     """On a few test rows, the scores can lie far apart while the losses' paired test shows nothing."""
-    (low, _), (_, high) = (
-        intervals.score_interval(each, fitting.metric, fitting.test_rows)
-        for each in (score, samples(constant)[0])
+    (_, low, _), (_, _, high) = (
+        score_interval(each.score, fitting.metric, fitting.test_rows) for each in (scored, constant)
     )
     return low > (0 if fitting.regression else high)  # no constant has an R² above zero
 
@@ -47,42 +47,47 @@ def auc_test(outputs: Array, Y: Array) -> tuple[float, float]:
 def ranks_classes(outputs: Array, Y: Array, clusters: Array | None) -> bool:
     """Whether the AUC is significantly above a half. Where one class is rare, it sees what the loss can't."""
     rows = slice(None) if clusters is None else np.unique(clusters, return_index=True)[1]
-    return auc_test(outputs[rows], Y[rows])[1] < (1 - intervals.LEVEL) / 2
+    return auc_test(outputs[rows], Y[rows])[1] < (1 - LEVEL) / 2
 
 
-def held_out_facts(fitting: Fitting, winner: Scoring) -> dict[str, float]:
-    """See ``Details.facts``."""
+def held_out_facts(fitting: Fitting, params: Array, mean_score: float) -> dict[str, float]:
+    """See ``Details.facts``. ``params`` are the leader's model, and ``mean_score`` is over its runs."""
     schema, constant = fitting.trainer.schema, _constant(fitting)
-    learnt = _beats(winner.compared_loss, constant) or _outscores(fitting, winner.score, constant)
-    facts = {"constant_score": constant.score, "constant_loss": constant.loss, "learnt": float(learnt)}
-    outputs = fitting.outputs(winner.single.result.params, fitting.test.X)
+    outputs = fitting.outputs(params, fitting.test.X)
+    scored = fitting.scored(outputs)
+    learnt = _outcome(scored, constant) == "a" or _outscores(fitting, scored, constant)
+    facts = {
+        "constant_score": float(constant.score.mean()),
+        "constant_loss": float(constant.loss.mean()),
+        "learnt": float(learnt),
+    }
     if fitting.classes is not None and len(fitting.classes) == 2:
         facts["test_auc"] = auc_test(outputs, fitting.test.Y)[0]
         facts["learnt"] = float(learnt or ranks_classes(outputs, fitting.test.Y, fitting.clusters))
     unit = fitting.split.preprocessing.unit if fitting.split.preprocessing else 1.0
     if fitting.regression and schema.outputs == 1 and not math.isnan(unit):
         # From the mean R², so that it describes the same runs as the score.
-        facts["test_rmse"] = math.sqrt(1 - winner.score.mean) * float(np.std(fitting.split.test[1])) * unit
+        facts["test_rmse"] = math.sqrt(1 - mean_score) * float(np.std(fitting.split.test[1])) * unit
     return facts
 
 
-def linear_row(fitting: Fitting, winner: Scoring | None) -> dict[str, Any]:
-    """``standing`` is "better", "tied" or "worse" than the winner, by test loss.
+def linear_row(fitting: Fitting, params: Array | None) -> dict[str, Any]:
+    """``standing`` is "better", "tied" or "worse" than the leader's model, if there is one, by test loss.
 
-    ``learnt`` is whether it measurably beats a constant prediction.
+    ``learnt`` is whether it significantly beats a constant prediction.
     """
     layer = fit_linear(fitting.trainer).reshape(-1, fitting.trainer.schema.outputs)
-    scored = fitting.scored(fitting.test.X @ layer[:-1] + layer[-1])
-    (score, loss), standing = samples(scored), ""
-    if winner is not None:
-        outcome = pairs.compare(loss, winner.compared_loss, 1e-6 * abs(scored.loss))["outcome"]
-        standing = {"a": "better", "b": "worse"}.get(outcome, "tied")
-    low, high = intervals.score_interval(score, fitting.metric, fitting.test_rows)
-    ends = {"test_low": low, "test_high": high}
+    scored, standing = fitting.scored(fitting.test.X @ layer[:-1] + layer[-1]), ""
+    if params is not None:
+        standing = {"a": "better", "b": "worse"}.get(
+            _outcome(scored, fitting.tested(params), LOSS_MARGIN), "tied"
+        )
+    score, low, high = score_interval(scored.score, fitting.metric, fitting.test_rows)
     return {
-        "test_score": scored.score,
-        **ends,
+        "test_score": score,
+        "test_low": low,
+        "test_high": high,
         "standing": standing,
-        "test_loss": scored.loss,
-        "learnt": _beats(loss, _constant(fitting)),
+        "test_loss": float(scored.loss.mean()),
+        "learnt": _outcome(scored, _constant(fitting)) == "a",
     }

@@ -97,7 +97,7 @@ def _check_files(folder: Path, inputs: Sequence[Path]) -> None:
 def finished_optimizers(folder: Path) -> set[str]:
     """Those that the folder's results compare. Results that are missing or damaged compare none."""
     with suppress(ValueError, FileNotFoundError):
-        return set(saving.read(folder / RESULTS_FILE, None).setup.optimizers)
+        return set(saving.read(folder / RESULTS_FILE, None)[0].setup.optimizers)
     return set()
 
 

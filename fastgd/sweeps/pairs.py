@@ -1,75 +1,69 @@
-"""Each pair of optimizers: is one better, is there no difference that matters, or is it unresolved?"""
+"""A study's comparisons. Every word, badge and table on who beats whom comes from here."""
 
-import functools
-import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fastgd.sweeps import intervals
-from fastgd.sweeps.intervals import Sample
-from fastgd.sweeps.race import TARGET_SHARE_OF_KNOWN, Race
-from fastgd.sweeps.scoring import Scoring
-from fastgd.sweeps.tuning import gap
-
-# Smaller differences do not matter.
-STEPS_MARGIN = 1.05  # a ratio
-LOSS_MARGIN = 0.01  # a share of the gap
+from fastgd.stats.comparison import Comparison, compare
+from fastgd.sweeps.results import LOSS_MARGIN, STEPS_MARGIN
+from fastgd.sweeps.study import Study
 
 
-def loss_margin(race: Race) -> float:
-    if race.least is not None:
-        return TARGET_SHARE_OF_KNOWN * (race.start - race.least)
-    return LOSS_MARGIN * gap(race.start, race.best if math.isfinite(race.best) else 0.0)
+def by_steps(study: Study, names: Sequence[str]) -> list[Comparison]:
+    """In the logarithm of the steps to the target."""
+    censored = [name for name in names if study.crossings[name].censored]
+    return compare(
+        {name: study.crossings[name].log_steps for name in names}, math.log(STEPS_MARGIN), censored
+    )
 
 
-def _judged(effect: float, low: float, high: float, margin: float) -> dict[str, Any]:
-    if low > 0 and effect > margin:
-        outcome = "a"
-    elif high < 0 and effect < -margin:
-        outcome = "b"
-    else:
-        outcome = "same" if -margin <= low and high <= margin else "unresolved"
-    return {"effect": effect, "low": low, "high": high, "outcome": outcome, "margin": margin}
+def by_loss(study: Study, names: Sequence[str], steps: int) -> list[Comparison]:
+    """In levels, at the end of runs of this length."""
+    return compare({name: study.frontiers[name].at(steps) for name in names}, math.log(LOSS_MARGIN))
 
 
-def compare(a: Sample, b: Sample, margin: float, level: float = intervals.LEVEL) -> dict[str, Any]:
-    """Lower is better."""
-    difference = b.minus(a)
-    return _judged(difference.mean, *intervals.interval(difference, level), margin)
+def beat_longest(study: Study, name: str) -> set[int]:
+    """The lengths at which this optimizer ends lower than in the longest run."""
+    own, longest = study.frontiers[name], str(study.plan.steps)
+    comparisons = compare({str(steps): own.at(steps) for steps in own.lengths}, math.log(LOSS_MARGIN))
+    return {int(each.a) for each in comparisons if each.b == longest and each.outcome == "a"}
 
 
-def jointly(comparisons: Sequence[Callable[[float], dict[str, Any]]]) -> list[dict[str, Any]]:
-    """Each comparison at one level, such that few of the differences found are false.
-
-    This is Benjamini and Hochberg's procedure: the fewer intervals exclude zero, the wider they all are.
-    """
-    found = len(comparisons)
-    while found:
-        rows = [each(1 - (1 - intervals.LEVEL) * found / len(comparisons)) for each in comparisons]
-        if (apart := max(1, sum(row["low"] > 0 or row["high"] < 0 for row in rows))) == found:
-            return rows
-        found = apart
-    return []
+def behind(comparisons: Sequence[Comparison], name: str) -> set[str]:
+    """Those that are worse than this one."""
+    return {each.b if each.a == name else each.a for each in comparisons if each.better == name}
 
 
-def _by_log_steps(a: Scoring, b: Scoring, level: float) -> dict[str, Any]:
-    if not (a.finishes or b.finishes):
-        return _judged(math.nan, math.nan, math.nan, math.log(STEPS_MARGIN))
-    difference = b.compared_log_steps.minus(a.compared_log_steps)
-    return _judged(difference.value, *difference.interval(level), math.log(STEPS_MARGIN))
+def speedup(study: Study, name: str) -> tuple[float, float, float]:
+    """Over the baseline, with its interval, which no other optimizer affects."""
+    crossings, baseline = study.crossings, study.plan.baseline
+    if name == baseline and not crossings[name].missed:
+        return 1.0, 1.0, 1.0
+    if not study.ranks_speed or (crossings[name].missed and crossings[baseline].missed):
+        return math.nan, math.nan, math.nan
+    (found,) = by_steps(study, [name, baseline])
+    return math.exp(found.effect), math.exp(found.low), math.exp(found.high)
 
 
-def _by_loss(a: Scoring, b: Scoring, level: float) -> dict[str, Any]:
-    return compare(a.compared_loss, b.compared_loss, loss_margin(a.race), level)
-
-
-def pair_rows(size: int, scorings: Mapping[str, Scoring]) -> Iterator[dict[str, Any]]:
-    """The leader is known only afterwards, so every pair counts as a comparison."""
-    pairs = list(itertools.combinations(scorings, 2))
-    for measure, by in (("steps", _by_log_steps), ("loss", _by_loss)):
-        rows = jointly([functools.partial(by, scorings[a], scorings[b]) for a, b in pairs])
-        for (a, b), row in zip(pairs, rows, strict=True):
-            if measure == "steps":
-                row |= {name: math.exp(row[name]) for name in ("effect", "low", "high", "margin")}
-            yield {"size": size, "measure": measure, "a": a, "b": b} | row
+def pair_rows(study: Study, names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """PAIR_COLUMNS. A flat frontier can't rank speed, so it has no pairs by steps."""
+    steps, figures = study.plan.steps, ("effect", "low", "high", "margin")
+    for found in by_steps(study, names) if study.ranks_speed else ():
+        ratios = {name: math.exp(getattr(found, name)) for name in figures}
+        yield {
+            "size": study.size,
+            "measure": "steps",
+            "a": found.a,
+            "b": found.b,
+            "outcome": found.outcome,
+        } | ratios
+    for found in by_loss(study, names, steps):
+        level, loss = study.frontiers[found.a].at(steps).mean(), study.scale.loss
+        differences = {name: float(loss(level + getattr(found, name)) - loss(level)) for name in figures}
+        yield {
+            "size": study.size,
+            "measure": "loss",
+            "a": found.a,
+            "b": found.b,
+            "outcome": found.outcome,
+        } | differences

@@ -1,7 +1,7 @@
 """A sweep's arguments, checked."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,50 +13,57 @@ from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
-from fastgd.problems.trials import TUNE
+from fastgd.problems.trials import RACE
+from fastgd.stats.frontier import ladder
 from fastgd.sweeps.naming import named_optimizers
-from fastgd.sweeps.search import Search
-from fastgd.sweeps.splits import SPLITS, with_splits
+from fastgd.sweeps.repeats import MAX_REPEATS, Repeats
+from fastgd.sweeps.search import FINAL_DRAWS, FINALISTS, Search
 
-MAX_RUNS = 2_000_000
-_FEWEST_FRESH_SEEDS = 5  # fewer say next to nothing about how the seeds vary
-_OTHER_FRESH_SEEDS = 8  # at any size but the main one; with AVX2, a ninth would cost as much as these
-_CHEAP = 500_000_000  # by Workload.cost: some tens of milliseconds
-_METHOD = 7  # raise this when a change gives a stored trial another outcome
-
-
-class Seeds(NamedTuple):
-    tuning: range
-    test: range  # fresh ones
-    race: range  # the same, and perhaps more
+MAX_RUNS = 5_000_000
+_CHEAP = 10_000_000  # an epoch, by Workload.cost. Not a run, so that short runs don't depend on the longest.
+_METHOD = 8  # raise this when a change gives a stored trial another outcome
+_IN_DETAIL = 22  # about how many draws of a repeat go to its scans and its test runs
 
 
-class SeedCounts(NamedTuple):
-    tuning: int
-    test: int
-    race: int
+class Budget(NamedTuple):
+    repeats: int
+    trials: int
 
 
-# Where runs are cheap. Once fresh seeds are many, most of the doubt left is which setting tuning chose.
-PLENTY = SeedCounts(20, 48, 320)
+DEFAULT_BUDGET = Budget(8, 48)
+_OTHER_BUDGET = Budget(3, 32)  # at any size but the main one
+_COSTLY_BUDGETS = Budget(4, 16), Budget(2, 16)
 
 
 @dataclass(frozen=True, eq=False)
 class SweepPlan:
     problem: Problem
     optimizers: dict[str, Optimizer]
-    search: Search
-    workloads: dict[int, Workload]  # by size, smallest first
-    seeds: dict[int, Seeds]  # by size
+    searches: dict[int, Search]  # by size
+    steps: int  # of the longest run, at every size
+    repeats: dict[int, Repeats]  # by size, smallest first
     main_size: int
     baseline: str
     target_loss: float | None
-    notes: tuple[str, ...]  # the problem's, and any optimizer that was left out
+    notes: tuple[str, ...]  # the problem's, and on optimizers that don't fit it
+
+    def expected_work(self, size: int) -> tuple[int, int]:
+        """About how many runs one optimizer takes at this size, and their steps."""
+        repeats, lengths = self.repeats[size], ladder(self.steps)
+        each = (self.searches[size].trials + FINALISTS * FINAL_DRAWS) * repeats.seeds_in_a_draw + len(
+            repeats.seeds(RACE, 0)
+        )
+        once = _IN_DETAIL * repeats.seeds_in_a_draw
+        runs, steps = each * len(lengths) + once, each * sum(lengths) + once * self.steps
+        return repeats.count * runs, repeats.count * steps
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for two sweeps only if they have the same data and settings, whoever is entered."""
-        digest = hashlib.sha256(repr((_METHOD, self.search, self.seeds, self.target_loss)).encode())
+        repeats = {size: (each.count, each.seed) for size, each in self.repeats.items()}
+        digest = hashlib.sha256(
+            repr((_METHOD, self.searches, self.steps, repeats, self.target_loss)).encode()
+        )
         for part in self.problem.identity():
             digest.update(hashlib.sha256(part).digest())
         return digest.hexdigest()
@@ -73,21 +80,10 @@ def _sizes(problem: Problem, sizes: Any) -> Sequence[int]:
     return ordered
 
 
-def _seeds(problem: Problem, workload: Workload, asked: int | None, plenty: SeedCounts | None) -> Seeds:
-    """``plenty`` is None at any size but the main one."""
-    if workload.deterministic:
-        tuning = test = race = asked or 1
-    elif asked:
-        tuning, test, race = asked, *[max(asked, _FEWEST_FRESH_SEEDS)] * 2
-    elif plenty is None:
-        tuning, test, race = -(-problem.seeds // 2), *[min(problem.seeds, _OTHER_FRESH_SEEDS)] * 2
-    else:
-        least = plenty if workload.cost <= _CHEAP else SeedCounts(0, 0, 0)
-        tuning = max(problem.seeds, least.tuning)
-        test, race = max(2 * problem.seeds, least.test), max(2 * problem.seeds, least.race)
-    first = problem.seed * 2 * MAX_RUNS
-    fresh = first + tuning
-    return Seeds(range(first, fresh), range(fresh, fresh + test), range(fresh, fresh + race))
+def _without_matrices(problem: Problem, optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
+    for name, each in optimizers.items():
+        if each.matrix_rule and problem.layers <= (each.matrices == "hidden"):
+            yield f"No weights here take the matrix rule of {name}, so it runs as it would on biases."
 
 
 def _refusals(workload: Workload, optimizers: Mapping[str, Optimizer], implied: set[str]) -> dict[str, str]:
@@ -99,7 +95,7 @@ def _refusals(workload: Workload, optimizers: Mapping[str, Optimizer], implied: 
     for name, optimizer in optimizers.items():
         try:
             with expecting_divergence():
-                workload.run_many([(optimizer.with_lr(1e-12), 0)], TUNE, epochs=1)
+                workload.run_many([(workload, optimizer.with_lr(1e-12), 0)], steps=1)
         except ValueError as error:
             refusals[name] = f"{name} is left out: {error}."
             if name not in implied or len(refusals) == len(optimizers):
@@ -126,41 +122,43 @@ def make_plan(
     seeds: int | None = None,
     baseline: str | None = None,
     target_loss: float | None = None,
-    plenty: SeedCounts = PLENTY,
+    budget: Budget = DEFAULT_BUDGET,
 ) -> SweepPlan:
-    """The arguments are as for ``fastgd.sweep``. ``plenty``: the default seeds, where runs are cheap."""
+    """The arguments are as for ``fastgd.sweep``. ``budget``: the main size's, where runs are cheap."""
     (named, implied), sizes = named_optimizers(optimizers), _sizes(problem, sizes)
-    search = Search.of(learning_rates, schedules, trials, problem.seed)
-    seeds = None if seeds is None else checks.whole("seeds", seeds)
+    seeds = None if seeds is None else checks.whole("seeds", seeds, most=MAX_REPEATS)
     target_loss = None if target_loss is None else checks.real("target_loss", target_loss)
-    if (runs := len(named) * (search.count + 2) * len(sizes) * (seeds or problem.seeds)) > MAX_RUNS:
-        raise ValueError(
-            f"this sweep has {runs:,} runs; the limit is {MAX_RUNS:,}. Use fewer seeds, settings or sizes"
-        )
-    workloads = {size: problem.workload(size) for size in sizes}
     main_size = problem.main_size if problem.main_size in sizes else sizes[-1]
-    if target_loss is not None and target_loss >= (start := workloads[main_size].loss_range()[0]):
+    main = problem.workload(main_size)
+    steps = problem.steps or problem.epochs * main.steps_per_epoch
+    at_main, at_others = (
+        (budget, _OTHER_BUDGET) if main.cost(main.steps_per_epoch) <= _CHEAP else _COSTLY_BUDGETS
+    )
+    counts, searches = {}, {}
+    for size in sizes:
+        default = at_main if size == main_size else at_others
+        counts[size] = seeds or default.repeats
+        searches[size] = Search.of(learning_rates, schedules, default.trials if trials is None else trials)
+    if (
+        runs := len(named) * len(ladder(steps)) * sum(counts[size] * searches[size].trials for size in sizes)
+    ) > MAX_RUNS:
+        raise ValueError(
+            f"this sweep has {runs:,} trials; the limit is {MAX_RUNS:,}. Use fewer seeds, trials or sizes"
+        )
+    if target_loss is not None and target_loss >= (start := main.loss_range()[0]):
         raise ValueError(
             f"target_loss must be below {start:.4g}, the loss before anything is learnt; got {target_loss:g}"
         )
-    refusals = _refusals(workloads[sizes[0]], named, implied)
+    refusals = _refusals(main, named, implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
-    by_size = {
-        size: _seeds(problem, workloads[size], seeds, plenty if size == main_size else None) for size in sizes
-    }
-    if seeds is None or seeds >= SPLITS:
-        workloads = {
-            size: with_splits(problem, size, workloads[size], own.tuning, own.race)
-            for size, own in by_size.items()
-        }
     return SweepPlan(
         problem=problem,
         optimizers=named,
-        search=search,
-        workloads=workloads,
-        seeds=by_size,
+        searches=searches,
+        steps=steps,
+        repeats={size: Repeats.of(problem, size, count) for size, count in counts.items()},
         main_size=main_size,
         baseline=_baseline(named, baseline),
         target_loss=target_loss,
-        notes=(*problem.notes, *refusals.values()),
+        notes=(*problem.notes, *refusals.values(), *_without_matrices(problem, named)),
     )

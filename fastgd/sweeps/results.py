@@ -1,94 +1,88 @@
 """What a sweep found, as plain data."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fastgd._core.archive import FORMAT
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer
 
-RUN_COLUMNS = [
-    "optimizer", "lr", "size", "seed", "stage", "status", "loss", "val_loss", "val_score", "test_score",
-    "steps", "steps_to_target", "seconds", "schedule", "settings", "test_loss", "collapsed",
-]  # fmt: skip
+STEPS_MARGIN, LOSS_MARGIN = 1.05, 1.02  # smaller ratios than these do not matter
+SLOWEST = 4  # runs grow to so many times the baseline's steps, but at most to twice the longest
+
+TABLES = ("summary", "frontier", "pairs", "runs", "curves", "rates", "budget")
 SUMMARY_COLUMNS = [
     "optimizer", "size", "lr", "test_score", "test_low", "test_high", "rank", "tied", "loss", "val_loss",
-    "val_score", "common_lr_score", "target_loss", "steps_to_target", "seconds_to_target", "reached",
-    "lr_low", "lr_high", "decades", "edge", "diverged", "runs", "collapsed", "training_rows",
-    "schedule", "settings", "code", "test_loss", "test_loss_low", "test_loss_high",
-    "quick_lr", "quick_schedule", "quick_settings", "quick_code", "speedup", "speedup_low", "speedup_high",
-    "seconds_speedup", "seconds_speedup_low", "seconds_speedup_high", "compiled", "range_edge",
+    "val_loss_low", "val_loss_high", "val_score", "common_lr_score", "target_loss", "flat", "steps_to_target",
+    "seconds_to_target", "reached", "lr_low", "lr_high", "decades", "edge", "diverged", "runs", "collapsed",
+    "training_rows", "schedule", "warmup", "settings", "code", "test_loss", "test_loss_low", "test_loss_high",
+    "quick_steps", "quick_lr", "quick_schedule", "quick_warmup", "quick_settings", "quick_code", "speedup",
+    "speedup_low", "speedup_high", "seconds_speedup", "seconds_speedup_low", "seconds_speedup_high",
+    "seconds_per_step", "compiled", "range_edge",
 ]  # fmt: skip
+FRONTIER_COLUMNS = [
+    "size",
+    "optimizer",
+    "steps",
+    "val_loss",
+    "low",
+    "high",
+    "code",
+    "behind",
+    "beats_longest",
+]
 PAIR_COLUMNS = ["size", "measure", "a", "b", "effect", "low", "high", "outcome", "margin"]
 CURVE_COLUMNS = [
     "optimizer", "size", "seed", "seconds", "step", "loss", "val_loss", "accuracy", "val_accuracy", "setting",
 ]  # fmt: skip
+RATE_COLUMNS = ["size", "optimizer", "tuned", "schedule", "lr", "loss", "val_loss", "val_score"]
 BUDGET_COLUMNS = ["optimizer", "size", "trials", "val_loss", "val_score"]
 LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss", "learnt"]
-# The summary of an optimizer whose every setting diverged. What is not here is NaN.
-NO_SETTING: dict[str, Any] = {
-    **dict.fromkeys(("steps_to_target", "seconds_to_target"), math.inf),
-    **dict.fromkeys(("reached", "decades"), 0.0),
-    **dict.fromkeys(("schedule", "settings", "code", "quick_schedule", "quick_settings", "quick_code"), ""),
-    "range_edge": "",
-    "compiled": True,
-}
-
-
-def range_edge(low: float | None, high: float | None, grid: Sequence[float]) -> str:
-    """Which ends of a range of rates are only the ends of the grid."""
-    at_low, at_high = low == min(grid), high == max(grid)
-    return "both" if at_low and at_high else "low" if at_low else "high" if at_high else ""
 
 
 class Setup(NamedTuple):
-    """What was swept. Counts of seeds and steps are those at the main size."""
+    """What was swept."""
 
     name: str
     description: str
     notes: list[str]  # what was done to the data
     metric: Metric
-    epochs: int  # steps, for a function
+    epochs: int  # of the longest run at the main size, rounded up; steps, for a function
     steps: int
     optimizers: list[str]
     sizes: list[int]  # rows before the split
     main_size: int  # the verdict is about this one
-    seeds: int
-    fresh_seeds: int  # that score the best setting
-    race_seeds: int
+    seeds: int  # independent repeats, at the main size
     seed: int
     deterministic: bool  # every seed gives the same run
-    own_grid: bool  # the user gave the rates, so they were not extended
-    schedules: list[str]
-    trials: int | None
     baseline: str
-    target_source: str  # "baseline", "given", "minimum", or in format 1 "field"
     minimum: float | None  # the least possible loss, where it is known
+    good_enough: float  # a function at or below this counts as minimised
     snippet: str  # Python that repeats the winner's first fresh run; empty without a winner
+    method: dict[str, str]  # how it was run and what its figures mean, by topic
     environment: dict[str, str]  # versions and hardware
-    format: int = FORMAT
     # A function has none of these.
     model: str = ""  # as Python
     loss: str = ""
     target: str = ""
     batch_size: int | None = None
     split: list[int] = []  # training, validation and test rows; empty if none are held out  # noqa: RUF012
-    splits: int = 1  # of the training and validation rows, over which tuning and the race are spread
     training_rows: list[int] = []  # at each of sizes  # noqa: RUF012
-
-    @property
-    def has_race(self) -> bool:
-        """A sweep of format 1 ranked by test score, at constant rates, and compared no pairs."""
-        return self.format > 1
 
     def size_label(self, size: int) -> str:
         return f"{self.training_rows[self.sizes.index(size)]:,} training rows" if self.training_rows else ""
+
+    def loss_name(self, rows: str = "validation") -> str:
+        return "value of f" if self.metric.of_function else f"{rows} loss" if self.split else "loss"
+
+    def score_name(self, rows: str = "test") -> str:
+        if self.metric.of_function:
+            return "final value" if self.deterministic else "mean final value"
+        return f"{rows} {self.metric.name}" if self.split else self.metric.name
 
 
 class Details(NamedTuple):
@@ -96,45 +90,29 @@ class Details(NamedTuple):
 
     linear: pd.DataFrame  # LINEAR_COLUMNS, a row for each size that has held-out rows
     # At the main size. Least squares: exact_loss, condition, critical_lr. With test rows: constant_score,
-    # constant_loss, and learnt (1 if the winner's loss is measurably below that). Regression: test_rmse of
-    # the winner, in the target's own units. Two classes: test_auc of the model.
+    # constant_loss, and learnt (1 if the leader is significantly better than that). Regression: test_rmse of
+    # the leader, in the target's own units. Two classes: test_auc of the model.
     facts: dict[str, float]
     plot_data: dict[str, Array]  # see Workload.plot_data
-    model: Any  # the winner's first fresh run; in a sweep that was loaded, the stored model
+    model: Any  # the leader's first fresh run; in a sweep that was loaded, the stored model
 
 
 @dataclass(eq=False)
 class SweepResult:
     setup: Setup
     summary: pd.DataFrame  # a row for each size and optimizer, best first
+    # A row for each size, optimizer and run length. ``behind``: significantly above the lowest of that
+    # length. ``beats_longest``: significantly below the same optimizer's longest run, which overfits.
+    frontier: pd.DataFrame
+    pairs: pd.DataFrame  # a row for each size, measure and pair of optimizers
+    runs: pd.DataFrame
+    curves: pd.DataFrame  # of the runs at the best and at the quick setting
+    # Means by rate: ``tuned`` in all else, or constant with the defaults. They are NaN where a run diverged.
+    rates: pd.DataFrame
+    budget: pd.DataFrame  # the best of the first so many trials for the longest run
     tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first
-    find_table: Callable[[str], pd.DataFrame] = field(repr=False)  # any other, by its name
-    find_details: Callable[[], Details] = field(repr=False)
+    details: Details
     measure_speedups: Callable[[], pd.DataFrame] = field(repr=False)
-
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """A row for each run."""
-        return self.find_table("runs")
-
-    @cached_property
-    def pairs(self) -> pd.DataFrame:
-        """A row for each size, measure and pair of optimizers."""
-        return self.find_table("pairs")
-
-    @cached_property
-    def curves(self) -> pd.DataFrame:
-        """Of some fresh runs, at the best and at the quick setting."""
-        return self.find_table("curves")
-
-    @cached_property
-    def budget(self) -> pd.DataFrame:
-        """With trials: the best of the first so many, on validation rows."""
-        return self.find_table("budget")
-
-    @cached_property
-    def details(self) -> Details:
-        return self.find_details()
 
     @cached_property
     def speedups(self) -> pd.DataFrame:
@@ -151,15 +129,12 @@ class SweepResult:
     def race(self) -> pd.DataFrame:
         """The rows of the ranking that have a setting, soonest to the target first."""
         rows = self.ranking[self.ranking["lr"].notna()]
-        order = rows.assign(slowdown=1 / rows["speedup"], missed=-rows["reached"])
+        order = rows.assign(slowdown=1 / rows["speedup"].where(~rows["flat"]), missed=-rows["reached"])
         return rows.loc[order.sort_values(["slowdown", "steps_to_target", "missed", "rank"]).index]
 
     @property
-    def winner(self) -> pd.Series | None:
-        """The best row of the ranking; None only if every optimizer diverged.
-
-        It is the leader even where the verdict names no winner, as when a few test rows decide.
-        """
+    def leader(self) -> pd.Series | None:
+        """The best row of the ranking, unless every optimizer diverged."""
         best = self.ranking.iloc[0]
         return best if best["tied"] else None
 
@@ -170,7 +145,11 @@ class SweepResult:
 
     @cached_property
     def _standings(self) -> dict[tuple[int, str, str, str], str]:
-        found = {}
+        found: dict[tuple[int, str, str, str], str] = {}
+        for size, rows in self.summary.groupby("size"):  # one that diverged has no pairs
+            found |= {
+                (size, "loss", name, rows.optimizer.iloc[0]): "worse" for name in rows.optimizer[~rows.tied]
+            }
         for size, measure, a, b, outcome in self.pairs[["size", "measure", "a", "b", "outcome"]].to_numpy():
             found[size, measure, a, b] = {"a": "better", "b": "worse"}.get(outcome, outcome)
             found[size, measure, b, a] = {"a": "worse", "b": "better"}.get(outcome, outcome)

@@ -1,10 +1,9 @@
 """Runs on disk, stored as they finish, so that a sweep goes on after any interruption."""
 
-import functools
 import json
 import sqlite3
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,17 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._core.archive import FORMAT
-from fastgd.problems.trials import Outcome, Scored, Setting, Trial
+from fastgd._core.records import METRICS
+from fastgd.problems.trials import Outcome, Setting, Trial
 
 SIGNATURE = b"CREATE TABLE sweep (fingerprint TEXT"  # in the first page, in every format
-_SCALARS = ("status", "loss", "val_loss", "val_score", "steps", "seconds")
 _TABLES = (
     "CREATE TABLE sweep (fingerprint TEXT, optimizers TEXT)",
-    """CREATE TABLE runs (
-        stage TEXT, optimizer TEXT, setting TEXT, size INTEGER, seed INTEGER,
-        outcome TEXT, curve BLOB, history BLOB, influences BLOB, checksum INTEGER,
-        UNIQUE (stage, optimizer, setting, size, seed)
-    )""",
+    # A row holds the runs that finished together: their records as JSON, and their histories end to end.
+    "CREATE TABLE batches (optimizer TEXT, runs TEXT, histories BLOB, checksum INTEGER)",
 )
 
 
@@ -38,50 +34,21 @@ class Stored(NamedTuple):
     optimizers: dict[str, str]  # the source of each that was ever entered, by name
 
 
-@functools.lru_cache(1024)
-def _setting_text(setting: Setting) -> str:
-    return json.dumps(setting.by_name())
+def _row(runs: Sequence[tuple[Trial, Outcome]]) -> tuple[Any, ...]:
+    text = json.dumps([(trial, outcome[:-1], len(outcome.history)) for trial, outcome in runs])
+    histories = np.concatenate([outcome.history for _, outcome in runs]).astype("<f8").tobytes()
+    return runs[0][0].optimizer, text, histories, zlib.crc32(text.encode() + histories)
 
 
-@functools.lru_cache(1024)
-def _setting(text: str) -> Setting:
-    return Setting.from_names(json.loads(text))
-
-
-def _checksum(outcome: str, *arrays: bytes) -> int:
-    return zlib.crc32(b"".join([outcome.encode(), *arrays]))
-
-
-def _row(trial: Trial, outcome: Outcome) -> tuple[Any, ...]:
-    named = dict(
-        zip(_SCALARS, outcome, strict=False), test_score=outcome.test.score, test_loss=outcome.test.loss
-    )
-    arrays = (outcome.curve, outcome.history, outcome.test.influences)
-    text, blobs = json.dumps(named), [array.astype("<f8", copy=False).tobytes() for array in arrays]
-    setting = _setting_text(trial.setting)
-    return (
-        trial.stage,
-        trial.optimizer,
-        setting,
-        trial.size,
-        trial.seed,
-        text,
-        *blobs,
-        _checksum(text, *blobs),
-    )
-
-
-def _run(row: sqlite3.Row) -> tuple[Trial, Outcome]:
-    content = row["outcome"], row["curve"], row["history"], row["influences"]
-    if _checksum(*content) != row["checksum"]:
+def _runs(row: sqlite3.Row) -> Iterator[tuple[Trial, Outcome]]:
+    if zlib.crc32(row["runs"].encode() + row["histories"]) != row["checksum"]:
         raise ValueError("a run does not match its checksum")
-    named, (curve, history, influences) = (
-        json.loads(content[0]),
-        (np.frombuffer(part, "<f8") for part in content[1:]),
-    )
-    test = Scored(named.pop("test_score"), named.pop("test_loss"), influences.reshape(2, -1))
-    trial = Trial(row["stage"], row["optimizer"], _setting(row["setting"]), row["size"], row["seed"])
-    return trial, Outcome(**named, curve=curve, history=history.reshape(-1, 4), test=test)
+    histories = np.frombuffer(row["histories"], "<f8").reshape(-1, len(METRICS))
+    for trial, outcome, checks in json.loads(row["runs"]):
+        lr, schedule, warmup, others = trial[-1]
+        trial[-1] = Setting(lr, schedule, warmup, tuple(map(tuple, others)))
+        yield Trial._make(trial), Outcome._make([*outcome, histories[:checks]])
+        histories = histories[checks:]
 
 
 class RunStore:
@@ -141,13 +108,13 @@ class RunStore:
             entered = {**(stored.optimizers if stored else {}), **optimizers}
             database.execute("UPDATE sweep SET optimizers = ?", (json.dumps(entered),))
 
-    def add(self, runs: Iterable[tuple[Trial, Outcome]]) -> None:
-        rows = [_row(trial, outcome) for trial, outcome in runs]
+    def add(self, batches: Sequence[Sequence[tuple[Trial, Outcome]]]) -> None:
+        """Each batch has runs of one optimizer."""
         with self._transaction() as database:
-            database.executemany(f"INSERT OR IGNORE INTO runs VALUES ({', '.join('?' * 10)})", rows)
+            database.executemany("INSERT INTO batches VALUES (?, ?, ?, ?)", map(_row, batches))
 
     def read(self, optimizers: Container[str]) -> dict[Trial, Outcome]:
         """The runs of these optimizers."""
         with self._reading() as database:
-            rows = database.execute("SELECT * FROM runs")
-            return dict(_run(row) for row in rows if row["optimizer"] in optimizers)
+            rows = database.execute("SELECT * FROM batches")
+            return dict(run for row in rows if row["optimizer"] in optimizers for run in _runs(row))

@@ -10,7 +10,9 @@ import pandas as pd
 from fastgd._core import timing
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.sweeps.scoring import Scoring
+from fastgd.optimizers import Optimizer
+from fastgd.problems.base import Workload
+from fastgd.problems.trials import Setting
 
 _COLUMNS = [
     "size",
@@ -28,18 +30,20 @@ _ROUNDS = 3
 _MOST_STEPS = 100  # in an epoch; a longer one is cut to fewer rows
 
 
-def _row(winner: Scoring, seconds: float) -> dict[str, Any]:
-    workload, (setting,) = winner.race.workload, winner.best.block.settings
+def _row(
+    workload: Workload, optimizer: Optimizer, setting: Setting, steps: int, seconds: float
+) -> dict[str, Any]:
     # Near the best rate, rounding differences can grow without bound.
-    gentle = setting._replace(lr=setting.lr / 30).applied(winner.optimizer, workload.steps)
+    gentle = setting._replace(lr=setting.lr / 30).applied(optimizer, steps)
     workload = workload.shortened(_MOST_STEPS)
-    probe = min(workload.epochs, 1 if workload.rows > 1000 else 3)
+    per_epoch = workload.steps_per_epoch
+    probe = min(steps, per_epoch * (1 if workload.training_rows > 1000 else 3))
     kernel, twin = (workload.run(gentle, 0, probe, backend).history["loss"] for backend in ("numba", "numpy"))
     if not (kernel.shape == twin.shape and np.allclose(kernel, twin, rtol=1e-4, atol=1e-9)):
         return {"agree": False}
-    per_epoch = timing.seconds(functools.partial(workload.run, gentle, 0, probe, "numpy")) / probe
-    epochs = int(np.clip(seconds / per_epoch, 1, workload.epochs))
-    run = functools.partial(workload.run, winner.tuned(winner.best), 0, epochs)
+    per_step = timing.seconds(functools.partial(workload.run, gentle, 0, probe, "numpy")) / probe
+    epochs = max(int(min(seconds / per_step, steps) / per_epoch), 1)
+    run = functools.partial(workload.run, setting.applied(optimizer, steps), 0, epochs * per_epoch)
     calls = {backend: functools.partial(run, backend) for backend in ("numba", "numpy")}
     # The kernel's runs are brief, so several make one sample, with warm caches as in a sweep.
     kernel, twin = np.array(
@@ -50,12 +54,14 @@ def _row(winner: Scoring, seconds: float) -> dict[str, Any]:
     return {"epochs": epochs, **medians, "speedup": speedup, "low": low, "high": high, "agree": True}
 
 
-def speedups(winners: Mapping[int, Scoring]) -> pd.DataFrame:
+def speedups(
+    name: str, optimizer: Optimizer, steps: int, by_size: Mapping[int, tuple[Workload, Setting]]
+) -> pd.DataFrame:
     """A row for each size, on one core."""
     with expecting_divergence(), one_blas_thread():
         rows = [
-            {"size": size, "optimizer": winner.best.block.optimizer}
-            | _row(winner, _SECONDS / _ROUNDS / len(winners))
-            for size, winner in winners.items()
+            {"size": size, "optimizer": name}
+            | _row(workload, optimizer, setting, steps, _SECONDS / _ROUNDS / len(by_size))
+            for size, (workload, setting) in by_size.items()
         ]
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,19 +14,20 @@ from fastgd.models.networks import Linear, Model, Network, outputs
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer, compiles
-from fastgd.optimizers.schedules import CosineDecay
 from fastgd.problems.linear import fit_linear
+from fastgd.problems.on_data import FOLDS
+from fastgd.problems.trials import Setting
 from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.encoder import BINS
 from fastgd.tabular.model import TableModel
 from fastgd.tabular.problem import TableProblem
 from fastgd.tabular.reading.table import is_number_type
-from fastgd.tabular.splits import FOLDS
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
 
 WIDE = (128, 128)
 _WIDE_RATE = 0.3  # of the rate that was tuned on the narrow network
+_SHARE_OF_SWEEP = 1 / 3  # of its work, which bounds that of the designs
 _LONGER = 2  # times the sweep's epochs; each network keeps its best one
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -85,19 +86,21 @@ class Ensembler:
     def work(self, design: Design, rows: int) -> float:
         """At most, to fit it on so many rows."""
         sizes = (self._inputs(design), *design.model.hidden, self._swept[-1])
-        work = _work(count_parameters(sizes), (FOLDS - 1) * rows, _LONGER * self.problem.epochs)
+        work = _work(count_parameters(sizes), (FOLDS - 1) * rows, _LONGER * self.sweep.setup.epochs)
         # A matrix rule's step also grows with the widest layer.
         wider = max(sizes) / max(self._swept)
         return work * wider if self.optimizer.matrix_rule else work
 
     def designs(self, rows: int) -> list[Design]:
-        """The sweep's model and a linear one, and then others, cheapest first, within the sweep's work."""
+        """The sweep's model and a linear one, and then others, cheapest first, within a budget of work."""
         model, every_row = self.problem.model, len(self.problem.y)
         chosen = [Design(model)]
         if self.problem.own_layers:
             return chosen
-        trained = self.sweep.summary.runs @ self.sweep.summary.training_rows
-        budget = _work(count_parameters(self._swept), trained, self.problem.epochs)
+        batch = min(self.problem.batch_size or math.inf, self.sweep.setup.split[0])
+        budget = _SHARE_OF_SWEEP * _work(
+            count_parameters(self._swept), batch * self.sweep.runs.steps.sum(), 1
+        )
         wide = Design(Network(WIDE, model.activation, model.loss), rate=_WIDE_RATE)
         binned = [each._replace(bins=True) for each in (*chosen, wide)]
         others = [wide, *(binned if self._inputs(binned[0]) > self._inputs(wide) else ())]
@@ -115,13 +118,11 @@ class Ensembler:
             fresh = Checkpoint("", no_state, params, 0, seed, "", math.inf, 0, math.nan, math.nan)
             history = {"loss": np.array([loss])}
             return TrainResult(design.model, Status.COMPLETED, loss, params, history, trainer.schema, fresh)
-        epochs, optimizer = _LONGER * self.problem.epochs, self.optimizer
-        if isinstance(optimizer.lr, CosineDecay):
-            optimizer = replace(optimizer, lr=replace(optimizer.lr, steps=epochs * trainer.steps_per_epoch))
-        if design.rate != 1:
-            optimizer = optimizer.with_lr(design.rate * self.sweep.ranking.lr.iloc[0])
+        epochs, best = _LONGER * self.sweep.setup.epochs, self.sweep.ranking.iloc[0]
+        steps = epochs * trainer.steps_per_epoch
+        optimizer = Setting(design.rate * best.lr, best.schedule, best.warmup).applied(self.optimizer, steps)
         stopping = Stopping(patience=max(5, epochs // 3), monitor=VAL_LOSS)
-        return run(trainer, optimizer, epochs * trainer.steps_per_epoch, seed, stopping=stopping)
+        return run(trainer, optimizer, steps, seed, stopping=stopping)
 
     def fit(self, design: Design, rows: Array) -> Fit:
         """On the problem's rows of these numbers."""

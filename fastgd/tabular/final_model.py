@@ -16,9 +16,9 @@ from fastgd._core import threads
 from fastgd._core.records import Array
 from fastgd.problems.fitting import Rows
 from fastgd.reference.losses import row_losses
-from fastgd.sweeps import intervals
+from fastgd.stats.comparison import compare
+from fastgd.stats.intervals import pseudovalues, score_interval
 from fastgd.sweeps.baselines import auc_test, ranks_classes
-from fastgd.sweeps.intervals import Sample
 from fastgd.sweeps.results import SweepResult
 from fastgd.tabular import baselines
 from fastgd.tabular.card import ModelCard, deciding_rows
@@ -58,15 +58,14 @@ def _known_and_test(problem: TableProblem) -> tuple[Array, Rows]:
     return np.concatenate(pools), problem.test or problem.take(test)
 
 
-def _scored(problem: TableProblem, actual: Array, predicted: Array) -> Sample:
+def _scored(problem: TableProblem, actual: Array, predicted: Array) -> Array:
+    """The score, as pseudovalues."""
     if not problem.metric.is_proportion:  # so that the squares are finite at any magnitude
         actual, predicted = actual / (unit := np.abs(actual).max()), predicted / unit
-    (score, influences), clusters = problem.metric.scored(actual, predicted), problem.clusters
-    pooled = influences if clusters is None else np.bincount(clusters, influences)
-    return Sample(np.array([score]), pooled / len(actual))
+    return pseudovalues(*problem.metric.scored(actual, predicted), problem.clusters)
 
 
-def _test_score(problem: TableProblem, model: TableModel, test: Rows) -> Sample:
+def _test_score(problem: TableProblem, model: TableModel, test: Rows) -> Array:
     """On the log scale, if that is the target's."""
     steps, (X, y) = model.preprocessing, model.preprocessing.encoded(test)
     predicted = model.result.schema.predict(model.outputs(X))
@@ -75,8 +74,8 @@ def _test_score(problem: TableProblem, model: TableModel, test: Rows) -> Sample:
     return _scored(problem, test[1], steps.predictions(predicted))
 
 
-def _figures(problem: TableProblem, score: Sample) -> list[float]:
-    return [score.mean, *map(float, intervals.score_interval(score, problem.metric, len(score.influences)))]
+def _figures(problem: TableProblem, score: Array) -> list[float]:
+    return list(score_interval(score, problem.metric, len(score)))
 
 
 def _importance(model: TableModel, X: Array, y: Array) -> dict[str, float]:
@@ -100,7 +99,7 @@ def _importance(model: TableModel, X: Array, y: Array) -> dict[str, float]:
     return dict(sorted(rises, key=lambda item: -item[1]))
 
 
-def _baselines(problem: TableProblem, known: Array, test: Rows) -> dict[str, Sample]:
+def _baselines(problem: TableProblem, known: Array, test: Rows) -> dict[str, Array]:
     """From the same rows as the model, and of the target on the same scale."""
     rows, classifies = problem.take(known), problem.metric.is_proportion
     steps = problem.preprocessing(rows)
@@ -129,7 +128,7 @@ def _other_ways(ensembler: Ensembler, design: Design) -> Iterator[Any]:
 
 @np.errstate(all="ignore")
 def _card(
-    problem: TableProblem, scored: Fit, final: Fit, test: Rows, others: dict[str, Sample], **fields: Any
+    problem: TableProblem, scored: Fit, final: Fit, test: Rows, others: dict[str, Array], **fields: Any
 ) -> ModelCard:
     model, steps, schema = scored.model, scored.model.preprocessing, scored.model.result.schema
     X, y = steps.encoded(test)
@@ -140,14 +139,13 @@ def _card(
         if ranks_classes(final.outputs, Y, problem.splitter.clusters(final.rows)):
             fold_auc = auc_test(final.outputs, Y)[0]
     own = steps.predictions(predicted)
-    differences = {name: ours.minus(each) for name, each in others.items()}
     return ModelCard(
         **fields,
         rows=len(final.rows),
         scored_rows=len(scored.rows),
         scores={name: _figures(problem, each) for name, each in ({"model": ours} | others).items()},
         significant={
-            name: bool(abs(gap.mean) > intervals.half_width(gap)) for name, gap in differences.items()
+            name: bool(compare({"model": ours, name: each})[0].better) for name, each in others.items()
         },
         own_units={"model": _figures(problem, _scored(problem, test[1], own))}
         if steps.conventions.log_target

@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core import archive
 from fastgd._core.metrics import R_SQUARED
 from fastgd.problems.base import Problem
-from fastgd.sweeps import saving
 from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.card import ModelCard, deciding_rows
 from fastgd.tabular.model import Preprocessing, TableModel
@@ -49,14 +46,10 @@ class Findings(NamedTuple):
         return {"card": self.card and self.card._asdict(), "table": table}
 
 
-def read(path: Path, model: Any) -> Findings:
-    with archive.reading(path, saving.KIND) as (header, _):
-        # Formats 1 and 2 kept these among the harness's own entries.
-        stored: Mapping[str, Any] = header.get("table") or header["setup"] | header["facts"]
-        card = ModelCard(**header["card"]) if header.get("card") else None
-        return Findings(
-            model, card, **{name: stored[name] for name in Findings._fields[2:] if name in stored}
-        )
+def from_header(header: Mapping[str, Any], model: Any) -> Findings:
+    """The reverse of ``Findings.header``."""
+    card, stored = ModelCard(**header["card"]) if header.get("card") else None, header["table"]
+    return Findings(model, card, **{name: stored[name] for name in Findings._fields[2:] if name in stored})
 
 
 def of_sweep(problem: Problem, sweep: SweepResult, n_jobs: int) -> Findings:

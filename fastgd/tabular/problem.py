@@ -14,7 +14,7 @@ from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
 from fastgd.models.networks import Model, Network
 from fastgd.models.schema import Schema
-from fastgd.problems.fitting import Fitting, Rows, Split
+from fastgd.problems.fitting import Rows, Split
 from fastgd.problems.on_data import FEWEST_ROWS, DataProblem, split_points
 from fastgd.tabular.model import Preprocessing
 from fastgd.tabular.reading.columns import Reading
@@ -68,7 +68,7 @@ class TableProblem(DataProblem):
             **fields, X=X, y=y, classes=classes, notes=tuple(notes),
             cautions=(*cautions, *_cautions(X, y, classes is not None, test)),
             model=Network((32, 16), "tanh", loss), batch_size=32 if rows <= 5000 else 128,
-            epochs=int(np.clip(1_000_000 // rows, 3, 50)), seeds=5 if large else 10, main_size=rows,
+            epochs=int(np.clip(1_000_000 // rows, 3, 50)), main_size=rows,
             sizes=(*(rows // part for part in ((100, 10) if large else (4, 2)) if rows // part >= 60), rows),
         )  # fmt: skip
 
@@ -113,8 +113,13 @@ class TableProblem(DataProblem):
     def clusters(self) -> Array | None:
         return None if self.test or self.splitter.units is None else self.splitter.clusters(self.pools()[2])
 
-    def other_splits(self, size: int, count: int) -> Sequence[Fitting]:
-        return super().other_splits(size, count) if self.splitter.times is None else ()
+    def splits(self, size: int, repeats: int) -> list[tuple[Any, Any]]:
+        return super().splits(size, repeats if self.splitter.times is None else 1)
+
+    def interval_scope(self, shared_splits: bool) -> str:
+        if shared_splits:
+            return super().interval_scope(shared_splits)
+        return "Each repeat splits the same table anew, so the intervals are conditional on this table."
 
     def identity(self) -> Iterator[bytes]:
         yield from super().identity()

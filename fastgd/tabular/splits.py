@@ -8,11 +8,10 @@ import pandas as pd
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd.problems.on_data import split_points
+from fastgd.problems.on_data import FOLDS, split_points
 from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_UNITS, Key
 from fastgd.tabular.reading.names import quote
 
-FOLDS = 5
 AT_RANDOM = "at random"
 _COMMON = 0.1  # a row that makes up this share of the table is a usual case, and not a copy
 _PERIODS = 8  # rows near in time are alike, so an interval counts stretches of them
@@ -66,13 +65,15 @@ class Splitter:
             rows = self._ordered(rows, np.random.default_rng([seed, 0, 1]))
         train, validation = self._cut(rows, round(len(rows) * training / known), before=2, after=1)
         if self.times is not None:
+            if resplit:
+                train, validation = self._cut(train, len(train) - len(validation), before=1, after=1)
             return [train[::-1], validation, test]
         if resplit:  # as in repeated cross-validation, each fifth of an order validates in turn
             repeat, fold = divmod(resplit, FOLDS)
             rows = self._ordered(rows, np.random.default_rng([seed, repeat, 1])) if repeat else rows
             if fold:
                 rows = np.concatenate(self._cut(rows, len(rows) * fold // FOLDS, before=1, after=1)[::-1])
-            # As many rows train, so that runs have the same steps. The rest of their last unit sits out.
+            # As many rows train, so that runs can share vector lanes. The rest of their last unit sits out.
             units = self._units(rows)
             if (later := units > units[len(train) - 1]).any():
                 train, validation = rows[: len(train)], rows[later]
@@ -164,7 +165,7 @@ def choose_splitter(
     if times and not subjects:
         how = (
             f"by time, {times.why}: the latest by {quote(times.name)} are held out. "
-            "No interval can allow for a future that drifts further"
+            "The intervals hold only for these rows, and can't allow for a future that drifts further"
         )
         return Splitter(times.values, times.values, description=how)
     units, how = _copies(X, y), AT_RANDOM

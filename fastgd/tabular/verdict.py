@@ -3,7 +3,10 @@
 import math
 from collections.abc import Iterator
 
+import pandas as pd
+
 from fastgd._core.metrics import Metric
+from fastgd._core.text import sentences
 from fastgd.sweeps import verdict as of_sweep
 from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.tabular.card import ModelCard
@@ -107,19 +110,30 @@ def _too_few(sweep: SweepResult, table: Findings) -> list[str]:
     return []
 
 
+def winner(sweep: SweepResult, table: Findings) -> pd.Series | None:
+    """The leader, unless the verdict names none."""
+    if sweep.leader is None or not sweep.details.facts.get("learnt", True) or table.deciding_rows:
+        return None
+    return sweep.leader
+
+
 def verdict(sweep: SweepResult, table: Findings) -> list[str]:
-    """The verdict on the optimizers, between the lines about a user's rows, if they are a user's."""
+    """At most five lines. For a user's own rows, three of them are about those, and the model."""
     if not table.splitting:
-        return of_sweep.verdict(sweep)
-    if sweep.winner is None:
-        return [*of_sweep.verdict(sweep), *table.cautions]
-    cautions, remarks, card = list(table.cautions), [_split(sweep.setup, table)], table.card
+        return of_sweep.verdict(sweep).lines
+    cautions, card, model = list(table.cautions), table.card, list[str]()
+    # The sweep's own linear model has fewer rows than the final model, so it must not stand beside it.
+    found = of_sweep.verdict(sweep, linear=not (card and "linear" in card.scores))
     if card:
         cautions += _doubts(sweep, card)
-        remarks.append(" ".join(_score(sweep.setup, card)))
+        model += _score(sweep.setup, card)
         if sweep.details.facts["learnt"] and len(card.importance) > 1 and (names := _main_columns(card)):
-            remarks.append(f"The columns that matter most: {quoted(names)}.")
-    if few := _too_few(sweep, table):
-        return [*cautions, *few[:-1], *remarks, few[-1]]
-    # The sweep's own linear model has fewer rows than the final model, so it must not stand beside it.
-    return [*cautions, *of_sweep.verdict(sweep, remarks, linear=not (card and "linear" in card.scores))]
+            model.append(f"The columns that matter most: {quoted(names)}.")
+    if sweep.leader is not None and (few := _too_few(sweep, table)):
+        found = of_sweep.Verdict(sentences(*few))
+    ranking = sentences(found.ending, found.speed, found.changes, found.cautions)
+    return list(
+        filter(
+            None, [found.advice, sentences(*cautions), ranking, _split(sweep.setup, table), sentences(*model)]
+        )
+    )

@@ -1,7 +1,7 @@
 """Many runs on the same data, as a sweep needs them: side by side in the vector lanes, where that pays."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -138,7 +138,7 @@ class Lanes:
         return endings
 
 
-def _packed(runs: list[Run], positions: list[int], width: int) -> Iterator[list[int]]:
+def _packed(runs: Sequence[Run], positions: list[int], width: int) -> Iterator[list[int]]:
     """Groups that fill the lanes: of one seed as far as that goes, since those share their rows."""
     by_seed, left = defaultdict(list), []
     for position in positions:

@@ -1,4 +1,5 @@
 import io
+import re
 import shlex
 import subprocess
 import sys
@@ -37,11 +38,11 @@ def table(tmp_path):
 def test_sweep_through_a_pipe_prints_plain_text_and_writes_its_files(tmp_path):
     command = [sys.executable, "-m", "fastgd", "sweep", *QUICK.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "12 runs: about" in done.stdout and "fastgd.Adam(" in done.stdout
+    assert " runs: about" in done.stdout and "fastgd.Adam(" in done.stdout
     assert "over their NumPy twins" in done.stdout
     assert "\x1b" not in done.stdout and not done.stderr
     folder = tmp_path / "fastgd-results" / "circles"
-    assert len(pd.read_csv(folder / "runs.csv")) == 12
+    assert pd.read_csv(folder / "runs.csv").seed.tolist() == load_sweep(folder).runs.seed.tolist()
     assert pd.read_csv(folder / "summary.csv").lr.tolist() == [0.03]
     assert (folder / "report.html").stat().st_size > 10_000
 
@@ -76,7 +77,8 @@ def test_other_settings_get_a_folder_of_their_own(fastgd):
     assert "line/report.html" in fastgd(command + "1")[1].replace("\\", "/")
     assert "line-2" in fastgd(command + "1e-5")[1]
     again = fastgd(command + "1")[1]
-    assert "2 are stored already" in again and "No winner" in again and "line-" not in again
+    assert re.search(r"About (\S+) runs \(\1 are stored already", again)
+    assert "No winner" in again and "line-" not in again
 
 
 def test_flags_overrule_how_a_table_is_read(fastgd, table, tmp_path):
@@ -94,10 +96,12 @@ def test_flags_overrule_how_a_table_is_read(fastgd, table, tmp_path):
 
 
 def test_flags_of_the_race(fastgd):
-    flags = "--schedules cosine --trials 2 --baseline SGD --target-loss 0.6 --seed 3 --loss cross_entropy"
+    flags = "--steps 30 --schedules constant --trials 2 --baseline SGD --target-loss 0.6 --seed 3"
+    flags += " --loss cross_entropy"
     assert fastgd(f"sweep --optimizers adam,sgd --seeds 1 --sizes 120 {flags} --out run")[0] == 0
     s = load_sweep("run")
-    assert (s.setup.schedules, s.setup.trials, s.setup.baseline, s.setup.seed) == (["cosine"], 2, "sgd", 3)
+    assert (s.setup.steps, s.budget.trials.max(), s.setup.baseline, s.setup.seed) == (30, 2, "sgd", 3)
+    assert set(s.runs.schedule) == {"constant"}
     assert (s.winner.target_loss, s.setup.loss) == (0.6, "cross_entropy")
 
 

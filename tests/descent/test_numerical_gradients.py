@@ -140,4 +140,4 @@ def test_an_ordinary_function_costs_few_evaluations_beyond_the_gradients(f):
 
 def test_a_sweep_of_a_function_from_the_edge_of_its_domain():
     found = fastgd.sweep(x_log_x, x0=1e-6, spread=0, optimizers=["sgd"], learning_rates=[0.03], epochs=300)
-    assert found.runs.loss.max() == approx(-1 / math.e)
+    assert found.runs.loss[found.runs.steps == found.setup.steps].max() == approx(-1 / math.e)

@@ -219,7 +219,7 @@ def test_each_range_has_a_fitting_scale():
         ranges: ClassVar = {**fastgd.AdamW.ranges, "shift": (-1, 2), "every": (1, 50)}
 
     middle = Own(0.1).at(dict.fromkeys(["beta2", "weight_decay", "shift", "every"], 0.5))
-    assert middle.settings() == {"beta2": 0.99, "weight_decay": 0.0316, "shift": 0.5, "every": 7}
+    assert middle.settings() == {"beta2": 0.98, "weight_decay": 0.0316, "shift": 0.5, "every": 7}
     with pytest.raises(ValueError, match="must be one of beta1, beta2; got 'eps'"):
         fastgd.Adam(0.1).at({"eps": 0.5})
     with pytest.raises(ValueError, match="from 0 to 1"):

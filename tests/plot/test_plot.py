@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import with_tables
 from matplotlib.figure import Figure
 
 import fastgd
@@ -46,7 +45,7 @@ def swept(name):
 
 @functools.cache
 def small_suite():
-    return fastgd.suite(["circles", "least-squares"], optimizers=["sgd", "adam"], seeds=2, epochs=5)
+    return fastgd.suite(["circles", "least-squares"], optimizers=["sgd", "adam"], seeds=2, steps=60)
 
 
 def new_axes(**options):
@@ -69,11 +68,20 @@ def lines_of(ax, name, marker=None):
 FIGURES = {
     **{
         name: lambda ax, name=name: getattr(plot, name)(swept("circles"), ax)
-        for name in ("ranking", "by_rate", "by_size", "by_epoch", "loss_curves", "speedups", "confusion")
+        for name in (
+            "frontier",
+            "ranking",
+            "by_rate",
+            "by_size",
+            "by_epoch",
+            "loss_curves",
+            "speedups",
+            "confusion",
+        )
     },
     **{
         name: lambda ax, name=name: getattr(plot, name)(small_suite(), ax)
-        for name in ("scores", "profiles", "grid")
+        for name in ("scores", "profiles", "grid", "standings")
     },
     "race": lambda ax: plot.race(swept("circles"), ax),
     "pairs": lambda ax: plot.pairs(swept("circles"), ax),
@@ -138,7 +146,7 @@ def test_optimizers_that_share_a_panel_never_share_a_colour():
 
 def test_many_optimizers_get_a_titled_panel_each_with_the_baseline_behind():
     sweep = swept("many")
-    for draw in (plot.loss_curves, plot.by_rate, plot.by_size):
+    for draw in (plot.frontier, plot.loss_curves, plot.by_rate, plot.by_size):
         small = draw(sweep, new_axes()).child_axes
         assert [panel.get_title() for panel in small] == sweep.setup.optimizers
         assert len({(panel.get_xlim(), panel.get_ylim()) for panel in small}) == 1
@@ -178,23 +186,35 @@ def test_the_race_shows_ratios_soonest_first_and_says_why_one_has_none():
     sweep = swept("many")
     ranking = sweep.ranking.set_index("optimizer").loc[["sgd", "momentum", "adam"]].reset_index()
     ranking = ranking.assign(
-        speedup=[0.2, 2, 1], speedup_low=[0.1, 1.5, 1], speedup_high=[0.3, 3, 1], reached=[0, 0.8, 1],
-        seconds_speedup=[0.2, np.nan, 1], compiled=[True, False, True],
+        speedup=[0.2, 2, 1], speedup_low=[0, 1.5, 1], speedup_high=[0.3, 3, 1],
+        steps_to_target=[np.inf, 5, 10], seconds_speedup=[np.nan, np.nan, 1], compiled=[True, False, True],
     )  # fmt: skip
     sweep = dataclasses.replace(sweep, summary=ranking)
     ax = plot.race(sweep, new_axes())
     assert [label.get_text() for label in ax.get_yticklabels()] == ["momentum", "adam", "sgd"]
-    (bar,) = lines_of(ax, "momentum")
-    assert (bar.get_xdata().tolist(), bar.get_markerfacecolor()) == ([1.5, 2, 3], "white")
-    assert [text.get_text() for text in ax.texts] == ["never gets there"]
-    assert "not comparable" in plot.race(sweep, new_axes(), by="time").texts[-1].get_text()
+    (bar,), (bound,) = lines_of(ax, "momentum"), lines_of(ax, "sgd")
+    assert bar.get_xdata().tolist() == [1.5, 2, 3] and bar.get_markerfacecolor() != "white"
+    assert bound.get_xdata().tolist()[1:] == [0.2, 0.3] and bound.get_markerfacecolor() == "white"
+    notes = [text.get_text() for text in plot.race(sweep, new_axes(), by="time").texts]
+    assert notes == ["never gets there", "not comparable"]
+
+
+def test_the_frontier_shows_each_length_and_the_target():
+    sweep = swept("circles")
+    rows = sweep.frontier.query("optimizer == 'adam' and size == 400")
+    ax = plot.frontier(sweep, new_axes())
+    np.testing.assert_allclose(lines_of(ax, "adam")[0].get_xydata(), rows[["steps", "val_loss"]])
+    assert ax.lines[-1].get_ydata()[0] == sweep.ranking.target_loss.iloc[0]
+    pace = sweep.ranking.set_index("optimizer").seconds_per_step["adam"]
+    (timed,) = lines_of(plot.frontier(sweep, new_axes(), by="time"), "adam")
+    np.testing.assert_allclose(timed.get_xdata(), 1000 * pace * rows.steps)
 
 
 @pytest.mark.parametrize("measure", ["steps", "loss"])
 def test_each_cell_of_the_grid_of_pairs_is_its_row_beside_its_column(measure):
     sweep = swept("many")
     outcomes = np.resize(["a", "b", "same", "unresolved", "a"], len(sweep.pairs))
-    sweep = with_tables(sweep, pairs=sweep.pairs.assign(outcome=outcomes))
+    sweep = dataclasses.replace(sweep, pairs=sweep.pairs.assign(outcome=outcomes))
     ax = plot.pairs(sweep, new_axes(), measure=measure)
     names = [label.get_text() for label in ax.get_yticklabels()]
     cells = [
@@ -210,7 +230,7 @@ def test_rates_show_one_schedules_means_the_choice_and_divergence(schedule):
     sweep = swept("circles")
     ax = plot.by_rate(sweep, new_axes(), schedule=schedule)
     runs = sweep.runs.query(
-        "optimizer == 'adam' and size == 400 and stage == 'tune' and schedule == @schedule"
+        "optimizer == 'adam' and size == 400 and stage == 'scan' and schedule == @schedule"
     )
     means = runs.groupby("lr").val_score.agg(lambda scores: scores.mean(skipna=False))
     np.testing.assert_allclose(lines_of(ax, "adam")[0].get_xydata(), means.reset_index())
@@ -249,7 +269,7 @@ def test_loss_curves_are_medians_and_an_overshoot_does_not_flatten_them(setting)
     spiked = sweep.curves.assign(
         val_loss=sweep.curves.val_loss.mask(sweep.curves.step == curves.step.iloc[3], 1e300)
     )
-    assert plot.loss_curves(with_tables(sweep, curves=spiked), new_axes()).get_ylim()[1] < 5
+    assert plot.loss_curves(dataclasses.replace(sweep, curves=spiked), new_axes()).get_ylim()[1] < 5
 
 
 def test_the_critical_rate_is_marked():
@@ -309,7 +329,6 @@ def test_any_name_is_drawn_as_text_without_a_warning():
         (lambda ax: plot.ranking(swept("circles"), ax, size=7), r"size must be one of \[200, 400\]"),
         (lambda ax: plot.loss_curves(swept("line"), ax, by="epoch"), "by must be"),
         (lambda ax: plot.by_epoch(swept("line"), ax, metric="accuracy"), "metric must be"),
-        (lambda ax: plot.by_budget(swept("line"), ax), "needs a sweep with trials"),
         (lambda ax: plot.by_rate(swept("line"), ax, schedule="own"), "ran with the schedule 'own'"),
         (lambda ax: plot.by_size(swept("wave"), ax), "a function has no rows"),
         (lambda ax: plot.confusion(swept("line"), ax), "needs a sweep of a classification"),

@@ -25,7 +25,9 @@ def rows():
 @pytest.mark.parametrize("name", DESCRIPTIONS)
 def test_the_snippet_repeats_the_winner(name, capsys):
     # At a higher rate the deep network is chaotic: even NumPy's two precisions end 1% apart.
-    s = fastgd.sweep(name, epochs=3, seed=2, **QUICK | {"learning_rates": [0.003]})
+    # So is any with betas that tuning has made small.
+    calm = {"optimizers": [fastgd.Adam(1, beta1=0.91, beta2=0.998)], "learning_rates": [0.003]}
+    s = fastgd.sweep(name, epochs=3, seed=2, **QUICK | calm)
     scope = {}
     exec(s.setup.snippet, scope)
     first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]
@@ -47,7 +49,7 @@ def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(row
     error = np.sqrt(np.mean((s.model.predict(X) - y) ** 2))
     assert error < 0.15 * y.std()
     test_rows = np.random.default_rng(0).permutation(200)[140:]
-    scores = s.runs.query("stage == 'test' and size == 200").test_score
+    scores = s.runs.query("stage == 'test' and size == 200 and steps == @s.setup.steps").test_score
     assert scores.iloc[0] == pytest.approx(
         r2_score(y[test_rows], TableModel(s.details.model, split.preprocessing).predict(X[test_rows])),
         abs=2e-3,
@@ -59,7 +61,7 @@ def test_a_linear_model_wins_where_the_truth_is_linear():
     X = np.random.default_rng(0).normal(size=(400, 20))
     s = fastgd.sweep(X, X.sum(axis=1), **QUICK | {"seeds": 10})
     assert s.details.linear.standing.iloc[-1] == "better"
-    assert "use the linear model" in " ".join(verdict(s))
+    assert "use the linear model" in " ".join(verdict(s).lines)
     assert "The model to keep is a linear model" in " ".join(s.verdict)
 
 
@@ -177,7 +179,8 @@ def test_own_function():
         (["circles"], {"loss": "mse"}, "needs 'binary_cross_entropy'"),
         (["diabetes"], {"loss": "l3"}, "loss must be one of"),
         (["circles"], {"seeds": 0}, "seeds"),
-        (["circles"], {"seeds": 10**9}, "the limit is 2,000,000"),
+        (["circles"], {"trials": 10**9}, "the limit is 5,000,000"),
+        ((), {"seeds": 10**9}, "seeds must be a whole number from 1 to 100,000"),
         (["circles"], {"sizes": [10**12]}, "sizes"),
         (["circles"], {"hidden": [10**5, 10**5]}, "parameters; the limit"),
         (["circles"], {"batch_size": 0}, "batch_size"),

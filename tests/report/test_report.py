@@ -18,10 +18,9 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import with_tables
 
 import fastgd
-from fastgd import plot, report
+from fastgd import plot
 from fastgd.api.problems import DESCRIPTIONS
 from fastgd.plot._light import LightAxes
 from fastgd.report import tables
@@ -29,7 +28,7 @@ from fastgd.report.svg import chart
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{a$", "_under", "猫と犬", "wide " * 60, '"><img src=x>']
 SVG = "{http://www.w3.org/2000/svg}"
-SMALL = {"optimizers": ["sgd", "momentum"], "seeds": 2, "epochs": 3}
+SMALL = {"optimizers": ["sgd", "momentum"], "seeds": 2, "epochs": 3, "trials": 16}
 X = np.random.default_rng(0).normal(size=(120, 2))
 
 
@@ -58,7 +57,10 @@ def page_of(sweep, tmp_path):
 
 @functools.cache
 def built_in(name):
-    return fastgd.sweep(name, sizes=[200, 400] if name in ("circles", "least-squares") else None, **SMALL)
+    sizes = [200, 400] if name in ("circles", "least-squares") else None
+    return fastgd.sweep(
+        name, sizes=sizes, **SMALL | ({"epochs": 130, "seeds": 4} if name == "circles" else {})
+    )
 
 
 @functools.cache
@@ -106,8 +108,9 @@ def test_the_verdict_comes_first_and_the_contents_lead_to_every_section():
         *sweep.verdict,
         "import fastgd",
         "Contents",
-        "The race, by steps",
-        "The test loss",
+        "Loss against steps",
+        "Speedup in steps",
+        "The test accuracy",
         "One rate for all",
     ]
     places = [page.text.index(part) for part in [*parts, "dataset size", "Decision boundaries", "Numba"]]
@@ -128,12 +131,12 @@ def test_each_figure_can_be_saved_as_a_vector_file_with_the_same_text():
         assert [text.text for text in root.iter(f"{SVG}text")] == Page(inline).parts
 
 
-def test_a_format_1_sweep_draws_its_report_and_claims_no_race(tmp_path):
+def test_an_old_sweep_draws_its_report_and_claims_no_new_method(tmp_path):
     sweep = fastgd.load_sweep(Path(__file__).parents[1] / "format_1")
     page = page_of(sweep, tmp_path)
-    assert sweep.setup.metric.text(sweep.winner.test_score) in page.text
-    assert len(page.figures) >= 5
-    assert not re.search(r"soonest|[Cc]ollapsed|cosine|\bnan\b", page.text)
+    assert sweep.setup.metric.text(sweep.leader.test_score) in page.text
+    assert len(page.figures) >= 5 and "An earlier method" in page.text
+    assert not re.search(r"repeats|cosine|\bnan\b", page.text)
     assert sweep.verdict[0] in Page(sweep._repr_html_()).text
 
 
@@ -148,15 +151,16 @@ def changed(sweep, **columns):
     return dataclasses.replace(sweep, summary=sweep.ranking.assign(**columns))
 
 
-def test_the_race_table_gives_ratios_and_no_time_for_a_rule_on_numpy():
+def test_the_race_table_gives_ratios_bounds_and_no_time_for_a_rule_on_numpy():
     sweep = changed(
-        built_in("wave"), quick_lr=[0.3, 1], quick_schedule="cosine", reached=[1, 0.75],
-        steps_to_target=[1200, 1500], seconds_to_target=[0.00234, 5], speedup=[1.25, 1], speedup_low=[1.2, 1],
-        speedup_high=[1.4, 1], seconds_speedup=np.nan, compiled=[True, False],
+        built_in("wave"), reached=[1, 0.25], steps_to_target=[1200, np.inf],
+        seconds_to_target=[0.00234, np.inf],
+        speedup=[1.25, 0.25], speedup_low=[1.2, 0], speedup_high=[1.4, 0.25], seconds_speedup=np.nan,
+        compiled=[True, False], flat=False,
     )  # fmt: skip
     first, second = (list(row.cells.values()) for row in tables.race(sweep).rows)
-    assert first == ["0.3", "cosine", "100%", "1,200", "1.25× (1.20 to 1.40)", "2.3 ms", "–"]
-    assert second == ["1", "cosine", "75%", "1,500", "1.00×", "not comparable", "–"]
+    assert first == ["1,200", "1.25× (1.20 to 1.40)", "2.3 ms", "–", "100%"]
+    assert second == ["never", "under 0.25×", "not comparable", "–", "25%"]
 
 
 def test_the_ranking_ends_with_the_linear_and_constant_baselines():
@@ -218,14 +222,13 @@ def test_light_axes_put_their_labels_where_matplotlibs_own_would():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("circles", "fresh seeds and the choice of the 120 test rows"),
-        ("wave", "only the variation between"),
-        ("least-squares", "only the choice of the 120 test rows"),
-        ("line", "no intervals"),
+        ("circles", "rows of its own"),
+        ("diabetes", "conditional on this table"),
+        ("wave", "the search and the seeds"),
     ],
 )
 def test_it_says_what_the_intervals_cover(name, words):
-    assert words in report.method.reading(built_in(name))["Intervals"]
+    assert words in built_in_page(name).text
 
 
 def test_users_text_stays_text(tmp_path):
@@ -262,34 +265,34 @@ class Uncompilable(fastgd.Optimizer):
 AWKWARD = {
     "no winner": (["line"], {"learning_rates": [10, 100], "epochs": 50}, "No winner"),
     "no winning network": (["diabetes"], {"learning_rates": [1e6]}, "runs diverged at every rate"),
-    "one loser": (["line"], {"learning_rates": [1], "optimizers": ["sgd", "adam"]}, "are left out"),
+    "one loser": (["line"], {"learning_rates": [1], "optimizers": ["sgd", "adam"]}, "diverged at every rate"),
     "one of everything": (
         ["circles"],
         {"optimizers": "sgd", "learning_rates": 0.1, "sizes": 100, "seeds": 1, "epochs": 1},
-        "You gave the grid",
+        "You gave one rate",
     ),
     "all optimizers": (
         ["circles"],
         {"optimizers": "all", "sizes": 100, "learning_rates": [0.01, 1e4]},
         "lion",
     ),
-    "trials": (["diabetes"], {"trials": 4, "sizes": 442}, "Score against tuning budget"),
+    "trials": (["diabetes"], {"trials": 4, "sizes": 442}, "Loss against tuning budget"),
     "an own schedule": (
         ["circles"],
         {"optimizers": ["sgd", fastgd.Adam(fastgd.ExponentialDecay(1, 0.99))], "sizes": 100},
-        "with its own schedule",
+        "own",
     ),
     "a target out of reach": (["circles"], {"sizes": 100, "target_loss": 1e-9}, "never"),
     "a rule on NumPy": (["circles"], {"optimizers": ["adam", Uncompilable], "sizes": 100}, "not comparable"),
     "one variable": ([lambda x: (x - 1) ** 2], {"x0": 3.0, "epochs": 200}, "The tangent"),
-    "already at the minimum": ([lambda x: x * x], {"x0": 0.0}, "no intervals"),
+    "already at the minimum": ([lambda x: x * x], {"x0": 0.0}, "The tangent"),
     "a vector of one": ([bowl], {"x0": [3.0], "spread": 1}, "The tangent"),
     "two variables": ([bowl], {"x0": [3.0, 0.0]}, "Contours and paths"),
     "many variables": ([bowl], {"x0": np.ones(30), "spread": 1}, "fresh starts"),
     "no minimum": (
         [lambda x: -(x**2)],
         {"x0": 1.0, "spread": 0.5, "epochs": 100, "learning_rates": [0.01, 1]},
-        "reach the target",
+        "the lowest minimum found",
     ),
     "many targets": ([X, X @ np.arange(12.0).reshape(2, 6)], {"sizes": 120}, "output 4 of 6"),
     "many labels a row": ([X, (X > 0).astype(int)], {"sizes": 120}, "accuracy by epoch"),
@@ -307,7 +310,7 @@ def test_awkward_sweeps(case, tmp_path):
     sweep = fastgd.sweep(*problem, **SMALL | options)
     page = page_of(sweep, tmp_path)
     assert words in page.text
-    assert len(page.figures) >= (2 if sweep.winner is None else 5)
+    assert len(page.figures) >= (2 if sweep.leader is None else 5)
     assert not re.search(r"\b(nan|inf)\b", page.text)
     assert len(page.source) < 4_000_000
     assert sweep.verdict[0] in Page(sweep._repr_html_()).text
@@ -315,7 +318,7 @@ def test_awkward_sweeps(case, tmp_path):
 
 def test_the_size_of_the_report_does_not_grow_with_the_runs(tmp_path):
     sweep = built_in("rosenbrock")
-    many = with_tables(sweep, runs=sweep.runs.sample(100_000, replace=True, random_state=0))
+    many = dataclasses.replace(sweep, runs=sweep.runs.sample(100_000, replace=True, random_state=0))
     page = page_of(many, tmp_path)
     assert "100,000 in all" in page.text
     assert len(page.source) < 1.1 * len(page_of(sweep, tmp_path).source)
@@ -393,6 +396,6 @@ def test_it_prints_every_table_in_the_wide_layout(tmp_path):
     printed = subprocess.check_output(
         ["pdftotext", "-layout", tmp_path / "report.pdf", "-"], encoding="utf-8"
     )
-    assert re.search("The race, by steps +The race, by time", printed)
+    assert re.search("Loss against steps +Loss against time", printed)
     assert len(re.findall("112 training rows +224 training rows", printed)) == 2
     assert "Save as" not in printed

@@ -14,7 +14,13 @@ distributed = pytest.importorskip("distributed")
 # A killed worker leaves sockets for the garbage collector.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::ResourceWarning")]
 
-OPTIONS = {"optimizers": ["sgd", "adam"], "learning_rates": [0.01, 0.1], "sizes": [500, 2000], "seeds": 100}
+OPTIONS = {
+    "optimizers": ["sgd", "adam"],
+    "learning_rates": [0.01, 0.1],
+    "sizes": [500, 2000],
+    "seeds": 4,
+    "steps": 200,
+}
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +72,9 @@ def test_killed_workers_lose_no_runs(victims, client, on_threads, monkeypatch):
 
 
 def test_scheduler_flag(client, tmp_path):
-    command = f"sweep wave --optimizers sgd --lr 0.1 --seeds 5 --scheduler {client.scheduler.address} --out"
+    command = f"sweep wave --optimizers sgd --lr 0.1 --seeds 2 --scheduler {client.scheduler.address} --out"
     assert cli.run([*command.split(), str(tmp_path)]) == 0
     assert sum(tasks_done(client).values()) > 0
-    local = fastgd.sweep("wave", optimizers=["sgd"], learning_rates=[0.1], seeds=5)
+    local = fastgd.sweep("wave", optimizers=["sgd"], learning_rates=[0.1], seeds=2)
     remote = pd.read_csv(tmp_path / "runs.csv", dtype=str)
     assert list(map(float, remote.val_loss)) == local.runs.val_loss.tolist()

@@ -13,16 +13,11 @@ import pytest
 
 import fastgd
 from fastgd.sweeps import folder, plan, runner, saving, store
+from fastgd.sweeps.results import TABLES
 
-QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2, "sizes": [100]}
-LONG = {
-    "optimizers": ["sgd", "adam"],
-    "learning_rates": [0.01, 0.1],
-    "seeds": 60,
-    "epochs": 200,
-    "sizes": [2000],
-}
-COMMAND = "sweep --optimizers sgd,adam --lr 0.01,0.1 --seeds 60 --epochs 200 --sizes 2000 --out"
+QUICK = {"optimizers": ["sgd"], "learning_rates": [0.1], "seeds": 2, "epochs": 2, "sizes": [100], "trials": 4}
+LONG = {"optimizers": ["sgd", "adam"], "learning_rates": [0.01, 0.1], "steps": 3000, "sizes": [2000]}
+COMMAND = "sweep --optimizers sgd,adam --lr 0.01,0.1 --steps 3000 --sizes 2000 --out"
 # A process that a shell starts in the background inherits an ignored SIGINT.
 HEARS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
@@ -31,11 +26,10 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals a
 def stored(folder):
     if not (folder / "runs.sqlite").exists():
         return 0
-    with contextlib.closing(sqlite3.connect(folder / "runs.sqlite")) as database:
-        try:
-            return database.execute("SELECT count(*) FROM runs").fetchone()[0]
-        except sqlite3.OperationalError:
-            return 0
+    try:
+        return len(store.RunStore(folder / "runs.sqlite").read(["sgd", "adam"]))
+    except store.Damaged:  # it has no tables yet
+        return 0
 
 
 def start(folder, prelude=""):
@@ -77,7 +71,7 @@ def test_a_stopped_sweep_goes_on(name, tmp_path, unbroken, monkeypatch):
 @posix_only
 def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch):
     with start(
-        tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
+        tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))"
     ) as process:
         error = process.communicate()[1]
     assert process.returncode == 1 and error.count("\n") == 1 and "the same command goes on" in error
@@ -88,22 +82,23 @@ def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch):
 @posix_only
 def test_ctrl_c_in_python_stops_the_threads():
     code = """
-import os, signal, threading, time, fastgd
+import os, signal, threading, time, fastgd, fastgd.sweeps.study
 from fastgd.problems.fitting import Fitting
 run_many, begun, ended = Fitting.run_many, [], []
-def interrupted(self, runs, stage, epochs=None):
-    if epochs:
-        return run_many(self, runs, stage, epochs)
+def interrupted(runs, steps, in_detail=False):
+    if steps < 10**6:
+        return run_many(runs, steps, in_detail)
     begun.append(1)
     if len(begun) == 2:
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
-        run_many(self, runs, stage)
+        run_many(runs, steps, in_detail)
     finally:
         ended.append(1)
-Fitting.run_many = interrupted
+Fitting.run_many = staticmethod(interrupted)
+fastgd.sweeps.study.ladder = lambda longest: [longest]
 try:
-    fastgd.sweep(optimizers=["sgd"], learning_rates=[0.1], sizes=[200000], seeds=2, epochs=10**6, n_jobs=2)
+    fastgd.sweep(optimizers=["sgd"], learning_rates=[0.1], sizes=[2000], seeds=2, steps=10**9, n_jobs=2)
 except KeyboardInterrupt:
     while len(ended) < 2:
         time.sleep(0.01)
@@ -131,6 +126,7 @@ def test_runs_of_another_method_are_not_reused_and_still_open(tmp_path, monkeypa
         {"hidden": [3]},
         {"seeds": 3},
         {"seed": 1},
+        {"trials": 5},
         {"schedules": "constant"},
         {"target_loss": 0.5},
         {"optimizers": [fastgd.SGD(1, clip_norm=1)]},
@@ -172,10 +168,10 @@ def test_an_edited_rule_is_another_optimizer(tmp_path):
 
 
 def test_bad_settings_with_overwrite_lose_nothing(tmp_path):
-    fastgd.sweep(**QUICK, out=tmp_path)
+    first = fastgd.sweep(**QUICK, out=tmp_path)
     with pytest.raises(ValueError, match="the limit"):
         fastgd.sweep(**QUICK, hidden=[10**5, 10**5], out=tmp_path, overwrite=True)
-    assert stored(tmp_path) == 14
+    assert stored(tmp_path) == len(first.runs)
 
 
 def test_an_edited_schedule_is_another_optimizer(tmp_path):
@@ -195,7 +191,7 @@ def test_an_edited_schedule_is_another_optimizer(tmp_path):
 
 
 @pytest.mark.parametrize("edited_rate", range(1, 31, 7))
-def test_an_edit_that_shows_at_one_rate_in_the_last_step_at_one_size_is_caught(edited_rate, tmp_path):
+def test_an_edit_that_shows_at_one_rate_in_the_last_step_is_caught(edited_rate, tmp_path):
     last_factor = 1.0
 
     @dataclass(frozen=True)
@@ -204,7 +200,7 @@ def test_an_edit_that_shows_at_one_rate_in_the_last_step_at_one_size_is_caught(e
             return np.where((taken == 5) & (self.lr == edited_rate / 100), last_factor, 1)
 
     options = {"optimizers": [fastgd.SGD(Late(1))], "learning_rates": np.arange(1, 31) / 100, "seeds": 1}
-    options |= {"sizes": [100, 500], "epochs": 2}  # of 2 steps, and of 6
+    options |= {"sizes": [100, 500], "steps": 6}
     for _ in range(2):
         fastgd.sweep(**options, out=tmp_path)
     last_factor = 0.5
@@ -213,7 +209,7 @@ def test_an_edit_that_shows_at_one_rate_in_the_last_step_at_one_size_is_caught(e
 
 
 def test_runs_on_several_splits_replay(tmp_path):
-    options = {"learning_rates": [0.1], "sizes": [200], "seeds": 20, "epochs": 2}
+    options = {"learning_rates": [0.1], "sizes": [200], "seeds": 4, "epochs": 2}
 
     @dataclass(frozen=True)
     class Flat(fastgd.Schedule):
@@ -245,6 +241,7 @@ class Bowl:
 )
 def test_an_edited_function_is_another_however_it_is_wrapped(wrapped, tmp_path):
     options = {"x0": 1.0, "optimizers": ["sgd"], "learning_rates": [0.1], "epochs": 60, "backend": "numpy"}
+    options |= {"seeds": 1, "schedules": "constant"}
     for _ in range(2):
         fastgd.sweep(wrapped(1), **options, out=tmp_path)
     with pytest.raises(ValueError, match="other data or settings"):
@@ -277,13 +274,13 @@ def test_a_users_own_files_are_safe(name, overwrite, beside_a_sweep, tmp_path):
 
 
 def test_the_input_is_safe_even_if_a_sweep_wrote_it(tmp_path):
-    fastgd.sweep(**QUICK | {"seeds": 20}, out=tmp_path)
+    fastgd.sweep(**QUICK, out=tmp_path)
     before = (tmp_path / "runs.csv").read_bytes()
     with pytest.raises(ValueError, match="replace the input"):
         fastgd.sweep(
             tmp_path / "runs.csv",
             "loss",
-            drop=["steps_to_target"],
+            drop=["test_loss", "test_score"],
             **QUICK | {"sizes": None},
             out=tmp_path,
             overwrite=True,
@@ -325,8 +322,8 @@ def test_a_second_sweep_in_the_folder_is_refused(moment, change, tmp_path, monke
         original(*arguments)
 
     monkeypatch.setattr(*moment, intrude)
-    fastgd.sweep(**QUICK, out=tmp_path)
-    assert refused and fastgd.load_sweep(tmp_path).setup.epochs == 2 and stored(tmp_path) == 14
+    first = fastgd.sweep(**QUICK, out=tmp_path)
+    assert refused and fastgd.load_sweep(tmp_path).setup.epochs == 2 and stored(tmp_path) == len(first.runs)
 
 
 @pytest.mark.slow
@@ -378,10 +375,10 @@ def test_a_killed_writes_draft_is_removed(tmp_path):
 
 @pytest.mark.parametrize("trials", [None, 3])
 def test_a_stored_sweep_opens_as_it_was(trials, tmp_path):
-    s = fastgd.sweep(**QUICK | {"optimizers": ["sgd", "adam"]}, trials=trials, out=tmp_path)
+    s = fastgd.sweep(**QUICK | {"optimizers": ["sgd", "adam"], "trials": trials}, out=tmp_path)
     loaded = fastgd.load_sweep(tmp_path)
     assert (loaded.setup, loaded.tuned, loaded.verdict) == (s.setup, s.tuned, s.verdict)
-    for name in ("runs", "summary", "pairs", "curves", "budget"):
+    for name in TABLES:
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(s, name), check_dtype=False)
 
 

@@ -2,8 +2,6 @@
 
 import math
 import re
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +13,16 @@ import fastgd
 from fastgd.api.problems import DEFAULT_SUITE, named_problems
 from fastgd.cli import run
 from fastgd.problems.fitting import Fitting
-from fastgd.sweeps import findings, twins
+from fastgd.sweeps import twins
 from fastgd.sweeps.naming import named_optimizers
+from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.suites import ranking
 from fastgd.sweeps.suites.latex import escaped
 from fastgd.sweeps.suites.plan import subfolders
 from fastgd.sweeps.suites.results import grid_of
 
 PROBLEMS = ["circles", "least-squares", "robot-arm"]
-QUICK = {"learning_rates": [0.01, 0.1, 0.3], "seeds": 3, "epochs": 20}
+QUICK = {"learning_rates": [0.01, 0.1, 0.3], "seeds": 3, "steps": 200, "trials": 8}
 FLAGS = ["--lr", "0.01,0.1", "--seeds", "2", "--epochs", "5"]
 RULE = """
 from dataclasses import dataclass
@@ -50,25 +49,34 @@ def planted():
         "nesterov": "nesterov",
         "handicapped": fastgd.SGD(1, clip_norm=1e-3),
     }
-    return fastgd.suite(PROBLEMS, optimizers=optimizers, **QUICK)
+    return fastgd.suite(PROBLEMS, optimizers=optimizers, **QUICK | {"seeds": 5})
 
 
 def grid(**steps):
-    rest = {"tuning": "tuned", "speedup": 1.0, "seconds_speedup": 1.0, "outcome": "draw"}
+    """The first is the baseline."""
+    rest = {
+        "tuning": "tuned",
+        "outcome": "draw",
+        "loss_outcome": "draw",
+        "flat": False,
+        "seconds_speedup": 1.0,
+    }
     return grid_of([
         rest | {"optimizer": name, "problem": problem, "steps": float(count)}
+        | {"loss_ratio": min(count, 99) / min(base, 99), "speedup": min(base, 99) / min(count, 99)}
         for name, counts in steps.items()
-        for problem, count in enumerate(counts)
+        for problem, (count, base) in enumerate(zip(counts, next(iter(steps.values())), strict=True))
     ])  # fmt: skip
 
 
 def stored_runs(folder):
-    with closing(sqlite3.connect(Path(folder, "runs.sqlite"))) as database:
-        return set(database.execute("SELECT optimizer, stage, setting, seed, outcome FROM runs"))
+    return set(RunStore(Path(folder, "runs.sqlite")).read(["adam", "sgd", "mine"]))
 
 
 def test_the_score_is_the_mean_height_of_the_profile():
-    found = ranking.rank(grid(b=[20, 50, 10, math.inf], a=[10, 10, math.inf, math.inf]))
+    found = ranking.rank(grid(b=[20, 50, 10, math.inf], a=[10, 10, math.inf, math.inf])).sort_values(
+        "optimizer"
+    )
     taus = np.linspace(1, 4, 30_001)[:, None]
     profiles = [np.array(ratios) <= taus for ratios in ([1, 1, np.inf, np.inf], [2, 5, 1, np.inf])]
     assert found.optimizer.tolist() == ["a", "b"]
@@ -89,39 +97,66 @@ def test_the_interval_covers_the_mean_over_many_problems():
 
 
 def test_it_takes_many_problems_to_tell_two_apart():
-    assert ranking.compare(grid(a=[10] * 2, b=[20] * 2)).outcome.tolist() == ["unresolved"]
-    assert ranking.compare(grid(a=[10] * 12, b=[20] * 12)).outcome.tolist() == ["a"]
-    assert ranking.compare(grid(a=[20] * 12, b=[10] * 12)).outcome.tolist() == ["b"]
+    assert ranking.pairs(grid(a=[10] * 2, b=[12, 30])).outcome.tolist() == ["unresolved"] * 2
+    assert ranking.pairs(grid(a=[10] * 12, b=[12, 30] * 6)).outcome.tolist() == ["a"] * 2
+    assert ranking.pairs(grid(a=[12, 30] * 6, b=[10] * 12)).outcome.tolist() == ["b"] * 2
     assert ranking.rank(grid(a=[10]))[["low", "high"]].to_numpy().tolist() == [[0, 1]]
 
 
+def test_both_rankings_are_geometric_means_and_a_flat_problem_ranks_only_the_loss():
+    cells = grid(a=[10, 10, 10], b=[5, 10, 80])
+    b = ranking.rank(cells.assign(flat=cells.problem == 2)).iloc[0]
+    assert (b.optimizer, b.speedup, b.loss_ratio) == ("b", pytest.approx(2**0.5), pytest.approx(4 ** (1 / 3)))
+    assert b.speedup_low < 1 < b.speedup < b.speedup_high and b.loss_ratio_low < 1 < b.loss_ratio_high
+    assert (b.draws, b.loss_draws) == (2, 3)
+
+
+def test_a_suite_of_flat_problems_ranks_by_loss_alone():
+    u = fastgd.suite(["diabetes"], optimizers=["sgd", "adam"], seeds=3, trials=16)
+    assert u.flat_problems == ["diabetes"] and u.ranking.speedup.isna().all() and u.figures() == []
+    assert u.verdict[0] == f"Use {u.loss_ranking.optimizer[0]}." and "Left out" in u.verdict[-1]
+    assert not re.search(r"\bnan\b", u.report().read_text(encoding="utf-8").partition("<svg")[0] + repr(u))
+
+
 def test_a_handicap_comes_last_and_look_alikes_draw(planted):
-    for table in planted.rankings.values():
-        rows = table.set_index("optimizer")
-        assert rows.index[-1] == "handicapped"
-        assert rows.draws["twin"] == len(PROBLEMS)
-        assert rows.score["twin"] == pytest.approx(rows.score["adam"], abs=0.02)
+    assert [table.optimizer.iloc[-1] for table in planted.rankings.values()] == ["handicapped"] * 2
+    rows = planted.ranking.set_index("optimizer")
+    assert rows.draws["twin"] == len(PROBLEMS)
+    assert rows.score["twin"] == pytest.approx(rows.score["adam"], abs=0.02)
+    assert not {planted.standing("twin", "adam", each) for each in planted.rankings} & {"better", "worse"}
     assert planted.ranking.losses.iloc[-1] == len(PROBLEMS)
 
 
 def test_each_sweep_is_the_one_that_runs_alone(planted):
-    alone = fastgd.sweep("circles", optimizers=["adam", "nesterov"], sizes=[2000], **QUICK)
+    alone = fastgd.sweep("circles", optimizers=["adam", "nesterov"], sizes=[2000], **QUICK | {"seeds": 5})
     cells = planted.cells("tuned").set_index(["problem", "optimizer"])
     for row in alone.race.itertuples():
         cell = cells.loc["circles", row.optimizer]
-        assert (cell.lr, cell.steps, cell.speedup) == (row.quick_lr, row.steps_to_target, row.speedup)
+        assert (cell.lr, cell.steps) == (row.quick_lr, row.steps_to_target)
+        assert cell.speedup == pytest.approx(row.speedup)
     assert list(planted.sweeps) == PROBLEMS
 
 
-def test_the_shared_setting_scores_best_in_all_the_tuning_runs(planted):
-    totals = 0
-    for sweep in planted.sweeps.values():
-        runs = sweep.runs.query("stage == 'tune' and optimizer == 'adam'").set_index(["lr", "schedule"])
-        steps = runs.steps_to_target
-        earned = ((4 - steps / steps.groupby(["lr", "schedule"]).median().min()) / 3).clip(0, 1)
-        totals += earned.groupby(["lr", "schedule"]).mean()
-    cells = planted.cells("shared").query("optimizer == 'adam'")
-    assert set(zip(cells.lr, cells.schedule, strict=True)) == {totals.idxmax()}
+def test_wins_and_losses_are_the_sweeps_own_calls(planted):
+    words = {"better": "win", "worse": "loss"}
+    for cell in planted.cells("tuned").itertuples():
+        calls = [
+            planted.sweeps[cell.problem].standing(each, cell.optimizer, "adam") for each in ("steps", "loss")
+        ]
+        assert [cell.outcome, cell.loss_outcome] == [words.get(call, "draw") for call in calls]
+
+
+def test_the_shared_setting_is_one_of_the_quick_ones_and_the_same_everywhere(planted):
+    tuned, shared = (
+        {
+            tuple(row)
+            for row in planted.cells(each)
+            .query("optimizer == 'adam'")[["lr", "warmup", "settings"]]
+            .to_numpy()
+        }
+        for each in ("tuned", "shared")
+    )
+    assert len(shared) == 1 and shared < tuned
 
 
 def test_figures_show_the_rankings_numbers(planted):
@@ -147,20 +182,19 @@ def test_one_that_always_diverges_misses_and_is_named():
 
 
 def test_a_stored_suite_runs_only_a_new_rule_and_pays_for_no_extras(monkeypatch):
-    for module, name in ((findings, "_details"), (twins, "speedups")):
-        monkeypatch.setattr(module, name, lambda *_: pytest.fail("a suite has no use for this"))
+    monkeypatch.setattr(twins, "speedups", lambda *_: pytest.fail("a suite has no use for this"))
     Path("my.py").write_text(RULE)
     first = fastgd.suite(PROBLEMS[:2], optimizers=["adam", "sgd"], out="s", **QUICK)
     before, trained, run_many = stored_runs("s/circles"), set(), Fitting.run_many
 
-    def watched(self, runs, stage, epochs=None):
-        trained.update(type(optimizer).__name__ for optimizer, _ in runs if epochs is None)
-        return run_many(self, runs, stage, epochs)
+    def watched(runs, steps, in_detail=False):
+        trained.update(type(optimizer).__name__ for _, optimizer, _ in runs if optimizer.lr != 1e-12)
+        return run_many(runs, steps, in_detail)
 
-    monkeypatch.setattr(Fitting, "run_many", watched)
+    monkeypatch.setattr(Fitting, "run_many", staticmethod(watched))
     second = fastgd.suite(PROBLEMS[:2], optimizers=["adam", "sgd", "my.py:Mine"], out="s", **QUICK)
     assert trained == {"Mine"}
-    assert {row[0] for row in stored_runs("s/circles") - before} == {"mine"}
+    assert {trial.optimizer for trial in stored_runs("s/circles") - before} == {"mine"}
     assert second.grid[second.grid.optimizer != "mine"].steps.tolist() == first.grid.steps.tolist()
     assert pd.read_csv("s/ranking.csv").optimizer.tolist() == second.ranking.optimizer.tolist()
 
@@ -290,8 +324,9 @@ def test_a_rule_from_a_file_runs_on_a_cluster():
     assert remote.grid.steps.tolist() == fastgd.suite(**options).grid.steps.tolist()
 
 
-def test_the_page_says_how_many_seeds_tuned_and_raced(planted):
+def test_the_page_shows_both_rankings_and_each_problems_outcome(planted):
     page = planted.report().read_text(encoding="utf-8")
-    for name, sweep in planted.sweeps.items():
-        counts = f"{sweep.setup.seeds} to choose the settings, and {sweep.setup.race_seeds} fresh"
-        assert re.search(f"{name}[^:.<]*: {counts}", page)
+    assert "By final loss" in page and "By speed" in page and len(planted.verdict) <= 5
+    assert len(
+        re.findall('data-heading="handicapped">loss, miss', page.partition("By final loss")[0])
+    ) == len(PROBLEMS)

@@ -27,7 +27,7 @@ def swept(table, **options):
 
 def covers(s, truth):
     _, low, high = s.shipped.card.scores["model"]
-    return low <= truth <= high and s.winner.test_low <= truth <= s.winner.test_high
+    return low <= truth <= high and s.leader.test_low <= truth <= s.leader.test_high
 
 
 def says(s, *words):
@@ -52,7 +52,7 @@ def test_patients_with_random_labels(rng):
 def test_unrelated_random_walks(rng):
     table = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
     s = swept(table.assign(date=pd.date_range("2020-01-01", periods=600)))
-    assert s.winner.test_score < 0 and s.shipped.card.scores["model"][0] < 0
+    assert s.winner is None and s.leader.test_score < 0 and s.shipped.card.scores["model"][0] < 0
     assert says(s, "by time", "date", "drifts") and not says(s, "nearly follows", "date")
 
 
@@ -60,7 +60,7 @@ def test_a_relabelled_target_is_left_out_and_a_near_one_comes_first(rng):
     table = normal(rng, 400).assign(y=rng.integers(2, size=400), same="x")
     s = swept(table.assign(alive=np.where(table.y, "yes", "no")))
     assert covers(s, 0.5) and set(s.shipped.card.importance) == set("abc")
-    assert '"late"' in swept(table.assign(late=table.y + 0.1 * table.a)).verdict[0]
+    assert '"late"' in swept(table.assign(late=table.y + 0.1 * table.a)).verdict[1]
 
 
 @pytest.mark.parametrize("seed", [0, 1])  # five test rows of the first can't show it; seven of the second do
@@ -71,7 +71,7 @@ def test_rare_positives_are_not_called_unlearnt(seed):
         table = normal(rng, rows)
         return table.assign(y=rng.logistic(size=rows) < 1.5 * table.a - 4.9)
 
-    s, new = swept(draw(1000)), draw(20_000)
+    s, new = swept(draw(1000), learning_rates=None, seeds=None), draw(20_000)
     assert says(s, "too few", "AUC") if seed == 0 else s.details.facts["learnt"]
     assert not says(s, "No optimizer") and says(s, "model to keep", "AUC")
     assert roc_auc_score(new.y, s.model.predict_proba(new)[:, 1]) > 0.75
@@ -91,7 +91,7 @@ def test_a_skewed_target_is_scored_on_both_scales(rng):
     new = draw(5000)
     s = swept(draw(400), test=new)
     card, predicted = s.shipped.card, s.model.predict(new)
-    assert predicted.min() > 0 and "log scale" in s.verdict[0] and says(s, "own units", "trees")
+    assert predicted.min() > 0 and "log scale" in s.verdict[1] and says(s, "own units", "trees")
     medians = predicted / s.model.preprocessing.factor
     assert card.scores["model"][0] == pytest.approx(r2_score(np.log(new.y), np.log(medians)), abs=1e-5)
     assert card.own_units["model"][0] == pytest.approx(r2_score(new.y, predicted), abs=1e-5)
@@ -110,7 +110,12 @@ def test_no_winner_is_named_on_the_strength_of_one_row(rng):
     assert says(swept(table), "fastgd.Adam")
     table.loc[fastgd.problem(table, "y").pools()[2][0], "y"] = 40
     s = swept(table)
-    assert says(s, "One test row", "no winner") and not says(s, "adam") and not says(s, "fastgd.Adam")
+    assert (
+        says(s, "One test row", "no winner")
+        and s.winner is None
+        and not says(s, "adam")
+        and not says(s, "fastgd.Adam")
+    )
 
 
 def test_weekends_and_zip_codes_are_learnt(rng):
@@ -182,13 +187,13 @@ def test_a_lopsided_split_is_named_and_the_target_is_not_blamed(rng):
     table["y"] = table.a + 0.3 * rng.normal(size=350)
     for seed in range(4):
         s = swept(table, seed=seed)
-        assert "lopsided: one subject holds 300 of the 350 rows" in s.verdict[0] and not says(s, "extreme")
+        assert "lopsided: one subject holds 300 of the 350 rows" in s.verdict[1] and not says(s, "extreme")
     assert not says(swept(table.assign(customer_id=np.arange(350) // 5)), "lopsided")
 
 
 def test_a_near_perfect_score_is_questioned(rng):
     table = normal(rng, 400, 5).assign(y=lambda t: t.b + t.d)
-    line = swept(table).verdict[0]
+    line = swept(table).verdict[1]
     assert "near perfect" in line and [name for name in "abcde" if f'"{name}"' in line] == ["b", "d"]
     assert not says(swept(table.assign(y=table.y + 0.5 * rng.normal(size=400))), "near perfect")
 
@@ -203,7 +208,7 @@ def test_predictions_of_a_skewed_target_estimate_its_mean(rng, tmp_path):
 def test_no_count_is_predicted_below_zero(rng, tmp_path):
     table = normal(rng, 600)
     table["y"] = rng.poisson(np.exp(2 * table.a.clip(upper=2) - 1))
-    s = swept(table, task="regression", out=tmp_path)
+    s = swept(table, task="regression", hidden=[], out=tmp_path)  # a line must pass below zero
     assert s.model.predict(table).min() == fastgd.load(tmp_path).annotate(table)[0].predicted_y.min() == 0
     assert swept(table.assign(y=table.y - 3), task="regression").model.predict(table).min() < -2
 
@@ -228,8 +233,8 @@ def test_a_score_that_hangs_on_a_guess_is_given_both_ways(rng, tmp_path):
     ((name, _, flags, (as_input, *_)),) = s.shipped.card.other_ways
     assert (name, flags) == ("actor", ("--group actor", "--column actor=category"))
     _, low, high = s.shipped.card.scores["model"]
-    assert low < 0.5 < high < 0.95 < as_input and all(flag in s.verdict[0] for flag in flags)
-    assert f"{as_input:.3f}" in s.verdict[0] and fastgd.load_sweep(tmp_path).verdict == s.verdict
+    assert low < 0.5 < high < 0.95 < as_input and all(flag in s.verdict[1] for flag in flags)
+    assert f"{as_input:.3f}" in s.verdict[1] and fastgd.load_sweep(tmp_path).verdict == s.verdict
 
     walks = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
     s = swept(walks.assign(t=np.arange(600)))

@@ -129,7 +129,7 @@ def test_two_subjects_test_however_uneven_they_are(seed):
 def test_every_resplit_of_uneven_subjects_trains_on_as_many_rows():
     subjects = np.random.default_rng(0).integers(14, size=N)
     problem = fastgd.problem(X, X[:, 0], group=subjects)
-    assert len({problem.workload(N, resplit).rows for resplit in range(10)}) == 1
+    assert len({problem.workload(N, resplit).training_rows for resplit in range(10)}) == 1
     assert not any(crosses(problem, subjects, resplit) for resplit in range(10))
 
 

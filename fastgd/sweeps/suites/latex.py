@@ -1,8 +1,7 @@
 """The ranking as a LaTeX table."""
 
 from fastgd._core.text import printable
-from fastgd.sweeps.suites.ranking import WORST_RATIO
-from fastgd.sweeps.suites.results import SHARED, TITLES, SuiteResult
+from fastgd.sweeps.suites.results import SHOWN, SuiteResult
 
 _ESCAPES = str.maketrans(
     {letter: "\\" + letter for letter in "#$%&_{}"}
@@ -26,9 +25,9 @@ def escaped(text: str) -> str:
     return "".join(c if c.isascii() or (c.isalpha() and "À" <= c <= "ÿ") else f"U+{ord(c):04X}" for c in text)
 
 
-def _table(suite: SuiteResult, tuning: str) -> str:
-    rows = suite.text_rows(tuning)
-    headings = [heading for heading in next(iter(rows.values())) if heading != "Reached"]
+def _table(suite: SuiteResult, tuning: str, measure: str) -> str:
+    rows = suite.text_rows(tuning, measure)
+    headings = [heading for heading in next(iter(rows.values())) if heading not in ("Reached", "Setting")]
     head, *body = (
         " & ".join(map(escaped, cells)) + r" \\"
         for cells in [
@@ -36,16 +35,12 @@ def _table(suite: SuiteResult, tuning: str) -> str:
             *([name, *(row[heading] for heading in headings)] for name, row in rows.items()),
         ]
     )
-    caption = (
-        f"{TITLES[tuning]}: the performance-profile score over {len(suite.sweeps)} problems, for ratios of "
-        f"steps from 1 to {WORST_RATIO}, with a t interval over problems. Steps and Seconds are geometric "
-        f"mean speedups over {suite.baseline}; W–D–L counts wins, draws and losses against it."
-    )
+    caption = f"{SHOWN[tuning, measure]}. {suite.legend}"
     return "\n".join([
         r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{" + ("3pt}" if tuning == SHARED else "5pt}"),
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{escaped(caption)}}}",
-        rf"\label{{tab:fastgd-{tuning}}}",
+        rf"\label{{tab:fastgd-{tuning if measure == 'steps' else measure}}}",
         rf"\begin{{tabular}}{{l{'r' * len(headings)}}}",
         r"\hline", head, r"\hline", *body, r"\hline",
         r"\end{tabular}",
@@ -55,5 +50,5 @@ def _table(suite: SuiteResult, tuning: str) -> str:
 
 
 def ranking_table(suite: SuiteResult) -> str:
-    """Both rankings, to ``\\input``. They need no package."""
-    return "\n".join(_table(suite, tuning) for tuning in TITLES)
+    """The rankings, to ``\\input``. They need no package."""
+    return "\n".join(_table(suite, *each) for each in SHOWN)

@@ -7,10 +7,10 @@ from typing import Any
 
 from fastgd.problems.base import Problem
 from fastgd.sweeps import naming
-from fastgd.sweeps.plan import SeedCounts, SweepPlan, make_plan
+from fastgd.sweeps.plan import DEFAULT_BUDGET, SweepPlan, make_plan
 
-# A suite's doubt lies in its choice of problems, which no number of seeds removes.
-_PLENTY = SeedCounts(tuning=10, test=20, race=30)
+# A suite's doubt lies in its choice of problems, which no number of repeats removes.
+_BUDGET = DEFAULT_BUDGET._replace(repeats=5)
 
 
 def make_plans(
@@ -22,7 +22,7 @@ def make_plans(
         own_sizes = [problem.main_size] if sizes is None else sizes
         try:
             plans[name] = make_plan(
-                problem, optimizers=optimizers, sizes=own_sizes, plenty=_PLENTY, **arguments
+                problem, optimizers=optimizers, sizes=own_sizes, budget=_BUDGET, **arguments
             )
         except ValueError as error:
             raise ValueError(f"{error} (while planning {name})") from error

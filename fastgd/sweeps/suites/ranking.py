@@ -1,73 +1,74 @@
-"""From each optimizer's steps on each problem to one ranking, by AlgoPerf's score."""
+"""From each optimizer's speedup and final loss on each problem to its place over them all."""
 
-import itertools
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from fastgd._core.records import Array
-from fastgd.sweeps.intervals import LEVEL
+from fastgd.stats.comparison import compare
+from fastgd.stats.intervals import interval
+from fastgd.sweeps.results import LOSS_MARGIN, SLOWEST, STEPS_MARGIN
 
-WORST_RATIO = 4  # this many times the best one's steps earn nothing
-_PRIOR_SQUARES = 1 / 12  # of one more problem, with any score: a few that happen to agree prove little
-
-
-def score_of(ratios: Array) -> Array:
-    """What these multiples of the fewest steps earn on one problem."""
-    return np.clip((WORST_RATIO - ratios) / (WORST_RATIO - 1), 0, 1)
+WORST_RATIO = 4  # this many times the best one's steps earn no score
+_OUTCOMES = {"win": "wins", "draw": "draws", "loss": "losses"}
 
 
-def problem_scores(grid: pd.DataFrame) -> pd.DataFrame:
-    """Problems by optimizers. A column's mean is the area under its profile, from 1 to ``WORST_RATIO``."""
-    scores = score_of(grid.ratio.to_numpy())
-    table = grid.assign(score=scores).pivot(index="problem", columns="optimizer", values="score")
-    return table[grid.optimizer.unique()]
+def _by_problem(grid: pd.DataFrame, values: Any) -> dict[str, Array]:
+    """For each optimizer. Every problem has a row for each, so they are paired."""
+    return {name: own.to_numpy(float) for name, own in values.groupby(grid.optimizer, sort=False)}
 
 
-def _half_width(by_problem: Array, comparisons: int = 1) -> float:
-    """Of a t interval. Each problem's figure carries the luck of its own seeds, split and tuning."""
-    if (count := len(by_problem)) < 2:
-        return math.inf
-    variance = (np.square(by_problem - by_problem.mean()).sum() + _PRIOR_SQUARES) / (count - 1)
-    return float(stdtrit(count - 1, 1 - (1 - LEVEL) / 2 / comparisons)) * math.sqrt(variance / count)
+def _costs(grid: pd.DataFrame, measure: str) -> dict[str, Array]:
+    """The logarithm of the steps or the final loss, over the baseline's. Flat problems rank no speed."""
+    if measure == "loss":
+        return _by_problem(grid, np.log(grid.loss_ratio))
+    steep = grid[~grid.flat]
+    # Runs are not made longer than it takes to see this far, so a miss counts as exactly that.
+    return _by_problem(steep, -np.log(steep.speedup.clip(lower=1 / SLOWEST)))
 
 
-def _typical(speedups: pd.Series) -> float:
-    return float(np.exp(np.log(speedups).mean()))
+def _ratios(name: str, logarithms: Array | None) -> dict[str, float]:
+    """Their geometric mean, and the ends of its interval."""
+    ends = np.exp(interval(logarithms)) if logarithms is not None else np.full(3, math.nan)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), ends.tolist(), strict=True))
+
+
+def _counts(outcomes: pd.Series, prefix: str) -> dict[str, int]:
+    return {prefix + plural: int((outcomes == outcome).sum()) for outcome, plural in _OUTCOMES.items()}
 
 
 def rank(grid: pd.DataFrame) -> pd.DataFrame:
-    """A row for each optimizer, best first."""
-    scores, rows = problem_scores(grid), []
-    places = grid.groupby("problem").steps.rank()
-    for name, own in grid.groupby("optimizer", sort=False):
-        score, half = float(scores[name].mean()), _half_width(scores[name].to_numpy())
+    """A row for each optimizer, by speedup and then by final loss."""
+    steps, losses, steep, rows = _costs(grid, "steps"), _costs(grid, "loss"), grid[~grid.flat], []
+    places = steep.groupby("problem").steps.rank()
+    scores = _by_problem(steep, ((WORST_RATIO - steep.ratio) / (WORST_RATIO - 1)).clip(0, 1))
+    for name, every in grid.groupby("optimizer", sort=False):
+        own = every[~every.flat]
+        score, low, high = np.clip(interval(scores[name]), 0, 1).tolist() if len(own) else [math.nan] * 3
+        speedups = _ratios("speedup", -steps[name] if len(own) else None)
+        pace = math.exp(np.log(own.seconds_speedup / own.speedup).mean())
         rows.append({
-            "optimizer": name,
-            "score": score,
-            "low": max(score - half, 0.0),
-            "high": min(score + half, 1.0),
+            "optimizer": name, "score": score, "low": low, "high": high,
             "mean_rank": float(places[own.index].mean()),
-            "speedup": _typical(own.speedup),
-            "seconds_speedup": _typical(own.seconds_speedup),
-            "wins": int((own.outcome == "win").sum()),
-            "draws": int((own.outcome == "draw").sum()),
-            "losses": int((own.outcome == "loss").sum()),
+            **speedups,
+            "seconds_speedup": speedups["speedup"] * pace,
+            **_counts(own.outcome, ""),
             "reached": int(np.isfinite(own.steps).sum()),
+            **_ratios("loss_ratio", losses[name]),
+            **_counts(every.loss_outcome, "loss_"),
         })  # fmt: skip
-    order = ["score", "mean_rank", "speedup"]
-    return pd.DataFrame(rows).sort_values(order, ascending=[False, True, False], ignore_index=True)
+    return pd.DataFrame(rows).sort_values(
+        ["speedup", "loss_ratio"], ascending=[False, True], ignore_index=True
+    )
 
 
-def compare(grid: pd.DataFrame) -> pd.DataFrame:
-    """Each pair's difference in score, paired by problem. The intervals allow for all the pairs."""
-    scores, rows = problem_scores(grid), []
-    pairs = list(itertools.combinations(scores.columns, 2))
-    for a, b in pairs:
-        differences = (scores[a] - scores[b]).to_numpy()
-        effect, half = float(differences.mean()), _half_width(differences, len(pairs))
-        outcome = "a" if effect > half else "b" if effect < -half else "unresolved"
-        rows.append((a, b, effect, max(effect - half, -1.0), min(effect + half, 1.0), outcome))
-    return pd.DataFrame(rows, columns=["a", "b", "effect", "low", "high", "outcome"])
+def pairs(grid: pd.DataFrame) -> pd.DataFrame:
+    """Paired by problem. The figures are ratios of b's steps, or b's final loss, to a's."""
+    rows = [
+        (measure, found.a, found.b, *np.exp([found.effect, found.low, found.high]), found.outcome)
+        for measure, margin in (("steps", STEPS_MARGIN), ("loss", LOSS_MARGIN))
+        for found in compare(_costs(grid, measure), math.log(margin))
+    ]
+    return pd.DataFrame(rows, columns=["measure", "a", "b", "effect", "low", "high", "outcome"])

@@ -8,32 +8,39 @@ from typing import Any
 
 import pandas as pd
 
+from fastgd._core.text import listed, sentences
 from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.suites import ranking
-from fastgd.sweeps.verdict import listed
+from fastgd.sweeps.verdict import ratio_text
 
 TUNED, SHARED = "tuned", "shared"
+# Each ranking that is shown: its title, by its tuning and its measure.
+SHOWN = {
+    (TUNED, "steps"): "By speed, tuned for each problem",
+    (TUNED, "loss"): "By final loss, tuned for each problem",
+    (SHARED, "steps"): "By speed, with one setting for all problems",
+}
 TITLES = {TUNED: "Tuned for each problem", SHARED: "With one setting for all problems"}
-_MOST_NAMED, _FEW_PROBLEMS = 6, 5
-
-
-def _some(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMED:
-        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} others"]
-    return listed(names)
-
-
-def _times(ratio: float) -> str:
-    return f"{ratio:.2f}×" if math.isfinite(ratio) else "–"
+_FEW_PROBLEMS = 5
+_SETTING = ["lr", "schedule", "warmup", "settings"]
+_GRID_COLUMNS = [
+    "tuning", "problem", "optimizer", *_SETTING, "flat", "steps", "speedup", "seconds_speedup", "outcome",
+    "loss_ratio", "loss_outcome",
+]  # fmt: skip
 
 
 def setting_text(row: Any) -> str:
-    """Such as "0.03 cosine"."""
-    return "–" if math.isnan(row.lr) else f"{row.lr:g} {row.schedule} {row.settings}".strip()
+    """Such as "0.03 cosine, warm-up 5%, beta=0.9"."""
+    parts = [f"{row.lr:g} {row.schedule}", row.warmup and f"warm-up {row.warmup:.1%}", row.settings]
+    return "–" if math.isnan(row.lr) else ", ".join(filter(None, parts))
+
+
+def _ratio(row: Any, name: str) -> str:
+    return ratio_text(*(getattr(row, name + end) for end in ("", "_low", "_high")))
 
 
 def grid_of(cells: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    grid = pd.DataFrame(cells).fillna({"schedule": "", "settings": ""})
+    grid = pd.DataFrame([{"schedule": "", "settings": "", **cell} for cell in cells], columns=_GRID_COLUMNS)
     fewest = grid.groupby(["tuning", "problem"]).steps.transform("min")
     return grid.assign(ratio=(grid.steps / fewest).fillna(math.inf))
 
@@ -41,8 +48,8 @@ def grid_of(cells: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 @dataclass(eq=False)
 class SuiteResult:
     sweeps: Mapping[str, SweepResult]  # by problem
-    # A row for each tuning (TUNED or SHARED), problem and optimizer: lr, schedule, settings, steps (the
-    # median), ratio (to the fewest), and against the baseline speedup, seconds_speedup and outcome.
+    # A row for each tuning (TUNED or SHARED), problem and optimizer. ``ratio`` is its steps over the fewest.
+    # Speedups, ``loss_ratio`` and the outcomes are against the baseline.
     grid: pd.DataFrame
     baseline: str
     runs: int
@@ -52,14 +59,19 @@ class SuiteResult:
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        """With each optimizer tuned for each problem, best first."""
+        """With each optimizer tuned for each problem, by speedup."""
         return ranking.rank(self.cells(TUNED))
+
+    @property
+    def loss_ranking(self) -> pd.DataFrame:
+        """The same rows, by final loss."""
+        return self.ranking.sort_values("loss_ratio", kind="stable", ignore_index=True)
 
     @cached_property
     def shared_ranking(self) -> pd.DataFrame:
         """With one setting of each optimizer for all problems, best first."""
         cells = self.cells(SHARED)
-        settings = cells[["optimizer", "lr", "schedule", "settings"]].dropna().drop_duplicates("optimizer")
+        settings = cells[["optimizer", *_SETTING]].dropna().drop_duplicates("optimizer")
         return ranking.rank(cells).merge(settings, on="optimizer", how="left")
 
     @property
@@ -74,30 +86,40 @@ class SuiteResult:
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """A row for each tuning and pair: a, b, effect (a's score less b's), low, high and outcome."""
-        parts = [ranking.compare(self.cells(tuning)).assign(tuning=tuning) for tuning in TITLES]
+        """A row for each tuning, measure ("steps" or "loss") and pair. ``effect`` is b's figure over a's."""
+        parts = [ranking.pairs(self.cells(tuning)).assign(tuning=tuning) for tuning in TITLES]
         return pd.concat(parts, ignore_index=True)
 
-    def behind(self, name: str, tuning: str = TUNED) -> list[str]:
-        """The optimizers whose score is measurably below this one's, best first."""
-        pairs = self.pairs[self.pairs.tuning == tuning]
-        beaten = {
-            *pairs.b[(pairs.a == name) & (pairs.outcome == "a")],
-            *pairs.a[(pairs.b == name) & (pairs.outcome == "b")],
-        }
-        return [other for other in self.rankings[tuning].optimizer if other in beaten]
+    @property
+    def flat_problems(self) -> list[str]:
+        """Those that are left out of the ranking by speed."""
+        return self.grid.problem[self.grid.flat].unique().tolist()
 
-    def text_rows(self, tuning: str) -> dict[str, dict[str, str]]:
+    def standing(self, name: str, other: str, tuning: str = TUNED, measure: str = "steps") -> str:
+        """As a sweep's: "better", "worse", "same" or "unresolved"."""
+        pairs = self.pairs[(self.pairs.tuning == tuning) & (self.pairs.measure == measure)]
+        for row in pairs[pairs.a.isin([name, other]) & pairs.b.isin([name, other])].itertuples():
+            better = {"a": row.a, "b": row.b}.get(row.outcome)
+            return "better" if better == name else "worse" if better else row.outcome
+        return "same" if name == other else "unresolved"
+
+    def text_rows(self, tuning: str, measure: str = "steps") -> dict[str, dict[str, str]]:
         """A ranking as it is shown: by optimizer, and then by heading."""
+        if measure == "loss":
+            return {
+                row.optimizer: {
+                    "Final loss": _ratio(row, "loss_ratio"),
+                    "W–D–L": f"{row.loss_wins}–{row.loss_draws}–{row.loss_losses}",
+                }
+                for row in self.loss_ranking.itertuples()
+            }
         return {
             row.optimizer: {
-                "Score": f"{row.score:.2f}",
-                "95% interval": f"{row.low:.2f}–{row.high:.2f}",
-                "Mean rank": f"{row.mean_rank:.1f}",
-                "Steps": _times(row.speedup),
-                "Seconds": _times(row.seconds_speedup),
+                "Speedup": _ratio(row, "speedup"),
+                "In seconds": ratio_text(row.seconds_speedup, math.nan, math.nan),
                 "W–D–L": f"{row.wins}–{row.draws}–{row.losses}",
-                "Reached": f"{row.reached}/{len(self.sweeps)}",
+                "Score": "–" if math.isnan(row.score) else f"{row.score:.2f}",
+                "Reached": f"{row.reached}/{len(self.sweeps) - len(self.flat_problems)}",
             }
             | ({"Setting": setting_text(row)} if tuning == SHARED else {})
             for row in self.rankings[tuning].itertuples()
@@ -107,49 +129,68 @@ class SuiteResult:
     def legend(self) -> str:
         """What the headings of ``text_rows`` mean."""
         return (
-            f"Steps and Seconds are typical speedups over {self.baseline}, and W–D–L the problems won, drawn "
-            "and lost against it. Reached counts the problems on which most runs got to the target."
+            f"Speedups and final losses are geometric means of ratios to {self.baseline}, with 95% intervals "
+            "over the problems. W–D–L counts the problems won, drawn and lost against it."
         )
 
-    def _leader(self, tuning: str) -> str:
-        first, *rest = self.rankings[tuning].itertuples()
+    def _others(self, tuning: str, measure: str) -> str:
+        first, *rest = self.text_rows(tuning, measure)
+        behind = [name for name in rest if self.standing(name, first, tuning, measure) == "worse"]
+        close = [name for name in rest if name not in behind]
+        return sentences(
+            close and f"Not significantly behind: {listed(close)}.", behind and f"Behind: {listed(behind)}."
+        )
+
+    def _soonest(self, tuning: str) -> str:
+        first = self.rankings[tuning].iloc[0]
         if not first.reached:
-            return f"{TITLES[tuning]}, no optimizer reached a target in most of its runs."
+            return ""
         who = f"{first.optimizer} at {setting_text(first)}" if tuning == SHARED else first.optimizer
-        parts = [
-            f"{TITLES[tuning]}, {who} ranks first, with a score of {first.score:.2f} "
-            f"({first.low:.2f} to {first.high:.2f})."
-        ]
-        if first.optimizer != self.baseline and math.isfinite(first.speedup):
-            timed = math.isfinite(first.seconds_speedup)
-            seconds = f" and {_times(first.seconds_speedup)} in seconds" if timed else ""
-            parts += [
-                f"Its typical speedup over {self.baseline} is {_times(first.speedup)} in steps{seconds}."
-            ]
-        behind = self.behind(first.optimizer, tuning)
-        if close := [row.optimizer for row in rest if row.optimizer not in behind]:
-            parts += [f"Not told apart from it: {_some(close)}."]
-        return " ".join([*parts, f"Measurably behind: {_some(behind)}."] if behind else parts)
+        seconds = f", and {first.seconds_speedup:.2f}× in seconds" * math.isfinite(first.seconds_speedup)
+        lead = f": {_ratio(first, 'speedup')} the speed of {self.baseline} in steps{seconds}"
+        return sentences(
+            f"{TITLES[tuning]}, {who} is soonest{lead * (first.optimizer != self.baseline)}.",
+            self._others(tuning, "steps"),
+        )
+
+    def _lowest(self) -> str:
+        first = self.loss_ranking.iloc[0]
+        lead = f", at {_ratio(first, 'loss_ratio')} the loss of {self.baseline}" * (
+            first.optimizer != self.baseline
+        )
+        return sentences(f"{first.optimizer} ends lowest{lead}.", self._others(TUNED, "loss"))
 
     def _cautions(self) -> Iterator[str]:
         cells = self.cells(TUNED)
-        if unreached := [name for name, own in cells.groupby("problem") if math.isinf(own.steps.min())]:
-            yield f"On {_some(unreached)}, no optimizer reached the target in most runs, so all score 0."
+        if self.flat_problems:
+            yield f"Left out of the speedups, as longer runs gain little: {listed(self.flat_problems)}."
+        steep = cells[~cells.flat].groupby("problem")
+        if unreached := [name for name, own in steep if math.isinf(own.steps.min())]:
+            yield f"On {listed(unreached)}, no optimizer reached the target."
         for name, own in cells[cells.lr.isna()].groupby("optimizer"):
-            yield f"{name} always diverged on {_some(own.problem.tolist())}, or can't run there: a miss."
+            yield f"{name} always diverged on {listed(own.problem.tolist())}, or can't run there: a miss."
         if len(self.sweeps) < _FEW_PROBLEMS:
             yield "So few problems say little about others: add some, or read each one's own sweep."
+        yield "The intervals are about problems like these, and say nothing of larger models."
 
     @property
     def verdict(self) -> list[str]:
-        """In plain sentences."""
-        return [
-            *map(self._leader, TITLES),
-            "The intervals cover the mean score over many more problems like these, with other seeds and "
-            "splits. They say nothing of larger models, or of other kinds.",
-            *self._cautions(),
+        """In at most five plain lines."""
+        first, lowest = self.ranking.iloc[0], self.loss_ranking.optimizer.iloc[0]
+        advice = f"Use {lowest}."
+        if first.reached and first.optimizer != lowest:
+            advice = f"Use {first.optimizer} for the fewest steps, or {lowest} for the lowest final loss."
+        lines = [
+            advice,
+            self._soonest(TUNED),
+            self._lowest(),
+            self._soonest(SHARED),
+            sentences(*self._cautions()),
         ]
+        return list(filter(None, lines))
 
     def __repr__(self) -> str:
-        table = pd.DataFrame.from_dict(self.text_rows(TUNED), orient="index")
-        return "\n".join([*self.verdict, "", table.to_string()])
+        tables = (
+            pd.DataFrame.from_dict(self.text_rows(TUNED, each), orient="index") for each in ("steps", "loss")
+        )
+        return "\n\n".join(["\n".join(self.verdict), *(table.to_string() for table in tables)])

@@ -1,27 +1,24 @@
-"""A suite's stages: sweep each problem, then race each optimizer again at one setting for all of them."""
+"""A suite's stages: a study of each problem, and then another with one setting for all of them."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.trials import RACE, Setting
-from fastgd.sweeps import findings
+from fastgd.problems.trials import TUNE, Setting
+from fastgd.stats.comparison import Comparison
+from fastgd.sweeps import findings, pairs
 from fastgd.sweeps.findings import AtSize
-from fastgd.sweeps.pairs import STEPS_MARGIN
 from fastgd.sweeps.plan import SweepPlan
+from fastgd.sweeps.results import SLOWEST
 from fastgd.sweeps.runner import Runner, Watcher
-from fastgd.sweeps.runs import Block
-from fastgd.sweeps.scoring import Scoring
 from fastgd.sweeps.store import RunStore
-from fastgd.sweeps.suites.ranking import score_of
+from fastgd.sweeps.study import Cell, Study
 from fastgd.sweeps.suites.results import SHARED, TUNED, SuiteResult, grid_of
-from fastgd.sweeps.sweep import run_stages
-from fastgd.sweeps.tuning import Tuning
 
 
 @dataclass
@@ -47,72 +44,80 @@ class _Total(Watcher):
         self.watcher.advanced(runs, work)
 
 
-def shared_setting(tunings: list[Tuning]) -> Setting:
-    """The setting that scores best in one optimizer's tuning runs. Equals go by their final losses.
+class _Untuned(Study):
+    """A study at given settings, with the target of the one that was tuned."""
 
-    Its rivals are the same optimizer's other settings, so a new optimizer changes no other's choice.
+    def __init__(self, tuned: Study, settings: Mapping[str, Setting]) -> None:
+        super().__init__(tuned.runner, tuned.size)
+        self.settings, self.scale, self.target = settings, tuned.scale, tuned.target
+
+    def tune(self, cells: Sequence[Cell]) -> None:
+        for name, steps in cells:
+            self.rankings[name, steps] = [
+                [self.settings[name]] if name in self.settings else []
+            ] * self.repeats.count
+
+
+def _shared_settings(mains: Sequence[AtSize]) -> dict[str, Setting]:
+    """For each optimizer, that of its quick settings whose levels are lowest over all the problems.
+
+    Each is run on every problem's tuning rows, for as many steps as the optimizer needs there when tuned.
     """
-    scores, places = [], []
-    for tuning in tunings:
-        fewest = np.median(tuning.steps, axis=0).min()
-        earned = score_of(tuning.steps / fewest) if math.isfinite(fewest) else np.isfinite(tuning.steps)
-        scores.append(dict(zip(tuning.settings, earned.mean(axis=0), strict=True)))
-        places.append(dict(zip(tuning.settings, tuning.losses.argsort().argsort(), strict=True)))
-    return min(
-        tunings[0].settings,
-        key=lambda setting: (
-            -sum(each.get(setting, 0) for each in scores),
-            sum(each.get(setting, len(each)) for each in places),
-        ),
-    )
+    candidates: dict[str, dict[Setting, float]] = {}
+    for main in mains:
+        for name, entrant in main.entrants.items():
+            candidates.setdefault(name, {})[entrant.quick.setting] = 0.0
+    for study, entrants, _ in mains:
+        keys = [
+            (name, each, i)
+            for name in entrants
+            for each in candidates[name]
+            for i in range(study.repeats.count)
+        ]
+        groups = [
+            study.trials(TUNE, (name, entrants[name].quick.steps), each, [i])[: study.repeats.seeds_in_a_draw]
+            for name, each, i in keys
+        ]
+        for (name, setting, repeat), runs in zip(keys, study.outcomes(groups), strict=True):
+            candidates[name][setting] += study.level(runs, repeat) / study.repeats.count
+    return {name: min(totals, key=totals.__getitem__) for name, totals in candidates.items()}
 
 
-def _at_shared(runner: Runner, main: AtSize, settings: Mapping[str, Setting]) -> dict[str, Scoring]:
-    seeds = runner.plan.seeds[main.size].race
-    found = runner.run([Block(RACE, name, main.size, [settings[name]], seeds) for name in main.scorings])
+def _outcomes(comparisons: Sequence[Comparison], baseline: str) -> dict[str, str]:
+    """Of those that differ from the baseline."""
+    decided = [each for each in comparisons if each.better and baseline in (each.a, each.b)]
     return {
-        name: replace(main.scorings[name], quick=runs)
-        for name, runs in zip(main.scorings, found, strict=True)
+        each.b if each.a == baseline else each.a: "loss" if each.better == baseline else "win"
+        for each in decided
     }
 
 
-def _outcome(speedup: float, low: float, high: float) -> str:
-    if low > 1 and speedup > STEPS_MARGIN:
-        return "win"
-    return "loss" if high < 1 and speedup < 1 / STEPS_MARGIN else "draw"
-
-
-def _cells(main: AtSize, scorings: Mapping[str, Scoring], names: list[str]) -> Iterator[dict[str, Any]]:
-    """One problem's part of the grid. An optimizer with no scoring always diverged, or can't run here."""
-    plan = main.plan
-    rows = {
-        name: each.row(plan.problem.metric, scorings.get(plan.baseline)) for name, each in scorings.items()
-    }
-    steps = {name: rows[name]["steps_to_target"] if name in rows else math.inf for name in names}
+def _cells(
+    study: Study, main: AtSize, settings: Mapping[str, Setting], names: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """One problem's part of the grid. One that always diverged, or can't run here, has learnt nothing."""
+    longest, baseline, entrants = study.plan.steps, study.plan.baseline, main.entrants
+    entered = [name for name in names if name in entrants]
+    by_steps = _outcomes(pairs.by_steps(study, entered), baseline) if study.ranks_speed else {}
+    by_loss = _outcomes(pairs.by_loss(study, entered, longest), baseline)
     for name in names:
-        row, pair = rows.get(name, {}), np.array([steps[plan.baseline], steps[name]])
-        # A sweep gives no ratio for one with no scoring, but leaving it out would flatter that one.
-        plain = math.exp(np.subtract(*main.race.log_steps(pair)))
-        speedup, low, high = (row.get(key, plain) for key in ("speedup", "speedup_low", "speedup_high"))
-        comparable = plan.baseline in rows and name in rows
-        pace = _pace(scorings[plan.baseline], scorings[name]) if comparable else math.nan
-        yield {
-            "optimizer": name,
-            "lr": row.get("quick_lr", math.nan),
-            "schedule": row.get("quick_schedule"),
-            "settings": row.get("quick_settings"),
-            "steps": steps[name],
-            "speedup": speedup,
-            "seconds_speedup": speedup * pace,
-            "outcome": _outcome(speedup, low, high),
-        }
-
-
-def _pace(baseline: Scoring, other: Scoring) -> float:
-    """How many steps the other takes in the time of the baseline's one."""
-    if baseline.single.compiled != other.single.compiled:
-        return math.nan
-    return baseline.single.seconds_per_step / other.single.seconds_per_step
+        levels = study.frontiers[name].at(longest) if name in entrants else study.scale.level(study.starts)
+        cell = {
+            "optimizer": name, "flat": not study.ranks_speed, "steps": math.inf, "speedup": 1 / SLOWEST,
+            "seconds_speedup": math.nan, "outcome": "loss" if study.ranks_speed else "draw",
+            "loss_ratio": math.exp(np.mean(levels - study.frontiers[baseline].at(longest))),
+            "loss_outcome": "loss",
+        }  # fmt: skip
+        if name in entrants:
+            crossing, (lr, schedule, warmup, _) = study.crossings[name], settings[name]
+            speedup = study.crossings[baseline].steps / crossing.steps if study.ranks_speed else math.nan
+            cell |= {
+                "lr": lr, "schedule": schedule, "warmup": warmup, "settings": settings[name].others_text,
+                "steps": math.inf if crossing.missed else float(round(crossing.steps)), "speedup": speedup,
+                "seconds_speedup": speedup * entrants[name].pace_beside(entrants.get(baseline)),
+                "outcome": by_steps.get(name, "draw"), "loss_outcome": by_loss.get(name, "draw"),
+            }  # fmt: skip
+        yield cell
 
 
 def carry_out(
@@ -129,17 +134,16 @@ def carry_out(
             runner.announce()
         watcher.planned(total.runs, total.stored, total.work, total.jobs)
         for problem, plan in plans.items():
-            sizes = run_stages(runners[problem])
+            sizes = {size: findings.at_size(runners[problem], size) for size in plan.repeats}
             sweeps[problem], mains[problem] = findings.assemble(plan, sizes), sizes[plan.main_size]
-        settings = {
-            name: shared_setting([main.tunings[name] for main in mains.values() if name in main.tunings])
-            for name in names
-        }
+        shared = _shared_settings(list(mains.values()))
         for problem, main in mains.items():
-            shared = _at_shared(runners[problem], main, settings)
-            for tuning, scorings in ((TUNED, main.scorings), (SHARED, shared)):
+            quick = {name: entrant.quick.setting for name, entrant in main.entrants.items()}
+            untuned = _Untuned(main.study, {name: shared[name] for name in quick}).run()
+            for tuning, study, settings in ((TUNED, main.study, quick), (SHARED, untuned, shared)):
                 cells += [
-                    {"tuning": tuning, "problem": problem} | cell for cell in _cells(main, scorings, names)
+                    {"tuning": tuning, "problem": problem} | cell
+                    for cell in _cells(study, main, settings, names)
                 ]
     runs = sum(len(runner.outcomes) for runner in runners.values())
     return SuiteResult(sweeps, grid_of(cells), next(iter(plans.values())).baseline, runs)

@@ -1,0 +1,115 @@
+"""The frontier: the loss at the end of a tuned run, against the length of that run."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd.stats.intervals import mean_and_error
+
+GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by this share
+_STEEP = -math.log(1 - GAIN)
+_CLEARLY = 3  # standard errors: on a few validation rows, noise alone makes such gains
+_SHORTEST = 12  # steps
+
+
+def ladder(longest: int) -> list[int]:
+    """Run lengths, each about twice the last: down to a dozen steps, and three of them where possible.
+
+    >>> ladder(600)
+    [19, 38, 75, 150, 300, 600]
+    """
+    lengths = [longest]
+    while lengths[0] > 1 and (len(lengths) < 3 or halved(lengths[0]) >= _SHORTEST):
+        lengths.insert(0, halved(lengths[0]))
+    return lengths
+
+
+def halved(steps: int) -> int:
+    return (steps + 1) // 2
+
+
+class LogScale(NamedTuple):
+    """Turns losses into levels, whose differences are relative differences of the loss above ``floor``.
+
+    It is the logarithm, but linear within ``unit`` of the floor, so a loss may reach the floor or pass it.
+    """
+
+    floor: float
+    unit: float
+
+    def level(self, loss: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return np.arcsinh(np.clip((loss - self.floor) / self.unit, -1e300, 1e300))
+
+    def loss(self, level: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return self.floor + self.unit * np.sinh(level)
+
+
+class Target(NamedTuple):
+    levels: Array  # one for each repeat
+    flat: bool = False  # no doubling gained much, so steps to it say little
+
+
+class Crossing(NamedTuple):
+    """Where the mean of the repeats falls to a target."""
+
+    # The jackknife's pseudovalues, one for each repeat, whose mean is the logarithm of the steps.
+    log_steps: Array
+    missed: bool  # it never does, and the longest length stands in
+    censored: bool  # with or without some repeat it never does, so the steps are only a lower bound
+    below_from_start: bool  # likewise, the shortest length stands in
+
+    @property
+    def steps(self) -> float:
+        return math.exp(self.log_steps.mean())
+
+
+class Frontier(NamedTuple):
+    lengths: list[int]  # rising
+    levels: Array  # a row for each repeat, and a column for each length
+
+    def at(self, steps: int) -> Array:
+        return self.levels[:, self.lengths.index(steps)]
+
+    def target(self) -> Target:
+        """Its own levels at the longest length from which the next doubling clearly gains ``GAIN``.
+
+        Where it is flat, a small change in loss is a large one in steps. So without such a length, the
+        target lies that far above its lowest level.
+        """
+        means = self.levels.mean(axis=0)
+        for longer in range(len(means) - 1, 0, -1):
+            best = self.levels[:, means[:longer].argmin()]
+            gain, error = mean_and_error(best - self.levels[:, longer])
+            if gain >= _STEEP and (gain >= _CLEARLY * error or len(best) == 1):
+                return Target(best)
+        return Target(self.levels[:, means.argmin()] + _STEEP, flat=True)
+
+    def crossing(self, target: Array) -> Crossing:
+        """The first, interpolated in logarithms. Nothing is extrapolated.
+
+        One repeat's curve is too rough to read, so the mean is read, and again without each repeat in turn.
+        """
+        excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
+        others = max(len(excess) - 1, 1)
+        without_each = (excess.sum(axis=0) - excess) / others if len(excess) > 1 else excess
+        means, found = np.vstack([excess.mean(axis=0), without_each]), []
+        for row in means:
+            after = int((row <= 0).argmax())
+            ends = [after, max(after - 1, 0)]
+            found.append(np.interp(0, row[ends], log_lengths[ends]) if row[after] <= 0 else log_lengths[-1])
+        misses, rest = ~(means.min(axis=1) <= 0), np.array(found[1:])
+        log_steps = found[0] + others * (rest.mean() - rest)
+        return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
+
+    def share_reaching(self, target: Array) -> float:
+        """Of the repeats, each on its own."""
+        return float((self.levels.min(axis=1) <= target).mean())
+
+    def shortest_reaching(self, target: Array) -> int | None:
+        """The shortest length at which the mean level is at the mean target."""
+        reaches = (self.levels - target[:, None]).mean(axis=0) <= 0
+        return self.lengths[reaches.argmax()] if reaches.any() else None

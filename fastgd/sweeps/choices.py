@@ -1,0 +1,128 @@
+"""The settings that a study recommends, and the runs that show them in detail."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastgd._core.status import Status
+from fastgd.optimizers import Optimizer
+from fastgd.problems.trials import CONSTANT, OWN, SCAN, TEST, Outcome, Setting
+from fastgd.sweeps import rates
+from fastgd.sweeps.search import most_typical
+from fastgd.sweeps.study import Cell, Study
+
+Scans = dict[tuple[str, bool, Setting], list[Outcome]]  # by name, whether all else is tuned, and setting
+
+_TIMING_ROUNDS, _TIMING_SECONDS, _TIMINGS_AGREE = 5, 0.3, 1.1
+
+
+class Choice(NamedTuple):
+    setting: Setting
+    steps: int
+    optimizer: Optimizer  # at that setting
+    runs: list[Outcome]  # in detail, by repeat
+
+
+class Entrant(NamedTuple):
+    """An optimizer that has a setting at which nothing diverged."""
+
+    best: Choice  # for the longest run
+    quick: Choice  # for the shortest that reaches the target
+    first_run: Any  # the best setting with the first fresh seed, run as a user would run it
+    seconds_per_step: float
+    compiled: bool
+
+    def pace_beside(self, other: "Entrant | None") -> float:
+        """How many steps it takes in the time of the other's one. NumPy's time says nothing of a rule."""
+        return (
+            other.seconds_per_step / self.seconds_per_step
+            if other and other.compiled == self.compiled
+            else np.nan
+        )
+
+
+def recommended(study: Study) -> dict[Cell, Setting]:
+    """The most typical of the repeats' choices. A setting at which any run diverged gives way to the next."""
+    unsafe, found = defaultdict(set), {}
+    for trial, outcome in study.runs.items():
+        if outcome.status == Status.DIVERGED:
+            unsafe[trial.optimizer, trial.steps].add(trial.setting)
+    for cell, rankings in study.rankings.items():
+        firsts = (next((each for each in ranked if each not in unsafe[cell]), None) for ranked in rankings)
+        if safe := [setting for setting in firsts if setting]:
+            found[cell] = most_typical(safe)
+    return found
+
+
+def _choices(study: Study, cells: list[Cell]) -> dict[Cell, Choice]:
+    """Of those that have a safe setting."""
+    while True:
+        safe = recommended(study)
+        settings = {cell: safe[cell] for cell in cells if cell in safe}
+        found = study.outcomes([study.trials(TEST, *each) for each in settings.items()])
+        if not any(run.status == Status.DIVERGED for runs in found for run in runs):
+            return {
+                (name, steps): Choice(
+                    setting, steps, setting.applied(study.plan.optimizers[name], steps), runs
+                )
+                for ((name, steps), setting), runs in zip(settings.items(), found, strict=True)
+            }
+
+
+def _scans(study: Study, best: Mapping[str, Choice]) -> Scans:
+    """Each optimizer along the rates: with the rest as it was chosen, and untuned at a constant rate."""
+    plan, keys = study.plan, []
+    for name, optimizer in plan.optimizers.items():
+        chosen = best[name].setting if name in best else None
+        grid = study.search.rates or rates.grid_around(chosen.lr if chosen else rates.COMMON_RATE)
+        plain = CONSTANT if isinstance(optimizer.lr, float) else OWN
+        keys += [
+            (name, False, Setting(lr, plain))
+            for lr in study.search.rates or sorted({*grid, rates.COMMON_RATE})
+        ]
+        keys += [(name, True, chosen._replace(lr=lr)) for lr in sorted({*grid, chosen.lr})] if chosen else []
+    groups = [study.trials(SCAN, (name, plan.steps), setting) for name, _, setting in keys]
+    return dict(zip(keys, study.outcomes(groups), strict=True))
+
+
+def _single_runs(study: Study, best: Mapping[str, Choice]) -> dict[str, tuple[Any, float]]:
+    """Each one's result, and its seconds per step.
+
+    They are timed in turns, until two rounds agree. A busy machine only slows a run, so the quickest counts.
+    """
+    workload, seed = study.repeats.first, study.repeats.seeds(TEST, 0)[0]
+    for choice in best.values():
+        workload.run(choice.optimizer, seed, steps=1)  # to compile it
+    rounds: list[np.ndarray] = []
+    results, first = {}, time.perf_counter()
+    while len(rounds) < _TIMING_ROUNDS and time.perf_counter() - first < _TIMING_SECONDS:
+        rounds.append(np.empty(len(best)))
+        for i, (name, choice) in enumerate(best.items()):
+            began = time.perf_counter()
+            results[name] = workload.run(choice.optimizer, seed, choice.steps)
+            rounds[-1][i] = time.perf_counter() - began
+        if len(rounds) > 1 and (np.sort(rounds, axis=0)[1] < _TIMINGS_AGREE * np.min(rounds, axis=0)).all():
+            break
+    paces = (np.min(rounds, axis=0) / study.plan.steps).tolist()
+    return {name: (results[name], pace) for name, pace in zip(best, paces, strict=True)}
+
+
+def run_in_detail(study: Study) -> tuple[dict[str, Entrant], Scans]:
+    """The entrants are in the sweep's order, without those that always diverged."""
+    longest, workload = study.plan.steps, study.repeats.first
+    quick = {
+        name: each.shortest_reaching(study.target.levels) or longest for name, each in study.frontiers.items()
+    }
+    choices = _choices(study, [(name, steps) for name in quick for steps in (longest, quick[name])])
+    best = {name: choices[name, longest] for name in quick if (name, longest) in choices}
+    entrants = {
+        name: Entrant(
+            best[name], choices.get((name, quick[name]), best[name]), *single,
+            compiled=workload.backend_for(best[name].optimizer) == "numba",
+        )
+        for name, single in _single_runs(study, best).items()
+    }  # fmt: skip
+    return entrants, _scans(study, best)

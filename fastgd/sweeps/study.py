@@ -1,0 +1,186 @@
+"""The study at one size: tune each optimizer for each run length, and score the choices with fresh seeds."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastgd._core.records import Array
+from fastgd._core.status import Status
+from fastgd.problems.trials import RACE, TUNE, Outcome, Setting, Trial
+from fastgd.stats.frontier import Crossing, Frontier, LogScale, Target, halved, ladder
+from fastgd.sweeps.results import SLOWEST
+from fastgd.sweeps.runner import Runner
+from fastgd.sweeps.search import FINAL_DRAWS, Tuner
+
+Cell = tuple[str, int]  # an optimizer's name, and a run's length
+
+# Differences in loss count as relative down to this share of what there is to learn.
+_RESOLUTION, _RESOLUTION_OF_KNOWN = 1e-6, 1e-3
+
+
+def final_loss(outcome: Outcome) -> float:
+    return math.inf if outcome.status == Status.DIVERGED else outcome.val_loss
+
+
+class Study:
+    """``run`` does the work. What an optimizer gets depends on no other but the baseline."""
+
+    def __init__(self, runner: Runner, size: int) -> None:
+        self.runner, self.plan, self.size = runner, runner.plan, size
+        self.repeats, self.search = runner.plan.repeats[size], runner.plan.searches[size]
+        self.least = self.repeats.first.loss_range()[1]  # the least possible loss, where it is known
+        self.runs: dict[Trial, Outcome] = {}  # in the order asked for, whichever finished first
+        self.rankings: dict[Cell, list[list[Setting]]] = {}  # for each repeat, its settings, best first
+        self.fresh: dict[Cell, list[list[Outcome]]] = {}  # for each repeat, the runs of its best setting
+        self.tried: dict[tuple[str, int, int], list[Outcome]] = {}  # in tuning, by name, length and repeat
+        self.frontiers: dict[str, Frontier] = {}
+        self.crossings: dict[str, Crossing] = {}  # of the target
+        self._centres: dict[tuple[str, int], dict[int, Array]] = {}  # by name and repeat, then length
+
+    def outcomes(self, groups: Sequence[Sequence[Trial]]) -> list[list[Outcome]]:
+        """Run all the groups together."""
+        trials = [trial for group in groups for trial in group]
+        self.runs.update(zip(trials, self.runner.run(trials), strict=True))
+        return [[self.runs[trial] for trial in group] for group in groups]
+
+    def trials(
+        self, stage: str, cell: Cell, setting: Setting, repeats: Iterable[int] | None = None
+    ) -> list[Trial]:
+        """With each of the stage's seeds, by default in every repeat."""
+        return [
+            Trial(stage, cell[0], self.size, cell[1], repeat, seed, setting)
+            for repeat in (range(self.repeats.count) if repeats is None else repeats)
+            for seed in self.repeats.seeds(stage, repeat)
+        ]
+
+    def _tuner(self, name: str, steps: int, repeat: int) -> Tuner:
+        """It begins where the search for the nearest length ended."""
+        centres = self._centres.setdefault((name, repeat), {})
+        nearest = min(centres, key=lambda other: abs(math.log(other / steps)), default=0)
+        rng = np.random.default_rng([self.repeats.seed, repeat, steps])
+        draws = 1 if self.repeats.deterministic else FINAL_DRAWS
+        return self.search.tuner(self.plan.optimizers[name], centres.get(nearest), draws, rng)
+
+    def _tuning_trials(self, key: tuple[str, int, int], asked: list[tuple[Setting, int]]) -> list[Trial]:
+        name, steps, repeat = key
+        seeds = {
+            number: self.repeats.tuning_seeds(repeat, steps, number) for number in {each[1] for each in asked}
+        }
+        return [
+            Trial(TUNE, name, self.size, steps, repeat, seed, setting)
+            for setting, number in asked
+            for seed in seeds[number]
+        ]
+
+    def tune(self, cells: Sequence[Cell]) -> None:
+        """All these searches advance together, so that their runs fill the lanes and the workers."""
+        repeats = range(self.repeats.count)
+        self.rankings |= {cell: [[] for _ in repeats] for cell in cells}
+        tuners = {(*cell, repeat): self._tuner(*cell, repeat) for cell in cells for repeat in repeats}
+        answers: dict[tuple[str, int, int], Any] = dict.fromkeys(tuners)
+        while answers:
+            asked = {}
+            for key, losses in answers.items():
+                try:
+                    asked[key] = self._tuning_trials(key, tuners[key].send(losses))
+                except StopIteration as end:
+                    name, steps, repeat = key
+                    self.rankings[name, steps][repeat], self._centres[name, repeat][steps] = end.value
+            answers = {}
+            for key, runs in zip(asked, self.outcomes(list(asked.values())), strict=True):
+                self.tried.setdefault(key, []).extend(runs)
+                answers[key] = self.by_draw(list(map(final_loss, runs)))
+
+    def by_draw(self, values: Sequence[float]) -> Array:
+        """The mean over each draw's seeds."""
+        return (np.reshape(values, (-1, self.repeats.seeds_in_a_draw)) / self.repeats.seeds_in_a_draw).sum(
+            axis=1
+        )
+
+    def _measure(self, cells: Sequence[Cell]) -> None:
+        for length in sorted({steps for _, steps in cells}):
+            self.tune([cell for cell in cells if cell[1] == length])
+        groups = [
+            self.trials(RACE, cell, ranked[0], [repeat]) if ranked else []
+            for cell in cells
+            for repeat, ranked in enumerate(self.rankings[cell])
+        ]
+        found = iter(self.outcomes(groups))
+        self.fresh |= {cell: [next(found) for _ in range(self.repeats.count)] for cell in cells}
+
+    @cached_property
+    def starts(self) -> Array:
+        """In each repeat, the validation loss before anything is learnt."""
+        distinct = [scoring.loss_range()[0] for _, scoring in self.repeats.splits]
+        return np.resize(distinct, self.repeats.count)
+
+    @cached_property
+    def scale(self) -> LogScale:
+        """A model's loss is measured from zero, and a function's from its minimum or the lowest found."""
+        start, least = float(self.starts.mean()), self.least
+        if least is None and not self.plan.problem.metric.of_function:
+            return LogScale(0.0, _RESOLUTION * start or 1.0)
+        if least is None:
+            own = (self.fresh[self.plan.baseline, steps] for steps in ladder(self.plan.steps))
+            least = min([start, *(final_loss(run) for repeats in own for runs in repeats for run in runs)])
+        return LogScale(least, _RESOLUTION_OF_KNOWN * (start - least or abs(least) or 1.0))
+
+    def loss_at(self, level: float) -> float:
+        """An interval's end may pass a floor that no loss can."""
+        unbounded = self.plan.problem.metric.of_function and self.least is None
+        return float(self.scale.loss(level if unbounded else max(level, 0.0)))
+
+    def level(self, runs: Sequence[Outcome], repeat: int) -> float:
+        """Of their mean validation loss. A run that diverged, or no run at all, has learnt nothing."""
+        losses = np.array([final_loss(run) for run in runs] or [math.inf])
+        return float(self.scale.level(np.where(np.isfinite(losses), losses, self.starts[repeat])).mean())
+
+    def _frontier(self, name: str) -> Frontier:
+        lengths = sorted(steps for each, steps in self.fresh if each == name)
+        levels = [
+            [self.level(runs, i) for i, runs in enumerate(self.fresh[name, steps])] for steps in lengths
+        ]
+        return Frontier(lengths, np.transpose(levels))
+
+    @cached_property
+    def target(self) -> Target:
+        """The user's, or else from the baseline's first lengths. It is NaN if that always diverged."""
+        plan = self.plan
+        if plan.target_loss is not None:
+            return Target(np.full(self.repeats.count, self.scale.level(plan.target_loss)))
+        if any(any(self.rankings[plan.baseline, steps]) for steps in ladder(plan.steps)):
+            return self._frontier(plan.baseline).target()
+        return Target(np.full(self.repeats.count, math.nan))
+
+    @property
+    def has_target(self) -> bool:
+        return not np.isnan(self.target.levels).any()
+
+    @property
+    def ranks_speed(self) -> bool:
+        return self.has_target and not self.target.flat
+
+    def _missing_lengths(self) -> Iterator[Cell]:
+        """The next that each needs, for its frontier to lie on both sides of the target."""
+        longest = self.plan.steps
+        may_grow = longest < SLOWEST * round(self.crossings[self.plan.baseline].steps)
+        for name, crossing in self.crossings.items():
+            first, last = min(lengths := self.frontiers[name].lengths), max(lengths)
+            if crossing.below_from_start and first > 1:
+                yield name, halved(first)
+            if crossing.censored and may_grow and last == longest and any(self.rankings[name, last]):
+                yield name, 2 * last
+
+    def run(self) -> Self:
+        cells = [(name, steps) for name in self.plan.optimizers for steps in ladder(self.plan.steps)]
+        while cells:
+            self._measure(cells)
+            self.frontiers = {name: self._frontier(name) for name in self.plan.optimizers}
+            self.crossings = {
+                name: each.crossing(self.target.levels) for name, each in self.frontiers.items()
+            }
+            cells = list(self._missing_lengths()) if self.has_target else []
+        return self

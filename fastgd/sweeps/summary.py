@@ -1,0 +1,132 @@
+"""The summary: a row for each optimizer of a study."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core.records import Array
+from fastgd.problems.fitting import Fitting
+from fastgd.problems.source import source
+from fastgd.problems.trials import Outcome
+from fastgd.stats.intervals import interval, score_interval
+from fastgd.sweeps import pairs
+from fastgd.sweeps.choices import Choice, Entrant
+from fastgd.sweeps.rates import COMMON_RATE, edge
+from fastgd.sweeps.study import Study
+from fastgd.sweeps.tables import mean_score
+
+WORKING_SHARE = 0.9  # of the way from no learning to the tuned loss, in levels
+_EQUAL = 9  # levels that agree to so many decimals are equal
+# Of an optimizer whose every setting diverged. What is not here is NaN.
+_NO_SETTING: dict[str, Any] = {
+    **dict.fromkeys(("steps_to_target", "seconds_to_target"), math.inf),
+    **dict.fromkeys(("reached", "decades"), 0.0),
+    **dict.fromkeys(("schedule", "settings", "code", "quick_schedule", "quick_settings", "quick_code"), ""),
+    **dict.fromkeys(("edge", "range_edge"), ""),
+    "compiled": True,
+}
+
+
+def _setting(choice: Choice, prefix: str) -> dict[str, Any]:
+    lr, schedule, warmup, _ = choice.setting
+    named = {"lr": lr, "schedule": schedule, "warmup": warmup, "settings": choice.setting.others_text}
+    return {prefix + name: value for name, value in (named | {"code": source(choice.optimizer)}).items()}
+
+
+def _by_repeat(study: Study, runs: Sequence[Outcome], field: str) -> Array:
+    values = np.reshape([getattr(run, field) for run in runs], (study.repeats.count, -1))
+    return (values / values.shape[1]).sum(axis=1)
+
+
+def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
+    """On test rows, an interval covers the mean run on new rows, and the one model that the user gets."""
+    workload, metric = study.repeats.first, study.plan.problem.metric
+    scores, losses = (_by_repeat(study, entrant.best.runs, field) for field in ("test_score", "test_loss"))
+    (score, *score_ends), (loss, *loss_ends) = interval(scores), interval(losses)
+    if len(scores) == 1 or workload.deterministic:  # the repeats then show no variation
+        score_ends, loss_ends = [score], [loss]
+    if isinstance(workload, Fitting) and workload.hold_out:
+        own = workload.tested(entrant.first_run.params)
+        for samples in (own.score, own.score - own.score.mean() + score):
+            score_ends += score_interval(samples, metric, workload.test_rows)[1:]
+        loss_ends += interval(own.loss - own.loss.mean() + loss)[1:]
+    least = study.least
+    floor = min(loss, least) if least is not None else -math.inf if metric.of_function else 0.0
+    return {
+        "test_score": score,
+        "test_low": max(min(score_ends), floor if metric.of_function else metric.low),
+        "test_high": min(max(score_ends), metric.high),
+        "test_loss": loss,
+        "test_loss_low": max(min(loss_ends), floor),
+        "test_loss_high": max(loss_ends),
+        "loss": float(_by_repeat(study, entrant.best.runs, "loss").mean()),
+    }
+
+
+def _race(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str, Any]:
+    own, baseline, crossing = entrants[name], entrants.get(study.plan.baseline), study.crossings[name]
+    steps = math.inf if crossing.missed else float(round(crossing.steps))
+    ratios = dict(zip(("speedup", "speedup_low", "speedup_high"), pairs.speedup(study, name), strict=True))
+    pace = own.pace_beside(baseline)
+    return {
+        **ratios,
+        **{f"seconds_{column}": ratio * pace for column, ratio in ratios.items()},
+        "steps_to_target": steps,
+        "seconds_to_target": steps * own.seconds_per_step,
+        "seconds_per_step": own.seconds_per_step,
+        "reached": study.frontiers[name].share_reaching(study.target.levels),
+        "compiled": own.compiled,
+    }
+
+
+def _rates(study: Study, entrant: Entrant, scanned: pd.DataFrame) -> dict[str, Any]:
+    """The unbroken range of rates around the chosen one that get most of the way to its loss."""
+    tuned, lr, given = scanned[scanned.tuned], entrant.best.setting.lr, study.search.rates
+    grid, levels = tuned.lr.tolist(), study.scale.level(tuned.val_loss.to_numpy())
+    chosen, start = grid.index(lr), study.scale.level(study.starts).mean()
+    failing = np.flatnonzero(~(levels <= levels[chosen] + (1 - WORKING_SHARE) * abs(start - levels[chosen])))
+    low = grid[failing[failing < chosen].max(initial=-1) + 1]
+    high = grid[failing[failing > chosen].min(initial=len(grid)) - 1]
+    return {
+        "lr_low": low,
+        "lr_high": high,
+        "decades": math.log10(high / low),
+        "range_edge": edge(low, high, grid),
+        "edge": edge(lr, lr, given) if given else "",
+        "common_lr_score": scanned.val_score[~scanned.tuned & (scanned.lr == COMMON_RATE)].mean(),
+    }
+
+
+def rows(
+    study: Study, entrants: Mapping[str, Entrant], runs: pd.DataFrame, rates: pd.DataFrame
+) -> list[dict[str, Any]]:
+    """By the loss at the end of the longest run. Equals go by their steps."""
+    longest, found = study.plan.steps, []
+    counts = runs.assign(diverged=runs.status == "diverged", runs=1).groupby("optimizer")
+    counts = counts[["runs", "diverged", "collapsed"]].sum().to_dict("index")
+    for name in study.plan.optimizers:
+        row = _NO_SETTING | counts[name] | {
+            "optimizer": name,
+            "size": study.size,
+            "training_rows": study.repeats.first.training_rows,
+            "target_loss": float(study.scale.loss(study.target.levels.mean())),
+            "flat": study.target.flat,
+        }  # fmt: skip
+        level = math.inf
+        if entrant := entrants.get(name):
+            levels = interval(study.frontiers[name].at(longest))
+            level, losses = round(levels[0], _EQUAL), map(study.loss_at, levels)
+            row |= zip(("val_loss", "val_loss_low", "val_loss_high"), losses, strict=True)
+            row |= _setting(entrant.best, "") | _setting(entrant.quick, "quick_") | _tested(study, entrant)
+            row |= _race(study, name, entrants) | _rates(study, entrant, rates[rates.optimizer == name])
+            row |= {"quick_steps": entrant.quick.steps, "val_score": mean_score(study, entrant.best.runs)}
+        found.append(((level, row["steps_to_target"], name), row))
+    ordered = [row for _, row in sorted(found, key=lambda each: each[0])]
+    behind = pairs.behind(pairs.by_loss(study, list(entrants), longest), ordered[0]["optimizer"])
+    return [
+        row | {"rank": rank, "tied": row["optimizer"] in entrants.keys() - behind}
+        for rank, row in enumerate(ordered, 1)
+    ]

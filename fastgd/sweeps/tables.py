@@ -1,0 +1,133 @@
+"""A study's longer tables: its runs, frontier, curves, rates and tuning budget."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastgd._core.records import METRICS
+from fastgd._core.status import Status
+from fastgd.problems.source import source
+from fastgd.problems.trials import RACE, TEST, Outcome, Trial, spaced_checks
+from fastgd.stats.intervals import interval
+from fastgd.sweeps import pairs
+from fastgd.sweeps.choices import Entrant, Scans, recommended
+from fastgd.sweeps.study import Study, final_loss
+
+Row = dict[str, Any]
+
+# A run has collapsed when it makes under this share of the progress that its setting's median run makes,
+_COLLAPSE_SHARE = 0.25
+_CLEAR_PROGRESS = 0.1  # and that run removes at least this share of a constant prediction's loss.
+
+
+def mean_score(study: Study, runs: Sequence[Outcome]) -> float:
+    """Of as many runs in each repeat. R² is pooled: on a few rows that are alike, it can be any number."""
+    count = study.repeats.count
+    weights = np.repeat(
+        [study.repeats.workload(RACE, i).score_weight for i in range(count)], len(runs) // count
+    )
+    scores = np.array([run.val_score for run in runs])
+    return (
+        float(weights[weights > 0] / (weights.sum() or math.nan) @ scores[weights > 0])
+        if weights.any()
+        else math.nan
+    )
+
+
+def _mean_loss(study: Study, runs: Sequence[Outcome]) -> float:
+    """Infinite if one of them diverged."""
+    losses = np.array([final_loss(run) for run in runs])
+    return study.loss_at(study.scale.level(losses).mean()) if np.isfinite(losses).all() else math.inf
+
+
+def runs(study: Study) -> pd.DataFrame:
+    trials = dict(zip(Trial._fields, zip(*study.runs, strict=True), strict=True))
+    outcomes = dict(zip(Outcome._fields, zip(*study.runs.values(), strict=True), strict=True))
+    lr, schedule, warmup, _ = zip(*(settings := trials.pop("setting")), strict=True)
+    texts = {setting: setting.others_text for setting in set(settings)}
+    columns = (
+        {"optimizer": (), "lr": lr, "size": (), "seed": ()}
+        | trials
+        | {"schedule": schedule, "warmup": warmup}
+    )
+    columns |= {"settings": [texts[setting] for setting in settings]} | outcomes
+    del columns["history"]
+    table = pd.DataFrame(
+        {name: np.array(each, object if isinstance(each[0], str) else None) for name, each in columns.items()}
+    )
+    # Judged on the training rows, so that overfitting is no collapse.
+    constant, lost = study.repeats.first.constant_loss, table.status == Status.DIVERGED.value
+    progress = (constant - table.loss).where(~lost, 0)
+    usual = progress.groupby(
+        [table[name] for name in ("optimizer", "stage", "steps", "lr", "settings")]
+    ).transform("median")
+    collapsed = (usual > _CLEAR_PROGRESS * abs(constant)) & (progress < _COLLAPSE_SHARE * usual)
+    return table.assign(collapsed=collapsed & ~lost & table.stage.isin([RACE, TEST]))
+
+
+def frontier(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[Row]:
+    settings, behind = recommended(study), {}
+    for steps in {steps for _, steps in settings}:
+        names = [name for name in entrants if (name, steps) in settings]
+        lowest = min(names, key=lambda name: study.frontiers[name].at(steps).mean(), default="")
+        behind[steps] = pairs.behind(pairs.by_loss(study, names, steps), lowest)
+    for name in entrants:
+        each, lower = study.frontiers[name], pairs.beat_longest(study, name)
+        for steps in (steps for steps in each.lengths if (name, steps) in settings):
+            loss, low, high = map(study.loss_at, interval(each.at(steps)))
+            code = source(settings[name, steps].applied(study.plan.optimizers[name], steps))
+            yield {
+                "size": study.size, "optimizer": name, "steps": steps, "val_loss": loss, "low": low,
+                "high": high, "code": code, "behind": name in behind[steps], "beats_longest": steps in lower,
+            }  # fmt: skip
+
+
+def curves(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[pd.DataFrame]:
+    seeds = [seed for repeat in range(study.repeats.count) for seed in study.repeats.seeds(TEST, repeat)]
+    for name, entrant in entrants.items():
+        for setting, choice in (("best", entrant.best), ("quick", entrant.quick)):
+            checks = spaced_checks(choice.steps).astype(float)
+            steps, histories = (
+                np.tile(checks, len(seeds)),
+                np.concatenate([run.history for run in choice.runs]),
+            )
+            yield pd.DataFrame({
+                "optimizer": name, "size": study.size, "seed": np.repeat(seeds, len(checks)),
+                "seconds": steps * entrant.seconds_per_step, "step": steps,
+                **dict(zip(METRICS, histories.T, strict=True)), "setting": setting,
+            })  # fmt: skip
+
+
+def rates(study: Study, scans: Scans) -> Iterator[Row]:
+    for (name, tuned, setting), found in scans.items():
+        row = {
+            "size": study.size,
+            "optimizer": name,
+            "tuned": tuned,
+            "schedule": setting.schedule,
+            "lr": setting.lr,
+        }
+        if math.isfinite(val_loss := _mean_loss(study, found)):
+            loss = sum(run.loss / len(found) for run in found)
+            row |= {"loss": loss, "val_loss": val_loss, "val_score": mean_score(study, found)}
+        yield row
+
+
+def budget(study: Study) -> Iterator[Row]:
+    """Means over the repeats, on the rows that tuning saw."""
+    repeats, per_trial = range(study.repeats.count), study.repeats.seeds_in_a_draw
+    for name in study.plan.optimizers:
+        tried = [study.tried[name, study.plan.steps, repeat] for repeat in repeats]
+        losses = [study.by_draw(list(map(final_loss, each))) for each in tried]
+        for count in range(1, study.search.trials + 1):
+            firsts = [per_trial * int(each[:count].argmin()) for each in losses]
+            best = [
+                run
+                for first, each in zip(firsts, tried, strict=True)
+                for run in each[first : first + per_trial]
+            ]
+            scores = {"val_loss": _mean_loss(study, best), "val_score": mean_score(study, best)}
+            yield {"optimizer": name, "size": study.size, "trials": count} | scores
