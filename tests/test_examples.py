@@ -56,6 +56,11 @@ def test_tuning_nearly_closes_the_gap_on_circles(run):
     assert min(numbers(r"Tuned: .* gets (\S+)", printed)) > 0.85
 
 
+def test_the_critical_batch_size_is_found_in_under_twenty_lines(run):
+    (batch,) = numbers(r"adam +inside +(\S+)", run("critical_batch_size", "batch-size.png"))
+    assert 2 < batch < 512 and len((EXAMPLES / "critical_batch_size.py").read_text().splitlines()) < 20
+
+
 def test_the_bootstrap_covers_the_true_slope(run):
     low, high = numbers(r"\d\.\d+", run("kernel_in_your_njit", "bootstrap.png"))
     assert 1.8 < low < 2 < high < 2.2

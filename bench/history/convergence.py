@@ -13,6 +13,7 @@ from ._versions import skip_other_cases, version_of
 version = version_of(__file__)
 
 _ROWS, _BATCH, _EPOCHS, _SEEDS, _TARGET = 1100, 100, 200, 5, 0.2
+_STEPS = 1000
 # A rate at which each one gets there; the rest take 0.01.
 _RATES = {
     "sgd": 0.3,
@@ -46,3 +47,23 @@ class Convergence:
     def track_steps_to_target(self, name: str) -> float:
         """A mean, so that one seed's miss shows."""
         return statistics.fmean(_steps(name, seed) for seed in range(_SEEDS))
+
+
+class ConvergenceBySizeAndRate:
+    """Every size gets the same steps. The rates are multiples of the one that suits the optimizer."""
+
+    params = (("sgd", "nesterov", "adam"), (500, 5000, 50_000), (0.1, 1, 3))
+    param_names = ("optimizer", "rows", "rate")
+    unit = "loss"
+    timeout = 180
+
+    def setup(self, name: str, rows: int, factor: float) -> None:
+        skip_other_cases()
+
+    def track_final_loss(self, name: str, rows: int, factor: float) -> float:
+        optimizer, epochs = OPTIMIZERS[name](factor * _RATES.get(name, 0.01)), _STEPS * _BATCH // rows
+        runs = (
+            train(Network(), *data.circles(rows, np.float64), optimizer, epochs, _BATCH, seed)
+            for seed in range(_SEEDS)
+        )
+        return statistics.geometric_mean(each.loss for each in runs)

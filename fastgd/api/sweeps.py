@@ -115,6 +115,7 @@ def sweep(
     schedules: Any = None,
     trials: int | None = None,
     sizes: Any = None,
+    vary: Any = None,
     seeds: int | None = None,
     baseline: str | None = None,
     target_loss: float | None = None,
@@ -132,6 +133,8 @@ def sweep(
     schedules: "cosine" by default, with a warm-up; "constant"; or both. An optimizer's own schedule stays.
     trials: the tuning budget, for each optimizer, run length and repeat.
     sizes: numbers of rows, before the split.
+    vary: in place of several sizes, a name and its values, such as {"batch_size": [8, 32, 128]}. The name
+        may also be "width", or a setting such as "beta1". All else is tuned again at each value.
     seeds: how many times the whole study is repeated, each time with its own split, search and seeds.
     baseline: the optimizer that sets the target, and that speedups refer to: Adam, or else the first.
     target_loss: the validation loss to count steps to, in place of the baseline's.
@@ -153,6 +156,7 @@ def sweep(
         schedules=schedules,
         trials=trials,
         sizes=sizes,
+        vary=vary,
         seeds=seeds,
         baseline=baseline,
         target_loss=target_loss,

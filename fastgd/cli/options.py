@@ -99,3 +99,19 @@ def for_table(*, drop: list[str] | None, column: list[str] | None, no_header: bo
 
 def widths(hidden: str | None) -> list[int] | None:
     return [] if hidden in ("none", "0", "") else _listed("--hidden", hidden, int, "32,16")
+
+
+def _number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
+
+
+def varied(text: str | None) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    name, _, values = text.partition("=")
+    try:
+        return {name: [_number(part.strip()) for part in values.split(",")]}
+    except ValueError:
+        raise ValueError(
+            f"--vary takes a name and numbers, such as batch-size=8,32,128; got {text!r}"
+        ) from None

@@ -38,6 +38,10 @@ def sweep(
     seed: options.Seed = None,
     seeds: options.Seeds = None,
     sizes: options.Sizes = None,
+    vary: Annotated[
+        str | None,
+        Option(metavar="NAME=A,B", help="batch-size, width or a setting such as beta1, with its values."),
+    ] = None,
     steps: options.Steps = None,
     epochs: options.Epochs = None,
     batch_size: options.BatchSize = None,
@@ -60,6 +64,7 @@ def sweep(
 
     options.check_running(out, overwrite, jobs, scheduler)
     planned = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
+    planned["vary"] = options.varied(vary)
     of_table, widths = (
         options.for_table(drop=drop, column=column, no_header=no_header),
         options.widths(hidden),

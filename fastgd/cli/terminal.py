@@ -10,10 +10,10 @@ from rich import progress
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from fastgd._core.text import percent, printable
+from fastgd._core.text import printable
 from fastgd.api.sweeps import Sweep
 from fastgd.problems.base import Problem
-from fastgd.sweeps.results import Setup, SweepResult
+from fastgd.sweeps.results import SIZE, Setup, SweepResult
 from fastgd.sweeps.runner import Watcher
 from fastgd.sweeps.verdict import ratio_text
 from fastgd.tabular.problem import TableProblem
@@ -154,18 +154,19 @@ def reading_lines(problem: Problem) -> list[str]:
     return lines
 
 
+def _speedup(row: Any) -> str:
+    return ratio_text(row.speedup, row.speedup_low, row.speedup_high).replace("×", "x").replace("–", "-")
+
+
 def _race_cells(row: Any) -> dict[str, str]:
     finishes = math.isfinite(row.steps_to_target)
     milliseconds = f"{row.seconds_to_target * 1e3:,.2f}" if finishes else "-"
     return {
         "optimizer": row.optimizer,
         "rate": f"{row.quick_lr:g}",
-        "steps": f"{row.steps_to_target:,.0f}" if finishes else "never",
+        "steps": f"{row.steps_to_target:,.0f}" if finishes else "not reached",
         "ms": milliseconds if row.compiled else f"({milliseconds})",
-        "reached": percent(row.reached),
-        "speedup (95% interval)": ratio_text(row.speedup, row.speedup_low, row.speedup_high).replace(
-            "×", "x"
-        ),
+        "speedup (95% interval)": _speedup(row),
     }
 
 
@@ -183,12 +184,23 @@ def _ranking_cells(row: Any, setup: Setup) -> dict[str, str]:
     }
 
 
+def _scaling_cells(row: Any, setup: Setup) -> dict[str, str]:
+    return {
+        "optimizer": row.optimizer,
+        setup.axis_label: setup.value_text(row.value),
+        "rate": f"{row.lr:g}",
+        setup.loss_name(): f"{row.val_loss:#.4g}",
+        "steps": f"{row.steps_to_target:,.0f}" if math.isfinite(row.steps_to_target) else "not reached",
+        "speedup (95% interval)": _speedup(row),
+    }
+
+
 def _show_cells(title: str, cells: Sequence[dict[str, str]]) -> None:
     say("", title, style="bold")
     show_table(
         list(cells[0]),
         (list(row.values()) for row in cells),
-        spare=("rates that work", "reached", "diverged"),
+        spare=("rates that work", "diverged"),
     )
 
 
@@ -206,11 +218,15 @@ def _speedup_line(sweep: SweepResult) -> str:
 def show_sweep(sweep: Sweep) -> None:
     """The tables, and then the verdict, which is what stays on the screen."""
     setup, race = sweep.setup, sweep.race
-    if race.reached.any() and not race.flat.any():
+    if (race.steps_to_target < math.inf).any() and not race.flat.any():
         title = f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (speedup over {setup.baseline})"
         _show_cells(title, list(map(_race_cells, race.itertuples())))
     title = f"Best after {setup.steps:,} steps (* the best, or not significantly behind it)"
     _show_cells(title, [_ranking_cells(row, setup) for row in sweep.ranking.itertuples()])
+    if setup.axis != SIZE and len(sweep.scaling):
+        rows = sweep.scaling.sort_values("optimizer", kind="stable").itertuples()
+        title = f"By {setup.axis_label} (steps to a loss of {sweep.scaling.target_loss.iloc[0]:.4g})"
+        _show_cells(title, [_scaling_cells(row, setup) for row in rows])
     if len(sweep.speedups):
         say("", _speedup_line(sweep))
     first, *lines = sweep.verdict
@@ -233,7 +249,7 @@ def show_speeds(speeds: Any) -> None:
         (
             (
                 row.case,
-                "never" if math.isnan(row.wins_from) else f"{row.wins_from:,.0f}",
+                "not reached" if math.isnan(row.wins_from) else f"{row.wins_from:,.0f}",
                 f"{row.compile_seconds:.1f}",
             )
             for row in speeds.summary.itertuples()

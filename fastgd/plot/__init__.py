@@ -11,6 +11,7 @@ Legends lie below the axes, so give your own figure ``layout="constrained"``.
 """
 
 from fastgd.plot.animation import animate
+from fastgd.plot.axis import rate_map, scaling
 from fastgd.plot.comparison import by_size, ranking, speedups
 from fastgd.plot.landscapes import contours, curve, positions, starts
 from fastgd.plot.line import cost_contours, cost_over_slope, cost_surface, lines
@@ -48,6 +49,8 @@ __all__ = [
     "profiles",
     "race",
     "ranking",
+    "rate_map",
+    "scaling",
     "scores",
     "speedups",
     "standings",

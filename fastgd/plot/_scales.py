@@ -60,6 +60,11 @@ class Scale(NamedTuple):
         low, high = self._forward(self.low), self._forward(self.high)
         return float((np.exp if self.log else float)(low + share * (high - low)))
 
+    def share(self, values: Any) -> Array:
+        """The reverse of ``at``, from 0 to 1."""
+        low, high = self._forward(self.low), self._forward(self.high)
+        return (self._forward(np.clip(values, self.low, self.high)) - low) / (high - low)
+
     def tame(self, values: Any) -> Array:
         """Far values are brought nearer, but stay off the axis. On a log scale, the least lie at its foot."""
         foot = self.at(0.01) if self.log else self.at(-3)

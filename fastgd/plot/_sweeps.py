@@ -9,12 +9,6 @@ from fastgd.plot._style import Style, styles
 from fastgd.sweeps.results import SweepResult
 
 
-def at_size(sweep: SweepResult, table: pd.DataFrame, size: int | None) -> pd.DataFrame:
-    if size is not None and size not in sweep.setup.sizes:
-        raise ValueError(f"size must be one of {sweep.setup.sizes}; got {size!r}")
-    return table[table["size"].to_numpy() == (size or sweep.setup.main_size)]
-
-
 def by_optimizer(sweep: SweepResult, table: pd.DataFrame, *columns: str) -> dict[str, Array]:
     """For each optimizer that has rows, in the sweep's order: an array with a row for each of ``columns``."""
     values, places = table[list(columns)].to_numpy(float).T, table.groupby("optimizer").indices

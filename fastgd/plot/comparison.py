@@ -11,9 +11,9 @@ from fastgd.plot._canvas import axes, key, keys_of, label_ticks, legend, name_ro
 from fastgd.plot._intervals import interval, note
 from fastgd.plot._scales import Scale, near_best
 from fastgd.plot._style import GREY, INK, SMALL, Style, styles
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
+from fastgd.plot._sweeps import by_optimizer, looks_of
 from fastgd.plot._text import literal, literals
-from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import SIZE, SweepResult
 
 _LINEAR = Style(GREY, ":", "o")
 _COLUMNS = {
@@ -45,7 +45,7 @@ def ranking(
     """
     setup, looks = sweep.setup, styles(sweep.setup.optimizers)
     checks.one_of("metric", metric, _COLUMNS)
-    rows, linear = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.details.linear, size)
+    rows, linear = sweep.at(sweep.summary, size), sweep.at(sweep.details.linear, size)
     # A loss is scaled as a function's value is: lower is better, and it may span decades.
     kind, name = (
         (setup.metric, setup.score_name()) if metric == "score" else (FUNCTION_VALUE, setup.loss_name("test"))
@@ -74,6 +74,8 @@ def by_size(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     setup, linear = sweep.setup, sweep.details.linear
     if not setup.training_rows:
         raise ValueError("this figure needs a sweep on data: a function has no rows")
+    if setup.axis != SIZE:
+        raise ValueError(f"this sweep varies {setup.axis}, not the rows; see plot.scaling")
     series = by_optimizer(sweep, sweep.summary, "size", *_COLUMNS["score"])
     ax, scale = (
         axes(ax, "training rows", setup.score_name(), "y"),

@@ -13,7 +13,7 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, legend, panels
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import FAINT, GREY, INK, Style, styles
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
+from fastgd.plot._sweeps import by_optimizer, looks_of
 from fastgd.plot._text import literal
 from fastgd.sweeps.results import SweepResult
 
@@ -51,7 +51,7 @@ def _banded(ax: Axes, x: Array, quartiles: Array, style: Style, **changes: Any) 
 
 
 def _fresh_curves(sweep: SweepResult, size: int | None, setting: str, *columns: str) -> dict[str, Array]:
-    curves = at_size(sweep, sweep.curves, size)
+    curves = sweep.at(sweep.curves, size)
     found = by_optimizer(sweep, curves[curves.setting == setting], *columns)
     if not found:
         raise ValueError("every optimizer diverged, so this sweep has no curves")
@@ -66,9 +66,9 @@ def frontier(
     Read it downwards for which ends best, and along the target's line for which gets there soonest.
     Bands are 95% intervals. A known minimum is subtracted.
     """
-    setup, summary = sweep.setup, at_size(sweep, sweep.summary, size).set_index("optimizer")
+    setup, summary = sweep.setup, sweep.at(sweep.summary, size).set_index("optimizer")
     timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
-    series = by_optimizer(sweep, at_size(sweep, sweep.frontier, size), "steps", "low", "val_loss", "high")
+    series = by_optimizer(sweep, sweep.at(sweep.frontier, size), "steps", "low", "val_loss", "high")
     if not series:
         raise ValueError("every optimizer diverged, so this sweep has no frontier")
     if timed and summary.compiled[list(series)].any():  # times on NumPy would say nothing about the rule
@@ -110,7 +110,7 @@ def loss_curves(
     setting: "best", for the longest run, or "quick", for the shortest that reaches the target.
     Lines are medians, and bands hold the middle half of the runs. A known minimum is subtracted.
     """
-    setup, summary = sweep.setup, at_size(sweep, sweep.summary, size)
+    setup, summary = sweep.setup, sweep.at(sweep.summary, size)
     checks.one_of("setting", setting, ("best", "quick"))
     timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
     curves = _fresh_curves(sweep, size, setting, "step", "seed", "val_loss", "seconds")
@@ -160,12 +160,12 @@ def by_epoch(
     setup = sweep.setup
     checks.one_of("metric", metric, ("loss", "accuracy") if setup.metric.is_proportion else ("loss",))
     curves = _fresh_curves(sweep, size, "best", "step", "seed", metric, f"val_{metric}")
-    best = next(name for name in at_size(sweep, sweep.summary, size).optimizer if name in curves)
+    best = next(name for name in sweep.at(sweep.summary, size).optimizer if name in curves)
     name = checks.one_of("optimizer", best if optimizer is None else optimizer, curves)
     ax, style = axes(ax, "epoch", f"{metric} of {literal(name, 22)}"), styles(setup.optimizers)[name]
     steps, seeds, *values = curves[name]
     (steps, training), (_, validation) = (_quartiles(steps, seeds, each) for each in values)
-    rows = max(at_size(sweep, sweep.summary, size).training_rows.iloc[0], 1)
+    rows = max(sweep.at(sweep.summary, size).training_rows.iloc[0], 1)
     epochs, scale = (
         steps / math.ceil(rows / (setup.batch_size or rows)),
         _scale(metric, [training[1], validation[1]]),

@@ -11,7 +11,6 @@ from fastgd.plot._canvas import axes, key, legend, name_columns, name_rows
 from fastgd.plot._intervals import interval, note, ratio_axis
 from fastgd.plot._scales import Scale
 from fastgd.plot._style import BLUE, GREY, INK, RED, styles
-from fastgd.plot._sweeps import at_size
 from fastgd.plot._text import literal, literals
 from fastgd.sweeps.results import SweepResult
 
@@ -31,7 +30,7 @@ def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: 
     """
     timed, setup = checks.one_of("by", by, ("step", "time")) == "time", sweep.setup
     ratio = "seconds_speedup" if timed else "speedup"
-    rows = at_size(sweep, sweep.summary, size).sort_values(ratio, ascending=False, kind="stable")
+    rows = sweep.at(sweep.summary, size).sort_values(ratio, ascending=False, kind="stable")
     ratios, looks = rows[[f"{ratio}_low", ratio, f"{ratio}_high"]].to_numpy(float), styles(setup.optimizers)
     ax = axes(
         ax, f"times sooner than {literal(setup.baseline, 14)}, by {'time' if timed else 'steps'}", "", "x"
@@ -44,7 +43,7 @@ def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: 
         if np.isnan(row.lr):
             note(ax, position, "diverged")
         elif np.isnan(ends[1]):
-            note(ax, position, "not comparable" if np.isfinite(row.steps_to_target) else "never gets there")
+            note(ax, position, "not comparable" if np.isfinite(row.steps_to_target) else "not reached")
         else:
             interval(ax, position, ends, scale, looks[row.optimizer], filled=not bounds[position])
     ratio_axis(ax, scale)
@@ -59,7 +58,7 @@ def pairs(
 ) -> Axes:
     """Each optimizer beside each other, by "steps" to the target or by final "loss", the best first."""
     checks.one_of("measure", measure, ("steps", "loss"))
-    rows, compared = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.pairs, size)
+    rows, compared = sweep.at(sweep.summary, size), sweep.at(sweep.pairs, size)
     rows, compared = rows[rows.lr.notna()], compared[compared.measure == measure]
     if len(rows) < 2:
         raise ValueError("this figure needs two optimizers that did not diverge")

@@ -12,7 +12,7 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, label_ticks, legend, panels
 from fastgd.plot._scales import HUGE, Scale, finite, near_best
 from fastgd.plot._style import FAINT, GREY, INK, PALE, Style
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
+from fastgd.plot._sweeps import by_optimizer, looks_of
 from fastgd.problems.trials import OWN, SCHEDULES
 from fastgd.sweeps.results import SweepResult
 
@@ -30,7 +30,7 @@ class _Series(NamedTuple):
 
 def _series(sweep: SweepResult, column: str, size: int | None, schedule: str | None) -> dict[str, _Series]:
     """Means by rate, with all else as it was chosen. Under a given schedule, untuned runs come first."""
-    summary, table = at_size(sweep, sweep.summary, size), at_size(sweep, sweep.rates, size)
+    summary, table = sweep.at(sweep.summary, size), sweep.at(sweep.rates, size)
     if schedule is None:  # one that always diverged has no tuned runs
         table = table[table.tuned == table.groupby("optimizer").tuned.transform("max")]
     else:

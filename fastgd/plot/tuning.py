@@ -8,7 +8,7 @@ from fastgd.plot._canvas import axes, key, legend, name_rows, panels
 from fastgd.plot._intervals import note
 from fastgd.plot._scales import Scale, near_best
 from fastgd.plot._style import styles
-from fastgd.plot._sweeps import at_size, by_optimizer, looks_of
+from fastgd.plot._sweeps import by_optimizer, looks_of
 from fastgd.plot._text import literals
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import SweepResult
@@ -16,7 +16,7 @@ from fastgd.sweeps.results import SweepResult
 
 def one_rate(sweep: SweepResult, ax: Axes | None = None, *, size: int | None = None) -> Axes:
     """Each optimizer's validation score at a constant rate of 0.01, and tuned, on the same seeds."""
-    setup, rows = sweep.setup, at_size(sweep, sweep.summary, size)
+    setup, rows = sweep.setup, sweep.at(sweep.summary, size)
     scores, looks = rows[["common_lr_score", "val_score"]].to_numpy(float), styles(setup.optimizers)
     ax, shown = axes(ax, setup.score_name("validation"), "", grid="x"), near_best(scores, setup.metric)
     scale = Scale.over(shown, log=False if setup.metric.higher_is_better else None)
@@ -41,7 +41,7 @@ def by_budget(
     setup, of_loss = sweep.setup, checks.one_of("metric", metric, ("score", "loss")) == "loss"
     if sweep.budget.empty:
         raise ValueError("this sweep kept no record of its trials")
-    series = by_optimizer(sweep, at_size(sweep, sweep.budget, size), "trials", f"val_{metric}")
+    series = by_optimizer(sweep, sweep.at(sweep.budget, size), "trials", f"val_{metric}")
     trials, values = np.hstack(list(series.values()))
     if of_loss or not setup.metric.higher_is_better:
         scale = Scale.over(values)

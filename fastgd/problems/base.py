@@ -44,6 +44,11 @@ class Workload(ABC):
         """Of its validation score, where those of several splits are pooled."""
         return 1.0
 
+    @property
+    def resolution(self) -> float:
+        """The share of a constant prediction's validation loss below which losses are hardly told apart."""
+        return 1e-6
+
     def shortened(self, steps: int) -> "Workload":
         """With at most so many steps in an epoch."""
         return self

@@ -94,6 +94,11 @@ class Fitting(Workload):
     def score_weight(self) -> float:
         return self.val_variance if self.regression else 1.0
 
+    @property
+    def resolution(self) -> float:
+        """Once every row's label is right, the loss falls without limit by overconfidence alone."""
+        return super().resolution if self.regression else 1 / len(self.trainer.validation.Y)
+
     def shortened(self, steps: int) -> "Fitting":
         rows = tuple(part[: steps * self.trainer.batch] for part in self.split.train)
         return replace(self, split=self.split._replace(train=rows))

@@ -42,7 +42,7 @@ class Setting(NamedTuple):
 class Trial(NamedTuple):
     stage: str
     optimizer: str
-    size: int
+    value: float  # of what the sweep varies: by default, the number of rows
     steps: int
     repeat: int
     seed: int

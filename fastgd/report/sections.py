@@ -1,17 +1,17 @@
 """A report's sections: each question's table and figures, with captions that fit this sweep."""
 
+import math
 from collections.abc import Iterator
 
 from fastgd import plot
 from fastgd._core.text import counted, listed, sentences
-from fastgd.plot._sweeps import at_size
 from fastgd.report import tables
 from fastgd.report.page import Section
 from fastgd.report.pictures import pictures
 from fastgd.report.svg import Chart, chart
 from fastgd.report.tabular import data_section, model_section
 from fastgd.sweeps.rates import COMMON_RATE
-from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import BATCH_SIZE, SIZE, WIDTH, SweepResult
 from fastgd.tabular.findings import Findings
 
 _BARS = "Bars are 95% intervals."
@@ -21,7 +21,7 @@ _FOOT = "Anything nearer the minimum than the axis shows lies along its foot."
 
 def _frontier(sweep: SweepResult) -> Section:
     setup, charts = sweep.setup, []
-    if sweep.leader is not None:
+    if sweep.at(sweep.frontier).steps.nunique() > 1:
         caption = sentences(
             "Read downwards for which ends best, and along the dotted line for which gets there soonest. "
             "Bands are 95% intervals.",
@@ -39,17 +39,17 @@ def _frontier(sweep: SweepResult) -> Section:
 
 
 def _curves(sweep: SweepResult, title: str, setting: str) -> Iterator[Chart]:
-    if (at_size(sweep, sweep.curves, None).setting == setting).any():
+    if (sweep.at(sweep.curves).setting == setting).any():
         caption = sentences(_BANDS, sweep.setup.minimum is not None and _FOOT)
         yield chart(title, caption, plot.loss_curves, sweep, setting=setting)
 
 
 def _pairs(sweep: SweepResult, title: str, measure: str) -> Iterator[Chart]:
-    compared = at_size(sweep, sweep.pairs, None)
+    compared = sweep.at(sweep.pairs)
     compared = compared[compared.measure == measure]
     if sweep.ranking.lr.notna().sum() > 1 and len(compared):
         apart = compared.outcome.isin(["a", "b"]).sum()
-        caption = f"Read along a row. {apart} of {counted(len(compared), 'pair')} differ significantly."
+        caption = f"Read along a row. Pairs that differ significantly: {apart} of {len(compared)}."
         yield chart(title, caption, plot.pairs, sweep, measure=measure)
 
 
@@ -61,11 +61,11 @@ def _race(sweep: SweepResult) -> Section:
             charts.append(chart("Speedup in time", "Steps differ in cost.", plot.race, sweep, by="time"))
     charts += _pairs(sweep, "Every pair, by steps", "steps")
     charts += _curves(sweep, "The shortest runs that reach the target", "quick")
-    lead = "No run gave a loss to set a target by."
+    lead = "There is no target, as the baseline always diverged."
     if ranking.target_loss.notna().any():
         lead = sentences(
             f"The target is a {setup.loss_name()} of {ranking.target_loss.iloc[0]:.4g}.",
-            ranking.flat.iloc[0] and "Longer runs gain little here, so these steps rank nothing.",
+            ranking.flat.iloc[0] and "No doubling of the run clearly gains, so these steps rank nothing.",
         )
     return Section("race", "Which gets there soonest?", lead, [tables.race(sweep)], charts)
 
@@ -91,7 +91,7 @@ def _ending(sweep: SweepResult, tabular: Findings) -> Section:
 
 
 def _tuning(sweep: SweepResult) -> Section:
-    setup, rates = sweep.setup, at_size(sweep, sweep.rates, None)
+    setup, rates = sweep.setup, sweep.at(sweep.rates)
     caption = "All else is as it was chosen for the longest run. A ring marks the chosen rate."
     charts = [chart("Loss against learning rate", caption, plot.by_rate, sweep, metric="loss")]
     compared = sweep.ranking.common_lr_score.notna().any() and rates.lr.nunique() > 1
@@ -138,14 +138,51 @@ def _speedups(sweep: SweepResult) -> Iterator[Chart]:
     yield chart("Speedup over the NumPy twin", caption, plot.speedups, sweep)
 
 
-def _scale(sweep: SweepResult) -> Section:
-    setup = sweep.setup
-    if len(setup.sizes) == 1 or sweep.summary.test_score.isna().all():
-        return Section("scale", "Speed", charts=list(_speedups(sweep)))
-    caption = f"Each size's score at the end of its longest run. {_BARS}"
-    charts = [chart("The effect of dataset size", caption, plot.by_size, sweep), *_speedups(sweep)]
-    lead = f"The sections above are about {setup.size_label(setup.main_size)}. Each size is tuned on its own."
-    return Section("scale", "Size and speed", lead, tables.sizes(sweep), charts)
+def _axis(sweep: SweepResult) -> Section:
+    setup, table, charts = sweep.setup, sweep.scaling, []
+    title = (
+        f"How it changes with the {setup.axis_label}"
+        if setup.axis in (SIZE, BATCH_SIZE, WIDTH)
+        else f"How it changes with {setup.axis}"
+    )
+    if len(setup.values) == 1 or table.empty:
+        return Section("axis", title)
+    perfect = "Along the dotted line, twice the batch halves the steps. " * (setup.axis == BATCH_SIZE)
+    for metric, name, caption, applies in [
+        (
+            "steps",
+            "Steps to one target",
+            f"{perfect}One that misses the target has no point.",
+            setup.axis != SIZE and (table.steps_to_target < math.inf).any(),
+        ),
+        ("loss", "Final loss", "", True),
+        (
+            "speedup",
+            "Speedup",
+            "A bar that leaves the figure is a bound.",
+            table.speedup[table.optimizer != setup.baseline].notna().any(),
+        ),
+        ("rate", "Best rate", "", True),
+    ]:
+        if applies:
+            charts.append(
+                chart(
+                    f"{name} by {setup.axis_label}",
+                    sentences(caption, _BARS),
+                    plot.scaling,
+                    sweep,
+                    metric=metric,
+                )
+            )
+    caption = "Lighter is lower. A rate carries over where the rings lie in one column."
+    charts.append(chart(f"Loss by rate and {setup.axis_label}", caption, plot.rate_map, sweep))
+    if setup.axis == SIZE:
+        charts.append(chart("The effect of dataset size", _BARS, plot.by_size, sweep))
+    lead = (
+        f"The sections above are about {setup.value_label(setup.main_value)}. Each value is tuned on its own."
+    )
+    shown = [each for each in (*tables.scaling(sweep), tables.critical_batches(sweep)) if each.rows]
+    return Section("axis", title, lead, shown, charts)
 
 
 def _work(sweep: SweepResult) -> dict[str, str]:
@@ -170,7 +207,8 @@ def sections(sweep: SweepResult, tabular: Findings) -> list[Section]:
         _ending(sweep, tabular),
         *([model_section(setup, card)] if card else []),
         _tuning(sweep),
-        _scale(sweep),
+        _axis(sweep),
+        Section("speed", "Speed", charts=list(_speedups(sweep))),
         Section("problem", "The problem in pictures", charts=list(pictures(sweep, tabular.input_names))),
         data_section(setup, tabular),
         Section("method", "Method", terms=_work(sweep) | setup.method),

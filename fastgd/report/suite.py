@@ -31,16 +31,17 @@ _FIGURES: dict[str, tuple[Callable[..., Any], str]] = {
     "Performance profiles": (plot.profiles, "Higher is better. The score is a curve's mean height."),
 }
 _COLUMNS = 6
-_MARKS = {"win": "win, ", "loss": "loss, ", "draw": ""}
 _TRUE_TYPE: Any = {"pdf.fonttype": 42}  # publishers refuse matplotlib's usual Type 3 fonts
 
 
 def _ranking(suite: SuiteResult, tuning: str, measure: str) -> Table:
-    (leader, cells), *rest = suite.text_rows(tuning, measure).items()
-    rows = [
-        Row(name, own, *tables.BADGES[suite.standing(name, leader, tuning, measure)]) for name, own in rest
-    ]
-    return Table("Optimizer", [Row(leader, cells, "first", "best"), *rows], [suite.legend])
+    texts, rows = suite.text_rows(tuning, measure), list[Row]()
+    for name, cells in texts.items():
+        badge = (
+            tables.BADGES[suite.standing(name, rows[0].name, tuning, measure)] if rows else ("first", "best")
+        )
+        rows.append(Row(name, {heading: cells[heading] for heading in cells if heading != "Setting"}, *badge))
+    return Table("Optimizer", rows, [suite.legend])
 
 
 def _by_problem(suite: SuiteResult, tuning: str, measure: str) -> Iterator[Table]:
@@ -52,8 +53,8 @@ def _by_problem(suite: SuiteResult, tuning: str, measure: str) -> Iterator[Table
         else (cells[~cells.flat], ["speedup", "outcome"])
     )
     texts = {
-        (problem, name): _MARKS[outcome]
-        + ("miss" if measure == "steps" and steps == math.inf else ratio_text(ratio, ratio, ratio))
+        (problem, name): f"{outcome}: "
+        + ("not reached" if measure == "steps" and steps == math.inf else ratio_text(ratio, ratio, ratio))
         for problem, name, steps, ratio, outcome in cells[
             ["problem", "optimizer", "steps", *columns]
         ].to_numpy()
@@ -77,6 +78,11 @@ def _section(suite: SuiteResult, tuning: str, measure: str) -> Section:
     for name, (draw, caption) in () if of_loss else _FIGURES.items():
         charts.append(svg.chart(f"{name}, {tuning}", caption, draw, suite, shared=shared))
     shown = [_ranking(suite, tuning, measure), *_by_problem(suite, tuning, measure)]
+    if shared:
+        settings = [
+            Row(name, {"Setting": cells["Setting"]}) for name, cells in suite.text_rows(tuning).items()
+        ]
+        shown.append(Table("Optimizer", settings, prose=True))
     return Section(measure if of_loss else tuning, SHOWN[tuning, measure], _LEADS[tuning], shown, charts)
 
 

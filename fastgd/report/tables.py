@@ -1,11 +1,10 @@
 """A sweep's findings as tables of text."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
-from fastgd._core.text import percent
-from fastgd.plot._sweeps import at_size
 from fastgd.report.page import Row, Table
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
@@ -40,12 +39,12 @@ def _loss(value: float) -> str:
 
 
 def _steps(steps: float) -> str:
-    return f"{steps:,.0f}" if math.isfinite(steps) else "never"
+    return f"{steps:,.0f}" if math.isfinite(steps) else "not reached"
 
 
 def _duration(seconds: float) -> str:
     if not math.isfinite(seconds):
-        return "never"
+        return _NOTHING
     unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
     return f"{float(f'{seconds / scale:.2g}'):g} {unit}"
 
@@ -66,7 +65,7 @@ def _setting(lr: float, schedule: str, warmup: float, others: str) -> dict[str, 
 def _badge(sweep: SweepResult, measure: str, row: Any, leader: str, leading: str) -> tuple[str, str]:
     if math.isnan(row.lr):
         return "diverged", "bad"
-    if measure == "steps" and (row.flat or not sweep.ranking.reached.any()):
+    if measure == "steps" and (row.flat or math.isinf(sweep.ranking.steps_to_target.min())):
         return "", ""
     return (
         (leading, "best")
@@ -87,7 +86,6 @@ def race(sweep: SweepResult) -> Table:
             "Sooner, by time": ratio_text(
                 row.seconds_speedup, row.seconds_speedup_low, row.seconds_speedup_high
             ),
-            "Reached": percent(row.reached),
         }
         rows.append(Row(row.optimizer, cells, *_badge(sweep, "steps", row, order[0].optimizer, "soonest")))
     notes = [
@@ -130,8 +128,7 @@ def _outcome(setup: Setup, values: dict[str, Any]) -> dict[str, str]:
     cells = {}
     for name, text, columns in measures:
         estimate, low, high = (values.get(column, math.nan) for column in columns)
-        interval = f" ({_span(text, low, high)})" if -math.inf < low < high < math.inf else ""
-        cells[_capital(name)] = text(estimate) + interval
+        cells[_capital(name)] = _with_interval(text, estimate, low, high)
     return cells
 
 
@@ -142,7 +139,7 @@ def ending(sweep: SweepResult) -> Table:
     for row in ranking.itertuples():
         cells = _outcome(setup, row._asdict())
         rows.append(Row(row.optimizer, cells, *_badge(sweep, "loss", row, ranking.optimizer.iloc[0], "best")))
-    for linear in at_size(sweep, sweep.details.linear, None).to_dict("records"):
+    for linear in sweep.at(sweep.details.linear).to_dict("records"):
         badge = _LINEAR_BADGES.get(linear["standing"], ("", ""))
         rows.append(Row("A linear model", _outcome(setup, linear), *badge))
     if "constant_score" in facts:
@@ -189,25 +186,52 @@ def tuning(sweep: SweepResult) -> Table:
     )
 
 
-def _by_size(sweep: SweepResult, heading: str, cell: Callable[[Any], str]) -> Table:
-    setup = sweep.setup
-    cells: dict[str, dict[str, str]] = {name: {} for name in sweep.ranking.optimizer}
-    for row in sweep.summary.sort_values("size").itertuples():
-        cells[row.optimizer][setup.size_label(row.size)] = "diverged" if math.isnan(row.lr) else cell(row)
-    return Table(heading, [Row(name, by_size) for name, by_size in cells.items()])
+def _with_interval(text: Callable[[float], str], estimate: float, low: float, high: float) -> str:
+    return text(estimate) + (f" ({_span(text, low, high)})" if -math.inf < low < high < math.inf else "")
 
 
-def sizes(sweep: SweepResult) -> list[Table]:
-    """The score and the steps at each size, with the rates that give them."""
-    setup = sweep.setup
-
-    def score(row: Any) -> str:
-        return f"{setup.metric.text(row.test_score)} ({row.lr:.3g})"
-
-    def steps(row: Any) -> str:
-        return f"{_steps(row.steps_to_target)} ({row.quick_lr:.3g})"
-
+def scaling(sweep: SweepResult) -> list[Table]:
+    """The losses, and then the rates and the speed, with a row for each optimizer and value."""
+    setup, losses, speeds = sweep.setup, [], []
+    three, two = (functools.partial(_figure, digits=digits) for digits in (3, 2))
+    for name in sweep.ranking.optimizer:
+        for row in sweep.scaling[sweep.scaling.optimizer == name].sort_values("value").itertuples():
+            value = {_capital(setup.axis_label): setup.value_text(row.value)}
+            cells = {
+                _capital(setup.loss_name()): _with_interval(
+                    three, row.val_loss, row.val_loss_low, row.val_loss_high
+                )
+            }
+            if setup.split:
+                cells["Training loss"] = _with_interval(three, row.loss, row.loss_low, row.loss_high)
+            losses.append(Row(name, value | cells))
+            cells = {"Best rate": _with_interval(two, row.lr, row.best_lr_low, row.best_lr_high)}
+            if not math.isnan(row.target_loss):
+                cells["Steps"] = _with_interval(
+                    _steps, row.steps_to_target, row.steps_to_target_low, row.steps_to_target_high
+                )
+                cells["Speedup"] = ratio_text(row.speedup, row.speedup_low, row.speedup_high)
+            speeds.append(Row(name, value | cells))
+    target = sweep.scaling.target_loss.max()
+    note = f"Steps and speedups are to a {setup.loss_name()} of {target:.4g}, at every value."
     return [
-        _by_size(sweep, f"{_capital(setup.score_name())} (rate)", score),
-        _by_size(sweep, "Steps to that size's target (rate)", steps),
+        Table("At the end", losses, ["Brackets hold 95% intervals."]),
+        Table("Rate and speed", speeds, [note] * math.isfinite(target)),
     ]
+
+
+def critical_batches(sweep: SweepResult) -> Table:
+    rows = [
+        Row(
+            row.optimizer,
+            {
+                "Critical batch size": _with_interval(_steps, row.batch, row.low, row.high)
+                if row.place == "inside"
+                else f"{row.place} the range {row.smallest:,} to {row.largest:,}",
+                "Fewest steps": _steps(row.fewest_steps) if row.place == "inside" else _NOTHING,
+            },
+        )
+        for row in sweep.critical_batch.itertuples()
+    ]
+    note = "They are B and S in steps = S·(1 + B / batch). Past B, a larger batch saves few steps."
+    return Table("Optimizer", rows, [note])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.stats.intervals import mean_and_error
+from fastgd.stats.intervals import jackknife, mean_and_error, without_each
 
 GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by this share
 _STEEP = -math.log(1 - GAIN)
@@ -94,15 +94,12 @@ class Frontier(NamedTuple):
         One repeat's curve is too rough to read, so the mean is read, and again without each repeat in turn.
         """
         excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
-        others = max(len(excess) - 1, 1)
-        without_each = (excess.sum(axis=0) - excess) / others if len(excess) > 1 else excess
-        means, found = np.vstack([excess.mean(axis=0), without_each]), []
+        means, found = np.vstack([excess.mean(axis=0), without_each(excess)]), []
         for row in means:
             after = int((row <= 0).argmax())
             ends = [after, max(after - 1, 0)]
             found.append(np.interp(0, row[ends], log_lengths[ends]) if row[after] <= 0 else log_lengths[-1])
-        misses, rest = ~(means.min(axis=1) <= 0), np.array(found[1:])
-        log_steps = found[0] + others * (rest.mean() - rest)
+        misses, log_steps = ~(means.min(axis=1) <= 0), jackknife(found[0], np.array(found[1:]))
         return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
 
     def share_reaching(self, target: Array) -> float:

@@ -27,6 +27,16 @@ def interval(samples: Array, level: float = LEVEL) -> tuple[float, float, float]
     return mean, mean - half, mean + half
 
 
+def without_each(samples: Array) -> Array:
+    """For each row, the mean of the others. A lone row has only itself."""
+    return (samples.sum(axis=0) - samples) / (len(samples) - 1) if len(samples) > 1 else samples
+
+
+def jackknife(value: float, left_out: Array) -> Array:
+    """Samples whose mean is ``value`` and whose spread is its error, from its values ``without_each``."""
+    return value + (len(left_out) - 1) * (left_out.mean() - left_out)
+
+
 def pseudovalues(value: float, influences: Array, clusters: Array | None = None) -> Array:
     """Samples whose mean is ``value`` and whose spread is its sampling error: one for each cluster of rows.
 

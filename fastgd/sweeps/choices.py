@@ -1,8 +1,9 @@
 """The settings that a study recommends, and the runs that show them in detail."""
 
+import itertools
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from fastgd.sweeps.study import Cell, Study
 
 Scans = dict[tuple[str, bool, Setting], list[Outcome]]  # by name, whether all else is tuned, and setting
 
+_REFINEMENTS = 6  # from half a decade to 2%
 _TIMING_ROUNDS, _TIMING_SECONDS, _TIMINGS_AGREE = 5, 0.3, 1.1
 
 
@@ -65,27 +67,48 @@ def _choices(study: Study, cells: list[Cell]) -> dict[Cell, Choice]:
         found = study.outcomes([study.trials(TEST, *each) for each in settings.items()])
         if not any(run.status == Status.DIVERGED for runs in found for run in runs):
             return {
-                (name, steps): Choice(
-                    setting, steps, setting.applied(study.plan.optimizers[name], steps), runs
-                )
+                (name, steps): Choice(setting, steps, setting.applied(study.optimizers[name], steps), runs)
                 for ((name, steps), setting), runs in zip(settings.items(), found, strict=True)
             }
+
+
+def _scanned(study: Study, keys: list[tuple[str, bool, Setting]]) -> Scans:
+    groups = [study.trials(SCAN, (name, study.plan.steps), setting) for name, _, setting in keys]
+    return dict(zip(keys, study.outcomes(groups), strict=True))
+
+
+def _at_the_limits(study: Study, scans: Scans) -> Iterator[tuple[str, bool, Setting]]:
+    """In each scan, the rate halfway between the highest that works and the next."""
+    start = study.scale.level(study.starts).mean()
+    for _, alike in itertools.groupby(sorted(scans), lambda key: key[:2]):
+        keys = list(alike)
+        levels = study.scale.level(np.array([study.mean_loss(scans[key]) for key in keys]))
+        if levels.min() < start and (
+            last := rates.working_range(levels, start, levels.argmin())[1]
+        ) + 1 < len(keys):
+            (name, tuned, below), (*_, above) = keys[last : last + 2]
+            yield name, tuned, below._replace(lr=float(f"{(below.lr * above.lr) ** 0.5:.3g}"))
 
 
 def _scans(study: Study, best: Mapping[str, Choice]) -> Scans:
     """Each optimizer along the rates: with the rest as it was chosen, and untuned at a constant rate."""
     plan, keys = study.plan, []
-    for name, optimizer in plan.optimizers.items():
+    for name in plan.optimizers:
         chosen = best[name].setting if name in best else None
         grid = study.search.rates or rates.grid_around(chosen.lr if chosen else rates.COMMON_RATE)
-        plain = CONSTANT if isinstance(optimizer.lr, float) else OWN
+        plain = CONSTANT if isinstance(plan.optimizers[name].lr, float) else OWN
         keys += [
             (name, False, Setting(lr, plain))
             for lr in study.search.rates or sorted({*grid, rates.COMMON_RATE})
         ]
         keys += [(name, True, chosen._replace(lr=lr)) for lr in sorted({*grid, chosen.lr})] if chosen else []
-    groups = [study.trials(SCAN, (name, plan.steps), setting) for name, _, setting in keys]
-    return dict(zip(keys, study.outcomes(groups), strict=True))
+    scans = _scanned(study, keys)
+    # Without noise from batches, a rate works up to a sharp limit, which is worth finding.
+    for _ in range(
+        _REFINEMENTS if study.repeats.first.steps_per_epoch == 1 and not study.search.rates else 0
+    ):
+        scans |= _scanned(study, list(_at_the_limits(study, scans)))
+    return {key: scans[key] for key in sorted(scans)}
 
 
 def _single_runs(study: Study, best: Mapping[str, Choice]) -> dict[str, tuple[Any, float]]:

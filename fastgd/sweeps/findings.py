@@ -11,7 +11,7 @@ from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.trials import TEST
-from fastgd.sweeps import baselines, choices, pairs, results, summary, tables, twins
+from fastgd.sweeps import baselines, choices, pairs, results, scaling, summary, tables, twins
 from fastgd.sweeps.machine import environment
 from fastgd.sweeps.method import described
 from fastgd.sweeps.plan import SweepPlan
@@ -21,7 +21,21 @@ from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.study import Study
 
 
-class AtSize(NamedTuple):
+class Studied(NamedTuple):
+    """All the runs at one value."""
+
+    study: Study
+    entrants: dict[str, choices.Entrant]
+    scans: choices.Scans
+
+
+def run_studies(runner: Runner) -> dict[Any, Studied]:
+    """By value."""
+    studies = (Study(runner, value).run() for value in runner.plan.variants)
+    return {study.value: Studied(study, *choices.run_in_detail(study)) for study in studies}
+
+
+class _AtValue(NamedTuple):
     study: Study
     entrants: dict[str, choices.Entrant]  # best first
     tables: dict[str, pd.DataFrame]
@@ -31,10 +45,7 @@ class AtSize(NamedTuple):
         return next(iter(self.entrants.values()), None)
 
 
-def at_size(runner: Runner, size: int) -> AtSize:
-    """This does the runs."""
-    study = Study(runner, size).run()
-    entrants, scans = choices.run_in_detail(study)
+def _tabulated(study: Study, entrants: dict[str, choices.Entrant], scans: choices.Scans) -> _AtValue:
     runs, rates = tables.runs(study), pd.DataFrame(tables.rates(study, scans), columns=results.RATE_COLUMNS)
     rows, curves = summary.rows(study, entrants, runs, rates), list(tables.curves(study, entrants))
     found = {
@@ -42,21 +53,23 @@ def at_size(runner: Runner, size: int) -> AtSize:
         "frontier": pd.DataFrame(tables.frontier(study, entrants), columns=results.FRONTIER_COLUMNS),
         "pairs": pd.DataFrame(pairs.pair_rows(study, list(entrants)), columns=results.PAIR_COLUMNS),
         "runs": runs,
-        "curves": pd.concat(curves) if curves else pd.DataFrame(columns=results.CURVE_COLUMNS),
+        "curves": (pd.concat(curves) if curves else pd.DataFrame()).reindex(columns=results.CURVE_COLUMNS),
         "rates": rates,
         "budget": pd.DataFrame(tables.budget(study), columns=results.BUDGET_COLUMNS),
     }
-    return AtSize(
-        study, {name: entrants[name] for row in rows if (name := row["optimizer"]) in entrants}, found
+    ranked = {name: entrants[name] for row in rows if (name := row["optimizer"]) in entrants}
+    return _AtValue(
+        study, ranked, {name: each.assign(size=study.size, value=study.value) for name, each in found.items()}
     )
 
 
-def _setup(plan: SweepPlan, main: AtSize) -> Setup:
+def _setup(plan: SweepPlan, main: _AtValue) -> Setup:
     problem, repeats, scale, snippet = plan.problem, main.study.repeats, main.study.scale, ""
-    workload = repeats.first
+    workload, axis, ranked = repeats.first, plan.axis, main.tables["summary"].optimizer
+    rows = {each.size: each.repeats.first.training_rows for each in plan.variants.values()}
     if leader := main.leader:
         snippet = problem.snippet(
-            workload, leader.best.optimizer, plan.main_size, repeats.seeds(TEST, 0)[0], plan.steps
+            workload, leader.best.optimizer, main.study.size, repeats.seeds(TEST, 0)[0], plan.steps
         )
         first = leader.first_run
         score = workload.tested(first.params).score.mean() if isinstance(workload, Fitting) else first.value
@@ -69,8 +82,12 @@ def _setup(plan: SweepPlan, main: AtSize) -> Setup:
         epochs=math.ceil(plan.steps / workload.steps_per_epoch),
         steps=plan.steps,
         optimizers=list(plan.optimizers),
-        sizes=list(plan.repeats),
-        main_size=plan.main_size,
+        sizes=list(rows),
+        main_size=main.study.size,
+        axis=axis.name,
+        values=axis.values,
+        main_value=axis.main,
+        subject=[*(name for name in ranked if axis.is_setting_of(plan.optimizers[name])), *ranked][0],
         seeds=repeats.count,
         seed=problem.seed,
         deterministic=workload.deterministic,
@@ -80,17 +97,18 @@ def _setup(plan: SweepPlan, main: AtSize) -> Setup:
         snippet=snippet,
         method=described(main.study),
         environment=environment(),
-        training_rows=[rows for each in plan.repeats.values() if (rows := each.first.training_rows)],
+        training_rows=list(filter(None, rows.values())),
         **problem.model_setup(workload),
     )
 
 
-def _details(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> Details:
-    main, repeats = sizes[plan.main_size], plan.repeats[plan.main_size]
+def _details(plan: SweepPlan, values: Mapping[Any, _AtValue]) -> Details:
+    main, repeats = values[plan.axis.main], plan.main.repeats
     linear = [
-        {"size": size} | baselines.linear_row(workload, at.leader and at.leader.first_run.params)
-        for size, at in sizes.items()
-        if isinstance(workload := plan.repeats[size].first, Fitting) and workload.hold_out
+        {"size": at.study.size, "value": value}
+        | baselines.linear_row(workload, at.leader and at.leader.first_run.params)
+        for value, at in values.items()
+        if isinstance(workload := at.study.repeats.first, Fitting) and workload.hold_out
     ]
     facts: dict[str, float] = {}
     workload, model, shown = repeats.first, None, {}
@@ -108,20 +126,28 @@ def _joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
 
-def assemble(plan: SweepPlan, sizes: Mapping[int, AtSize]) -> SweepResult:
-    main = sizes[plan.main_size]
+def assemble(plan: SweepPlan, studied: Mapping[Any, Studied]) -> SweepResult:
+    studies = [each.study for each in studied.values()]
+    shared = scaling.shared_target(studies)
+    values = {value: _tabulated(*each) for value, each in studied.items()}
+    main = values[plan.axis.main]
     timed = next((name for name, entrant in main.entrants.items() if entrant.compiled), plan.baseline)
-    by_size: dict[int, Any] = {
-        size: (at.study.repeats.first, entrant.best.setting)
-        for size, at in sizes.items()
+    by_size = {
+        at.study.size: (at.study.repeats.first, entrant.best.setting)
+        for at in (values.values() if plan.axis.name == results.SIZE else [main])
         if (entrant := at.entrants.get(timed)) and entrant.compiled
     }
+    rows = scaling.rows({at.study: at.entrants for at in values.values()}, shared)
     return SweepResult(
         setup=_setup(plan, main),
-        **{name: _joined([at.tables[name] for at in sizes.values()]) for name in results.TABLES},
+        **{name: _joined([at.tables[name] for at in values.values()]) for name in results.BY_VALUE},
+        scaling=pd.DataFrame(rows, columns=results.SCALING_COLUMNS),
+        critical_batch=pd.DataFrame(
+            scaling.critical_batches(studies, shared), columns=results.CRITICAL_COLUMNS
+        ),
         tuned={name: entrant.best.optimizer for name, entrant in main.entrants.items()},
-        details=_details(plan, sizes),
-        measure_speedups=partial(twins.speedups, timed, plan.optimizers[timed], plan.steps, by_size),
+        details=_details(plan, values),
+        measure_speedups=partial(twins.speedups, timed, plan.main.optimizers[timed], plan.steps, by_size),
     )
 
 
@@ -130,4 +156,4 @@ def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Wat
     with expecting_divergence(), one_blas_thread():
         runner = Runner(plan, store, n_jobs, watcher)
         runner.announce()
-        return assemble(plan, {size: at_size(runner, size) for size in plan.repeats})
+        return assemble(plan, run_studies(runner))

@@ -3,10 +3,15 @@
 from fastgd._core.text import counted, listed, sentences
 from fastgd.problems.trials import COSINE, RACE, TEST
 from fastgd.stats.frontier import GAIN, ladder
+from fastgd.sweeps.rates import WORKING_SHARE
 from fastgd.sweeps.results import LOSS_MARGIN, SLOWEST, STEPS_MARGIN
 from fastgd.sweeps.search import LONGEST_WARMUP
 from fastgd.sweeps.study import Study
-from fastgd.sweeps.summary import WORKING_SHARE
+
+_AXIS = (
+    "Every value of what varies gets the same run lengths, and is tuned on its own. Where values are set "
+    "side by side, they share one target: the easiest of their own."
+)
 
 
 def _tuning(study: Study) -> str:
@@ -50,6 +55,8 @@ def _target(study: Study) -> str:
     baseline = study.plan.baseline
     if study.plan.target_loss is not None:
         return "You gave it."
+    if not study.has_target:
+        return f"There is none, as {baseline} always diverged."
     if study.target.flat:
         return f"No doubling clearly gains {GAIN:.0%} for {baseline}, so it lies that far above its lowest."
     return (
@@ -68,14 +75,15 @@ def described(study: Study) -> dict[str, str]:
         "Tuning": _tuning(study),
         "Repeats": _repeats(study),
         "Frontier": sentences(
-            "The geometric mean of the final loss, against the run's length. A run that diverged counts as "
-            "one that learnt nothing.",
+            "The final loss against the run's length: the mean over a repeat's fresh runs, and the geometric "
+            "mean over the repeats. A run that diverged counts as one that learnt nothing.",
             has_floor and "A loss is measured above the least possible or, failing that, the lowest found.",
         ),
         "Target": _target(study),
         "Steps and time": "Steps are where the frontier first falls to the target. If it never does, there "
         "is only a bound. Time is those steps at the pace of one run on one core; the intervals leave out "
-        "the noise of that timing. “Reached” is the share of repeats that get there, each on its own.",
+        "the noise of that timing.",
+        **({"Along the axis": _AXIS} if len(study.plan.variants) > 1 else {}),
         "Intervals": _intervals(study),
         "Ahead, behind": "The interval of the paired difference, widened for the number of pairs, leaves "
         f"out zero, and the difference is above {STEPS_MARGIN - 1:.0%} of the steps, or "

@@ -82,9 +82,15 @@ def _from_3(header: Header, tables: Tables) -> None:
         "Steps": "They are where a run first reached the target on its way, which favours rules that need no "
         "decay. Run the sweep again for a comparison that is tuned for each length.",
     }
-    good_enough = float(summary.target_loss[summary["size"] == setup["main_size"]].iloc[0])
+    main = summary[summary["size"] == setup["main_size"]].iloc[0]
     header["setup"] = {name: setup[name] for name in results.Setup._fields if name in setup}
-    header["setup"] |= {"method": method, "good_enough": good_enough}
+    header["setup"] |= {
+        "method": method,
+        "good_enough": float(main.target_loss),
+        "axis": results.SIZE,
+        "values": setup["sizes"],
+    }
+    header["setup"] |= {"main_value": setup["main_size"], "subject": main.optimizer}
     steps = summary["size"].map(runs.groupby("size").steps.max())
     summary = summary.assign(
         **dict.fromkeys(("warmup", "quick_warmup"), 0.0),
@@ -96,6 +102,13 @@ def _from_3(header: Header, tables: Tables) -> None:
     frontier = summary.assign(steps=steps, low=np.nan, high=np.nan, behind=~summary.tied, beats_longest=False)
     tables["frontier"] = frontier.loc[summary.lr.notna(), results.FRONTIER_COLUMNS]
     tables["runs"], tables["rates"] = runs.assign(repeat=0, warmup=0.0), _rates(runs, summary)
+    tables |= {
+        name: tables[name].assign(value=tables[name]["size"]) for name in (*results.BY_VALUE, "linear")
+    }
+    # Each size had a target of its own, so no steps can be set side by side.
+    by_size = tables["summary"].loc[summary.lr.notna(), ["value", "optimizer", "lr", "val_loss", "loss"]]
+    tables["scaling"] = by_size.assign(behind=False).reindex(columns=results.SCALING_COLUMNS)
+    tables["critical_batch"] = pd.DataFrame(columns=results.CRITICAL_COLUMNS)
 
 
 def convert(header: Header, tables: Tables, arrays: dict[str, Array]) -> None:

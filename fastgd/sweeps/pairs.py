@@ -1,20 +1,23 @@
 """A study's comparisons. Every word, badge and table on who beats whom comes from here."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from fastgd.stats.comparison import Comparison, compare
+from fastgd.stats.frontier import Crossing
 from fastgd.sweeps.results import LOSS_MARGIN, STEPS_MARGIN
 from fastgd.sweeps.study import Study
 
+_FIGURES = ("effect", "low", "high", "margin")
 
-def by_steps(study: Study, names: Sequence[str]) -> list[Comparison]:
+
+def by_steps(crossings: Mapping[str, Crossing], names: Sequence[str]) -> list[Comparison]:
     """In the logarithm of the steps to the target."""
-    censored = [name for name in names if study.crossings[name].censored]
-    return compare(
-        {name: study.crossings[name].log_steps for name in names}, math.log(STEPS_MARGIN), censored
-    )
+    censored = [name for name in names if crossings[name].censored]
+    return compare({name: crossings[name].log_steps for name in names}, math.log(STEPS_MARGIN), censored)
 
 
 def by_loss(study: Study, names: Sequence[str], steps: int) -> list[Comparison]:
@@ -34,36 +37,29 @@ def behind(comparisons: Sequence[Comparison], name: str) -> set[str]:
     return {each.b if each.a == name else each.a for each in comparisons if each.better == name}
 
 
-def speedup(study: Study, name: str) -> tuple[float, float, float]:
+def _ratios(found: Comparison) -> dict[str, float]:
+    with np.errstate(over="ignore"):
+        return {name: float(np.exp(getattr(found, name))) for name in _FIGURES}
+
+
+def speedup(
+    crossings: Mapping[str, Crossing], name: str, baseline: str, ranks_speed: bool
+) -> tuple[float, ...]:
     """Over the baseline, with its interval, which no other optimizer affects."""
-    crossings, baseline = study.crossings, study.plan.baseline
     if name == baseline and not crossings[name].missed:
         return 1.0, 1.0, 1.0
-    if not study.ranks_speed or (crossings[name].missed and crossings[baseline].missed):
+    if not ranks_speed or (crossings[name].censored and crossings[baseline].censored):
         return math.nan, math.nan, math.nan
-    (found,) = by_steps(study, [name, baseline])
-    return math.exp(found.effect), math.exp(found.low), math.exp(found.high)
+    (found,) = by_steps(crossings, [name, baseline])
+    return tuple(_ratios(found).values())[:3]
 
 
 def pair_rows(study: Study, names: Sequence[str]) -> Iterator[dict[str, Any]]:
     """PAIR_COLUMNS. A flat frontier can't rank speed, so it has no pairs by steps."""
-    steps, figures = study.plan.steps, ("effect", "low", "high", "margin")
-    for found in by_steps(study, names) if study.ranks_speed else ():
-        ratios = {name: math.exp(getattr(found, name)) for name in figures}
-        yield {
-            "size": study.size,
-            "measure": "steps",
-            "a": found.a,
-            "b": found.b,
-            "outcome": found.outcome,
-        } | ratios
+    steps = study.plan.steps
+    for found in by_steps(study.crossings, names) if study.ranks_speed else ():
+        yield {"measure": "steps", "a": found.a, "b": found.b, "outcome": found.outcome} | _ratios(found)
     for found in by_loss(study, names, steps):
         level, loss = study.frontiers[found.a].at(steps).mean(), study.scale.loss
-        differences = {name: float(loss(level + getattr(found, name)) - loss(level)) for name in figures}
-        yield {
-            "size": study.size,
-            "measure": "loss",
-            "a": found.a,
-            "b": found.b,
-            "outcome": found.outcome,
-        } | differences
+        differences = {name: float(loss(level + getattr(found, name)) - loss(level)) for name in _FIGURES}
+        yield {"measure": "loss", "a": found.a, "b": found.b, "outcome": found.outcome} | differences

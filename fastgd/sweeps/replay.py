@@ -26,19 +26,20 @@ def _trace(outcome: Outcome) -> Array:
 
 def replays(plan: SweepPlan, stored: Mapping[Trial, Outcome]) -> bool:
     """Do the stored runs that involve a user's code come out the same now? A sample is tried."""
-    groups: dict[tuple[str, int, str], list[Trial]] = {}
+    groups: dict[tuple[str, float, str], list[Trial]] = {}
     for trial in stored:
         if plan.problem.has_user_code or not is_built_in(plan.optimizers[trial.optimizer]):
-            groups.setdefault((trial.optimizer, trial.size, trial.stage), []).append(trial)
-    for (name, size, stage), trials in groups.items():
+            groups.setdefault((trial.optimizer, trial.value, trial.stage), []).append(trial)
+    for (name, value, stage), trials in groups.items():
         best = trials[np.nan_to_num([stored[trial].val_loss for trial in trials], nan=np.inf).argmin()]
         ordered = sorted(trials)
         spread = [ordered[i] for i in np.linspace(0, len(trials) - 1, _SPREAD).astype(int)]
         of_each_rate = {trial.setting: trial for trial in ordered if stage == SCAN}.values()
         # The latest, since the code may have been edited while the sweep ran.
         sample = sorted({*spread, *of_each_rate, best, trials[-1]})
+        variant = plan.variants[value]
         with one_blas_thread():
-            again = run_batch(plan.repeats[size], plan.optimizers[name], sample, np.zeros(1, np.uint8))
+            again = run_batch(variant.repeats, variant.optimizers[name], sample, np.zeros(1, np.uint8))
         for trial, outcome in again:
             new, old = _trace(outcome), _trace(stored[trial])
             if new.shape != old.shape or not np.allclose(new, old, rtol=1e-12, atol=0, equal_nan=True):

@@ -14,7 +14,15 @@ from fastgd.optimizers import Optimizer
 STEPS_MARGIN, LOSS_MARGIN = 1.05, 1.02  # smaller ratios than these do not matter
 SLOWEST = 4  # runs grow to so many times the baseline's steps, but at most to twice the longest
 
-TABLES = ("summary", "frontier", "pairs", "runs", "curves", "rates", "budget")
+SIZE, BATCH_SIZE, WIDTH = "size", "batch_size", "width"  # what a sweep may vary, besides a setting
+
+# These have rows for each value of what varies, which are the columns ``size`` and ``value``.
+BY_VALUE = ("summary", "frontier", "pairs", "runs", "curves", "rates", "budget")
+TABLES = (*BY_VALUE, "scaling", "critical_batch")
+RUN_COLUMNS = [
+    "optimizer", "lr", "size", "seed", "stage", "steps", "repeat", "schedule", "warmup", "settings", "status",
+    "loss", "val_loss", "val_score", "seconds", "test_loss", "test_score",
+]  # fmt: skip
 SUMMARY_COLUMNS = [
     "optimizer", "size", "lr", "test_score", "test_low", "test_high", "rank", "tied", "loss", "val_loss",
     "val_loss_low", "val_loss_high", "val_score", "common_lr_score", "target_loss", "flat", "steps_to_target",
@@ -25,23 +33,21 @@ SUMMARY_COLUMNS = [
     "seconds_per_step", "compiled", "range_edge",
 ]  # fmt: skip
 FRONTIER_COLUMNS = [
-    "size",
-    "optimizer",
-    "steps",
-    "val_loss",
-    "low",
-    "high",
-    "code",
-    "behind",
-    "beats_longest",
-]
+    "size", "optimizer", "steps", "val_loss", "low", "high", "code", "behind", "beats_longest",
+]  # fmt: skip
 PAIR_COLUMNS = ["size", "measure", "a", "b", "effect", "low", "high", "outcome", "margin"]
 CURVE_COLUMNS = [
     "optimizer", "size", "seed", "seconds", "step", "loss", "val_loss", "accuracy", "val_accuracy", "setting",
 ]  # fmt: skip
 RATE_COLUMNS = ["size", "optimizer", "tuned", "schedule", "lr", "loss", "val_loss", "val_score"]
 BUDGET_COLUMNS = ["optimizer", "size", "trials", "val_loss", "val_score"]
-LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss", "learnt"]
+SCALING_COLUMNS = [
+    "value", "optimizer", "lr", "best_lr_low", "best_lr_high", "val_loss", "val_loss_low", "val_loss_high",
+    "loss", "loss_low", "loss_high", "target_loss", "steps_to_target", "steps_to_target_low",
+    "steps_to_target_high", "speedup", "speedup_low", "speedup_high", "behind",
+]  # fmt: skip
+CRITICAL_COLUMNS = ["optimizer", "place", "batch", "low", "high", "fewest_steps", "smallest", "largest"]
+LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss", "learnt", "value"]
 
 
 class Setup(NamedTuple):
@@ -55,7 +61,11 @@ class Setup(NamedTuple):
     steps: int
     optimizers: list[str]
     sizes: list[int]  # rows before the split
-    main_size: int  # the verdict is about this one
+    main_size: int
+    axis: str  # what varies: SIZE, BATCH_SIZE, WIDTH or the name of a setting
+    values: list[Any]
+    main_value: Any  # the verdict is about this one
+    subject: str  # the best optimizer that the axis affects
     seeds: int  # independent repeats, at the main size
     seed: int
     deterministic: bool  # every seed gives the same run
@@ -76,8 +86,23 @@ class Setup(NamedTuple):
     def size_label(self, size: int) -> str:
         return f"{self.training_rows[self.sizes.index(size)]:,} training rows" if self.training_rows else ""
 
+    @property
+    def axis_label(self) -> str:
+        return {SIZE: "training rows", BATCH_SIZE: "batch size"}.get(self.axis, self.axis)
+
+    def value_text(self, value: Any) -> str:
+        """A size is shown as its training rows."""
+        shown = (
+            self.training_rows[self.sizes.index(value)] if self.axis == SIZE and self.training_rows else value
+        )
+        return f"{shown:,.10g}"
+
+    def value_label(self, value: Any) -> str:
+        """Such as "1,120 training rows" or "width 64"."""
+        return self.size_label(value) if self.axis == SIZE else f"{self.axis_label} {self.value_text(value)}"
+
     def loss_name(self, rows: str = "validation") -> str:
-        return "value of f" if self.metric.of_function else f"{rows} loss" if self.split else "loss"
+        return "function value" if self.metric.of_function else f"{rows} loss" if self.split else "loss"
 
     def score_name(self, rows: str = "test") -> str:
         if self.metric.of_function:
@@ -110,6 +135,10 @@ class SweepResult:
     # Means by rate: ``tuned`` in all else, or constant with the defaults. They are NaN where a run diverged.
     rates: pd.DataFrame
     budget: pd.DataFrame  # the best of the first so many trials for the longest run
+    # A row for each value and optimizer, at one target for all values. ``behind``: it ends significantly
+    # lower at another value.
+    scaling: pd.DataFrame
+    critical_batch: pd.DataFrame  # a row for each optimizer, where the batch size varies
     tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first
     details: Details
     measure_speedups: Callable[[], pd.DataFrame] = field(repr=False)
@@ -120,10 +149,19 @@ class SweepResult:
         twin_seconds, speedup, low, high (quartiles) and agree. The times are NaN unless the two agree."""
         return self.measure_speedups()
 
+    def _value_at(self, size: int | None) -> Any:
+        if size is not None and size not in self.setup.sizes:
+            raise ValueError(f"size must be one of {self.setup.sizes}; got {size!r}")
+        return size if size and self.setup.axis == SIZE else self.setup.main_value
+
+    def at(self, table: pd.DataFrame, size: int | None = None) -> pd.DataFrame:
+        """A table's rows at the main value, or at this size."""
+        return table[table["value"].to_numpy() == self._value_at(size)]
+
     @property
     def ranking(self) -> pd.DataFrame:
-        """The summary at the main size."""
-        return self.summary[self.summary["size"] == self.setup.main_size]
+        """The summary at the main value."""
+        return self.at(self.summary)
 
     @property
     def race(self) -> pd.DataFrame:
@@ -140,17 +178,16 @@ class SweepResult:
 
     def standing(self, measure: str, x: str, y: str, size: int | None = None) -> str:
         """How x stands beside y by "steps" or "loss": "better", "worse", "same" or "unresolved"."""
-        size = self.setup.main_size if size is None else size
-        return "same" if x == y else self._standings.get((size, measure, x, y), "unresolved")
+        return "same" if x == y else self._standings.get((self._value_at(size), measure, x, y), "unresolved")
 
     @cached_property
-    def _standings(self) -> dict[tuple[int, str, str, str], str]:
-        found: dict[tuple[int, str, str, str], str] = {}
-        for size, rows in self.summary.groupby("size"):  # one that diverged has no pairs
+    def _standings(self) -> dict[tuple[Any, str, str, str], str]:
+        found: dict[tuple[Any, str, str, str], str] = {}
+        for value, rows in self.summary.groupby("value"):  # one that diverged has no pairs
             found |= {
-                (size, "loss", name, rows.optimizer.iloc[0]): "worse" for name in rows.optimizer[~rows.tied]
+                (value, "loss", name, rows.optimizer.iloc[0]): "worse" for name in rows.optimizer[~rows.tied]
             }
-        for size, measure, a, b, outcome in self.pairs[["size", "measure", "a", "b", "outcome"]].to_numpy():
-            found[size, measure, a, b] = {"a": "better", "b": "worse"}.get(outcome, outcome)
-            found[size, measure, b, a] = {"a": "worse", "b": "better"}.get(outcome, outcome)
+        for value, measure, a, b, outcome in self.pairs[["value", "measure", "a", "b", "outcome"]].to_numpy():
+            found[value, measure, a, b] = {"a": "better", "b": "worse"}.get(outcome, outcome)
+            found[value, measure, b, a] = {"a": "worse", "b": "better"}.get(outcome, outcome)
         return found

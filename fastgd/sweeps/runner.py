@@ -49,7 +49,7 @@ class Watcher:
 
 
 def run_batch(repeats: Repeats, optimizer: Optimizer, trials: Sequence[Trial], halt: Array) -> Batch:
-    """Trials of one optimizer and size."""
+    """Trials of one optimizer and value."""
     outcomes, applied = [], functools.cache(lambda setting, steps: setting.applied(optimizer, steps))
     with expecting_divergence(), threads.watching(halt):
         for (steps, stage), alike in itertools.groupby(trials, lambda trial: (trial.steps, trial.stage)):
@@ -63,7 +63,9 @@ def run_batch(repeats: Repeats, optimizer: Optimizer, trials: Sequence[Trial], h
 
 def _pace(workload: Workload, optimizer: Optimizer, longest: int) -> tuple[float, float]:
     """About how many seconds a run takes to begin and end, and for each step."""
-    steps = min(max(_PROBE_COST // workload.cost(1), 2), max(longest, 2), _PROBE_STEPS)
+    # Ending a run scores all the rows, which would hide the time of much less than an epoch.
+    enough = max(min(_PROBE_COST // workload.cost(1), _PROBE_STEPS), workload.steps_per_epoch, _TOGETHER)
+    steps = max(min(enough, longest), 2)
     count = _TOGETHER if fits_lanes(optimizer) and workload.cost(1) < _PROBE_COST else 1
     runs = [(workload, optimizer.with_lr(1e-12), 0)] * count
     workload.run_many(runs[:1], 1)  # this one also traces and loads the rule, which later runs don't
@@ -81,25 +83,25 @@ class Runner:
         self.outcomes: dict[Trial, Outcome] = store.read(plan.optimizers) if store else {}
         backend = get_active_backend(prefer="threads")[0]
         self._client = getattr(backend, "client", None)  # Dask's, if that is the backend
-        self._scattered: dict[int, Any] = {}
+        self._scattered: dict[Any, Any] = {}
         self._paces = self._estimates()
         self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
 
-    def _estimates(self) -> dict[tuple[int, str], tuple[float, float]]:
-        """By size and optimizer."""
-        plan, main = self.plan, self.plan.repeats[self.plan.main_size].first
+    def _estimates(self) -> dict[tuple[float, str], tuple[float, float]]:
+        """By value and optimizer."""
+        plan, main = self.plan, self.plan.main.repeats.first
         # Elementwise rules cost about the same, so one stands for all. Each matrix rule has its own cost.
         kinds = {name: (main.backend_for(each), each.matrix_rule) for name, each in plan.optimizers.items()}
         examples = {kinds[name]: optimizer for name, optimizer in plan.optimizers.items()}
         paces = {
-            (size, kind): _pace(repeats.first, optimizer, plan.steps)
-            for size, repeats in plan.repeats.items()
+            (value, kind): _pace(variant.repeats.first, optimizer, plan.steps)
+            for value, variant in plan.variants.items()
             for kind, optimizer in examples.items()
         }
-        return {(size, name): paces[size, kind] for size in plan.repeats for name, kind in kinds.items()}
+        return {(value, name): paces[value, kind] for value in plan.variants for name, kind in kinds.items()}
 
     def _seconds(self, trial: Trial) -> float:
-        fixed, per_step = self._paces[trial.size, trial.optimizer]
+        fixed, per_step = self._paces[trial.value, trial.optimizer]
         return fixed + per_step * trial.steps
 
     def _pending(self, trials: Sequence[Trial]) -> list[Trial]:
@@ -107,10 +109,10 @@ class Runner:
 
     def announce(self) -> None:
         """The runs to expect. A search may need fewer, and a target more."""
-        stored = Counter((trial.size, trial.optimizer) for trial in self.outcomes)
-        finished = {(trial.size, trial.optimizer) for trial in self.outcomes if trial.stage == SCAN}
+        stored = Counter((trial.value, trial.optimizer) for trial in self.outcomes)
+        finished = {(trial.value, trial.optimizer) for trial in self.outcomes if trial.stage == SCAN}
         for key in self._paces.keys() - finished:
-            work = self.plan.expected_work(key[0])
+            work = self.plan.variants[key[0]].expected_work(self.plan.steps)
             left = max(work[0] - stored[key], 0)
             self._expected_runs += left
             self._expected_work += float(np.dot(self._paces[key], work)) * left / work[0]
@@ -176,7 +178,7 @@ class Runner:
         workers finish together."""
         groups, left = defaultdict(list), sum(map(self._seconds, trials))
         for trial in sorted(trials, key=lambda trial: -trial.steps):
-            groups[trial.size, trial.optimizer].append(trial)
+            groups[trial.value, trial.optimizer].append(trial)
         together = min(_TOGETHER, math.ceil(len(trials) / workers))
         for key in sorted(groups, key=lambda key: -self._paces[key][1]):
             batch: list[Trial] = []
@@ -190,7 +192,7 @@ class Runner:
 
     def _attempt(self, trials: list[Trial]) -> Iterator[Batch]:
         workers, halt, plan = joblib.effective_n_jobs(self.n_jobs), np.zeros(1, np.uint8), self.plan
-        sources, timeout = plan.repeats, None
+        sources, timeout = {value: each.repeats for value, each in plan.variants.items()}, None
         if self._client is not None and workers > 1:  # with one, joblib runs the tasks in this process
             if not self._scattered:
                 futures = self._client.scatter(list(sources.values()), broadcast=True, hash=False)
@@ -198,7 +200,12 @@ class Runner:
             sources = self._scattered
             timeout = _PATIENCE_SECONDS + 20 * _TOGETHER * max(map(self._seconds, trials))
         arguments = (
-            (sources[batch[0].size], plan.optimizers[batch[0].optimizer], batch, halt)
+            (
+                sources[batch[0].value],
+                plan.variants[batch[0].value].optimizers[batch[0].optimizer],
+                batch,
+                halt,
+            )
             for batch in self._batches(trials, workers)
         )
         with closing(as_finished(run_batch, arguments, self.n_jobs, timeout)) as batches:

@@ -43,7 +43,7 @@ def read(path: Path, model: Any) -> tuple[SweepResult, dict[str, Any]]:
         old_formats.convert(header, tables, arrays)
         setup = Setup(**header["setup"] | {"metric": metrics.BY_NAME[header["setup"]["metric"]]})
         plot_data = {name: arrays[f"plot_data/{number}"] for number, name in enumerate(header["plot_data"])}
-        ranking = tables["summary"][tables["summary"]["size"] == setup.main_size]
+        ranking = tables["summary"][tables["summary"]["value"] == setup.main_value]
         values = zip(ranking.optimizer, map(optimizer_from, ranking.code), strict=True)
         return SweepResult(
             setup=setup,

@@ -37,17 +37,18 @@ class Search:
     rates: tuple[float, ...] | None  # the user's own
     schedules: tuple[str, ...]
     trials: int
+    held: str  # what the sweep varies, which is not tuned
 
     @classmethod
-    def of(cls, learning_rates: Any, schedules: Any, trials: Any) -> Self:
+    def of(cls, learning_rates: Any, schedules: Any, trials: int, held: str) -> Self:
         listed = COSINE if schedules is None else schedules
         listed = listed if np.iterable(listed) and not isinstance(listed, str) else [listed]
         asked = {checks.one_of("each of schedules", name, SCHEDULES) for name in listed}
         if not asked:
             raise ValueError("schedules is empty")
         given = None if learning_rates is None else rates.given_rates(learning_rates)
-        trials = max(checks.whole("trials", trials), len(given or ()))
-        return cls(given, tuple(name for name in SCHEDULES if name in asked), trials)
+        trials = max(trials, len(given or ()))
+        return cls(given, tuple(name for name in SCHEDULES if name in asked), trials, held)
 
     def schedules_of(self, optimizer: Optimizer) -> tuple[str, ...]:
         if not isinstance(optimizer.lr, float):
@@ -88,7 +89,7 @@ class _Space:
 
     def __init__(self, search: Search, optimizer: Optimizer) -> None:
         self.rates, self.optimizer, self.schedules = search.rates, optimizer, search.schedules_of(optimizer)
-        given = optimizer.settings()
+        given = {*optimizer.settings(), search.held}
         self.free = [name for name in optimizer.ranges if name not in given]
         self.dimensions = 3 + len(self.free)
         self.warmup = LONGEST_WARMUP * (COSINE in search.schedules and OWN not in self.schedules)

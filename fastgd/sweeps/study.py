@@ -1,7 +1,7 @@
-"""The study at one size: tune each optimizer for each run length, and score the choices with fresh seeds."""
+"""One study: tune each optimizer for each run length, and score the choices with fresh seeds."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,8 +17,7 @@ from fastgd.sweeps.search import FINAL_DRAWS, Tuner
 
 Cell = tuple[str, int]  # an optimizer's name, and a run's length
 
-# Differences in loss count as relative down to this share of what there is to learn.
-_RESOLUTION, _RESOLUTION_OF_KNOWN = 1e-6, 1e-3
+_RESOLUTION = 1e-3  # near a minimum, differences count as relative down to this share of the way there
 
 
 def final_loss(outcome: Outcome) -> float:
@@ -28,9 +27,9 @@ def final_loss(outcome: Outcome) -> float:
 class Study:
     """``run`` does the work. What an optimizer gets depends on no other but the baseline."""
 
-    def __init__(self, runner: Runner, size: int) -> None:
-        self.runner, self.plan, self.size = runner, runner.plan, size
-        self.repeats, self.search = runner.plan.repeats[size], runner.plan.searches[size]
+    def __init__(self, runner: Runner, value: Any) -> None:
+        self.runner, self.plan, self.value = runner, runner.plan, value
+        _, self.size, self.optimizers, self.search, self.repeats = runner.plan.variants[value]
         self.least = self.repeats.first.loss_range()[1]  # the least possible loss, where it is known
         self.runs: dict[Trial, Outcome] = {}  # in the order asked for, whichever finished first
         self.rankings: dict[Cell, list[list[Setting]]] = {}  # for each repeat, its settings, best first
@@ -51,7 +50,7 @@ class Study:
     ) -> list[Trial]:
         """With each of the stage's seeds, by default in every repeat."""
         return [
-            Trial(stage, cell[0], self.size, cell[1], repeat, seed, setting)
+            Trial(stage, cell[0], self.value, cell[1], repeat, seed, setting)
             for repeat in (range(self.repeats.count) if repeats is None else repeats)
             for seed in self.repeats.seeds(stage, repeat)
         ]
@@ -62,7 +61,7 @@ class Study:
         nearest = min(centres, key=lambda other: abs(math.log(other / steps)), default=0)
         rng = np.random.default_rng([self.repeats.seed, repeat, steps])
         draws = 1 if self.repeats.deterministic else FINAL_DRAWS
-        return self.search.tuner(self.plan.optimizers[name], centres.get(nearest), draws, rng)
+        return self.search.tuner(self.optimizers[name], centres.get(nearest), draws, rng)
 
     def _tuning_trials(self, key: tuple[str, int, int], asked: list[tuple[Setting, int]]) -> list[Trial]:
         name, steps, repeat = key
@@ -70,7 +69,7 @@ class Study:
             number: self.repeats.tuning_seeds(repeat, steps, number) for number in {each[1] for each in asked}
         }
         return [
-            Trial(TUNE, name, self.size, steps, repeat, seed, setting)
+            Trial(TUNE, name, self.value, steps, repeat, seed, setting)
             for setting, number in asked
             for seed in seeds[number]
         ]
@@ -80,6 +79,8 @@ class Study:
         repeats = range(self.repeats.count)
         self.rankings |= {cell: [[] for _ in repeats] for cell in cells}
         tuners = {(*cell, repeat): self._tuner(*cell, repeat) for cell in cells for repeat in repeats}
+        # Or the search would chase overconfidence, which the next rows punish.
+        equal_below = self.scale.unit if self.repeats.first.hold_out else -math.inf
         answers: dict[tuple[str, int, int], Any] = dict.fromkeys(tuners)
         while answers:
             asked = {}
@@ -92,7 +93,7 @@ class Study:
             answers = {}
             for key, runs in zip(asked, self.outcomes(list(asked.values())), strict=True):
                 self.tried.setdefault(key, []).extend(runs)
-                answers[key] = self.by_draw(list(map(final_loss, runs)))
+                answers[key] = self.by_draw(list(map(final_loss, runs))).clip(min=equal_below)
 
     def by_draw(self, values: Sequence[float]) -> Array:
         """The mean over each draw's seeds."""
@@ -110,6 +111,7 @@ class Study:
         ]
         found = iter(self.outcomes(groups))
         self.fresh |= {cell: [next(found) for _ in range(self.repeats.count)] for cell in cells}
+        self.frontiers |= {name: self._frontier(name) for name in dict(cells)}
 
     @cached_property
     def starts(self) -> Array:
@@ -122,11 +124,11 @@ class Study:
         """A model's loss is measured from zero, and a function's from its minimum or the lowest found."""
         start, least = float(self.starts.mean()), self.least
         if least is None and not self.plan.problem.metric.of_function:
-            return LogScale(0.0, _RESOLUTION * start or 1.0)
+            return LogScale(0.0, self.repeats.first.resolution * start or 1.0)
         if least is None:
             own = (self.fresh[self.plan.baseline, steps] for steps in ladder(self.plan.steps))
             least = min([start, *(final_loss(run) for repeats in own for runs in repeats for run in runs)])
-        return LogScale(least, _RESOLUTION_OF_KNOWN * (start - least or abs(least) or 1.0))
+        return LogScale(least, _RESOLUTION * (start - least or abs(least) or 1.0))
 
     def loss_at(self, level: float) -> float:
         """An interval's end may pass a floor that no loss can."""
@@ -136,7 +138,15 @@ class Study:
     def level(self, runs: Sequence[Outcome], repeat: int) -> float:
         """Of their mean validation loss. A run that diverged, or no run at all, has learnt nothing."""
         losses = np.array([final_loss(run) for run in runs] or [math.inf])
-        return float(self.scale.level(np.where(np.isfinite(losses), losses, self.starts[repeat])).mean())
+        return float(
+            self.scale.level((np.where(np.isfinite(losses), losses, self.starts[repeat]) / len(losses)).sum())
+        )
+
+    def mean_loss(self, runs: Sequence[Outcome]) -> float:
+        """As on the frontier, for as many runs in each repeat; infinite if one of them diverged."""
+        losses = np.reshape([final_loss(run) for run in runs], (self.repeats.count, -1))
+        levels = self.scale.level((losses / losses.shape[1]).sum(axis=1))
+        return self.loss_at(levels.mean()) if np.isfinite(losses).all() else math.inf
 
     def _frontier(self, name: str) -> Frontier:
         lengths = sorted(steps for each, steps in self.fresh if each == name)
@@ -152,7 +162,7 @@ class Study:
         if plan.target_loss is not None:
             return Target(np.full(self.repeats.count, self.scale.level(plan.target_loss)))
         if any(any(self.rankings[plan.baseline, steps]) for steps in ladder(plan.steps)):
-            return self._frontier(plan.baseline).target()
+            return self.frontiers[plan.baseline].target()
         return Target(np.full(self.repeats.count, math.nan))
 
     @property
@@ -163,24 +173,26 @@ class Study:
     def ranks_speed(self) -> bool:
         return self.has_target and not self.target.flat
 
-    def _missing_lengths(self) -> Iterator[Cell]:
+    def _missing_lengths(self, crossings: Mapping[str, Crossing]) -> Iterator[Cell]:
         """The next that each needs, for its frontier to lie on both sides of the target."""
         longest = self.plan.steps
-        may_grow = longest < SLOWEST * round(self.crossings[self.plan.baseline].steps)
-        for name, crossing in self.crossings.items():
+        may_grow = longest < SLOWEST * round(crossings[self.plan.baseline].steps)
+        for name, crossing in crossings.items():
             first, last = min(lengths := self.frontiers[name].lengths), max(lengths)
             if crossing.below_from_start and first > 1:
                 yield name, halved(first)
             if crossing.censored and may_grow and last == longest and any(self.rankings[name, last]):
                 yield name, 2 * last
 
-    def run(self) -> Self:
-        cells = [(name, steps) for name in self.plan.optimizers for steps in ladder(self.plan.steps)]
-        while cells:
+    def reach(self, target: Array) -> dict[str, Crossing]:
+        """Where each frontier crosses these levels. This runs any other lengths that it takes to tell."""
+        while True:
+            crossings = {name: each.crossing(target) for name, each in self.frontiers.items()}
+            if np.isnan(target).any() or not (cells := list(self._missing_lengths(crossings))):
+                return crossings
             self._measure(cells)
-            self.frontiers = {name: self._frontier(name) for name in self.plan.optimizers}
-            self.crossings = {
-                name: each.crossing(self.target.levels) for name, each in self.frontiers.items()
-            }
-            cells = list(self._missing_lengths()) if self.has_target else []
+
+    def run(self) -> Self:
+        self._measure([(name, steps) for name in self.plan.optimizers for steps in ladder(self.plan.steps)])
+        self.crossings = self.reach(self.target.levels)
         return self

@@ -14,11 +14,10 @@ from fastgd.problems.trials import Outcome
 from fastgd.stats.intervals import interval, score_interval
 from fastgd.sweeps import pairs
 from fastgd.sweeps.choices import Choice, Entrant
-from fastgd.sweeps.rates import COMMON_RATE, edge
+from fastgd.sweeps.rates import COMMON_RATE, LIMITS, edge, working_range
 from fastgd.sweeps.study import Study
 from fastgd.sweeps.tables import mean_score
 
-WORKING_SHARE = 0.9  # of the way from no learning to the tuned loss, in levels
 _EQUAL = 9  # levels that agree to so many decimals are equal
 # Of an optimizer whose every setting diverged. What is not here is NaN.
 _NO_SETTING: dict[str, Any] = {
@@ -69,7 +68,13 @@ def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
 def _race(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str, Any]:
     own, baseline, crossing = entrants[name], entrants.get(study.plan.baseline), study.crossings[name]
     steps = math.inf if crossing.missed else float(round(crossing.steps))
-    ratios = dict(zip(("speedup", "speedup_low", "speedup_high"), pairs.speedup(study, name), strict=True))
+    ratios = dict(
+        zip(
+            ("speedup", "speedup_low", "speedup_high"),
+            pairs.speedup(study.crossings, name, study.plan.baseline, study.ranks_speed),
+            strict=True,
+        )
+    )
     pace = own.pace_beside(baseline)
     return {
         **ratios,
@@ -83,19 +88,16 @@ def _race(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str,
 
 
 def _rates(study: Study, entrant: Entrant, scanned: pd.DataFrame) -> dict[str, Any]:
-    """The unbroken range of rates around the chosen one that get most of the way to its loss."""
     tuned, lr, given = scanned[scanned.tuned], entrant.best.setting.lr, study.search.rates
     grid, levels = tuned.lr.tolist(), study.scale.level(tuned.val_loss.to_numpy())
-    chosen, start = grid.index(lr), study.scale.level(study.starts).mean()
-    failing = np.flatnonzero(~(levels <= levels[chosen] + (1 - WORKING_SHARE) * abs(start - levels[chosen])))
-    low = grid[failing[failing < chosen].max(initial=-1) + 1]
-    high = grid[failing[failing > chosen].min(initial=len(grid)) - 1]
+    ends = working_range(levels, study.scale.level(study.starts).mean(), grid.index(lr))
+    low, high = (grid[end] for end in ends)
     return {
         "lr_low": low,
         "lr_high": high,
         "decades": math.log10(high / low),
         "range_edge": edge(low, high, grid),
-        "edge": edge(lr, lr, given) if given else "",
+        "edge": edge(lr, lr, given or LIMITS),
         "common_lr_score": scanned.val_score[~scanned.tuned & (scanned.lr == COMMON_RATE)].mean(),
     }
 
@@ -110,7 +112,6 @@ def rows(
     for name in study.plan.optimizers:
         row = _NO_SETTING | counts[name] | {
             "optimizer": name,
-            "size": study.size,
             "training_rows": study.repeats.first.training_rows,
             "target_loss": float(study.scale.loss(study.target.levels.mean())),
             "flat": study.target.flat,

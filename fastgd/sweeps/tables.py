@@ -10,10 +10,11 @@ import pandas as pd
 from fastgd._core.records import METRICS
 from fastgd._core.status import Status
 from fastgd.problems.source import source
-from fastgd.problems.trials import RACE, TEST, Outcome, Trial, spaced_checks
+from fastgd.problems.trials import RACE, TEST, Outcome, spaced_checks
 from fastgd.stats.intervals import interval
 from fastgd.sweeps import pairs
 from fastgd.sweeps.choices import Entrant, Scans, recommended
+from fastgd.sweeps.results import RUN_COLUMNS
 from fastgd.sweeps.study import Study, final_loss
 
 Row = dict[str, Any]
@@ -37,27 +38,12 @@ def mean_score(study: Study, runs: Sequence[Outcome]) -> float:
     )
 
 
-def _mean_loss(study: Study, runs: Sequence[Outcome]) -> float:
-    """Infinite if one of them diverged."""
-    losses = np.array([final_loss(run) for run in runs])
-    return study.loss_at(study.scale.level(losses).mean()) if np.isfinite(losses).all() else math.inf
-
-
 def runs(study: Study) -> pd.DataFrame:
-    trials = dict(zip(Trial._fields, zip(*study.runs, strict=True), strict=True))
-    outcomes = dict(zip(Outcome._fields, zip(*study.runs.values(), strict=True), strict=True))
-    lr, schedule, warmup, _ = zip(*(settings := trials.pop("setting")), strict=True)
-    texts = {setting: setting.others_text for setting in set(settings)}
-    columns = (
-        {"optimizer": (), "lr": lr, "size": (), "seed": ()}
-        | trials
-        | {"schedule": schedule, "warmup": warmup}
-    )
-    columns |= {"settings": [texts[setting] for setting in settings]} | outcomes
-    del columns["history"]
-    table = pd.DataFrame(
-        {name: np.array(each, object if isinstance(each[0], str) else None) for name, each in columns.items()}
-    )
+    trials, outcomes = (pd.DataFrame(list(each)) for each in (study.runs, study.runs.values()))
+    settings = pd.DataFrame(list(trials.setting)).drop(columns="others")
+    texts = {setting: setting.others_text for setting in set(trials.setting)}
+    settings["settings"] = [texts[setting] for setting in trials.setting]
+    table = pd.concat([trials, settings, outcomes], axis=1).reindex(columns=RUN_COLUMNS)
     # Judged on the training rows, so that overfitting is no collapse.
     constant, lost = study.repeats.first.constant_loss, table.status == Status.DIVERGED.value
     progress = (constant - table.loss).where(~lost, 0)
@@ -78,9 +64,9 @@ def frontier(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[Row]:
         each, lower = study.frontiers[name], pairs.beat_longest(study, name)
         for steps in (steps for steps in each.lengths if (name, steps) in settings):
             loss, low, high = map(study.loss_at, interval(each.at(steps)))
-            code = source(settings[name, steps].applied(study.plan.optimizers[name], steps))
+            code = source(settings[name, steps].applied(study.optimizers[name], steps))
             yield {
-                "size": study.size, "optimizer": name, "steps": steps, "val_loss": loss, "low": low,
+                "optimizer": name, "steps": steps, "val_loss": loss, "low": low,
                 "high": high, "code": code, "behind": name in behind[steps], "beats_longest": steps in lower,
             }  # fmt: skip
 
@@ -95,7 +81,7 @@ def curves(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[pd.DataFra
                 np.concatenate([run.history for run in choice.runs]),
             )
             yield pd.DataFrame({
-                "optimizer": name, "size": study.size, "seed": np.repeat(seeds, len(checks)),
+                "optimizer": name, "seed": np.repeat(seeds, len(checks)),
                 "seconds": steps * entrant.seconds_per_step, "step": steps,
                 **dict(zip(METRICS, histories.T, strict=True)), "setting": setting,
             })  # fmt: skip
@@ -104,13 +90,12 @@ def curves(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[pd.DataFra
 def rates(study: Study, scans: Scans) -> Iterator[Row]:
     for (name, tuned, setting), found in scans.items():
         row = {
-            "size": study.size,
             "optimizer": name,
             "tuned": tuned,
             "schedule": setting.schedule,
             "lr": setting.lr,
         }
-        if math.isfinite(val_loss := _mean_loss(study, found)):
+        if math.isfinite(val_loss := study.mean_loss(found)):
             loss = sum(run.loss / len(found) for run in found)
             row |= {"loss": loss, "val_loss": val_loss, "val_score": mean_score(study, found)}
         yield row
@@ -129,5 +114,5 @@ def budget(study: Study) -> Iterator[Row]:
                 for first, each in zip(firsts, tried, strict=True)
                 for run in each[first : first + per_trial]
             ]
-            scores = {"val_loss": _mean_loss(study, best), "val_score": mean_score(study, best)}
-            yield {"optimizer": name, "size": study.size, "trials": count} | scores
+            scores = {"val_loss": study.mean_loss(best), "val_score": mean_score(study, best)}
+            yield {"optimizer": name, "trials": count} | scores

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastgd._core.text import listed, percent, sentences
+from fastgd._core.text import counted, listed, percent, sentences
 from fastgd.problems.trials import TEST
 from fastgd.stats.comparison import Comparison
 from fastgd.stats.frontier import GAIN
+from fastgd.sweeps.axis_verdict import along_axis
 from fastgd.sweeps.rates import COMMON_RATE
-from fastgd.sweeps.results import LOSS_MARGIN, STEPS_MARGIN, Setup, SweepResult
+from fastgd.sweeps.results import LOSS_MARGIN, Setup, SweepResult
 
 _SECONDS_MARGIN = 1.2  # wider than that for steps, since the intervals leave out the noise of timing
 
@@ -23,7 +24,7 @@ class Verdict(NamedTuple):
     advice: str
     ending: str = ""
     speed: str = ""
-    changes: str = ""  # with the length of the run, or in seconds
+    changes: str = ""  # in seconds, with the length of the run, or along the axis
     lesson: str = ""
     cautions: str = ""
 
@@ -52,15 +53,13 @@ def ratio_text(ratio: float, low: float, high: float) -> str:
 
 def _others(sweep: SweepResult, measure: str, first: str) -> str:
     """The others beside the first. Those that are behind are named only in the tables."""
-    same, margin, worse = (
-        ("quick", STEPS_MARGIN, "slower") if measure == "steps" else ("good", LOSS_MARGIN, "behind")
-    )
+    same, worse = ("quick", "slower") if measure == "steps" else ("good", "behind")
     names: dict[str, list[str]] = {"same": [], "unresolved": [], "worse": [], "better": []}
     for name in sweep.race.optimizer[sweep.race.optimizer != first]:
         names[sweep.standing(measure, name, first)].append(name)
     behind, level = names["worse"], names["same"] or names["unresolved"]
     return sentences(
-        names["same"] and f"As {same}, within {margin - 1:.0%}: {listed(names['same'])}.",
+        names["same"] and f"As {same}: {listed(names['same'])}.",
         names["unresolved"] and f"No significant difference from {listed(names['unresolved'])}.",
         len(behind) == 1 and f"{behind[0]} is {worse}.",
         len(behind) > 1 and f"{'The rest' if level else 'All the others'} are {worse}.",
@@ -82,9 +81,10 @@ def _ending(sweep: SweepResult, best: Any) -> str:
         score += f", AUC {facts['test_auc']:.3f}"
     if "test_rmse" in facts:
         score += f", RMSE {facts['test_rmse']:.4g} in the units of {setup.target}"
-    rows = f" on {setup.size_label(setup.main_size)}" if len(setup.sizes) > 1 else ""
+    rows = f" with {setup.value_label(setup.main_value)}" if len(setup.values) > 1 else ""
     return sentences(
-        f"That gets {score}. Tuned for {setup.steps:,} steps{rows}, {best.optimizer} ends best.",
+        f"Tuned for {counted(setup.steps, 'step')}{rows}, {best.optimizer} ends best;",
+        f"that setting gets {score}.",
         _others(sweep, "loss", best.optimizer),
     )
 
@@ -115,19 +115,19 @@ def _speed(sweep: SweepResult) -> str:
     if first.flat:
         who = "all" if len(finishers) == len(race) else listed(finishers.optimizer.tolist())
         return (
-            "Longer runs gain little here, so there is little to choose by speed: by "
-            f"{finishers.steps_to_target.max():,.0f} steps, {who} came within {GAIN:.0%} of the lowest loss "
-            f"of {setup.baseline}."
+            f"There is little to choose by speed: no doubling of the run clearly gains {GAIN:.0%} for "
+            f"{setup.baseline}, and by {counted(int(finishers.steps_to_target.max()), 'step')} {who} came "
+            "that close to its lowest loss."
         )
+    lead = _lead(sweep)
     return sentences(
-        f"Soonest to {goal}: {first.optimizer}, in {first.steps_to_target:,.0f} steps{_lead(sweep)}.",
-        _others(sweep, "steps", first.optimizer),
+        f"Soonest to {goal}: {first.optimizer}, in {counted(int(first.steps_to_target), 'step')}{lead}.",
+        not (lead and len(race) == 2) and _others(sweep, "steps", first.optimizer),
     )
 
 
 def _shorter_runs(sweep: SweepResult) -> pd.DataFrame:
-    rows, setup = sweep.frontier, sweep.setup
-    return rows[(rows["size"] == setup.main_size) & (rows.steps < setup.steps)]
+    return sweep.at(sweep.frontier[sweep.frontier.steps < sweep.setup.steps])
 
 
 def _overfitting(sweep: SweepResult, best: Any) -> str:
@@ -152,7 +152,7 @@ def _in_short_runs(sweep: SweepResult, best: Any) -> str:
 
 def _in_seconds(sweep: SweepResult) -> str:
     race = sweep.race[np.isfinite(sweep.race.seconds_to_target) & sweep.race.compiled]
-    pairs = sweep.pairs[(sweep.pairs["size"] == sweep.setup.main_size) & (sweep.pairs.measure == "steps")]
+    pairs = sweep.at(sweep.pairs[sweep.pairs.measure == "steps"])
     if len(race) < 2 or pairs.empty or race.index[0] != sweep.race.index[0]:
         return ""
     first, quickest = race.iloc[0], race.loc[race.seconds_to_target.idxmin()]
@@ -174,7 +174,7 @@ def _in_seconds(sweep: SweepResult) -> str:
 def _linear(sweep: SweepResult, learnt: bool) -> Iterator[str]:
     """Only where it is a rival."""
     setup, linear = sweep.setup, sweep.details.linear
-    for row in linear[(linear["size"] == setup.main_size) & (linear.standing != "worse")].itertuples():
+    for row in sweep.at(linear[linear.standing != "worse"]).itertuples():
         standing = (
             "is better: use the linear model"
             if row.standing == "better"
@@ -195,7 +195,8 @@ def _one_rate(sweep: SweepResult) -> str:
     untuned, tuned = metric.text(bad.common_lr_score), metric.text(bad.val_score)
     # Tuning goes by the loss, so a score that was already good may dip.
     gains = (bad.val_score > bad.common_lr_score) == metric.higher_is_better
-    if not gains or untuned in (tuned, metric.text(good.common_lr_score)):
+    alike = math.isclose(bad.common_lr_score, good.common_lr_score, rel_tol=LOSS_MARGIN - 1)
+    if alike or not gains or untuned in (tuned, metric.text(good.common_lr_score)):
         return ""
     return (
         f"At one constant rate of {COMMON_RATE:g}, the {sweep.setup.score_name('validation')} is "
@@ -209,7 +210,7 @@ def _lesson(sweep: SweepResult, best: Any) -> str:
     if "exact_loss" in facts:
         condition = f"{facts['condition']:.3g}".replace("inf", "infinite (some columns are redundant)")
         return (
-            f"The training loss ends {max(best.loss - facts['exact_loss'], 0):.3g} above the exact "
+            f"The training loss is within {max(best.loss - facts['exact_loss'], 1e-12):.3g} of the exact "
             f"solution's {facts['exact_loss']:.6g}. The condition number is {condition}, and plain "
             f"full-batch descent at a constant rate must diverge above {facts['critical_lr']:.3g}."
         )
@@ -221,22 +222,24 @@ def _lesson(sweep: SweepResult, best: Any) -> str:
 
 
 def _cautions(sweep: SweepResult) -> Iterator[str]:
-    setup, ranking, runs = sweep.setup, sweep.ranking, sweep.runs
+    ranking, runs = sweep.ranking, sweep.runs
     if lost := ranking.optimizer[ranking.lr.isna()].tolist():
         yield f"{listed(lost)} diverged at every rate, in one run or more."
-    fresh = runs[(runs["size"] == setup.main_size) & (runs.stage == TEST)].groupby("optimizer", sort=False)
+    fresh = sweep.at(runs[runs.stage == TEST]).groupby("optimizer", sort=False)
     counts = fresh.collapsed.agg(["sum", "size"]).itertuples()
     if shares := [f"{name} ({count} of {total})" for name, count, total in counts if count]:
         yield f"At the settings shown, some runs collapsed and learnt next to nothing: {listed(shares)}."
     if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
         yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
+    if sweep.setup.seeds == 1 and len(sweep.pairs):
+        yield "One repeat can't show that a difference is significant."
     if sweep.rates.lr.nunique() == 1:
         yield "You gave one rate, so no rate was tuned: another may change the ranking."
         return
     for edge, further in (("low", "smaller"), ("high", "larger")):
         if names := ranking.optimizer[ranking.lr.notna() & (ranking.edge == edge)].tolist():
             yield (
-                f"The best rate for {listed(names)} lies at the {edge} edge of the grid; "
+                f"The best rate for {listed(names)} lies at the {edge} edge of those tried; "
                 f"a {further} one may do better."
             )
 
@@ -245,7 +248,7 @@ def verdict(sweep: SweepResult, linear: bool = True) -> Verdict:
     """``linear``: set a linear model beside the runs."""
     setup, best, cautions = sweep.setup, sweep.leader, list(_cautions(sweep))
     if best is None:
-        runs = sweep.runs[sweep.runs["size"] == setup.main_size]
+        runs = sweep.at(sweep.runs)
         diverged = f"{(runs.status == 'diverged').sum():,} of {len(runs):,} runs"
         return Verdict(
             f"No winner: every optimizer diverged, in {diverged}. Try rates below {runs.lr.min():g}."
@@ -258,17 +261,19 @@ def verdict(sweep: SweepResult, linear: bool = True) -> Verdict:
     if not learnt:
         return Verdict(
             f"No optimizer does measurably better than always answering {setup.metric.constant_answer}, "
-            f"after {setup.steps:,} steps.",
+            f"after {counted(setup.steps, 'step')}.",
             f"The best, {best.optimizer}, gets {_score(setup, best.test_score)}, and that answer gets "
             f"{setup.metric.text(sweep.details.facts['constant_score'])}, so the ranking says little.",
             changes=_overfitting(sweep, best),
             cautions=sentences(*cautions),
         )
     return Verdict(
-        f"Use {best.optimizer}, for {setup.steps:,} steps: {best.code or f'a rate of {best.lr:g}'}",
+        f"Use {best.optimizer}, for {counted(setup.steps, 'step')}: {best.code or f'a rate of {best.lr:g}'}",
         _ending(sweep, best),
         _speed(sweep),
-        sentences(_in_seconds(sweep), _overfitting(sweep, best) or _in_short_runs(sweep, best)),
+        sentences(
+            _in_seconds(sweep), _overfitting(sweep, best) or _in_short_runs(sweep, best), along_axis(sweep)
+        ),
         _lesson(sweep, best),
         sentences(*cautions),
     )

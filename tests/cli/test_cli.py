@@ -3,6 +3,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -93,6 +94,15 @@ def test_flags_overrule_how_a_table_is_read(fastgd, table, tmp_path):
         "4"
     ] == "category" and "  category" in out
     assert len(fastgd("predict run bare.csv --no-header")[1].splitlines()) == 121
+
+
+def test_vary(fastgd):
+    status, out, _ = fastgd(
+        "sweep --optimizers adam --vary batch-size=8,32 --steps 50 --seeds 2 --trials 4 --out run"
+    )
+    assert status == 0 and "By batch size" in out and load_sweep("run").scaling.value.tolist() == [8, 32]
+    assert "Steps to one target by batch size" in Path("run/report.html").read_text(encoding="utf-8")
+    assert "such as batch-size=8,32,128" in fastgd("sweep --vary width")[2]
 
 
 def test_flags_of_the_race(fastgd):

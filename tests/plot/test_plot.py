@@ -30,6 +30,7 @@ def wave(x):
 SWEEPS = {
     "circles": {"sizes": [200, 400], "learning_rates": [0.01, 0.1, 1e4]},
     "diabetes": {"trials": 4},
+    "batches": {"problem": "robot-arm", "vary": {"batch_size": [2, 16, 128]}, "trials": 8},
     "many": {
         "problem": "circles", "sizes": [200, 400], "learning_rates": [0.01, 0.1],
         "optimizers": ["sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adamw", "adam"],
@@ -69,6 +70,8 @@ FIGURES = {
     **{
         name: lambda ax, name=name: getattr(plot, name)(swept("circles"), ax)
         for name in (
+            "scaling",
+            "rate_map",
             "frontier",
             "ranking",
             "by_rate",
@@ -196,7 +199,7 @@ def test_the_race_shows_ratios_soonest_first_and_says_why_one_has_none():
     assert bar.get_xdata().tolist() == [1.5, 2, 3] and bar.get_markerfacecolor() != "white"
     assert bound.get_xdata().tolist()[1:] == [0.2, 0.3] and bound.get_markerfacecolor() == "white"
     notes = [text.get_text() for text in plot.race(sweep, new_axes(), by="time").texts]
-    assert notes == ["never gets there", "not comparable"]
+    assert notes == ["not reached", "not comparable"]
 
 
 def test_the_frontier_shows_each_length_and_the_target():
@@ -247,6 +250,35 @@ def test_one_rate_and_the_budget_show_validation_scores():
     budget = swept("diabetes").budget.query("optimizer == 'adam' and size == size.max()")
     (line,) = lines_of(plot.by_budget(swept("diabetes"), new_axes(), metric="loss"), "adam")
     np.testing.assert_allclose(line.get_xydata(), budget[["trials", "val_loss"]])
+
+
+def test_steps_against_the_batch_lie_beside_perfect_scaling():
+    sweep = swept("batches")
+    ax, adam = plot.scaling(sweep, new_axes(), metric="steps"), sweep.scaling.query("optimizer == 'adam'")
+    assert lines_of(ax, "adam")[0].get_ydata().tolist() == adam.steps_to_target.tolist()
+    assert (ax.lines[-1].get_ydata() * [2, 16, 128]).tolist() == [2 * adam.steps_to_target.iloc[0]] * 3
+    (knee,) = lines_of(ax, "adam", "^")
+    assert 2 ** knee.get_xdata()[0] == pytest.approx(
+        sweep.critical_batch.set_index("optimizer").batch["adam"]
+    )
+
+
+def test_the_map_has_a_cell_for_each_rate_and_value_and_marks_choices_and_divergence():
+    sweep = swept("batches")
+    ax, rates = (
+        plot.rate_map(sweep, new_axes(), optimizer="sgd"),
+        sweep.rates.query("optimizer == 'sgd' and tuned"),
+    )
+    marked = {
+        kind: [x for line in ax.lines if line.get_marker() == kind for x in line.get_xdata()] for kind in "xo"
+    }
+    assert marked["x"] == rates.lr[rates.val_loss.isna()].tolist() != []
+    assert marked["o"] == sweep.scaling.lr[sweep.scaling.optimizer == "sgd"].tolist()
+    lightness = [sum(cell.get_facecolor()[:2]) for cell in ax.patches]
+    assert (
+        len(lightness) == len(rates)
+        and np.where(rates.val_loss.notna(), lightness, 0).argmax() == rates.val_loss.argmin()
+    )
 
 
 def test_sizes_are_labelled_by_training_rows():

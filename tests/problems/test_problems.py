@@ -179,7 +179,7 @@ def test_own_function():
         (["circles"], {"loss": "mse"}, "needs 'binary_cross_entropy'"),
         (["diabetes"], {"loss": "l3"}, "loss must be one of"),
         (["circles"], {"seeds": 0}, "seeds"),
-        (["circles"], {"trials": 10**9}, "the limit is 5,000,000"),
+        (["circles"], {"trials": 10**9}, "the limit is 2,000,000"),
         ((), {"seeds": 10**9}, "seeds must be a whole number from 1 to 100,000"),
         (["circles"], {"sizes": [10**12]}, "sizes"),
         (["circles"], {"hidden": [10**5, 10**5]}, "parameters; the limit"),

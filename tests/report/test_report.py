@@ -159,8 +159,8 @@ def test_the_race_table_gives_ratios_bounds_and_no_time_for_a_rule_on_numpy():
         compiled=[True, False], flat=False,
     )  # fmt: skip
     first, second = (list(row.cells.values()) for row in tables.race(sweep).rows)
-    assert first == ["1,200", "1.25× (1.20 to 1.40)", "2.3 ms", "–", "100%"]
-    assert second == ["never", "under 0.25×", "not comparable", "–", "25%"]
+    assert first == ["1,200", "1.25× (1.20 to 1.40)", "2.3 ms", "–"]
+    assert second == ["not reached", "under 0.25×", "not comparable", "–"]
 
 
 def test_the_ranking_ends_with_the_linear_and_constant_baselines():
@@ -282,7 +282,7 @@ AWKWARD = {
         {"optimizers": ["sgd", fastgd.Adam(fastgd.ExponentialDecay(1, 0.99))], "sizes": 100},
         "own",
     ),
-    "a target out of reach": (["circles"], {"sizes": 100, "target_loss": 1e-9}, "never"),
+    "a target out of reach": (["circles"], {"sizes": 100, "target_loss": 1e-9}, "not reached"),
     "a rule on NumPy": (["circles"], {"optimizers": ["adam", Uncompilable], "sizes": 100}, "not comparable"),
     "one variable": ([lambda x: (x - 1) ** 2], {"x0": 3.0, "epochs": 200}, "The tangent"),
     "already at the minimum": ([lambda x: x * x], {"x0": 0.0}, "The tangent"),

@@ -71,6 +71,14 @@ def test_killed_workers_lose_no_runs(victims, client, on_threads, monkeypatch):
     pd.testing.assert_frame_equal(runs.drop(columns="seconds"), on_threads, check_exact=True)
 
 
+def test_a_cluster_gives_the_same_scaling(client):
+    options = {"optimizers": ["adam"], "vary": {"beta1": [0.5, 0.9]}, "steps": 100, "seeds": 2, "trials": 8}
+    with joblib.parallel_config(backend="dask"):
+        remote = fastgd.sweep(**options).scaling
+    assert sum(tasks_done(client).values()) > 0
+    pd.testing.assert_frame_equal(remote, fastgd.sweep(**options).scaling, check_exact=True)
+
+
 def test_scheduler_flag(client, tmp_path):
     command = f"sweep wave --optimizers sgd --lr 0.1 --seeds 2 --scheduler {client.scheduler.address} --out"
     assert cli.run([*command.split(), str(tmp_path)]) == 0

@@ -20,7 +20,7 @@ PROBLEMS = {
 
 
 def repeats_of(problem, **options):
-    return make_plan(problem, optimizers=["sgd"], sizes=[300], **options).repeats[300]
+    return make_plan(problem, optimizers=["sgd"], sizes=[300], **options).main.repeats
 
 
 @pytest.mark.parametrize("kind", PROBLEMS)

@@ -169,6 +169,16 @@ def test_the_baseline_reaches_its_own_target(seed):
     assert s.ranking[["reached", "speedup"]].to_numpy().tolist() == [[1, 1]]
 
 
+def test_overconfidence_on_a_few_separable_rows_earns_nothing():
+    X = np.random.default_rng(0).normal(size=(150, 2))
+    X[:, 0] += 3 * np.sign(X[:, 0])
+    s = fastgd.sweep(
+        X, X[:, 0] > 0, optimizers=["sgd", "adam"], sizes=[150], standardize=False, steps=300, seeds=4
+    )
+    assert s.ranking.val_loss.max() < 0.03 and s.ranking.lr.max() < 30
+    assert s.ranking.tied.all() and s.ranking.test_loss.max() < 0.03
+
+
 def test_a_flat_frontier_ranks_no_speed():
     s = fastgd.sweep("diabetes", optimizers=["sgd", "adam"], sizes=[442])
     assert s.ranking.flat.all() and set(s.pairs.measure) == {"loss"} and "little to choose" in s.verdict[2]
@@ -245,7 +255,7 @@ def test_the_search_finds_a_rate_far_outside_the_default_range(scale):
 def test_given_rates_are_the_only_ones_and_their_edge_is_named():
     s = fastgd.sweep(optimizers=["adam"], learning_rates=[0.001, 0.03], **SMALL)
     assert set(s.runs.lr) == {0.001, 0.03} and s.winner.edge == "high"
-    assert "high edge of the grid" in " ".join(s.verdict)
+    assert "high edge of those tried" in " ".join(s.verdict)
 
 
 def test_of_many_given_rates_the_best_is_found():

@@ -114,7 +114,7 @@ def test_both_rankings_are_geometric_means_and_a_flat_problem_ranks_only_the_los
 def test_a_suite_of_flat_problems_ranks_by_loss_alone():
     u = fastgd.suite(["diabetes"], optimizers=["sgd", "adam"], seeds=3, trials=16)
     assert u.flat_problems == ["diabetes"] and u.ranking.speedup.isna().all() and u.figures() == []
-    assert u.verdict[0] == f"Use {u.loss_ranking.optimizer[0]}." and "Left out" in u.verdict[-1]
+    assert u.verdict[0].startswith(f"Use {u.loss_ranking.optimizer[0]}") and "Left out" in u.verdict[-1]
     assert not re.search(r"\bnan\b", u.report().read_text(encoding="utf-8").partition("<svg")[0] + repr(u))
 
 
@@ -179,6 +179,18 @@ def test_one_that_always_diverges_misses_and_is_named():
     assert last.speedup < 1
     assert any("wild always diverged" in line for line in u.verdict)
     assert "wild" in u.report().read_text(encoding="utf-8")
+
+
+def test_a_baseline_that_diverges_or_misses_ranks_no_speed():
+    options = {"optimizers": ["sgd", "adam"], "baseline": "sgd", "seeds": 3, "steps": 50, "trials": 8}
+    u = fastgd.suite(["least-squares"], learning_rates=[30, 100], **options)
+    assert u.loss_ranking[["optimizer", "loss_wins", "loss_draws"]].to_numpy().tolist() == [
+        ["adam", 1, 0],
+        ["sgd", 0, 1],
+    ]
+    missed = fastgd.suite(["least-squares"], target_loss=0.001, **options)
+    assert u.ranking.speedup.isna().all() and missed.ranking.speedup.isna().all()
+    assert "no significant gain" in u.verdict[0]
 
 
 def test_a_stored_suite_runs_only_a_new_rule_and_pays_for_no_extras(monkeypatch):
@@ -328,5 +340,5 @@ def test_the_page_shows_both_rankings_and_each_problems_outcome(planted):
     page = planted.report().read_text(encoding="utf-8")
     assert "By final loss" in page and "By speed" in page and len(planted.verdict) <= 5
     assert len(
-        re.findall('data-heading="handicapped">loss, miss', page.partition("By final loss")[0])
+        re.findall('data-heading="handicapped">loss: not reached', page.partition("By final loss")[0])
     ) == len(PROBLEMS)

@@ -163,10 +163,10 @@ class SuiteResult:
     def _cautions(self) -> Iterator[str]:
         cells = self.cells(TUNED)
         if self.flat_problems:
-            yield f"Left out of the speedups, as longer runs gain little: {listed(self.flat_problems)}."
-        steep = cells[~cells.flat].groupby("problem")
-        if unreached := [name for name, own in steep if math.isinf(own.steps.min())]:
-            yield f"On {listed(unreached)}, no optimizer reached the target."
+            yield (
+                f"Left out of the speedups, as {self.baseline} gains nothing clear from longer runs there, "
+                f"or misses the target: {listed(self.flat_problems)}."
+            )
         for name, own in cells[cells.lr.isna()].groupby("optimizer"):
             yield f"{name} always diverged on {listed(own.problem.tolist())}, or can't run there: a miss."
         if len(self.sweeps) < _FEW_PROBLEMS:
@@ -177,9 +177,17 @@ class SuiteResult:
     def verdict(self) -> list[str]:
         """In at most five plain lines."""
         first, lowest = self.ranking.iloc[0], self.loss_ranking.optimizer.iloc[0]
-        advice = f"Use {lowest}."
+        advice = f"Use {lowest}"
         if first.reached and first.optimizer != lowest:
-            advice = f"Use {first.optimizer} for the fewest steps, or {lowest} for the lowest final loss."
+            advice = f"Use {first.optimizer} for the fewest steps, or {lowest} for the lowest final loss"
+        is_ahead = [
+            self.standing(name, self.baseline, TUNED, measure) == "better"
+            for name, measure in ((first.optimizer, "steps"), (lowest, "loss"))
+        ]
+        unproven = not any(is_ahead) and {first.optimizer, lowest} != {self.baseline}
+        advice += (
+            f", though these problems show no significant gain over {self.baseline}." if unproven else "."
+        )
         lines = [
             advice,
             self._soonest(TUNED),

@@ -12,7 +12,7 @@ from fastgd._core.threads import one_blas_thread
 from fastgd.problems.trials import TUNE, Setting
 from fastgd.stats.comparison import Comparison
 from fastgd.sweeps import findings, pairs
-from fastgd.sweeps.findings import AtSize
+from fastgd.sweeps.findings import Studied
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import SLOWEST
 from fastgd.sweeps.runner import Runner, Watcher
@@ -48,7 +48,7 @@ class _Untuned(Study):
     """A study at given settings, with the target of the one that was tuned."""
 
     def __init__(self, tuned: Study, settings: Mapping[str, Setting]) -> None:
-        super().__init__(tuned.runner, tuned.size)
+        super().__init__(tuned.runner, tuned.value)
         self.settings, self.scale, self.target = settings, tuned.scale, tuned.target
 
     def tune(self, cells: Sequence[Cell]) -> None:
@@ -58,7 +58,7 @@ class _Untuned(Study):
             ] * self.repeats.count
 
 
-def _shared_settings(mains: Sequence[AtSize]) -> dict[str, Setting]:
+def _shared_settings(mains: Sequence[Studied]) -> dict[str, Setting]:
     """For each optimizer, that of its quick settings whose levels are lowest over all the problems.
 
     Each is run on every problem's tuning rows, for as many steps as the optimizer needs there when tuned.
@@ -93,29 +93,36 @@ def _outcomes(comparisons: Sequence[Comparison], baseline: str) -> dict[str, str
 
 
 def _cells(
-    study: Study, main: AtSize, settings: Mapping[str, Setting], names: Sequence[str]
+    study: Study, main: Studied, settings: Mapping[str, Setting], names: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     """One problem's part of the grid. One that always diverged, or can't run here, has learnt nothing."""
     longest, baseline, entrants = study.plan.steps, study.plan.baseline, main.entrants
     entered = [name for name in names if name in entrants]
-    by_steps = _outcomes(pairs.by_steps(study, entered), baseline) if study.ranks_speed else {}
+    ranks_speed = (
+        main.study.ranks_speed and baseline in entrants and not main.study.crossings[baseline].missed
+    )
+    by_steps = _outcomes(pairs.by_steps(study.crossings, entered), baseline) if ranks_speed else {}
     by_loss = _outcomes(pairs.by_loss(study, entered, longest), baseline)
+    untrained = study.scale.level(study.starts)
+    levels = {name: study.frontiers[name].at(longest) if name in entrants else untrained for name in names}
     for name in names:
-        levels = study.frontiers[name].at(longest) if name in entrants else study.scale.level(study.starts)
+        usual = (
+            "draw" if (name in entrants) == (baseline in entrants) else "win" if name in entrants else "loss"
+        )
         cell = {
-            "optimizer": name, "flat": not study.ranks_speed, "steps": math.inf, "speedup": 1 / SLOWEST,
-            "seconds_speedup": math.nan, "outcome": "loss" if study.ranks_speed else "draw",
-            "loss_ratio": math.exp(np.mean(levels - study.frontiers[baseline].at(longest))),
-            "loss_outcome": "loss",
+            "optimizer": name, "flat": not ranks_speed, "steps": math.inf,
+            "speedup": 1 / SLOWEST if ranks_speed else math.nan,
+            "outcome": by_steps.get(name, usual) if ranks_speed else "draw",
+            "loss_ratio": math.exp(np.mean(levels[name] - levels[baseline])),
+            "loss_outcome": by_loss.get(name, usual),
         }  # fmt: skip
         if name in entrants:
             crossing, (lr, schedule, warmup, _) = study.crossings[name], settings[name]
-            speedup = study.crossings[baseline].steps / crossing.steps if study.ranks_speed else math.nan
+            speedup = study.crossings[baseline].steps / crossing.steps if ranks_speed else math.nan
             cell |= {
                 "lr": lr, "schedule": schedule, "warmup": warmup, "settings": settings[name].others_text,
                 "steps": math.inf if crossing.missed else float(round(crossing.steps)), "speedup": speedup,
                 "seconds_speedup": speedup * entrants[name].pace_beside(entrants.get(baseline)),
-                "outcome": by_steps.get(name, "draw"), "loss_outcome": by_loss.get(name, "draw"),
             }  # fmt: skip
         yield cell
 
@@ -134,8 +141,8 @@ def carry_out(
             runner.announce()
         watcher.planned(total.runs, total.stored, total.work, total.jobs)
         for problem, plan in plans.items():
-            sizes = {size: findings.at_size(runners[problem], size) for size in plan.repeats}
-            sweeps[problem], mains[problem] = findings.assemble(plan, sizes), sizes[plan.main_size]
+            sizes = findings.run_studies(runners[problem])
+            sweeps[problem], mains[problem] = findings.assemble(plan, sizes), sizes[plan.axis.main]
         shared = _shared_settings(list(mains.values()))
         for problem, main in mains.items():
             quick = {name: entrant.quick.setting for name, entrant in main.entrants.items()}
