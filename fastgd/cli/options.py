@@ -105,9 +105,12 @@ def _number(text: str) -> float:
     return int(text) if text.isdecimal() else float(text)
 
 
-def varied(text: str | None) -> dict[str, Any] | None:
-    if text is None:
+def varied(texts: list[str] | None) -> dict[str, Any] | None:
+    if not texts:
         return None
+    text, *others = texts
+    if others:
+        raise ValueError("a sweep varies one thing, so give --vary once")
     name, _, values = text.partition("=")
     try:
         return {name: [_number(part.strip()) for part in values.split(",")]}

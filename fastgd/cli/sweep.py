@@ -39,7 +39,7 @@ def sweep(
     seeds: options.Seeds = None,
     sizes: options.Sizes = None,
     vary: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="NAME=A,B", help="batch-size, width or a setting such as beta1, with its values."),
     ] = None,
     steps: options.Steps = None,

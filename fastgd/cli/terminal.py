@@ -13,7 +13,7 @@ from rich.console import Console
 from fastgd._core.text import printable
 from fastgd.api.sweeps import Sweep
 from fastgd.problems.base import Problem
-from fastgd.sweeps.results import SIZE, Setup, SweepResult
+from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.runner import Watcher
 from fastgd.sweeps.verdict import ratio_text
 from fastgd.tabular.problem import TableProblem
@@ -188,8 +188,8 @@ def _scaling_cells(row: Any, setup: Setup) -> dict[str, str]:
     return {
         "optimizer": row.optimizer,
         setup.axis_label: setup.value_text(row.value),
-        "rate": f"{row.lr:g}",
-        setup.loss_name(): f"{row.val_loss:#.4g}",
+        "rate": "-" if math.isnan(row.lr) else f"{row.lr:g}",
+        setup.loss_name(): "diverged" if math.isnan(row.lr) else f"{row.val_loss:#.4g}",
         "steps": f"{row.steps_to_target:,.0f}" if math.isfinite(row.steps_to_target) else "not reached",
         "speedup (95% interval)": _speedup(row),
     }
@@ -223,8 +223,8 @@ def show_sweep(sweep: Sweep) -> None:
         _show_cells(title, list(map(_race_cells, race.itertuples())))
     title = f"Best after {setup.steps:,} steps (* the best, or not significantly behind it)"
     _show_cells(title, [_ranking_cells(row, setup) for row in sweep.ranking.itertuples()])
-    if setup.axis != SIZE and len(sweep.scaling):
-        rows = sweep.scaling.sort_values("optimizer", kind="stable").itertuples()
+    if len(setup.values) > 1 and sweep.scaling.target_loss.notna().any():
+        rows = sweep.scaling.set_index("optimizer").loc[sweep.ranking.optimizer].reset_index().itertuples()
         title = f"By {setup.axis_label} (steps to a loss of {sweep.scaling.target_loss.iloc[0]:.4g})"
         _show_cells(title, [_scaling_cells(row, setup) for row in rows])
     if len(sweep.speedups):

@@ -30,6 +30,7 @@ def interval(ax: Axes, position: int, ends: Any, scale: Scale, style: Style, fil
     else:
         face = style.color if filled else "white"
         look = style.line(linestyle="-", linewidth=2, markevery=[1], markersize=7, mfc=face, mew=1.3)
+        ends = [ends[1]] * 3 if ends[0] <= 0 and ends[2] == np.inf else ends  # one repeat has no interval
         ax.plot(scale.tame(ends), [position] * 3, **look)
 
 

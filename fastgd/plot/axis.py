@@ -35,9 +35,19 @@ def _label(setup: Setup, metric: str, target: float) -> str:
     }[metric]
 
 
-def _with_bars(ax: Axes, x: Any, ends: Any, scale: Scale, style: Style, **changes: Any) -> None:
-    """A miss has no point."""
-    low, middle, high = scale.tame(np.where(np.isfinite(ends[1]), ends, np.nan))
+def _with_bars(
+    ax: Axes, x: Any, ends: Any, scale: Scale, style: Style, bounds: bool = False, **changes: Any
+) -> None:
+    """A miss has no point, a bound lies at its end, and one repeat has no bar."""
+    low, middle, high = np.where(np.isfinite(ends[1]), ends, np.nan)
+    is_open = np.isinf(high)
+    low, middle, high = scale.tame(
+        [
+            np.where(is_open & (low <= 0), np.nan, low),
+            np.where((low == 0) & ~is_open & bounds, high, middle),
+            high,
+        ]
+    )
     ax.plot(np.repeat(x, 3), np.c_[low, high, np.nan * x].ravel(), c=style.color, lw=1, alpha=0.7)
     ax.plot(x, middle, **style.line(**changes))
 
@@ -67,7 +77,8 @@ def scaling(sweep: SweepResult, ax: Axes | None = None, *, metric: str = "loss")
         estimates.min() - abs(estimates.min()) / 2, estimates.max() + abs(estimates.max())
     )
     scale = Scale.over(
-        [*estimates, *ends, *([] if perfect is None else perfect)], log=bool(estimates.min() > 0)
+        [*estimates, *ends, *([] if perfect is None else perfect.clip(min=estimates.min() / 3))],
+        log=bool(estimates.min() > 0),
     )
     ax = axes(ax, literal(setup.axis_label), _label(setup, metric, table.target_loss.iloc[0]), "y")
     series = [by_optimizer(sweep, table, "value", *each) for each in shown]
@@ -78,7 +89,7 @@ def scaling(sweep: SweepResult, ax: Axes | None = None, *, metric: str = "loss")
             # Side by side, so that no interval hides another.
             aside = 0.08 * room * ((turn + 0.5) / len(looks) - 0.5)
             x = places[np.searchsorted(setup.values, series[0][name][0])] + aside
-            _with_bars(panel, x, series[0][name][1:], scale, style)
+            _with_bars(panel, x, series[0][name][1:], scale, style, bounds=metric == "speedup")
             for training in series[1:]:
                 _with_bars(panel, x, training[name][1:], scale, style, linestyle=":", marker="", linewidth=1)
                 keys = {"validation": key(linestyle="-"), "training": key(linestyle=":")}

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastgd.report.page import Row, Table
+from fastgd.sweeps.axis_verdict import batch_text
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.verdict import ratio_text
@@ -196,7 +197,7 @@ def scaling(sweep: SweepResult) -> list[Table]:
     three, two = (functools.partial(_figure, digits=digits) for digits in (3, 2))
     for name in sweep.ranking.optimizer:
         for row in sweep.scaling[sweep.scaling.optimizer == name].sort_values("value").itertuples():
-            value = {_capital(setup.axis_label): setup.value_text(row.value)}
+            value = {setup.axis_label: setup.value_text(row.value)}
             cells = {
                 _capital(setup.loss_name()): _with_interval(
                     three, row.val_loss, row.val_loss_low, row.val_loss_high
@@ -204,7 +205,7 @@ def scaling(sweep: SweepResult) -> list[Table]:
             }
             if setup.split:
                 cells["Training loss"] = _with_interval(three, row.loss, row.loss_low, row.loss_high)
-            losses.append(Row(name, value | cells))
+            losses.append(Row(name, value | cells, *[("", ""), ("diverged", "bad")][math.isnan(row.lr)]))
             cells = {"Best rate": _with_interval(two, row.lr, row.best_lr_low, row.best_lr_high)}
             if not math.isnan(row.target_loss):
                 cells["Steps"] = _with_interval(
@@ -225,7 +226,7 @@ def critical_batches(sweep: SweepResult) -> Table:
         Row(
             row.optimizer,
             {
-                "Critical batch size": _with_interval(_steps, row.batch, row.low, row.high)
+                "Critical batch size": _with_interval(batch_text, row.batch, row.low, row.high)
                 if row.place == "inside"
                 else f"{row.place} the range {row.smallest:,} to {row.largest:,}",
                 "Fewest steps": _steps(row.fewest_steps) if row.place == "inside" else _NOTHING,

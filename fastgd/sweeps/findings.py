@@ -127,8 +127,8 @@ def _joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def assemble(plan: SweepPlan, studied: Mapping[Any, Studied]) -> SweepResult:
-    studies = [each.study for each in studied.values()]
-    shared = scaling.shared_target(studies)
+    studies = {each.study: each.entrants for each in studied.values()}
+    shared = scaling.shared_target(list(studies))
     values = {value: _tabulated(*each) for value, each in studied.items()}
     main = values[plan.axis.main]
     timed = next((name for name, entrant in main.entrants.items() if entrant.compiled), plan.baseline)
@@ -137,11 +137,10 @@ def assemble(plan: SweepPlan, studied: Mapping[Any, Studied]) -> SweepResult:
         for at in (values.values() if plan.axis.name == results.SIZE else [main])
         if (entrant := at.entrants.get(timed)) and entrant.compiled
     }
-    rows = scaling.rows({at.study: at.entrants for at in values.values()}, shared)
     return SweepResult(
         setup=_setup(plan, main),
         **{name: _joined([at.tables[name] for at in values.values()]) for name in results.BY_VALUE},
-        scaling=pd.DataFrame(rows, columns=results.SCALING_COLUMNS),
+        scaling=pd.DataFrame(scaling.rows(studies, shared), columns=results.SCALING_COLUMNS),
         critical_batch=pd.DataFrame(
             scaling.critical_batches(studies, shared), columns=results.CRITICAL_COLUMNS
         ),

@@ -106,8 +106,10 @@ def _from_3(header: Header, tables: Tables) -> None:
         name: tables[name].assign(value=tables[name]["size"]) for name in (*results.BY_VALUE, "linear")
     }
     # Each size had a target of its own, so no steps can be set side by side.
-    by_size = tables["summary"].loc[summary.lr.notna(), ["value", "optimizer", "lr", "val_loss", "loss"]]
-    tables["scaling"] = by_size.assign(behind=False).reindex(columns=results.SCALING_COLUMNS)
+    by_size = tables["summary"][["value", "optimizer", "lr", "val_loss", "loss"]]
+    tables["scaling"] = by_size.assign(behind=False, rate_differs=True).reindex(
+        columns=results.SCALING_COLUMNS
+    )
     tables["critical_batch"] = pd.DataFrame(columns=results.CRITICAL_COLUMNS)
 
 

@@ -44,7 +44,7 @@ BUDGET_COLUMNS = ["optimizer", "size", "trials", "val_loss", "val_score"]
 SCALING_COLUMNS = [
     "value", "optimizer", "lr", "best_lr_low", "best_lr_high", "val_loss", "val_loss_low", "val_loss_high",
     "loss", "loss_low", "loss_high", "target_loss", "steps_to_target", "steps_to_target_low",
-    "steps_to_target_high", "speedup", "speedup_low", "speedup_high", "behind",
+    "steps_to_target_high", "speedup", "speedup_low", "speedup_high", "behind", "rate_differs",
 ]  # fmt: skip
 CRITICAL_COLUMNS = ["optimizer", "place", "batch", "low", "high", "fewest_steps", "smallest", "largest"]
 LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss", "learnt", "value"]
@@ -136,7 +136,7 @@ class SweepResult:
     rates: pd.DataFrame
     budget: pd.DataFrame  # the best of the first so many trials for the longest run
     # A row for each value and optimizer, at one target for all values. ``behind``: it ends significantly
-    # lower at another value.
+    # lower at another value. ``rate_differs``: its best rate is significantly different at another.
     scaling: pd.DataFrame
     critical_batch: pd.DataFrame  # a row for each optimizer, where the batch size varies
     tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first

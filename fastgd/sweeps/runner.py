@@ -3,10 +3,9 @@
 import functools
 import itertools
 import math
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from typing import Any
 
 import joblib
@@ -26,7 +25,7 @@ from fastgd.sweeps.store import RunStore
 
 Batch = list[tuple[Trial, Outcome]]
 
-_BATCH_SECONDS, _STORE_SECONDS = 0.1, 0.5
+_BATCH_SECONDS = 0.1
 _TOGETHER = 16  # runs cost least in multiples of this
 _PROBE_COST, _PROBE_STEPS = 1_000_000, 500
 _RETRIES = 3
@@ -119,28 +118,6 @@ class Runner:
         jobs = joblib.effective_n_jobs(self.n_jobs)
         self.watcher.planned(stored.total() + self._expected_runs, stored.total(), self._expected_work, jobs)
 
-    @contextmanager
-    def _storing(self) -> Iterator[Callable[[Batch], None]]:
-        """Each write waits for the disk, so batches are stored a few at a time, and on leaving."""
-        unsaved: list[Batch] = []
-        saved_at = time.monotonic()
-
-        def save() -> None:
-            nonlocal saved_at
-            batches, unsaved[:], saved_at = unsaved[:], [], time.monotonic()
-            if self.store and batches:
-                self.store.add(batches)
-
-        def keep(batch: Batch) -> None:
-            unsaved.append(batch)
-            if time.monotonic() - saved_at > _STORE_SECONDS:
-                save()
-
-        try:
-            yield keep
-        finally:
-            save()
-
     def run(self, trials: Sequence[Trial]) -> list[Outcome]:
         pending = self._pending(list(dict.fromkeys(trials)))
         self._expected_runs -= len(pending)
@@ -148,9 +125,12 @@ class Runner:
         if self._expected_runs < 0:
             self.watcher.extended(-self._expected_runs, max(-self._expected_work, 0))
             self._expected_runs, self._expected_work = 0, 0.0
-        with closing(self._persistently(pending)) as batches, self._storing() as keep:
-            for batch in batches:
-                keep(batch)
+        with ExitStack() as cleanup:
+            if self.store:
+                cleanup.callback(self.store.flush)
+            for batch in cleanup.enter_context(closing(self._persistently(pending))):
+                if self.store:
+                    self.store.add(batch)
                 self.outcomes.update(batch)
                 self.watcher.advanced(len(batch), sum(self._seconds(trial) for trial, _ in batch))
         return [self.outcomes[trial] for trial in trials]

@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.stats.comparison import compare
+from fastgd.stats.comparison import Comparison, compare
 from fastgd.stats.critical_batch import critical_batch
 from fastgd.stats.frontier import Crossing
 from fastgd.stats.intervals import interval
 from fastgd.sweeps import pairs
 from fastgd.sweeps.choices import Entrant
+from fastgd.sweeps.rates import LIMITS
 from fastgd.sweeps.results import BATCH_SIZE, LOSS_MARGIN, SIZE
 from fastgd.sweeps.study import Study
+
+Entrants = Mapping[Study, Mapping[str, Entrant]]  # by value, rising
+
+_RATE_MARGIN = 1.2  # a smaller change in the best rate does not matter
 
 
 class Shared(NamedTuple):
@@ -50,12 +55,18 @@ def _named(name: str, figures: Any) -> dict[str, float]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, figures), strict=True))
 
 
+def _log_rates(study: Study, name: str, entrant: Entrant) -> Array:
+    """Each repeat's choice for the longest run."""
+    rankings = study.rankings[name, study.plan.steps]
+    return np.log([(ranked or [entrant.best.setting])[0].lr for ranked in rankings])
+
+
 def _best_rate(study: Study, name: str, entrant: Entrant) -> dict[str, float]:
     """The interval is that of the repeats' choices, stretched to the one that is shown."""
-    chosen = [ranked[0].lr for ranked in study.rankings[name, study.plan.steps] if ranked]
-    with np.errstate(over="ignore"):
-        lr, (_, low, high) = entrant.best.setting.lr, np.exp(interval(np.log(chosen)))
-    return {"lr": lr, "best_lr_low": min(low, lr), "best_lr_high": max(high, lr)}
+    tried, lr = study.search.rates or LIMITS, entrant.best.setting.lr
+    _, low, high = np.exp(np.clip(interval(_log_rates(study, name, entrant)), *np.log([tried[0], tried[-1]])))
+    ends = (min(low, lr), max(high, lr)) if study.repeats.count > 1 else (0.0, math.inf)
+    return {"lr": lr, "best_lr_low": ends[0], "best_lr_high": ends[1]}
 
 
 def _training_levels(study: Study, name: str) -> Array:
@@ -65,48 +76,69 @@ def _training_levels(study: Study, name: str) -> Array:
     )
 
 
-def _behind_other_values(studies: Sequence[Study], name: str) -> set[Any]:
-    """Where it ends significantly above its lowest. Sizes have other rows, so they can't be paired."""
-    first = studies[0]
-    if first.plan.axis.name == SIZE:
-        return set()
-    losses = {str(each.value): each.scale.loss(each.frontiers[name].at(each.plan.steps)) for each in studies}
-    levels = {key: first.scale.level(each) for key, each in losses.items()}
-    behind = pairs.behind(
-        compare(levels, math.log(LOSS_MARGIN)), min(levels, key=lambda key: levels[key].mean())
+def _between_values(samples: Mapping[Any, Array], margin: float) -> list[Comparison]:
+    """Over the repeats that all the values have. Those of one number share their seeds."""
+    count = min(map(len, samples.values()), default=0)
+    return compare({str(value): each[:count] for value, each in samples.items()}, math.log(margin))
+
+
+def _changes(studies: Entrants, name: str) -> dict[str, set[str]]:
+    """The values at which its loss is above its lowest, and those at which its rate differs from another."""
+    own, scale = (
+        {study: each[name] for study, each in studies.items() if name in each},
+        next(iter(studies)).scale,
     )
-    return {each.value for each in studies if str(each.value) in behind}
+    levels = {
+        each.value: scale.level(each.scale.loss(each.frontiers[name].at(each.plan.steps))) for each in own
+    }
+    lowest = min(levels, key=lambda value: levels[value].mean(), default=None)
+    rates = _between_values(
+        {study.value: _log_rates(study, name, each) for study, each in own.items()}, _RATE_MARGIN
+    )
+    return {
+        "behind": pairs.behind(_between_values(levels, LOSS_MARGIN), str(lowest)),
+        "rate_differs": {value for each in rates if each.better for value in (each.a, each.b)},
+    }
 
 
-def rows(studies: Mapping[Study, Mapping[str, Entrant]], shared: Shared) -> Iterator[dict[str, Any]]:
-    """SCALING_COLUMNS, for each value and each optimizer that has a setting there."""
-    plan = next(iter(studies)).plan
-    behind = {name: _behind_other_values(list(studies), name) for name in plan.optimizers}
+def _measured(study: Study, name: str, entrant: Entrant, shared: Shared) -> dict[str, float]:
+    crossings = shared.crossings[study.value]
+    own, (steps, low, high) = crossings[name], np.exp(interval(crossings[name].log_steps))
+    ends = max(low, 1.0) if study.repeats.count > 1 else 0.0, math.inf if own.censored else high
+    return {
+        **_best_rate(study, name, entrant),
+        **_named("val_loss", map(study.loss_at, interval(study.frontiers[name].at(study.plan.steps)))),
+        **_named("loss", map(study.loss_at, interval(_training_levels(study, name)))),
+        **_named("steps_to_target", (math.inf if own.missed else round(steps), *ends)),
+        **_named("speedup", pairs.speedup(crossings, name, study.plan.baseline, shared.ranks_speed)),
+    }
+
+
+def rows(studies: Entrants, shared: Shared) -> Iterator[dict[str, Any]]:
+    """SCALING_COLUMNS. Where an optimizer always diverged, its figures are NaN."""
+    changes = {name: _changes(studies, name) for name in next(iter(studies)).plan.optimizers}
     for study, entrants in studies.items():
-        crossings = shared.crossings[study.value]
-        for name in filter(entrants.__contains__, plan.optimizers):
-            own, (steps, low, high) = crossings[name], np.exp(interval(crossings[name].log_steps))
+        for name, found in changes.items():
             yield {
                 "value": study.value,
                 "optimizer": name,
-                **_best_rate(study, name, entrants[name]),
-                **_named("val_loss", map(study.loss_at, interval(study.frontiers[name].at(plan.steps)))),
-                **_named("loss", map(study.loss_at, interval(_training_levels(study, name)))),
                 "target_loss": shared.target_loss,
-                **_named(
-                    "steps_to_target",
-                    (math.inf if own.missed else round(steps), low, math.inf if own.censored else high),
+                **(
+                    _measured(study, name, entrants[name], shared)
+                    if name in entrants
+                    else {"steps_to_target": math.inf}
                 ),
-                **_named("speedup", pairs.speedup(crossings, name, plan.baseline, shared.ranks_speed)),
-                "behind": study.value in behind[name],
+                **{column: str(study.value) in values for column, values in found.items()},
             }
 
 
-def critical_batches(studies: Sequence[Study], shared: Shared) -> Iterator[dict[str, Any]]:
+def critical_batches(studies: Entrants, shared: Shared) -> Iterator[dict[str, Any]]:
     """CRITICAL_COLUMNS, for each optimizer whose steps are measured at two batch sizes or more."""
-    plan = studies[0].plan
+    plan = next(iter(studies)).plan
     for name in plan.optimizers if plan.axis.name == BATCH_SIZE and shared.ranks_speed else ():
-        own = {value: crossings[name] for value, crossings in shared.crossings.items()}
+        own = {
+            study.value: shared.crossings[study.value][name] for study in studies if name in studies[study]
+        }
         measured = {
             value: each.log_steps
             for value, each in own.items()

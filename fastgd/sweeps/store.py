@@ -15,10 +15,11 @@ from fastgd._core.records import METRICS
 from fastgd.problems.trials import Outcome, Setting, Trial
 
 SIGNATURE = b"CREATE TABLE sweep (fingerprint TEXT"  # in the first page, in every format
+_MOST_UNSAVED_SECONDS = 1.0  # of training, which is all that a crash can lose
 _TABLES = (
     "CREATE TABLE sweep (fingerprint TEXT, optimizers TEXT)",
     # A row holds the runs that finished together: their records as JSON, and their histories end to end.
-    "CREATE TABLE batches (optimizer TEXT, runs TEXT, histories BLOB, checksum INTEGER)",
+    "CREATE TABLE batches (runs TEXT, histories BLOB, checksum INTEGER)",
 )
 
 
@@ -37,7 +38,7 @@ class Stored(NamedTuple):
 def _row(runs: Sequence[tuple[Trial, Outcome]]) -> tuple[Any, ...]:
     text = json.dumps([(trial, outcome[:-1], len(outcome.history)) for trial, outcome in runs])
     histories = np.concatenate([outcome.history for _, outcome in runs]).astype("<f8").tobytes()
-    return runs[0][0].optimizer, text, histories, zlib.crc32(text.encode() + histories)
+    return text, histories, zlib.crc32(text.encode() + histories)
 
 
 def _runs(row: sqlite3.Row) -> Iterator[tuple[Trial, Outcome]]:
@@ -55,7 +56,8 @@ class RunStore:
     """An SQLite file: which sweep it is, and its runs. Use it only while its folder is locked."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._unsaved_seconds = path, 0.0
+        self._unsaved: list[tuple[Any, ...]] = []
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -108,13 +110,21 @@ class RunStore:
             entered = {**(stored.optimizers if stored else {}), **optimizers}
             database.execute("UPDATE sweep SET optimizers = ?", (json.dumps(entered),))
 
-    def add(self, batches: Sequence[Sequence[tuple[Trial, Outcome]]]) -> None:
-        """Each batch has runs of one optimizer."""
-        with self._transaction() as database:
-            database.executemany("INSERT INTO batches VALUES (?, ?, ?, ?)", map(_row, batches))
+    def add(self, batch: Sequence[tuple[Trial, Outcome]]) -> None:
+        """Each write waits for the disk, so brief runs are held until ``flush``."""
+        self._unsaved.append(_row(batch))
+        self._unsaved_seconds += sum(outcome.seconds for _, outcome in batch)
+        if self._unsaved_seconds > _MOST_UNSAVED_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        rows, self._unsaved, self._unsaved_seconds = self._unsaved, [], 0.0
+        if rows:
+            with self._transaction() as database:
+                database.executemany("INSERT INTO batches VALUES (?, ?, ?)", rows)
 
     def read(self, optimizers: Container[str]) -> dict[Trial, Outcome]:
         """The runs of these optimizers."""
         with self._reading() as database:
-            rows = database.execute("SELECT * FROM batches")
-            return dict(run for row in rows if row["optimizer"] in optimizers for run in _runs(row))
+            runs = (run for row in database.execute("SELECT * FROM batches") for run in _runs(row))
+            return {trial: outcome for trial, outcome in runs if trial.optimizer in optimizers}

@@ -30,12 +30,8 @@ def mean_score(study: Study, runs: Sequence[Outcome]) -> float:
     weights = np.repeat(
         [study.repeats.workload(RACE, i).score_weight for i in range(count)], len(runs) // count
     )
-    scores = np.array([run.val_score for run in runs])
-    return (
-        float(weights[weights > 0] / (weights.sum() or math.nan) @ scores[weights > 0])
-        if weights.any()
-        else math.nan
-    )
+    scores, counted = np.array([run.val_score for run in runs]), weights > 0
+    return float(weights[counted] / weights.sum() @ scores[counted]) if counted.any() else math.nan
 
 
 def runs(study: Study) -> pd.DataFrame:

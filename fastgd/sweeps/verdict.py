@@ -74,6 +74,10 @@ def _score(setup: Setup, score: float, low: float = math.nan, high: float = math
     )
 
 
+def _main_value(setup: Setup) -> str:
+    return f" with {setup.value_label(setup.main_value)}" if len(setup.values) > 1 else ""
+
+
 def _ending(sweep: SweepResult, best: Any) -> str:
     setup, facts = sweep.setup, sweep.details.facts
     score = _score(setup, best.test_score, best.test_low, best.test_high)
@@ -81,7 +85,7 @@ def _ending(sweep: SweepResult, best: Any) -> str:
         score += f", AUC {facts['test_auc']:.3f}"
     if "test_rmse" in facts:
         score += f", RMSE {facts['test_rmse']:.4g} in the units of {setup.target}"
-    rows = f" with {setup.value_label(setup.main_value)}" if len(setup.values) > 1 else ""
+    rows = _main_value(setup) if best.optimizer == setup.subject else ""
     return sentences(
         f"Tuned for {counted(setup.steps, 'step')}{rows}, {best.optimizer} ends best;",
         f"that setting gets {score}.",
@@ -251,7 +255,9 @@ def verdict(sweep: SweepResult, linear: bool = True) -> Verdict:
         runs = sweep.at(sweep.runs)
         diverged = f"{(runs.status == 'diverged').sum():,} of {len(runs):,} runs"
         return Verdict(
-            f"No winner: every optimizer diverged, in {diverged}. Try rates below {runs.lr.min():g}."
+            f"No winner{_main_value(setup)}: every optimizer diverged, in {diverged}. "
+            f"Try rates below {runs.lr.min():g}.",
+            changes=along_axis(sweep),
         )
     learnt = bool(sweep.details.facts.get("learnt", True))
     cautions = [

@@ -102,6 +102,7 @@ def test_vary(fastgd):
     )
     assert status == 0 and "By batch size" in out and load_sweep("run").scaling.value.tolist() == [8, 32]
     assert "Steps to one target by batch size" in Path("run/report.html").read_text(encoding="utf-8")
+    assert "give --vary once" in fastgd("sweep --vary width=4,8 --vary beta1=0.5,0.9")[2]
     assert "such as batch-size=8,32,128" in fastgd("sweep --vary width")[2]
 
 

@@ -22,7 +22,7 @@ def test_sizes_get_the_same_steps_one_target_and_intervals():
     assert s.scaling.eval("best_lr_low <= lr <= best_lr_high").all()
     few, many = s.scaling[s.scaling.optimizer == "adam"].itertuples()
     assert few.val_loss / few.loss > 3 * many.val_loss / many.loss  # 56 rows are overfitted
-    assert "From 56 to 1,120 training rows" in s.verdict[3]
+    assert "from 56 to 1,120 training rows" in s.verdict[3]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_varied_setting_is_held_even_at_its_default_and_an_ablation_is_decided
     s = fastgd.sweep("robot-arm", vary={"beta1": [0.9, 0.9999]}, **SMALL | {"seeds": 4})
     assert not s.runs.settings.str.contains("beta1").any() and s.tuned["adam"].beta1 == 0.9
     assert s.scaling.behind.tolist() == [False, False, False, True]
-    assert "it ends lowest at 0.9, significantly below 0.9999" in s.verdict[3]
+    assert "lowest with 0.9 and significantly higher with 0.9999" in s.verdict[3]
 
 
 def test_a_critical_batch_size_that_is_planted_in_the_runs_is_recovered(monkeypatch):
@@ -71,6 +71,29 @@ def test_a_critical_batch_size_that_is_planted_in_the_runs_is_recovered(monkeypa
 def test_the_largest_working_rate_of_plain_descent_is_the_exact_limit(problem):
     s = fastgd.sweep(problem, optimizers=["sgd"], schedules="constant", seeds=2, trials=16)
     assert (s.summary.lr_high / s.details.facts["critical_lr"]).between(0.95, 1).all()
+
+
+def test_the_verdict_says_whether_the_rate_carries_over():
+    options = {"optimizers": ["adam"], "steps": 100, "seeds": 5, "trials": 32}
+    changes = fastgd.sweep("robot-arm", vary={"eps": [1e-8, 1]}, **options)
+    carries = fastgd.sweep("robot-arm", vary={"eps": [1e-10, 1e-8]}, **options)
+    assert changes.scaling.rate_differs.all() and "its best rate goes from" in changes.verdict[3]
+    assert not carries.scaling.rate_differs.any() and "rate shows no significant change" in carries.verdict[3]
+
+
+def test_a_value_at_which_all_diverge_is_named(tmp_path):
+    options = SMALL | {
+        "optimizers": ["sgd"],
+        "learning_rates": [0.3, 0.6],
+        "vary": {"batch_size": [1, 64, 512]},
+    }
+    s = fastgd.sweep("least-squares", **options)
+    assert s.scaling.lr.isna().tolist() == [True, False, False] and "always diverges with 1;" in s.verdict[3]
+    assert s.critical_batch.smallest.tolist() == [64]
+    at_main = fastgd.sweep("least-squares", batch_size=1, **options)
+    assert at_main.verdict[0].startswith("No winner with batch size 1") and "64 and 512" in at_main.verdict[1]
+    for each in (s, at_main):
+        assert "diverged</span>" in each.report(tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_varied_sweep_is_stored_and_goes_on_like_any(tmp_path, monkeypatch):
