@@ -172,13 +172,15 @@ def test_figures_show_the_rankings_numbers(planted):
 
 
 def test_one_that_always_diverges_misses_and_is_named():
-    wild = fastgd.SGD((1e9,) * 21)
-    u = fastgd.suite(["least-squares"], optimizers={"adam": "adam", "wild": wild}, learning_rates=[1e3, 1e4])
+    unstable = fastgd.SGD((1e9,) * 21)
+    u = fastgd.suite(
+        ["least-squares"], optimizers={"adam": "adam", "unstable": unstable}, learning_rates=[1e3, 1e4]
+    )
     last = u.ranking.iloc[-1]
-    assert (last.optimizer, last.score, last.losses) == ("wild", 0, 1)
+    assert (last.optimizer, last.score, last.losses) == ("unstable", 0, 1)
     assert last.speedup < 1
-    assert any("wild always diverged" in line for line in u.verdict)
-    assert "wild" in u.report().read_text(encoding="utf-8")
+    assert any("unstable always diverged" in line for line in u.verdict)
+    assert "unstable" in u.report().read_text(encoding="utf-8")
 
 
 def test_a_baseline_that_diverges_or_misses_ranks_no_speed():

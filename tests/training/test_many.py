@@ -53,9 +53,9 @@ def test_every_optimizer(name):
 
 def test_a_run_does_not_depend_on_its_neighbours():
     trainer, wanted = trainer_for(np.float32, Network((7, 5), "relu", "mse")), (Adam(0.01), 4)
-    wild = [(Adam(1e30), 4), (Adam(0.1, average=0.5, clip_value=0.01), 1), (Adam(np.ones(67)), 2)]
+    unstable = [(Adam(1e30), 4), (Adam(0.1, average=0.5, clip_value=0.01), 1), (Adam(np.ones(67)), 2)]
     (alone,) = run_many(trainer, [wanted])
-    crowd = run_many(trainer, [*wild, wanted, *wild * 5])
+    crowd = run_many(trainer, [*unstable, wanted, *unstable * 5])
     assert_equal(tuple(crowd[3]), tuple(alone))
     assert (alone.status, crowd[0].status) == ("completed", "diverged")
 
