@@ -144,7 +144,7 @@ def sweep(
     overwrite: replace another sweep's results in ``out``.
 
     >>> import fastgd
-    >>> s = fastgd.sweep("line", optimizers=["sgd", "nesterov"], schedules=["constant"])
+    >>> s = fastgd.sweep("bowl", optimizers=["sgd", "nesterov"])
     >>> s.race.optimizer.tolist()
     ['nesterov', 'sgd']
     """

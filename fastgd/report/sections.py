@@ -155,14 +155,14 @@ def _axis(sweep: SweepResult) -> Section:
             f"{perfect}One that misses the target has no point.",
             setup.axis != SIZE and (table.steps_to_target < math.inf).any(),
         ),
-        ("loss", "Final loss", "", True),
+        ("loss", "Final loss", "", (table.val_loss < math.inf).any()),
         (
             "speedup",
             "Speedup",
             "A bar that leaves the figure is a bound.",
             table.speedup[table.optimizer != setup.baseline].notna().any(),
         ),
-        ("rate", "Best rate", "", True),
+        ("rate", "Best rate", "", table.lr.notna().any()),
     ]:
         if applies:
             charts.append(
