@@ -24,7 +24,7 @@ import pandas as pd
 
 import fastgd
 
-MOST_SECONDS = {"speed": 120, "all": 900}
+MOST_SECONDS = {"speed": 120, "all": 600}
 LEAST_REPLICATED = 0.8
 # Mean ranks by final quality, from the first figure of Gorishniy et al., 2026. Their NAdamW stands for NAdam.
 TABULAR_STUDY = pd.Series({

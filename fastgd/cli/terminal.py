@@ -249,7 +249,7 @@ def show_speeds(speeds: Any) -> None:
         (
             (
                 row.case,
-                "not reached" if math.isnan(row.wins_from) else f"{row.wins_from:,.0f}",
+                "never" if math.isnan(row.wins_from) else f"{row.wins_from:,.0f}",
                 f"{row.compile_seconds:.1f}",
             )
             for row in speeds.summary.itertuples()
