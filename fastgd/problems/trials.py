@@ -38,6 +38,11 @@ class Setting(NamedTuple):
     def others_text(self) -> str:
         return ", ".join([f"{name}={value:g}" for name, value in self.others])
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """As a result's tables hold it."""
+        return {"lr": self.lr, "schedule": self.schedule, "warmup": self.warmup, "settings": self.others_text}
+
 
 class Trial(NamedTuple):
     stage: str

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from fastgd import plot
 from fastgd._core.files import replacing
+from fastgd._core.text import counted
 from fastgd.plot._canvas import own_axes
 from fastgd.report import page, svg, tables
 from fastgd.report.page import Row, Section, Table
@@ -125,7 +126,7 @@ def write(suite: SuiteResult, path: Path, links: Mapping[str, Path]) -> Path:
     return page.write_page(
         path,
         "suite.html",
-        title=f"Optimizers compared on {len(problems)} problem{'s' if len(problems) > 1 else ''}",
+        title=f"Optimizers compared on {counted(len(problems), 'problem')}",
         description=f"{suite.runs:,} runs, on {', '.join(suite.sweeps)}",
         verdict=suite.verdict,
         sections=[_section(suite, *each) for each in _shown(suite)],

@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from fastgd._core.records import Array
 from fastgd.stats.intervals import interval, jackknife, without_each
@@ -32,6 +31,8 @@ def _log_fewest(log_critical: float, log_batches: Array, log_steps: Array) -> Ar
 
 def _fitted(log_batches: Array, log_steps: Array) -> float:
     """The logarithm of B, by least squares in logarithms."""
+    from scipy.optimize import minimize_scalar  # slow to import
+
     bounds = log_batches.min() - _REACH, log_batches.max() + _REACH
     found = minimize_scalar(lambda each: _log_fewest(each, log_batches, log_steps).var(), bounds=bounds)
     return float(found.x)

@@ -66,6 +66,11 @@ class Crossing(NamedTuple):
     def steps(self) -> float:
         return math.exp(self.log_steps.mean())
 
+    @property
+    def whole_steps(self) -> float:
+        """Rounded, and infinite for a miss."""
+        return math.inf if self.missed else float(round(self.steps))
+
 
 class Frontier(NamedTuple):
     lengths: list[int]  # rising

@@ -11,6 +11,11 @@ from fastgd._core.records import Array
 LEVEL = 0.95
 
 
+def row_means(values: Array) -> Array:
+    """Along the last axis. Dividing first keeps the sum of huge values finite."""
+    return (values / values.shape[-1]).sum(axis=-1)
+
+
 def mean_and_error(samples: Array) -> tuple[float, float]:
     """The mean and its standard error, which is infinite for one sample."""
     unit = max(float(np.abs(samples).max()), 1.0)  # a function's values can be too large to square

@@ -8,7 +8,7 @@ import numpy as np
 from fastgd._core.user_code import from_file, is_in_file
 from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
 
-# Three classics, and the three that lead the suite: see docs/suite.md.
+# Three classics, and three that were chosen with the suite: see docs/suite.md.
 DEFAULT_OPTIMIZERS = ("sgd", "nesterov", "adam", "schedulefreeadamw", "cautiousadamw", "muon")
 
 

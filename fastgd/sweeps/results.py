@@ -1,6 +1,6 @@
 """What a sweep found, as plain data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -48,6 +48,11 @@ SCALING_COLUMNS = [
 ]  # fmt: skip
 CRITICAL_COLUMNS = ["optimizer", "place", "batch", "low", "high", "fewest_steps", "smallest", "largest"]
 LINEAR_COLUMNS = ["size", "test_score", "test_low", "test_high", "standing", "test_loss", "learnt", "value"]
+
+
+def with_interval(name: str, figures: Iterable[float]) -> dict[str, float]:
+    """An estimate and the ends of its interval, as three columns."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, figures), strict=True))
 
 
 class Setup(NamedTuple):

@@ -14,7 +14,7 @@ from fastgd.stats.intervals import interval
 from fastgd.sweeps import pairs
 from fastgd.sweeps.choices import Entrant
 from fastgd.sweeps.rates import LIMITS
-from fastgd.sweeps.results import BATCH_SIZE, LOSS_MARGIN, SIZE
+from fastgd.sweeps.results import BATCH_SIZE, LOSS_MARGIN, SIZE, with_interval
 from fastgd.sweeps.study import Study
 
 Entrants = Mapping[Study, Mapping[str, Entrant]]  # by value, rising
@@ -35,24 +35,16 @@ def shared_target(studies: Sequence[Study]) -> Shared:
 
     This runs any other lengths that it takes to find.
     """
-
-    def loss(study: Study) -> float:
-        return float(study.scale.loss(study.target.levels.mean()))
-
-    source = max(studies, key=lambda study: (study.ranks_speed, study.has_target, loss(study)))
+    source = max(studies, key=lambda study: (study.ranks_speed, study.has_target, study.target_loss))
     # Only sizes have repeats with other rows.
     by_repeat, paired = source.scale.loss(source.target.levels), source.plan.axis.name != SIZE
     crossings = {}
     for study in studies:
-        losses = by_repeat if paired else np.full(study.repeats.count, loss(source))
+        losses = by_repeat if paired else np.full(study.repeats.count, source.target_loss)
         crossings[study.value] = (
             study.crossings if study is source else study.reach(study.scale.level(losses))
         )
-    return Shared(loss(source), source.ranks_speed, crossings)
-
-
-def _named(name: str, figures: Any) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, figures), strict=True))
+    return Shared(source.target_loss, source.ranks_speed, crossings)
 
 
 def _log_rates(study: Study, name: str, entrant: Entrant) -> Array:
@@ -107,10 +99,10 @@ def _measured(study: Study, name: str, entrant: Entrant, shared: Shared) -> dict
     ends = max(low, 1.0) if study.repeats.count > 1 else 0.0, math.inf if own.censored else high
     return {
         **_best_rate(study, name, entrant),
-        **_named("val_loss", map(study.loss_at, interval(study.frontiers[name].at(study.plan.steps)))),
-        **_named("loss", map(study.loss_at, interval(_training_levels(study, name)))),
-        **_named("steps_to_target", (math.inf if own.missed else round(steps), *ends)),
-        **_named("speedup", pairs.speedup(crossings, name, study.plan.baseline, shared.ranks_speed)),
+        **with_interval("val_loss", map(study.loss_at, interval(study.frontiers[name].at(study.plan.steps)))),
+        **with_interval("loss", map(study.loss_at, interval(_training_levels(study, name)))),
+        **with_interval("steps_to_target", (math.inf if own.missed else round(steps), *ends)),
+        **with_interval("speedup", pairs.speedup(crossings, name, study.plan.baseline, shared.ranks_speed)),
     }
 
 

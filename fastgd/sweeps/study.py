@@ -11,6 +11,7 @@ from fastgd._core.records import Array
 from fastgd._core.status import Status
 from fastgd.problems.trials import RACE, TUNE, Outcome, Setting, Trial
 from fastgd.stats.frontier import Crossing, Frontier, LogScale, Target, halved, ladder
+from fastgd.stats.intervals import row_means
 from fastgd.sweeps.results import SLOWEST
 from fastgd.sweeps.runner import Runner
 from fastgd.sweeps.search import FINAL_DRAWS, Tuner
@@ -97,9 +98,7 @@ class Study:
 
     def by_draw(self, values: Sequence[float]) -> Array:
         """The mean over each draw's seeds."""
-        return (np.reshape(values, (-1, self.repeats.seeds_in_a_draw)) / self.repeats.seeds_in_a_draw).sum(
-            axis=1
-        )
+        return row_means(np.reshape(values, (-1, self.repeats.seeds_in_a_draw)))
 
     def _measure(self, cells: Sequence[Cell]) -> None:
         for length in sorted({steps for _, steps in cells}):
@@ -138,14 +137,12 @@ class Study:
     def level(self, runs: Sequence[Outcome], repeat: int) -> float:
         """Of their mean validation loss. A run that diverged, or no run at all, has learnt nothing."""
         losses = np.array([final_loss(run) for run in runs] or [math.inf])
-        return float(
-            self.scale.level((np.where(np.isfinite(losses), losses, self.starts[repeat]) / len(losses)).sum())
-        )
+        return float(self.scale.level(row_means(np.where(np.isfinite(losses), losses, self.starts[repeat]))))
 
     def mean_loss(self, runs: Sequence[Outcome]) -> float:
         """As on the frontier, for as many runs in each repeat; infinite if one of them diverged."""
         losses = np.reshape([final_loss(run) for run in runs], (self.repeats.count, -1))
-        levels = self.scale.level((losses / losses.shape[1]).sum(axis=1))
+        levels = self.scale.level(row_means(losses))
         return self.loss_at(levels.mean()) if np.isfinite(losses).all() else math.inf
 
     def _frontier(self, name: str) -> Frontier:
@@ -164,6 +161,10 @@ class Study:
         if any(any(self.rankings[plan.baseline, steps]) for steps in ladder(plan.steps)):
             return self.frontiers[plan.baseline].target()
         return Target(np.full(self.repeats.count, math.nan))
+
+    @property
+    def target_loss(self) -> float:
+        return float(self.scale.loss(self.target.levels.mean()))
 
     @property
     def has_target(self) -> bool:

@@ -11,10 +11,11 @@ from fastgd._core.records import Array
 from fastgd.problems.fitting import Fitting
 from fastgd.problems.source import source
 from fastgd.problems.trials import Outcome
-from fastgd.stats.intervals import interval, score_interval
+from fastgd.stats.intervals import interval, row_means, score_interval
 from fastgd.sweeps import pairs
 from fastgd.sweeps.choices import Choice, Entrant
 from fastgd.sweeps.rates import COMMON_RATE, LIMITS, edge, working_range
+from fastgd.sweeps.results import with_interval
 from fastgd.sweeps.study import Study
 from fastgd.sweeps.tables import mean_score
 
@@ -30,14 +31,12 @@ _NO_SETTING: dict[str, Any] = {
 
 
 def _setting(choice: Choice, prefix: str) -> dict[str, Any]:
-    lr, schedule, warmup, _ = choice.setting
-    named = {"lr": lr, "schedule": schedule, "warmup": warmup, "settings": choice.setting.others_text}
-    return {prefix + name: value for name, value in (named | {"code": source(choice.optimizer)}).items()}
+    named = choice.setting.columns | {"code": source(choice.optimizer)}
+    return {prefix + name: value for name, value in named.items()}
 
 
 def _by_repeat(study: Study, runs: Sequence[Outcome], field: str) -> Array:
-    values = np.reshape([getattr(run, field) for run in runs], (study.repeats.count, -1))
-    return (values / values.shape[1]).sum(axis=1)
+    return row_means(np.reshape([getattr(run, field) for run in runs], (study.repeats.count, -1)))
 
 
 def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
@@ -66,14 +65,13 @@ def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
 
 
 def _race(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str, Any]:
-    own, baseline, crossing = entrants[name], entrants.get(study.plan.baseline), study.crossings[name]
-    steps = math.inf if crossing.missed else float(round(crossing.steps))
-    ratios = dict(
-        zip(
-            ("speedup", "speedup_low", "speedup_high"),
-            pairs.speedup(study.crossings, name, study.plan.baseline, study.ranks_speed),
-            strict=True,
-        )
+    own, baseline, steps = (
+        entrants[name],
+        entrants.get(study.plan.baseline),
+        study.crossings[name].whole_steps,
+    )
+    ratios = with_interval(
+        "speedup", pairs.speedup(study.crossings, name, study.plan.baseline, study.ranks_speed)
     )
     pace = own.pace_beside(baseline)
     return {
@@ -113,14 +111,14 @@ def rows(
         row = _NO_SETTING | counts[name] | {
             "optimizer": name,
             "training_rows": study.repeats.first.training_rows,
-            "target_loss": float(study.scale.loss(study.target.levels.mean())),
+            "target_loss": study.target_loss,
             "flat": study.target.flat,
         }  # fmt: skip
         level = math.inf
         if entrant := entrants.get(name):
             levels = interval(study.frontiers[name].at(longest))
-            level, losses = round(levels[0], _EQUAL), map(study.loss_at, levels)
-            row |= zip(("val_loss", "val_loss_low", "val_loss_high"), losses, strict=True)
+            level = round(levels[0], _EQUAL)
+            row |= with_interval("val_loss", map(study.loss_at, levels))
             row |= _setting(entrant.best, "") | _setting(entrant.quick, "quick_") | _tested(study, entrant)
             row |= _race(study, name, entrants) | _rates(study, entrant, rates[rates.optimizer == name])
             row |= {"quick_steps": entrant.quick.steps, "val_score": mean_score(study, entrant.best.runs)}

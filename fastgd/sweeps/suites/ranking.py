@@ -9,7 +9,7 @@ import pandas as pd
 from fastgd._core.records import Array
 from fastgd.stats.comparison import compare
 from fastgd.stats.intervals import interval
-from fastgd.sweeps.results import LOSS_MARGIN, SLOWEST, STEPS_MARGIN
+from fastgd.sweeps.results import LOSS_MARGIN, SLOWEST, STEPS_MARGIN, with_interval
 
 WORST_RATIO = 4  # this many times the best one's steps earn no score
 _OUTCOMES = {"win": "wins", "draw": "draws", "loss": "losses"}
@@ -31,8 +31,7 @@ def _costs(grid: pd.DataFrame, measure: str) -> dict[str, Array]:
 
 def _ratios(name: str, logarithms: Array | None) -> dict[str, float]:
     """Their geometric mean, and the ends of its interval."""
-    ends = np.exp(interval(logarithms)) if logarithms is not None else np.full(3, math.nan)
-    return dict(zip((name, f"{name}_low", f"{name}_high"), ends.tolist(), strict=True))
+    return with_interval(name, [math.nan] * 3 if logarithms is None else np.exp(interval(logarithms)))
 
 
 def _counts(outcomes: pd.Series, prefix: str) -> dict[str, int]:

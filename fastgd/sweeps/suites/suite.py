@@ -117,13 +117,13 @@ def _cells(
             "loss_outcome": by_loss.get(name, usual),
         }  # fmt: skip
         if name in entrants:
-            crossing, (lr, schedule, warmup, _) = study.crossings[name], settings[name]
+            crossing = study.crossings[name]
             speedup = study.crossings[baseline].steps / crossing.steps if ranks_speed else math.nan
-            cell |= {
-                "lr": lr, "schedule": schedule, "warmup": warmup, "settings": settings[name].others_text,
-                "steps": math.inf if crossing.missed else float(round(crossing.steps)), "speedup": speedup,
+            cell |= settings[name].columns | {
+                "steps": crossing.whole_steps,
+                "speedup": speedup,
                 "seconds_speedup": speedup * entrants[name].pace_beside(entrants.get(baseline)),
-            }  # fmt: skip
+            }
         yield cell
 
 
