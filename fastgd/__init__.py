@@ -7,6 +7,7 @@ from fastgd._core.status import DivergenceWarning, Status
 from fastgd.descent import minimize, multistart
 from fastgd.models.networks import Linear, Network
 from fastgd.models.results import DescentResult, MultistartResult, TrainResult
+from fastgd.models.transformer import Transformer
 from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAdam, RAdam
 from fastgd.optimizers.adam_successors import ADOPT, Adan, AdEMAMix
 from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
@@ -34,8 +35,8 @@ __all__ = [
     "AdamW", "Adamax", "Adan", "CautiousAdamW", "CosineDecay", "DescentResult", "DivergenceWarning",
     "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion", "MLPClassifier", "MLPRegressor", "Momentum",
     "MultistartResult", "Muon", "NAdam", "Nesterov", "Network", "Optimizer", "Prodigy", "RAdam", "RMSprop",
-    "Schedule", "ScheduleFreeAdamW", "Status", "StepDecay", "TrainResult", "Warmup", "kernels", "load",
-    "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "suite", "sweep", "train",
+    "Schedule", "ScheduleFreeAdamW", "Status", "StepDecay", "TrainResult", "Transformer", "Warmup", "kernels",
+    "load", "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "suite", "sweep", "train",
 ]  # fmt: skip
 
 # A pickle names a class by its module, and only this one is public.

@@ -4,14 +4,26 @@ import os
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fastgd import Momentum, Network, kernels, reference
+from fastgd import Momentum, Network, Transformer, kernels, reference
+from fastgd._core.layout import network_layout
 from fastgd._core.losses import LOSSES
-from fastgd._core.records import ACTIVATIONS, IN_ORDER, LANE_SUMS, Data, LaneRuns, Progress, Run, Stopping
+from fastgd._core.records import (
+    ACTIVATIONS,
+    FUSED_ACTIVATIONS,
+    IN_ORDER,
+    LANE_SUMS,
+    Data,
+    LaneRuns,
+    Progress,
+    Run,
+    Stopping,
+)
 from fastgd.models.schema import Schema
 from fastgd.training.stepper import LaneStepper, Stepper
 
@@ -21,7 +33,7 @@ both_packages = pytest.mark.parametrize("package", [kernels, reference], ids=["k
 LINE_X, LINE_Y = [30, 46, 60, 65, 77, 95], [31, 30, 80, 49, 70, 118]
 
 seeds = st.integers(0, 2**32)
-activations = st.sampled_from(ACTIVATIONS)
+activations = st.sampled_from(FUSED_ACTIVATIONS)
 losses = st.sampled_from(list(LOSSES))
 # Either side of each vector length, register block and tile.
 widths = st.integers(1, 20) | st.sampled_from([23, 31, 32, 33, 47, 48, 49, 63, 64, 65, 70])
@@ -37,6 +49,21 @@ networks = st.one_of(
     st.tuples(blas_widths, blas_widths),
 ).map(tuple)
 
+norms = st.sampled_from(["layer", "rms"])
+layered_networks = st.builds(
+    lambda width, last, activation, norm, residual: Network(
+        (width, width, last), activation, "mse", norm=norm, residual=residual
+    ),
+    st.integers(4, 35), st.integers(4, 20), st.sampled_from(ACTIVATIONS), st.none() | norms, st.booleans(),
+)  # fmt: skip
+transformers = st.builds(
+    lambda head, heads, layers, context, vocabulary, activation, norm: Transformer(
+        head * heads, layers, heads, context, vocabulary, activation=activation, norm=norm
+    ),
+    st.integers(4, 19), st.integers(1, 3), st.integers(1, 2), widths, st.integers(2, 40),
+    st.sampled_from(["gelu", "tanh"]), norms,
+)  # fmt: skip
+
 
 def assert_close(actual, expected, dtype):
     """To within the rounding of a long sum, relative to the largest entry."""
@@ -47,7 +74,7 @@ def assert_close(actual, expected, dtype):
 
 
 def lanes_of(dtype):
-    return kernels.lane_workspace(np.array([1, 1]), dtype).gradient.shape[1]
+    return kernels.lane_workspace(network_layout((1, 1)).table, dtype).gradient.shape[1]
 
 
 def read_only(array, dtype):
@@ -57,7 +84,7 @@ def read_only(array, dtype):
 
 
 def random_params(rng, sizes, dtype):
-    params = Network().initial_params(sizes, int(rng.integers(2**32)))
+    params = Network().initial_params(network_layout(sizes), int(rng.integers(2**32)))
     return (params + rng.normal(0, 0.02, len(params))).astype(dtype)
 
 
@@ -76,18 +103,34 @@ def objective_of(sizes, activation, loss, l2=0.0):
     return Network(sizes[1:-1], activation, loss).objective(schema, l2)
 
 
+def random_problem(rng, model, rows, dtype, weighted=False, l2=0.0):
+    """Its objective, some parameters, and data."""
+    if isinstance(model, Transformer):
+        X, y = rng.integers(model.vocabulary, size=(2, rows, model.context))
+    else:
+        X, y = rng.normal(size=(2, rows, 3))
+    schema = replace(model.schema(X, y), dtype=np.dtype(dtype))
+    params = model.initial_params(model.layout(schema.inputs, schema.outputs), 0)
+    params = (params + rng.normal(0, 0.02, len(params))).astype(dtype)
+    return (
+        model.objective(schema, l2),
+        params,
+        schema.data(X, y, rng.uniform(0, 2, rows) if weighted else None),
+    )
+
+
 def start_run(package, objective, data, validation, params, optimizer, batch, shuffled, steps):
     """The arguments of ``train_steps``, with every option switched on."""
     rows, params = len(data.X), params.copy()
     batch, order = min(batch, rows), np.zeros(rows, np.intp) if shuffled else IN_ORDER
     stepper, checks = (
-        Stepper(package, optimizer, params, objective.sizes, 0, steps),
+        Stepper(package, optimizer, params, None, 0, steps),
         np.arange(1, steps + 1, 2),
     )
     run = Run(objective, data, validation, batch, order, 7, Stopping(0.0, 100, 0.0, 2), params, params.copy())
-    work, history = package.workspace(objective.sizes, batch, params.dtype), np.zeros((len(checks) + 1, 4))
+    work, history = package.workspace(objective.layers, batch, params.dtype), np.zeros((len(checks) + 1, 4))
     tables = stepper.constants(0, steps), checks, history
-    return run, stepper.update, work, tuple(Progress()), *tables, True, np.zeros(1, np.uint8)
+    return run, stepper.update, work, tuple(Progress()), *tables, rows, np.zeros(1, np.uint8)
 
 
 def start_lanes(package, objective, data, validation, starts, batch, seeds, splits=1):
@@ -95,7 +138,7 @@ def start_lanes(package, objective, data, validation, starts, batch, seeds, spli
     lanes, rows, params = len(starts), len(data.X) // splits, np.array(starts).T.copy()
     optimizers = [Momentum(0.001 * (lane + 1), clip_norm=1) for lane in range(lanes)]
     stepper, sums = (
-        LaneStepper(package, optimizers, params, objective.sizes, 0, 5),
+        LaneStepper(package, optimizers, params, None, 0, 5),
         np.zeros((LANE_SUMS, lanes)),
     )
     orders, seed_of_lane = (
@@ -114,7 +157,7 @@ def start_lanes(package, objective, data, validation, starts, batch, seeds, spli
         params,
         sums,
     )
-    work = package.lane_workspace(objective.sizes, params.dtype)._replace(gradient=np.empty_like(params))
+    work = package.lane_workspace(objective.layers, params.dtype)._replace(gradient=np.empty_like(params))
     tables = stepper.constants(0, 5), np.array([1, 4]), np.zeros((2, 4, lanes))
     return runs, stepper.update, work, 0, *tables, True, np.zeros(1, np.uint8)
 

@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parent.parent / "fastgd"
 # From the bottom. A module may import its own folder and those of lower layers.
 LAYERS = [
     "_core", "reference", "kernels", "optimizers", "functions", "models", "training", "descent", "estimators",
-    "stats", "problems", "sweeps", "tabular", "plot", "report", "speed", "api", "cli", "__main__",
+    "stats", "problems", "sweeps", "tabular", "texts", "plot", "report", "speed", "api", "cli", "__main__",
 ]  # fmt: skip
 FILES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
@@ -72,8 +72,9 @@ def test_the_twins_and_training_need_no_numba():
 
 
 def test_only_tabular_reads_tables():
-    readers = importers("openpyxl", "pyarrow", "charset_normalizer", "sklearn.ensemble")
+    readers = importers("openpyxl", "pyarrow", "sklearn.ensemble")
     assert {name.split(".")[1] for name in readers} == {"tabular"}
+    assert {name.split(".")[1] for name in importers("charset_normalizer")} == {"tabular", "texts"}
 
 
 def test_one_file_emits_ir():

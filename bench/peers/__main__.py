@@ -16,6 +16,7 @@ from bench.peers.table import HEADER
 # The module of each group, and how many cores it gets; None is all of them.
 GROUPS = {
     "networks": 1,
+    "transformers": 1,
     "least_squares": 1,
     "multistart": 1,
     "own_rule": 1,

@@ -4,7 +4,6 @@ import numpy as np
 
 from bench.peers.job import Job
 from fastgd import reference
-from fastgd.reference.dense import layers
 from fastgd.speed.cases.runs import SEED, Training
 
 
@@ -12,7 +11,8 @@ def job_for(
     training: Training, X: np.ndarray, y: np.ndarray, sizes: tuple[int, ...], seed: int = SEED
 ) -> Job:
     """The batches must come out equal, as JAX's scan needs."""
-    start = training.model.initial_params(sizes, seed).astype(X.dtype)
+    layout = training.model.layout(sizes[0], sizes[-1])
+    start = training.model.initial_params(layout, seed).astype(X.dtype)
     batches = None
     if training.batch_size:
         orders = np.empty((training.epochs, len(X)), np.intp)
@@ -20,5 +20,5 @@ def job_for(
             reference.shuffle(order, seed, epoch)
         batches = orders.reshape(training.epochs, -1, training.batch_size)
     return Job(
-        list(layers(start, sizes)), training.model.loss, training.optimizer.lr, X, y, training.epochs, batches
+        layout.dense_views(start), training.model.loss, training.optimizer.lr, X, y, training.epochs, batches
     )

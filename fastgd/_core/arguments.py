@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastgd._core import checks
-from fastgd._core.records import ACTIVATIONS, Array, count_parameters
+from fastgd._core.layout import Layout, network_layout
+from fastgd._core.records import FUSED_ACTIVATIONS, Array
 
 Coercion = Callable[..., tuple[Any, ...]]
 
@@ -67,25 +68,29 @@ def least_squares(X: Any, y: Any, w: Any) -> tuple[Any, ...]:
     return checks.frozen(X, dtype), checks.frozen(y, dtype), w
 
 
-def parameters(name: str, params: Any, sizes: Any, dtype: Any) -> Array:
-    """A flat parameter vector for a network of these widths."""
+def parameters(name: str, params: Any, layout: Layout, dtype: Any) -> Array:
+    """A flat vector for this layout."""
     params = _finite_vector(name, params, dtype)
-    if len(params) != (needed := count_parameters(sizes)):
-        shape = "-".join(map(str, sizes))
-        raise ValueError(f"{name} has {len(params)} entries but a {shape} model has {needed} parameters")
+    if len(params) != layout.size:
+        raise ValueError(f"{name} has {len(params)} entries but a {layout.name} has {layout.size} parameters")
     return params
 
 
 def forward(params: Any, sizes: Any, X: Any, activation: str = "tanh") -> tuple[Any, ...]:
     if np.ndim(sizes) != 1 or len(sizes) < 2:
         raise ValueError(f"sizes must list the input width, any hidden ones and the output's; got {sizes!r}")
-    sizes = np.array([checks.whole("each of sizes", size) for size in sizes], np.intp)
+    sizes = tuple([checks.whole("each of sizes", size) for size in sizes])
     X = checks.matrix("X", X)
     X = checks.finite("X", checks.frozen(X, checks.precision(X)))
     if X.shape[1] != sizes[0]:
         raise ValueError(f"X has {X.shape[1]} columns but sizes[0] is {sizes[0]}")
-    code = ACTIVATIONS.index(checks.one_of("activation", activation, ACTIVATIONS))
-    return parameters("params", params, sizes, X.dtype), sizes, X, code
+    code = FUSED_ACTIVATIONS.index(checks.one_of("activation", activation, FUSED_ACTIVATIONS))
+    return (
+        parameters("params", params, network_layout(sizes), X.dtype),
+        np.array(sizes, np.intp),
+        X,
+        code,
+    )
 
 
 def backward(params: Any, sizes: Any, X: Any, d_outputs: Any, activation: str = "tanh") -> tuple[Any, ...]:

@@ -18,7 +18,7 @@ class Backend(Protocol):
     aligned: Callable[[int, Any], Array]
     workspace: Callable[[Array, int, Any], Any]
     lane_workspace: Callable[[Array, Any], Any]
-    dense_forward: Callable[..., Array]
+    fill_outputs: Callable[..., None]
     batch_loss: Callable[..., tuple[float, float]]
     compile_rule: Callable[..., Any]
     apply_update: Callable[..., None]

@@ -15,8 +15,8 @@ def _sigmoid(Z: Array) -> Array:
 
 
 def _softmax(Z: Array) -> Array:
-    shares = np.exp(Z - Z.max(axis=1, keepdims=True))
-    return shares / shares.sum(axis=1, keepdims=True)
+    shares = np.exp(Z - Z.max(axis=-1, keepdims=True))
+    return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def _logit(share: Array) -> Array:

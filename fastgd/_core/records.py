@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 # Compiled code sees each name as its position.
-ACTIVATIONS = ("identity", "tanh", "relu", "sigmoid")
-IDENTITY, TANH, RELU, SIGMOID = range(4)
+FUSED_ACTIVATIONS = ("identity", "tanh", "relu", "sigmoid")  # those whose output gives their derivative
+ACTIVATIONS = (*FUSED_ACTIVATIONS, "gelu")
+IDENTITY, TANH, RELU, SIGMOID, GELU = range(5)
 METRICS = ("loss", "accuracy", "val_loss", "val_accuracy")
 LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
 # For each lane: the losses, right labels and rows since the last check; the steps that had a finite loss,
@@ -23,10 +24,9 @@ WEIGHT_STREAM = 2**63  # of random_bits; no epoch has this number
 
 
 class Objective(NamedTuple):
-    """A network and its loss, which is ``factor`` times a sum over rows, or their mean."""
+    """A model and its loss, which is ``factor`` times a sum over rows, or their mean."""
 
-    sizes: Array  # (layers + 1,) widths, inputs first
-    activation: int
+    layers: Array  # a Layout's table
     formula: int  # a position in FORMULAS
     factor: float
     mean: bool
@@ -34,11 +34,11 @@ class Objective(NamedTuple):
 
 
 class Data(NamedTuple):
-    """Read-only, C-ordered arrays of one precision."""
+    """Read-only, C-ordered arrays of one precision. A row is a sample, or a sequence of them: its tokens."""
 
-    X: Array  # (rows, inputs)
-    Y: Array  # (rows, outputs), or (rows, 1) class numbers
-    weights: Array  # (rows,), or empty
+    X: Array  # (rows, inputs), or (rows, positions) token numbers
+    Y: Array  # (samples, outputs), or (samples, 1) class numbers
+    weights: Array  # (samples,), or empty
 
 
 class Stopping(NamedTuple):
@@ -92,7 +92,7 @@ class Progress(NamedTuple):
     best: float = np.inf  # the monitored metric, negated if higher is better
     stale: int = 0  # checks since it last improved
     status: int = RUNNING
-    end_loss: float = np.nan  # of the scored weights on all the training rows, if that was asked for
+    end_loss: float = np.nan  # of the scored weights on the training rows, if that was asked for
     rate: float = np.inf  # the learning rate at the last check
 
 
@@ -105,14 +105,6 @@ class Descent(NamedTuple):
     tol: float  # negative: never test the gradient
     halt: Array  # (1,) set by another thread to abandon the descent
     steps: Array  # (2, len(x)) of a numerical gradient, above and below x, in units of max(1, |x|)
-
-
-def count_parameters(sizes: Any) -> int:
-    """Weights and biases in a network of these widths."""
-    total = 0
-    for layer in range(len(sizes) - 1):
-        total += (int(sizes[layer]) + 1) * int(sizes[layer + 1])
-    return total
 
 
 def loss_scale(objective: Objective, rows: int) -> float:

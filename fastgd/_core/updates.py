@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd._core.layout import TENSOR_ROLES
 from fastgd._core.records import Array
 
 # The columns of a step's constants. The rule's own follow these, and then the matrix rule's.
 RATE, CLIP_NORM, CLIP_VALUE, AVERAGE_SHARE, DITHER, RULE_CONSTANTS = range(6)
-# What a flat part of the parameters is: a layer's weights, its biases, or a vector that has no layers.
-ROLES = ("weight", "bias", "vector")
-WEIGHT, BIAS, VECTOR = range(3)
+# What a flat part of the parameters is: one of a model's tensors, or a vector that is not divided into any.
+ROLES = (*TENSOR_ROLES, "vector")
+VECTOR = ROLES.index("vector")
 
 
 def is_built_in(step: Callable[..., Any]) -> bool:
@@ -49,7 +50,7 @@ class Rule(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """A layer's weights, for the matrix rule."""
+    """A tensor that the matrix rule takes."""
 
     start: int  # among the parameters
     shape: tuple[int, int]  # inputs, outputs

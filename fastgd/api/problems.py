@@ -15,7 +15,9 @@ import pandas as pd
 from fastgd._core import checks
 from fastgd._core.losses import LOSSES
 from fastgd._core.user_code import from_file, is_in_file
-from fastgd.models.networks import Linear, Model, Network, check_model
+from fastgd.models.base import Model, check_model
+from fastgd.models.networks import Network
+from fastgd.models.transformer import Transformer
 from fastgd.problems import built_in
 from fastgd.problems.base import Problem
 from fastgd.problems.on_data import DataProblem
@@ -24,13 +26,14 @@ from fastgd.tabular import bundled
 from fastgd.tabular.from_arrays import from_arrays
 from fastgd.tabular.from_table import from_table
 from fastgd.tabular.problem import TableProblem
+from fastgd.texts import LANGUAGE, TextProblem, from_text_file, from_tokens
 
 BUILDERS = built_in.BUILDERS | bundled.BUILDERS
 DESCRIPTIONS = built_in.DESCRIPTIONS | bundled.DESCRIPTIONS
 DEFAULT = "default"  # stands for the default suite's problems
 DEFAULT_SUITE = (
     "circles", "digits", "breast-cancer", "diabetes", "least-squares", "rare-words", "spirals",
-    "checkerboard", "noisy-labels", "friedman", "robot-arm", "unscaled",
+    "checkerboard", "noisy-labels", "friedman", "robot-arm", "unscaled", "language",
 )  # fmt: skip
 _TABLE = "a table"
 _RATE_NAMES = ("lr", "lrs", "learning_rate")
@@ -38,7 +41,7 @@ MAX_EPOCHS, MAX_STEPS = 10_000_000, 1_000_000_000
 MAX_SEED = 2**31 - 1
 
 
-def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
+def _builder(source: Any, target: Any, task: Any, model: Any) -> tuple[str, Callable[..., Problem]]:
     """What kind of problem this is, in words, and the function that takes its options."""
     if isinstance(source, Problem):
         return source.name, lambda: source
@@ -52,6 +55,10 @@ def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
             near = "".join(f"; did you mean {m}?" for m in difflib.get_close_matches(name, BUILDERS, 1))
             known = ", ".join(BUILDERS)
             raise ValueError(f"problem {str(source)!r} is neither a file nor one of {known}{near}")
+        if str(task).lower() == LANGUAGE:
+            if target is not None:
+                raise ValueError(f"target does not apply to a text; got {target!r}")
+            return "a text", functools.partial(from_text_file, Path(source))
     names_column = target is None or np.isscalar(target)
     if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
         if not names_column:
@@ -61,14 +68,21 @@ def _builder(source: Any, target: Any) -> tuple[str, Callable[..., Problem]]:
         return "a function", functools.partial(from_function, source, *(() if target is None else (target,)))
     if target is None and not (isinstance(source, tuple) and len(source) == 2):
         raise ValueError("problem must be a name, a table with its target, X with y, or a function")
-    return "arrays", functools.partial(from_arrays, *(source if target is None else (source, target)))
+    arrays = source if target is None else (source, target)
+    if isinstance(model, Transformer):
+        return "tokens", functools.partial(from_tokens, model, *arrays)
+    return "arrays", functools.partial(from_arrays, *arrays)
 
 
 def _model(usual: Model, hidden: Any, activation: str | None, loss: str | None) -> Model:
-    network = Network(usual.hidden if hidden is None else hidden, activation or "tanh", loss or usual.loss)
-    if activation and not network.hidden:
+    model: Any = usual if hidden is None else usual.with_hidden(Network(hidden).hidden)
+    if activation and not model.hidden:
         raise ValueError("activation does not apply to a model with no hidden layer")
-    return network if network.hidden else Linear(network.loss)
+    if loss and isinstance(model, Transformer):
+        raise ValueError("loss does not apply to a transformer, whose loss is the cross-entropy")
+    return replace(
+        model, **{name: value for name, value in (("activation", activation), ("loss", loss)) if value}
+    )
 
 
 def problem(
@@ -92,10 +106,11 @@ def problem(
         a file or DataFrame and the column to predict; ``task``, ``drop``, ``columns``, ``missing``,
             ``header``; the columns ``group`` and ``time`` (False for none); ``test``, a table; ``split``
         X and y; ``task``, ``standardize``; arrays ``group`` and ``time``; ``test``, an (X, y); ``split``
+        a text file, with ``task="language"``; or X and y of tokens, with a ``Transformer`` as ``model``
         a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
     split: "random" takes no account of duplicate rows, subjects, time or classes.
     epochs, steps: the length of the longest run, as either. Epochs are those of the main size.
-    hidden: the widths of the hidden layers; () is a linear model.
+    hidden: the widths of the hidden layers; () is a linear model. For a transformer, those of its blocks.
     loss: any that ``train`` takes, and that suits the target. It settles the task too.
     seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
 
@@ -103,7 +118,7 @@ def problem(
     >>> [len(y) for _, y in fastgd.problem("circles").split(1000)[:3]]  # training, validation, test
     [560, 140, 300]
     """
-    kind, build = _builder(source, target)
+    kind, build = _builder(source, target, options.get("task"), model)
     options = {name: value for name, value in options.items() if value is not None}
     allowed = inspect.signature(build).parameters
     if unknown := [name for name in options if name not in allowed]:
@@ -146,7 +161,7 @@ def problem(
 
 
 def input_files(problems: Iterable[Problem]) -> list[Path]:
-    return [each.file for each in problems if isinstance(each, TableProblem) and each.file]
+    return [each.file for each in problems if isinstance(each, TableProblem | TextProblem) and each.file]
 
 
 def _listed_problem(entry: Any, options: Mapping[str, Any]) -> Problem:
@@ -161,8 +176,10 @@ def named_problems(entries: Any, options: Mapping[str, Any]) -> dict[str, Proble
         named = {str(name): _listed_problem(entry, options) for name, entry in entries.items()}
     else:
         named, entries = {}, DEFAULT if entries is None else entries
+        for_networks = any(options.get(name) is not None for name in ("hidden", "model"))
+        default = [name for name in DEFAULT_SUITE if not (for_networks and name == LANGUAGE)]
         for entry in [entries] if isinstance(entries, str | Path | Problem | pd.DataFrame) else entries:
-            for each in DEFAULT_SUITE if isinstance(entry, str) and entry.lower() == DEFAULT else [entry]:
+            for each in default if isinstance(entry, str) and entry.lower() == DEFAULT else [entry]:
                 found = _listed_problem(each, options)
                 copies = (f"{found.name} #{number}" for number in itertools.count(2))
                 named[next(n for n in itertools.chain([found.name], copies) if n not in named)] = found

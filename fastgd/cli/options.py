@@ -11,7 +11,9 @@ from fastgd._core import threads
 from fastgd._core.losses import LOSSES
 
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The file's column to predict.")]
-Task = Annotated[str | None, Option(help="classification or regression; inferred by default.")]
+Task = Annotated[
+    str | None, Option(help="classification or regression, inferred by default; or language, for a text.")
+]
 Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 Column = Annotated[
     list[str] | None,
@@ -45,7 +47,7 @@ Steps = Annotated[int | None, Option(metavar="N", help="The length of the longes
 Epochs = Annotated[int | None, Option(metavar="N", help="In place of --steps.")]
 BatchSize = Annotated[int | None, Option(metavar="N")]
 Hidden = Annotated[str | None, Option(metavar="32,16", help="Layer widths; `none` is a linear model.")]
-Activation = Annotated[str | None, Option(help="tanh, relu, sigmoid or identity.")]
+Activation = Annotated[str | None, Option(help="tanh, relu, gelu, sigmoid or identity.")]
 Loss = Annotated[str | None, Option(help=f"One of {', '.join(LOSSES)}.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in fastgd-results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results that are in --out.")]

@@ -14,7 +14,7 @@ def sweep(
         str,
         Argument(
             metavar="[PROBLEM | FILE]",
-            help="See `fastgd problems`; or a table: CSV, Excel, Parquet, ARFF, LIBSVM.",
+            help="See `fastgd problems`; or a table: CSV, Excel, Parquet, ARFF, LIBSVM; or a text.",
         ),
     ] = "circles",
     target: options.Target = None,

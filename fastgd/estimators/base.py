@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastgd._core import checks
+from fastgd._core.layout import network_layout
 from fastgd._core.records import Array, Data
 from fastgd._core.status import Status, warn_of_divergence
 from fastgd.estimators import format_1, lbfgs, settings, stochastic
@@ -24,7 +25,6 @@ from fastgd.estimators.weights import initial_params, outputs, packed
 from fastgd.models.results import TrainResult
 from fastgd.models.schema import Schema
 from fastgd.optimizers import Optimizer
-from fastgd.reference.dense import layers
 from fastgd.training.rates import last_rate, warn_if_schedule_ended
 from fastgd.training.sparse import SparseRows, SparseTrainer, stand_in
 from fastgd.training.trainer import Trainer
@@ -225,7 +225,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
     def _start(self, schema: Schema) -> Array:
         """The weights to start from. A first fit draws them, and clears the counters."""
         model = settings.network(self, schema.loss.name)
-        sizes = model.objective(schema).sizes.tolist()
+        sizes = [schema.inputs, *model.hidden, schema.outputs]
         if self.__sklearn_is_fitted__():
             return packed(self.coefs_, self.intercepts_, sizes)
         random = check_random_state(self.random_state)
@@ -285,7 +285,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
                 "training diverged to non-finite values; scale the data, or lower the learning rate"
             )
         self._params = params.astype(trainer.schema.dtype, copy=False)
-        weights, biases = zip(*layers(self._params.copy(), trainer.objective.sizes), strict=True)
+        weights, biases = zip(*trainer.layout.dense_views(self._params.copy()), strict=True)
         self.coefs_: list[Array] = list(weights)
         self.intercepts_: list[Array] = list(biases)
 
@@ -336,7 +336,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         params = packed(self.coefs_, self.intercepts_, sizes)
         schema = self._schema(checks.precision(X, params))
         X = SparseRows.of(X, schema.dtype) if sparse.issparse(X) else schema.features(X)
-        return schema, outputs(params, sizes, X, settings.ACTIVATIONS[self.activation])
+        return schema, outputs(network_layout(sizes, settings.ACTIVATIONS[self.activation]), params, X)
 
     def predict(self, X: Any) -> Array:
         """A value or a label for each row; a column for each output, where there are several."""

@@ -15,7 +15,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from fastgd._core.records import Array
 from fastgd.estimators.settings import Settings, loss_divisor
-from fastgd.models.networks import full_loss
+from fastgd.models.base import full_loss
 from fastgd.training.trainer import Trainer
 
 
@@ -33,7 +33,7 @@ class _Standardised:
     """Coordinates in which the first layer sees each column of X centred, with a spread of at most 1."""
 
     def __init__(self, trainer: Trainer) -> None:
-        X, (inputs, width) = trainer.data.X, trainer.objective.sizes[:2]
+        X, (inputs, width) = trainer.data.X, trainer.layout.tensors[0].shape
         mean, variance = mean_variance_axis(X, 0) if sparse.issparse(X) else (X.mean(0), X.var(0))
         self.mean, self.spread = mean, np.sqrt(np.maximum(variance, 1))[:, None]
         self.shape, self.size = (inputs + 1, width), (inputs + 1) * width
@@ -60,7 +60,7 @@ class _Fit:
     def __init__(self, settings: Settings, trainer: Trainer) -> None:
         self.settings, self.trainer, self.evaluations = settings, trainer, 0
         self.params = trainer.backend.aligned(trainer.parameters, trainer.schema.dtype)
-        self.work = trainer.backend.workspace(trainer.objective.sizes, trainer.batch, trainer.schema.dtype)
+        self.work = trainer.backend.workspace(trainer.objective.layers, trainer.batch, trainer.schema.dtype)
         self.curve: list[float] = []
 
     def evaluate(self, x: Array) -> _Point:

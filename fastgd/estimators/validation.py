@@ -50,9 +50,7 @@ class FromPredictions:
         if trainer.schema.loss.classifies:  # of one class, which is all that it can predict
             return 1.0
         with np.errstate(all="ignore"):
-            predicted = trainer.schema.predict(
-                outputs(params, trainer.objective.sizes, X, trainer.model.activation)
-            )
+            predicted = trainer.schema.predict(outputs(trainer.layout, params, X))
             finite = np.isfinite(predicted).all()
             return (
                 float(r2_score(Y, predicted, sample_weight=weights if weights.size else None))

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._core.layout import Layout
 from fastgd._core.records import Array
-from fastgd.models import networks
+from fastgd.models import base
 from fastgd.training import sparse
 
 
@@ -34,8 +35,8 @@ def packed(coefs: Sequence[Any], intercepts: Sequence[Any], sizes: Sequence[int]
     return params
 
 
-def outputs(params: Array, sizes: Any, X: Any, activation: str) -> Array:
+def outputs(layout: Layout, params: Array, X: Any) -> Array:
     """The last layer's values for checked rows, dense or sparse."""
     if isinstance(X, sparse.SparseRows):
-        return sparse.outputs(params, sizes, X, activation)
-    return networks.outputs("numba", params, sizes, X, activation)
+        return sparse.outputs(layout, params, X)
+    return base.outputs("numba", layout, params, X)

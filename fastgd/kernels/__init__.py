@@ -11,8 +11,9 @@ from fastgd.kernels.buffers import aligned as aligned
 from fastgd.kernels.buffers import lane_workspace as lane_workspace
 from fastgd.kernels.buffers import workspace as workspace
 from fastgd.kernels.dense import dense_backward, dense_forward
+from fastgd.kernels.dense import fill_outputs as fill_outputs
 from fastgd.kernels.descent import descent_loop as descent_loop
-from fastgd.kernels.elementary import cos, exp, log, sigmoid, sin, tanh
+from fastgd.kernels.elementary import cos, exp, gelu, log, sigmoid, sin, tanh
 from fastgd.kernels.lanes import train_lanes as train_lanes
 from fastgd.kernels.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.kernels.losses import batch_loss as batch_loss
@@ -27,6 +28,7 @@ __all__ = [
     "dense_backward",
     "dense_forward",
     "exp",
+    "gelu",
     "line_ssr",
     "line_ssr_grad",
     "line_ssr_surface",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from fastgd._core.records import ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
+from fastgd._core.records import FUSED_ACTIVATIONS, IDENTITY, RELU, SIGMOID, TANH
 from fastgd.kernels._approximations import sigmoid, tanh, tanh_in_range, tanh_limit
 from fastgd.kernels._products import BLOCKS, LANE_BLOCKS, lane_entries, product_blocks, rows_of, scalars
 from fastgd.kernels._simd import (
@@ -23,12 +23,20 @@ from fastgd.kernels._vectors import blocks
 
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
 # at the activation's output, which lies where the result goes.
-SLOPE = len(ACTIVATIONS)
+SLOPE = len(FUSED_ACTIVATIONS)
 # Beside a block's totals, 16 registers have no room for the constants of tanh. The product then only brings
 # the totals into its range, and the rest is a pass of its own, as is the sigmoid, which is seldom used.
 _WHOLE_TANH = REGISTERS == 32
 _AFTERWARDS = {SIGMOID: sigmoid} if _WHOLE_TANH else {SIGMOID: sigmoid, TANH: tanh_in_range}
 Finish = Callable[[Pointer, Value], Value]
+
+
+def tanh_slope(output: Value) -> Value:
+    return multiply_add(-output, output, 1)
+
+
+def sigmoid_slope(output: Value) -> Value:
+    return multiply_add(-output, output, output)
 
 
 def _finishes(finish: Value, zero: Value) -> list[tuple[Value, Finish]]:
@@ -42,20 +50,12 @@ def _finishes(finish: Value, zero: Value) -> list[tuple[Value, Finish]]:
     def start_tanh(_: Pointer, z: Value) -> Value:
         return emitted_once(tanh)(z) if _WHOLE_TANH else at_least(at_most(z, tanh_limit(z)), -tanh_limit(z))
 
-    def tanh_slope(place: Pointer, d: Value) -> Value:
-        a = place.load()
-        return d * multiply_add(-a, a, 1)
-
-    def sigmoid_slope(place: Pointer, d: Value) -> Value:
-        a = place.load()
-        return d * multiply_add(-a, a, a)
-
     return [
         ((finish % SLOPE == IDENTITY) | (finish == SIGMOID), lambda _, z: z),
         (finish % SLOPE == RELU, relu),
         (finish == TANH, start_tanh),
-        (finish == SLOPE + TANH, tanh_slope),
-        (finish == SLOPE + SIGMOID, sigmoid_slope),
+        (finish == SLOPE + TANH, lambda place, d: d * tanh_slope(place.load())),
+        (finish == SLOPE + SIGMOID, lambda place, d: d * sigmoid_slope(place.load())),
     ]
 
 

@@ -1,9 +1,13 @@
 """Elementary functions without branches or library calls, on scalars and vectors alike."""
 
+import functools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from fastgd.kernels._simd import (
     F64,
@@ -183,6 +187,31 @@ def tanh(x: Value) -> Value:
 
 def sigmoid(x: Value) -> Value:
     return 1 / (1 + exp(-x))
+
+
+@functools.cache
+def _normal_tail(bits: int) -> list[float]:
+    """``Φ(-a)·exp(a²/2)`` as a polynomial in ``1 / (1 + a/4) - 5/8``, up to where Φ(-a) rounds away."""
+
+    def scaled_tail(centred: float) -> float:
+        a = 4 / (centred + 5 / 8) - 4
+        return math.erfc(a / math.sqrt(2)) / 2 * math.exp(a * a / 2)
+
+    degree, reach = (7, 6) if bits == 32 else (17, 9)
+    fit = Chebyshev.interpolate(np.vectorize(scaled_tail), degree, [1 / (1 + reach / 4) - 5 / 8, 3 / 8])
+    return [float(term.real) for term in fit.convert(kind=Polynomial).coef]
+
+
+def gelu_and_slope(x: Value) -> tuple[Value, Value]:
+    """``x·Φ(x)`` and its derivative, which share their exponential."""
+    bell = exp_of_negative(x * x * -0.5)
+    tail = bell * _polynomial(4 / (abs(x) + 4) - 5 / 8, _normal_tail(x.bits))
+    cdf = where(x > 0, 1 - tail, tail)
+    return x * cdf, multiply_add(x * math.tau**-0.5, bell, cdf)
+
+
+def gelu(x: Value) -> Value:
+    return gelu_and_slope(x)[0]
 
 
 def _sine_series(skipped: int, terms: int) -> list[float]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from fastgd._core.records import ACTIVATIONS, Array
+from fastgd._core.records import FUSED_ACTIVATIONS, Array
 from fastgd.kernels import _jit
 
 
@@ -26,7 +26,7 @@ def widths(sizes: Any) -> Any:
 
 
 def activation_code(activation: Any) -> Any:
-    """An activation's position in ACTIVATIONS."""
+    """An activation's position in FUSED_ACTIVATIONS."""
 
 
 def _is_clean(x: Any, ndim: int, dtype: Any) -> bool:
@@ -68,16 +68,16 @@ def _widths(sizes: Any) -> Any:
 
 @_jit.by_type(activation_code)
 def _activation_code(activation: Any) -> Any:
-    message = f"activation must be one of {', '.join(ACTIVATIONS)}"
+    message = f"activation must be one of {', '.join(FUSED_ACTIVATIONS)}"
 
     def from_name(activation: str) -> int:
-        for code in range(len(ACTIVATIONS)):
-            if ACTIVATIONS[code] == activation:
+        for code in range(len(FUSED_ACTIVATIONS)):
+            if FUSED_ACTIVATIONS[code] == activation:
                 return code
         raise ValueError(message)
 
     def from_code(activation: int) -> int:
-        if not 0 <= activation < len(ACTIVATIONS):
+        if not 0 <= activation < len(FUSED_ACTIVATIONS):
             raise ValueError(message)
         return activation
 

@@ -16,8 +16,8 @@ from fastgd._core.updates import Matrix, Parts, Rule
 from fastgd._core.verification import Paths, matrix_paths
 from fastgd.kernels import _numba
 from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
+from fastgd.kernels._products import BLAS_WIDTH
 from fastgd.kernels._simd import VECTOR_BYTES
-from fastgd.kernels.buffers import BLAS_WIDTH
 
 
 class Program(NamedTuple):

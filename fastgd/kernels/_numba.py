@@ -137,7 +137,7 @@ def _sources_digest() -> str:
     digest = hashlib.sha256(
         f"{sys.version} {numba.__version__} {llvmlite.__version__} {np.__version__}".encode()
     )
-    for source in sorted([*folder.glob("*.py"), *folder.with_name("_core").glob("*.py")]):
+    for source in sorted([*folder.rglob("*.py"), *folder.with_name("_core").glob("*.py")]):
         digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 

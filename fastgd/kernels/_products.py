@@ -35,6 +35,8 @@ if REGISTERS == 32:
 else:
     BLOCKS = {4: (3, 2, 1), 3: (4, 3, 2, 1), 2: (6, 5, 2, 1), 1: (8, 2, 1)}
     LANE_BLOCKS = BARE_BLOCKS = {5: (2, 1), 3: (4, 3, 2, 1), 2: (5, 4, 2, 1), 1: (10, 2, 1)}
+# A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
+BLAS_WIDTH = 192
 _STREAM_ROWS, _STREAM_DEPTHS = (4, 1) if REGISTERS == 32 else (2, 1), (4, 1)
 _DOT_ROWS, _DOT_COLUMNS = (4, 3, 2, 1) if REGISTERS == 32 else (3, 2, 1), (4, 2, 1)
 

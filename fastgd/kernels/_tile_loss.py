@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from fastgd._core.losses import FORMULAS
 from fastgd.kernels._approximations import exp, exp_of_negative, log, log1p, log1p_of_fraction
-from fastgd.kernels._layers import padded
+from fastgd.kernels._layers.tile import padded
 from fastgd.kernels._simd import (
     Pointer,
     Value,

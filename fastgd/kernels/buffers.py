@@ -5,25 +5,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import Array, count_parameters
+from fastgd._core.layout import COLUMN, MOST_LANES, layers_in
+from fastgd._core.records import Array
 from fastgd.kernels import _jit, _numba
+from fastgd.kernels._layers.walk import addresses
+from fastgd.kernels._products import BLAS_WIDTH
 from fastgd.kernels._simd import VECTOR_BYTES, Pointer, Value, constant, gemm, routine
 
-# A layer at least this wide on both sides goes to BLAS, which packs its weights and can use more cores.
-BLAS_WIDTH = 192
 _TILE, _LANE_TILE = 288, 20  # whole blocks of a product
+_SEQUENCE_TILE = 128  # a transformer has many units, which should all stay in the cache
 _BLAS_TILE = 496  # an odd number of vectors: rows a power of two apart compete for the same cache sets
 
 
 class Workspace(NamedTuple):
     """Within a tile, each unit has one row of values, and samples lie across the vector lanes."""
 
-    tile: int  # most samples in one pass; whole vectors
-    units: Array  # (Σ (width + 1) · tile,) each layer's values, then a row of ones for the bias
-    scratch: Array  # ((widest + 32) · tile,) a layer, padded to whole vectors either way round
+    tile: int  # most rows in one pass
+    units: Array  # each layer's block
+    scratch: Array  # for a layer, padded to whole vectors either way round, and for a head of attention
     counting: Array  # 0, 1, 2, ...: picks for rows that are not shuffled
     gradient: Array  # (parameters,)
     totals: Array  # (parameters,) float64, sums over tiles
+    picks: Array  # the samples of a tile of sequences
+    addresses: Array  # of the layers' kernels
 
 
 @_jit.shared
@@ -53,44 +57,60 @@ def _compiled_load_blas(room: Any) -> Any:
     return load
 
 
+_INPUTS, _WIDTH, _END, _STOP, _POSITIONS = (
+    COLUMN.inputs,
+    COLUMN.width,
+    COLUMN.end,
+    COLUMN.stop,
+    COLUMN.positions,
+)
+
+
 @_jit.shared
-def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
-    """Room for a network of these widths, on batches of up to ``rows``."""
-    wide, units, widest, parameters = False, int(sizes[0]) + 1, 0, 0
-    for layer in range(1, len(sizes)):
-        inputs, width = int(sizes[layer - 1]), int(sizes[layer])
+def workspace_with(layers: Array, rows: int, dtype: Any, addresses: Array) -> Workspace:
+    """``workspace``, as compiled code can call it."""
+    wide, widest = False, 0
+    for layer in range(len(layers)):
+        inputs, width = int(layers[layer, _INPUTS]), int(layers[layer, _WIDTH])
         wide |= min(inputs, width) >= BLAS_WIDTH
-        units += width + 1
         widest = max(widest, width)
-        parameters += (inputs + 1) * width
-    tile = min(_BLAS_TILE if wide else _TILE, (rows + 15) // 16 * 16)
-    scratch = units * tile
-    gradient = scratch + (widest + 32) * tile
-    room = aligned(gradient + parameters, dtype)  # a tile is whole vectors, so each part is aligned
-    counting, totals = np.arange(max(tile, widest)), np.empty(parameters)
-    work = Workspace(tile, room[:scratch], room[scratch:gradient], counting, room[gradient:], totals)
+    positions, parameters = int(layers[0, _POSITIONS]), int(layers[-1, _STOP])
+    most = _BLAS_TILE if wide else _TILE if positions == 1 else _SEQUENCE_TILE
+    tile = min(max(most // positions, 1), rows)
+    stride = (tile * positions + MOST_LANES - 1) // MOST_LANES * MOST_LANES
+    scratch = int(layers[-1, _END]) * stride
+    gradient = scratch + (widest + positions + 2 * MOST_LANES) * stride
+    room = aligned(gradient + parameters, dtype)  # a stride is whole vectors, so each part is aligned
+    counted = max(stride, widest)
+    numbers, totals = np.arange(counted + stride), np.empty(parameters)
+    buffers = room[:scratch], room[scratch:gradient], numbers[:counted], room[gradient:]
+    work = Workspace(tile, *buffers, totals, numbers[counted:], addresses)
     if wide:
         _load_blas(work.scratch)
     return work
+
+
+def workspace(layers: Array, rows: int, dtype: Any) -> Workspace:
+    """Room for a model of these layers, on batches of up to ``rows``."""
+    return workspace_with(layers, rows, dtype, addresses(layers, dtype, False))
 
 
 class LaneWorkspace(NamedTuple):
     """As in a Workspace, but each sample of a tile fills a whole vector: one value for each run."""
 
     tile: int  # most samples in one pass
-    units: Array  # (Σ (width + 1) · tile · lanes,)
-    targets: Array  # (outputs · tile · lanes,)
+    units: Array
+    scratch: Array  # (outputs · tile · lanes,) the targets
     picks: Array  # (tile · lanes,) each sample's row, in each run
     gradient: Array  # (parameters, lanes)
     totals: Array  # (2, lanes) float64: the losses and the right labels of the last pass over some rows
+    addresses: Array
 
 
-def lane_workspace(sizes: Array, dtype: Any) -> LaneWorkspace:
+def lane_workspace(layers: Array, dtype: Any) -> LaneWorkspace:
     """Room for a run in each lane, which is the gradient's last axis."""
-    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
-    units, targets = (
-        aligned(int(rows) * _LANE_TILE * lanes, dtype) for rows in ((sizes + 1).sum(), sizes[-1])
-    )
-    gradient = aligned(count_parameters(sizes) * lanes, dtype).reshape(-1, lanes)
+    lanes, last = VECTOR_BYTES // np.dtype(dtype).itemsize, layers_in(layers)[-1]
+    units, targets = (aligned(rows * _LANE_TILE * lanes, dtype) for rows in (last.end, last.width))
+    gradient = aligned(last.stop * lanes, dtype).reshape(-1, lanes)
     picks, totals = np.empty(_LANE_TILE * lanes, np.intp), np.empty((2, lanes))
-    return LaneWorkspace(_LANE_TILE, units, targets, picks, gradient, totals)
+    return LaneWorkspace(_LANE_TILE, units, targets, picks, gradient, totals, addresses(layers, dtype, True))

@@ -1,58 +1,87 @@
-"""A dense network's forward and backward pass, a tile of rows at a time."""
+"""A model's outputs, and a dense network's forward and backward pass, a tile of rows at a time."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fastgd._core import arguments
-from fastgd._core.records import Array
+from fastgd._core.layout import COLUMN, DENSE, Layer
+from fastgd._core.records import IDENTITY, Array
 from fastgd.kernels import _coerce, _jit
-from fastgd.kernels._layers import backward, forward, outputs, padded
+from fastgd.kernels._layers.tile import BACKWARD, layer_at, padded
+from fastgd.kernels._layers.walk import backward, forward_rows, outputs
 from fastgd.kernels._products import gather
-from fastgd.kernels._simd import Pointer, Value, at_most, loop, routine, when
+from fastgd.kernels._simd import Pointer, Value, Variable, at_most, loop, routine, when, where
 from fastgd.kernels._vectors import accumulate, copy, vectors
-from fastgd.kernels.buffers import workspace
+from fastgd.kernels.buffers import Workspace, workspace_with
+
+_FIELDS = len(COLUMN)
+
+
+def _tiles(layers: Pointer, params: Pointer, X: Pointer, work: Any) -> Iterator[tuple[Value, Value]]:
+    """After the forward pass of each: its first sample, and how many it has."""
+    rows = X.size // X.width
+    for first in loop(rows + work.tile - 1, work.tile):
+        count = at_most(rows - first, work.tile)
+        _, samples = forward_rows(layers, params, X + first * X.width, work.counting, count, work)
+        yield first * layer_at(layers, 0).positions, samples
 
 
 @routine()
-def forward_tiles(
-    params: Pointer, sizes: Pointer, activation: Value, X: Pointer, out: Pointer, work: Any
-) -> None:
-    rows, width = X.size // X.width, out.width
-    for first in loop(rows + work.tile - 1, work.tile):
-        count = at_most(rows - first, work.tile)
-        stride, padded_width = padded(count, X.lanes), padded(width, X.lanes)
-        forward.emit(params, sizes, activation, X + first * X.width, work.counting, count, work)
-        Z = outputs(work.units, sizes, stride)
-        gather.emit(work.scratch, padded_width, Z, stride, work.counting, (width, stride))
+def forward_tiles(layers: Pointer, params: Pointer, X: Pointer, out: Pointer, work: Any) -> None:
+    for first, count in _tiles(layers, params, X, work):
+        stride = padded(count, X.lanes)
+        Z, width = outputs(layers, work.units, stride)
+        row = padded(width, X.lanes)
+        gather.emit(work.scratch, row, Z, stride, work.counting, (width, stride))
         for i in loop(count):
             for j, mask in vectors(width, X.lanes):
-                (out + (first + i) * width + j).store((work.scratch + i * padded_width + j).load(), mask)
+                (out + (first + i) * width + j).store((work.scratch + i * row + j).load(), mask)
 
 
 @routine()
-def backward_tiles(
-    params: Pointer, sizes: Pointer, activation: Value, X: Pointer, d_outputs: Pointer, work: Any
-) -> None:
-    rows, width = X.size // X.width, d_outputs.width
-    for first in loop(rows + work.tile - 1, work.tile):
-        count = at_most(rows - first, work.tile)
+def backward_tiles(layers: Pointer, params: Pointer, X: Pointer, d_outputs: Pointer, work: Any) -> None:
+    several = X.size > work.tile * X.width
+    for first, count in _tiles(layers, params, X, work):
         stride = padded(count, X.lanes)
-        forward.emit(params, sizes, activation, X + first * X.width, work.counting, count, work)
-        D = outputs(work.units, sizes, stride)
+        D, width = outputs(layers, work.units, stride)
         gather.emit(D, stride, d_outputs + first * width, width, work.counting, (count, width))
         for j in loop(width):
             for i in loop(stride - count):
                 D[j * stride + count + i] = D.zeros()[0]
-        backward.emit(params, sizes, activation, count, work)
-        with when(rows > work.tile):
+        backward.emit(layers, params, (count, BACKWARD), work, False)
+        with when(several):
             accumulate.emit(work.totals, work.gradient, first > 0)
-    with when(rows > work.tile):
+    with when(several):
         copy.emit(work.gradient, work.totals)
 
 
+@_jit.kernel
+def fill_outputs(layers: Array, params: Array, X: Array, out: Array, work: Workspace) -> None:
+    """``out`` gets the outputs before any loss, with a row for each sample."""
+    forward_tiles(layers, params, X, out, work)
+
+
+@routine()
+def write_layers(table: Pointer, sizes: Pointer, activation: Value) -> None:
+    """The table of ``network_layout``, which compiled callers can't ask Python for."""
+    source, start = Variable(0), Variable(0)
+    for number in loop(sizes.size - 1):
+        inputs, width = sizes[number], sizes[number + 1]
+        target, biases = source.value + inputs + 1, start.value + inputs * width
+        rows, tensors = (source.value, target, target + width + 1), (start.value, biases, biases + width)
+        fused = (
+            where(is_hidden, activation, IDENTITY) for is_hidden in (number + 2 < sizes.size, number > 0)
+        )
+        layer = Layer._make((DENSE, inputs, width, *rows, *tensors, *fused, 1, 0))
+        for field, value in enumerate(layer):
+            table[number * _FIELDS + field] = number.like(0) + value
+        source.value, start.value = target, layer.stop
+
+
 @_jit.inlined
-def _network(params: Array, sizes: Any, X: Array) -> tuple[Array, Array, Array, Any]:
+def _network(params: Array, sizes: Any, X: Array, activation: Any) -> tuple[Array, Array, Array, Any]:
     dtype = _coerce.precision(X, X)
     flat, widths, rows = _coerce.vector(params, dtype), _coerce.widths(sizes), _coerce.matrix(X, dtype)
     if len(widths) < 2 or not rows.size or rows.shape[1] != widths[0]:
@@ -64,7 +93,9 @@ def _network(params: Array, sizes: Any, X: Array) -> tuple[Array, Array, Array, 
         needed += (widths[layer - 1] + 1.0) * widths[layer]
     if len(flat) != needed:
         raise ValueError("params must hold exactly the weights and biases of a network of these sizes")
-    return flat, widths, rows, workspace(widths, len(rows), dtype)
+    layers = np.empty((len(widths) - 1, _FIELDS), np.intp)
+    write_layers(layers, widths, _coerce.activation_code(activation))
+    return layers, flat, rows, workspace_with(layers, len(rows), dtype, layers[0, :0])
 
 
 @_jit.public(arguments.forward)
@@ -73,18 +104,18 @@ def dense_forward(params: Array, sizes: Any, X: Array, activation: str = "tanh")
 
     ``params`` holds, for each layer, W (inputs by outputs, row-major) and then b.
     """
-    flat, widths, rows, work = _network(params, sizes, X)
-    out = np.empty((len(rows), widths[-1]), rows.dtype)
-    forward_tiles(flat, widths, _coerce.activation_code(activation), rows, out, work)
+    layers, flat, rows, work = _network(params, sizes, X, activation)
+    out = np.empty((len(rows), layers[-1, COLUMN.width]), rows.dtype)
+    forward_tiles(layers, flat, rows, out, work)
     return out
 
 
 @_jit.public(arguments.backward)
 def dense_backward(params: Array, sizes: Any, X: Array, d_outputs: Array, activation: str = "tanh") -> Array:
     """A loss's gradient by ``params``, from its derivative by each output: shape (rows, sizes[-1])."""
-    flat, widths, rows, work = _network(params, sizes, X)
+    layers, flat, rows, work = _network(params, sizes, X, activation)
     derivatives = _coerce.matrix(d_outputs, _coerce.precision(X, X))
-    if len(derivatives) != len(rows) or derivatives.shape[1] != widths[-1]:
+    if len(derivatives) != len(rows) or derivatives.shape[1] != layers[-1, COLUMN.width]:
         raise ValueError("d_outputs must have shape (rows of X, sizes[-1])")
-    backward_tiles(flat, widths, _coerce.activation_code(activation), rows, derivatives, work)
+    backward_tiles(layers, flat, rows, derivatives, work)
     return work.gradient.copy()  # a view would keep the whole workspace alive

@@ -5,16 +5,15 @@ does not depend on its neighbours. Runs of one seed share their shuffle and thei
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fastgd._core import records
 from fastgd._core.records import END_LOSS, GOOD_STEPS, HIT_SUM, LOSS_SUM, LOST, ROW_SUM, Array, LaneRuns
 from fastgd._core.updates import Update
 from fastgd.kernels import _jit
-from fastgd.kernels._activations import activate, layer_product
-from fastgd.kernels._layers import backward_layers, forward_layers, outputs
-from fastgd.kernels._products import BARE_BLOCKS, Reader, gather, lane_entries, product_blocks
+from fastgd.kernels._layers.tile import BACKWARD, BACKWARD_ADDING
+from fastgd.kernels._layers.walk import backward, forward, outputs
+from fastgd.kernels._products import gather
 from fastgd.kernels._simd import (
     F64,
     Pointer,
@@ -37,33 +36,6 @@ from fastgd.kernels.updates import take_lane_step
 _loss_scale = _jit.inlined(records.loss_scale)
 
 
-_BIAS_BLOCKS = dict.fromkeys(BARE_BLOCKS, (1,))
-
-
-@routine()
-def _weight_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...], add: Value) -> None:
-    """``G[r, j] = Σₛ A[r, s] · D[j, s]``, or ``+=``, and a last row of ``Σₛ D[j, s]`` for the biases.
-
-    ``shape`` is (rows of A, samples, rows of D).
-    """
-    (rows, count, width), lanes = shape, G.lanes
-    stride, row = count * lanes, width * lanes
-
-    def derivative(sample: Value, column: Value, size: int) -> Iterator[Value]:
-        first = D + column * count + sample * lanes
-        return ((first + n * stride).load() for n in range(size))
-
-    ones: Reader = lambda *_: iter([G.zeros() + 1])  # noqa: E731
-    so_far = add, lambda places, *_: [place.load() for place in places]
-    for C, left, height, sizes in [
-        (G, lane_entries(A, stride, count.like(lanes)), rows, BARE_BLOCKS),
-        (G + rows * row, ones, 1, _BIAS_BLOCKS),
-    ]:
-        for block in product_blocks(C, row, left, derivative, (height, count, row), so_far, sizes):
-            for place, value in block:
-                place.store(value)
-
-
 class _Rows(NamedTuple):
     """Which rows of the data each lane reads."""
 
@@ -75,7 +47,7 @@ class _Rows(NamedTuple):
 
 def _fetch(data: Any, rows: _Rows, first: Value, count: Value, work: Any) -> None:
     """The inputs and targets of ``count`` samples from position ``first``."""
-    lanes, pairs, orders = work.units.lanes, ((work.units, data.X), (work.targets, data.Y)), rows.orders
+    lanes, pairs, orders = work.units.lanes, ((work.units, data.X), (work.scratch, data.Y)), rows.orders
 
     picks, shuffled = work.picks, orders.size > 0
     shared = (orders.size <= orders.width) & (data.X.size == rows.count * data.X.width)
@@ -103,7 +75,7 @@ def _fetch(data: Any, rows: _Rows, first: Value, count: Value, work: Any) -> Non
 @routine()
 def _add_losses(kind: Value, Z: Pointer, width: Value, stride: Value, scale: Value, work: Any) -> None:
     """A routine of its own, so that the loss's constants stay in registers."""
-    sums = vector_sums(kind, Z, work.targets, width, stride, scale, lambda _: Z.zeros() + 1)
+    sums = vector_sums(kind, Z, work.scratch, width, stride, scale, lambda _: Z.zeros() + 1)
     for place, tile_sum in zip((work.totals, work.totals + Z.lanes), sums, strict=True):
         place.store(place.load(lanes=Z.lanes) + tile_sum.to(F64))
 
@@ -116,29 +88,24 @@ def _lane_sums(
 
     ``batch`` is (first, count, scale, with_gradient).
     """
-    (first, total, scale, with_gradient), sizes, lanes = batch, objective.sizes, params.lanes
-    units, activation, done = work.units, objective.activation, Variable(0)
+    (first, total, scale, with_gradient), layers, lanes, done = (
+        batch,
+        objective.layers,
+        params.lanes,
+        Variable(0),
+    )
     for place in (work.totals, work.totals + lanes):
         place.store(params.zeros().to(F64))
     for _ in repeat(lambda: (done.value < total) & (halt[0] == 0)):
         count = at_most(total - done.value, work.tile)
         stride = count * lanes
         _fetch(data, rows, first + done.value, count, work)
-        for inputs, width, A, Z, start, finish in forward_layers(units, sizes, activation, stride):
-            weights = params + start * lanes, lanes, width * lanes
-            activate(Z, weights, A, (width, inputs, stride), finish, True)
-        Z, width = outputs(units, sizes, stride), sizes[sizes.size - 1]
-        _add_losses.emit(objective.formula, Z, width, stride, scale, work)
+        forward.emit(layers, params, count, work, True)
+        _add_losses.emit(objective.formula, *outputs(layers, work.units, stride), stride, scale, work)
         with when(with_gradient):
-            for inputs, width, A, D, start, finish in backward_layers(
-                units, sizes, activation, stride, work.gradient.size // lanes
-            ):
-                _weight_gradient.emit(
-                    work.gradient + start * lanes, A, D, (inputs, count, width), done.value > 0
-                )
-                with when(start > 0):
-                    transposed = params + start * lanes, width * lanes, lanes
-                    layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, 0, True)
+            backward.emit(
+                layers, params, (count, where(done.value > 0, BACKWARD_ADDING, BACKWARD)), work, True
+            )
         done.value += count
 
 

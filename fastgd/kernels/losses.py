@@ -5,10 +5,23 @@ from typing import Any
 from fastgd._core.losses import SQUARED
 from fastgd._core.records import Array, Data, Objective
 from fastgd.kernels import _jit
-from fastgd.kernels._layers import backward, forward, outputs, padded
+from fastgd.kernels._layers.tile import BACKWARD, count_layers, layer_at, padded
+from fastgd.kernels._layers.walk import backward, forward_rows, outputs
 from fastgd.kernels._products import gather
 from fastgd.kernels._residuals import residuals, rows_in_tile, weighted_rows
-from fastgd.kernels._simd import Pointer, Value, Variable, at_most, either, loop, repeat, routine, when, where
+from fastgd.kernels._simd import (
+    F64,
+    Pointer,
+    Value,
+    Variable,
+    at_most,
+    either,
+    loop,
+    repeat,
+    routine,
+    when,
+    where,
+)
 from fastgd.kernels._tile_loss import tile_loss
 from fastgd.kernels._vectors import accumulate, copy, squared_norm, vectors
 from fastgd.kernels.buffers import Workspace
@@ -20,20 +33,20 @@ def _network_tile(
     objective: Any, params: Pointer, rows: Any, picks: Pointer, job: tuple, work: Any
 ) -> list[Value]:
     X, Y, weights, targets, weighted = rows
-    (count, scale, with_gradient), sizes = job, objective.sizes
-    stride = padded(count, X.lanes)
-    forward.emit(params, sizes, objective.activation, X, picks, count, work)
-    gather.emit(work.scratch, stride, Y, targets, picks, (count, targets))
-    row_weights = work.scratch + targets * stride
+    (count, scale, with_gradient), layers = job, objective.layers
+    picks, samples = forward_rows(layers, params, X, picks, count, work)
+    stride = padded(samples, X.lanes)
+    gather.emit(work.scratch, stride, Y, targets, picks, (samples, targets))
+    sample_weights = work.scratch + targets * stride
     with when(weighted):
-        gather.emit(row_weights, stride, weights, 1, picks, (count, 1))
-    ones = work.units + sizes[0] * stride
-    Z, width = outputs(work.units, sizes, stride), sizes[sizes.size - 1]
-    sums = tile_loss.emit(
-        objective.formula, Z, work.scratch, either(weighted, row_weights, ones), width, count, scale
-    )
+        gather.emit(sample_weights, stride, weights, 1, picks, (samples, 1))
+    with when(~weighted):
+        for i in loop(stride, X.lanes):
+            (sample_weights + i).store(X.zeros() + 1)
+    Z, width = outputs(layers, work.units, stride)
+    sums = tile_loss.emit(objective.formula, Z, work.scratch, sample_weights, width, samples, scale)
     with when(with_gradient):
-        backward.emit(params, sizes, objective.activation, count, work)
+        backward.emit(layers, params, (samples, BACKWARD), work, False)
     return sums
 
 
@@ -62,15 +75,15 @@ def _prefetch(data: Any, order: Pointer, first: Value, count: Value) -> None:
 
 
 def _penalty(objective: Any, params: Pointer, gradient: Pointer, with_gradient: Value) -> Value:
-    """l2/2 times the squared weights; the biases go free."""
-    sizes, start, squares = objective.sizes, Variable(0), Variable(0.0)
-    for layer in loop(sizes.size - 1):
-        W, G, size = params + start.value, gradient + start.value, sizes[layer] * sizes[layer + 1]
+    """l2/2 times the squared matrices; the gains and biases go free."""
+    squares = Variable(0.0)
+    for number in loop(count_layers(objective.layers)):
+        layer = layer_at(objective.layers, number)
+        W, G, size = params + layer.start, gradient + layer.start, layer.biases - layer.start
         squares.value += squared_norm(W, size)
         with when(with_gradient):
             for i, mask in vectors(size, W.lanes):
                 (G + i).store((G + i).load(mask) + (W + i).load(mask) * objective.l2.to(W.element), mask)
-        start.value += size + sizes[layer + 1]
     return squares.value * objective.l2 * 0.5
 
 
@@ -80,26 +93,33 @@ def batch_sums(
 ) -> tuple[Value, Value]:
     """The body of ``batch_loss``, where ``job`` is (first, count, scale, with_gradient)."""
     first, count, scale, with_gradient = job
-    sizes, shuffled = objective.sizes, order.size > 0
-    least_squares = (sizes.size == 2) & (sizes[1] == 1) & (objective.formula == SQUARED)
+    layer, shuffled = layer_at(objective.layers, 0), order.size > 0
+    least_squares = (
+        (count_layers(objective.layers) == 1) & (layer.width == 1) & (objective.formula == SQUARED)
+    )
     tile = Variable(work.tile)
     with when(least_squares & (count > 8)):
-        tile.value = at_most(rows_in_tile(sizes[0], params.lanes), work.tile)
+        tile.value = at_most(rows_in_tile(layer.inputs, params.lanes), work.tile)
     several = with_gradient & (count > tile.value)
     loss, hits, done = Variable(0.0), Variable(0.0), Variable(0)
     _prefetch(data, order, first, count)
     for _ in repeat(lambda: (done.value < count) & (halt[0] == 0)):
         start = first + done.value
         skip, picks = where(shuffled, 0, start), either(shuffled, order + start, work.counting)
-        X, Y, weights = data.X + skip * sizes[0], data.Y + skip * data.Y.width, data.weights + skip
+        skipped = skip * layer.positions
+        X, Y, weights = (
+            data.X + skipped * layer.inputs,
+            data.Y + skipped * data.Y.width,
+            data.weights + skipped,
+        )
         rows = (X, Y, weights, data.Y.width, data.weights.size > 0)
         tile_job = (at_most(count - done.value, tile.value), scale, with_gradient)
         with when(least_squares):
-            loss.value += _least_squares_tile(sizes[0], params, rows, picks, tile_job, work)
+            loss.value += _least_squares_tile(layer.inputs, params, rows, picks, tile_job, work)
         with when(~least_squares):
             tile_sums = _network_tile(objective, params, rows, picks, tile_job, work)
             loss.value += tile_sums[0]
-            hits.value += tile_sums[1]
+            hits.value += tile_sums[1] / layer.positions.to(F64)
         with when(several):
             accumulate.emit(work.totals, work.gradient, done.value > 0)
         done.value += tile.value
@@ -125,5 +145,6 @@ def batch_loss(
 
     ``job`` is (first, count, scale, with_gradient). The loss is ``scale`` times the sum over the rows,
     plus the penalty, and its gradient goes to ``work.gradient``. Setting ``halt[0]`` abandons the work.
+    A sequence counts as the share of its tokens that are right.
     """
     return batch_sums(objective, params, data, order, job, work, halt)

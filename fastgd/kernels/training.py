@@ -26,20 +26,18 @@ def train_steps(
     constants: Array,
     checks: Array,
     history: Array,
-    score_end: bool,
+    end_rows: int,
     halt: Array,
 ) -> tuple:
     """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress.
 
     After each of ``checks`` steps, the next row of ``history`` gets the METRICS. A loss that is not finite
-    gets a row too, so ``history`` has one to spare.
+    gets a row too, so ``history`` has one to spare. At the end, the first ``end_rows`` rows are scored.
     """
     objective, data, validation, batch, order, seed, stopping, params, best_params, rate_row = run
     position, _, seen, loss_sum, hits, best, stale, status, end_loss, rate = progress
     rows, held_out, checked, tol = len(data.X), len(validation.X), 0, stopping.tol
-    unpenalised = Objective(
-        objective.sizes, objective.activation, objective.formula, objective.factor, objective.mean, 0.0
-    )
+    unpenalised = Objective(objective.layers, objective.formula, objective.factor, objective.mean, 0.0)
     in_order, per_epoch = order[:0], (rows + batch - 1) // batch
     epoch, row = position // per_epoch, position % per_epoch * batch
     float_mode = flush_subnormals()
@@ -91,7 +89,7 @@ def train_steps(
         if status != RUNNING or halt[0]:
             break
     restore_float_mode(float_mode)
-    if score_end:  # here, since a call of ``batch_loss`` would compile all the vector code again
-        part = (0, rows, _loss_scale(objective, rows), False)
+    if end_rows:  # here, since a call of ``batch_loss`` would compile all the vector code again
+        part = (0, end_rows, _loss_scale(objective, end_rows), False)
         end_loss, _ = batch_sums(objective, update.scored, data, in_order, part, work, halt)
     return position, checked, seen, loss_sum, hits, best, stale, status, end_loss, rate

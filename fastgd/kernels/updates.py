@@ -4,17 +4,15 @@ The loops call these stages by address, so one loop serves every optimizer and n
 """
 
 import functools
-from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, types
 
 from fastgd._core import stages, tracing
 from fastgd._core.records import Array
 from fastgd._core.updates import Parts, Rule, Update
 from fastgd._core.verification import flat_trace
-from fastgd.kernels import _jit, _numba
+from fastgd.kernels import _jit
 from fastgd.kernels._matrix_interpreter import interpret
 from fastgd.kernels._matrix_programs import Program, write_program
 from fastgd.kernels._passes import Operands, Part, Passes
@@ -29,34 +27,14 @@ from fastgd.kernels._simd import (
     routine,
     when,
 )
+from fastgd.kernels._stages import Signature
 from fastgd.kernels.buffers import aligned
 
 # ``Update.rule`` is a table of integers: how many constants a step has, the state's row for the average,
 # where the matrix program starts, and how many stages a step has. Their addresses follow, with space for
 # four; then each flat part's start, stop and which trace it takes; then the program.
 _COLUMNS, _AVERAGE_ROW, _PROGRAM, _STAGE_COUNT, _STAGES, _BOUNDS = 0, 1, 2, 3, 4, 8
-_compiled: dict[Hashable, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
-
-
-def _stage(dtype: np.dtype, body: Callable[..., None], *settings: Hashable) -> int:
-    """The address of a C function that does ``body(*settings, operands)``."""
-    key = body.__name__, settings, dtype.char
-    if (entry := _compiled.get(key)) is None:
-
-        @routine()
-        def emit(operands: tuple) -> None:
-            body(*settings, Operands(*operands))
-
-        def rule(
-            x: Any, g: Any, state: Any, rates: Any, row: Any, scratch: Any, table: Any, size: int
-        ) -> None:
-            emit((x, g, state, rates, row, scratch, table, size))
-
-        dispatcher = _jit.callback(rule, repr(key))
-        signature = (*[types.CPointer(from_dtype(dtype))] * 6, types.CPointer(types.intp), types.intp)
-        # If two threads get here, both use the entry that is kept.
-        entry = _compiled.setdefault(key, (_numba.entry_address(dispatcher, signature), dispatcher))
-    return entry[0]
+_stage = Signature(Operands, floats=6, integers=1).stage
 
 
 # A stage takes its trace as a setting, so that the cache on disk is keyed on it.

@@ -8,9 +8,8 @@ import numpy as np
 from fastgd._core import backends
 from fastgd._core.records import Array
 from fastgd._core.status import Status
-from fastgd.models.networks import full_loss, outputs
+from fastgd.models.base import full_loss, outputs
 from fastgd.models.saving import SavedRun
-from fastgd.reference.dense import layers
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +52,20 @@ class TrainResult(SavedRun):
 
     @property
     def layers(self) -> list[tuple[Array, Array]]:
-        """Each layer's (W, b), as views of ``params``."""
-        return list(layers(self.params, self.sizes))
+        """Each dense layer's (W, b), as views of ``params``."""
+        return self.layout.dense_views(self.params)
+
+    @property
+    def tensors(self) -> dict[str, Array]:
+        """By name, as views of ``params``, and in its order."""
+        return self.layout.views(self.params)
 
     def decision_function(self, X: Any) -> Array:
-        """The outputs before any loss: shape (rows, outputs)."""
+        """The outputs before any loss: shape (rows, outputs), or (rows, positions, vocabulary)."""
         rows = self.schema.features(X)
         if not np.isfinite(self.params).all():
             raise ValueError("this run diverged, so its parameters are not finite; train at a smaller rate")
-        return outputs(self.backend, self.params, self.sizes, rows, self.model.activation)
+        return self.schema.by_row(outputs(self.backend, self.layout, self.params, rows), X)
 
     def predict(self, X: Any) -> Array:
         """Values for regression, labels for classification."""

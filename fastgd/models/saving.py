@@ -7,11 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastgd._core import archive
+from fastgd._core.layout import Layout
 from fastgd._core.losses import LOSSES
-from fastgd._core.records import METRICS, Array, count_parameters
+from fastgd._core.records import METRICS, Array
 from fastgd._core.status import Status
-from fastgd.models.networks import Linear, Model, Network
+from fastgd.models.base import Model
+from fastgd.models.networks import Linear, Network
 from fastgd.models.schema import Schema
+from fastgd.models.transformer import TokenSchema, Transformer
 
 KIND = "model"
 # Spelled out, so that a change to Checkpoint cannot change the format unnoticed.
@@ -36,20 +39,46 @@ class Checkpoint(NamedTuple):
     start_loss: float  # NaN unless the divergence test has needed it
 
 
+def _described(model: Model) -> dict[str, Any]:
+    """Its kind, and the settings that its sizes, activation and loss leave open."""
+    if isinstance(model, Transformer):
+        return {"model": "transformer", "settings": {"heads": model.heads, "norm": model.norm}}
+    if isinstance(model, Network):
+        return {"model": "network", "settings": {"norm": model.norm, "residual": model.residual}}
+    return {"model": "linear"}
+
+
+def _model(header: dict[str, Any]) -> Model:
+    (inputs, *hidden, outputs), settings = header["sizes"], header.get("settings", {})
+    if header["model"] == "transformer":
+        shape = {"width": hidden[0], "layers": len(hidden), "context": inputs, "vocabulary": outputs}
+        return Transformer(**shape, activation=header["activation"], **settings)
+    if header["model"] == "linear":
+        return Linear(header["loss"])
+    return Network(tuple(hidden), header["activation"], header["loss"], **settings)
+
+
 @dataclass(frozen=True, eq=False)
 class SavedRun:
     model: Model
     status: Status
     loss: float  # of `params` on the training rows, with any penalty
-    params: Array = field(repr=False)  # for each layer, W (inputs by outputs, row-major), then b
+    params: Array = field(repr=False)  # the model's tensors, end to end
     history: dict[str, Array] = field(repr=False)  # one value for each epoch
     schema: Schema = field(repr=False)
     checkpoint: Checkpoint = field(repr=False)
     backend: str = field(default="numba", repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"loss": self.loss}
+
     @property
     def sizes(self) -> tuple[int, ...]:
         return (self.schema.inputs, *self.model.hidden, self.schema.outputs)
+
+    @property
+    def layout(self) -> Layout:
+        return self.model.layout(self.schema.inputs, self.schema.outputs)
 
     def save(self, path: str | Path) -> None:
         """Write a file that ``fastgd.load`` opens. It holds no pickle."""
@@ -59,7 +88,7 @@ class SavedRun:
         """Plain data: a header for JSON, and arrays."""
         model, schema, checkpoint = self.model, self.schema, self.checkpoint
         header = {
-            "model": "linear" if isinstance(model, Linear) else "network",
+            **_described(model),
             "sizes": [int(size) for size in self.sizes],
             "activation": model.activation,
             "loss": model.loss,
@@ -76,15 +105,14 @@ class SavedRun:
     @classmethod
     def from_parts(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
         """Kernels trust these shapes, so all are checked."""
-        (inputs, *hidden, outputs), loss = header["sizes"], LOSSES[header["loss"]]
-        linear = header["model"] == "linear"
-        model = Linear(loss.name) if linear else Network(tuple(hidden), header["activation"], loss.name)
+        (inputs, *_, outputs), loss, model = header["sizes"], LOSSES[header["loss"]], _model(header)
         params, state, last = (arrays[name] for name in ("params", "state", "last_params"))
         columns = None if header["columns"] is None else tuple(map(str, header["columns"]))
         classes, labels = arrays.get("classes"), (outputs if loss.one_of_many else 2,)
         if not (
             all(type(width) is int and width > 0 for width in (inputs, outputs))
-            and params.shape == last.shape == (count_parameters((inputs, *model.hidden, outputs)),)
+            and params.shape == last.shape == (model.layout(inputs, outputs).size,)
+            and loss.name == model.loss
             and state.shape[1:] == params.shape
             and params.dtype == last.dtype == state.dtype
             and params.dtype in (np.float32, np.float64)
@@ -95,6 +123,17 @@ class SavedRun:
         history = {"loss": arrays["history/loss"]}
         history |= {name: arrays[f"history/{name}"] for name in METRICS if f"history/{name}" in arrays}
         facts: dict[str, Any] = {name: kind(header["checkpoint"][name]) for name, kind in _CHECKPOINT.items()}
-        schema = Schema(loss, params.dtype, inputs, outputs, classes, columns)
+        kind = TokenSchema if isinstance(model, Transformer) else Schema
+        schema = kind(loss, params.dtype, inputs, outputs, classes, columns)
         checkpoint = Checkpoint(state=state, params=last, **facts)
         return cls(model, Status(header["status"]), header["final_loss"], params, history, schema, checkpoint)
+
+
+def _loss(run: SavedRun) -> float:
+    if callable(loss := vars(run)["loss"]):
+        loss = vars(run)["loss"] = loss()
+    return loss
+
+
+# A loss that is costly may be given as a function, which is called when it is first read.
+SavedRun.loss = property(_loss, lambda run, loss: vars(run).update(loss=loss))  # type: ignore[assignment, misc]

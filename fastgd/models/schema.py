@@ -83,6 +83,11 @@ class Schema:
     classes: Array | None = None  # sorted; None for regression and for several binary outputs
     columns: tuple[str, ...] | None = None
 
+    @property
+    def positions(self) -> int:
+        """How many samples a row holds."""
+        return 1
+
     @classmethod
     def of(cls, loss: Loss, X: Any, y: Any, classes: Any = None) -> "Schema":
         """From training data. ``classes`` lists the labels when ``y`` may lack some."""
@@ -152,13 +157,17 @@ class Schema:
             )
         return Y
 
+    def by_row(self, outputs: Array, X: Any) -> Array:
+        """A backend's outputs for these rows, as users get them."""
+        return outputs
+
     def predict(self, outputs: Array) -> Array:
         """Values for regression, labels for classification."""
         if not self.loss.classifies:
             return self.loss.predict(outputs[:, 0] if self.outputs == 1 else outputs)
         if self.classes is None:
             return (outputs > 0).astype(np.intp)
-        return self.classes[outputs.argmax(axis=1) if self.loss.one_of_many else (outputs[:, 0] > 0) * 1]
+        return self.classes[outputs.argmax(axis=-1) if self.loss.one_of_many else (outputs[:, 0] > 0) * 1]
 
     def probabilities(self, outputs: Array) -> Array:
         """One column for each of ``classes``, or for each binary output where there are several."""

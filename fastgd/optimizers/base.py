@@ -53,11 +53,11 @@ class Optimizer(ABC):
     scalars: ClassVar[int] = 0  # single numbers
     squares: ClassVar[tuple[Literal["inputs", "outputs"], ...]] = ()  # matrices, by side; for matrix_rule
 
-    per_layer: ClassVar[bool] = False  # the rule gets each layer's weights, and its biases, on their own
+    per_layer: ClassVar[bool] = False  # the rule gets each of a model's tensors on its own
     scored_slot: ClassVar[int | None] = None  # holds the weights to score and to return, if x does not
     rate_scalar: ClassVar[int | None] = None  # which of the scalars holds a rate that the rule finds itself
     matrix_rule: ClassVar[Callable[..., Step] | None] = None  # takes weight matrices in place of the rule
-    matrices: ClassVar[Literal["hidden", "all"]] = "hidden"  # the layers whose weights it takes
+    matrices: ClassVar[Literal["hidden", "all"]] = "hidden"  # "all" adds the embeddings and the output layer
 
     # Settings of these names are checked: [least, below).
     limits: ClassVar[Ranges] = {
@@ -85,8 +85,8 @@ class Optimizer(ABC):
         """The next parameters and their next state, as NumPy arithmetic."""
 
     def rule_for(self, role: str) -> Callable[..., Step]:
-        """The rule for a layer's ``"weight"`` or ``"bias"``, or for a ``"vector"``: a function's x, or
-        without ``per_layer`` all the parameters. They share their constants and the layout of their state."""
+        """The rule for a tensor's role: "embedding", "hidden", "output", "gain" or "bias". A "vector" is a
+        function's x, or without ``per_layer`` all the parameters. They share constants and state."""
         return self.rule
 
     def _check_defaults(self) -> None:

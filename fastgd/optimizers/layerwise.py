@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastgd._core.arithmetic import normalised
+from fastgd._core.layout import MATRIX_ROLES
 from fastgd._core.records import Array
 from fastgd.optimizers.adam import WITH_WEIGHT_DECAY, AdamW, WithMoments, moments
 from fastgd.optimizers.base import Ranges, Step, Values
@@ -40,7 +41,7 @@ class LAMB(WithMoments):
         return self.weight_decay, *super().constants(step)
 
     def rule_for(self, role: str) -> Callable[..., Step]:
-        return self.rule if role == "weight" else AdamW.rule
+        return self.rule if role in MATRIX_ROLES else AdamW.rule
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:

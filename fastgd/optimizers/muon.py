@@ -1,5 +1,6 @@
 """Muon: momentum, made orthogonal."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -27,9 +28,9 @@ def _orthogonalised(X: Any) -> Any:
 class Muon(AdamW):
     """Steps along the nearest orthogonal matrix to the momentum, as in PyTorch.
 
-    It takes the weights W of the hidden layers. ``AdamW`` takes the output layer and the biases, at the same
-    rate and weight decay, with ``beta1``, ``beta2`` and ``eps``. So on a linear model, or on a function,
-    Muon is AdamW.
+    It takes the hidden layers' weights W. ``AdamW`` takes the embeddings, the output layer, the gains and the
+    biases, at ``adamw_lr_ratio`` times the rate, with ``beta1``, ``beta2``, ``eps`` and the same weight
+    decay. So on a linear model, or on a function, Muon is AdamW.
 
         M = β·M + (1 − β)·G
         X = β·M + (1 − β)·G, over its norm
@@ -52,7 +53,16 @@ class Muon(AdamW):
 
     weight_decay: float = 0.1
     beta: float = 0.95
-    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99), **AdamW.ranges}
+    adamw_lr_ratio: float = 1.0
+    limits: ClassVar[Ranges] = {**AdamW.limits, "adamw_lr_ratio": (0.0, math.inf)}
+    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99), **AdamW.ranges, "adamw_lr_ratio": (0.1, 10.0)}
+
+    def constants(self, step: Array) -> Values:
+        return self.adamw_lr_ratio, *super().constants(step)
+
+    @staticmethod
+    def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        return AdamW.rule(x, g, lr * constants[0], state, constants[1:])
 
     def matrix_constants(self, step: Array) -> Values:
         return self.beta, 1 - self.beta, self.weight_decay

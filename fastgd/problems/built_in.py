@@ -8,12 +8,15 @@ import numpy as np
 
 from fastgd._core import checks
 from fastgd.functions import FUNCTIONS
-from fastgd.models.networks import Linear, Model, Network
+from fastgd.models.base import Model
+from fastgd.models.networks import Linear, Network
 from fastgd.problems import generated
 from fastgd.problems.base import Problem
 from fastgd.problems.fitting import Rows
+from fastgd.problems.language import VOCABULARY
 from fastgd.problems.on_data import GeneratedProblem, PointsProblem, split_points
 from fastgd.problems.on_function import FunctionProblem
+from fastgd.problems.on_tokens import MOST_WINDOWS, LanguageProblem, small_transformer
 
 DESCRIPTIONS = {
     **{name: function.description for name, function in FUNCTIONS.items()},
@@ -27,6 +30,7 @@ DESCRIPTIONS = {
     "friedman": "Friedman's regression, for a ReLU network on batches of 4 rows",
     "robot-arm": "From four joints' angles to four coordinates: several outputs",
     "unscaled": "Regression on inputs whose scales differ a hundredfold: an ill-conditioned network",
+    "language": "The next token of a generated language, for a transformer of 21,000 parameters",
 }
 _GENERATED: dict[str, Any] = {"sizes": (200, 2000, 20000), "main_size": 2000}
 
@@ -133,5 +137,11 @@ BUILDERS: dict[str, Callable[..., Problem]] = {
     ),
     "unscaled": lambda: _synthetic(
         "unscaled", generated.unscaled, Network((16, 16), "tanh", "mse"), batch_size=32, epochs=50
+    ),
+    "language": lambda: LanguageProblem(
+        **_named("language"),
+        model=small_transformer(VOCABULARY),
+        sizes=(MOST_WINDOWS,),
+        main_size=MOST_WINDOWS,
     ),
 }

@@ -13,7 +13,7 @@ from fastgd._core.losses import SQUARED
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array, Data, loss_scale
 from fastgd._core.status import Status
-from fastgd.models.networks import Model, outputs
+from fastgd.models.base import Model, outputs
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Workload
@@ -56,6 +56,8 @@ class Fitting(Workload):
     classes: Array | None
     hold_out: bool = True  # if not, the three parts are the same rows
     clusters: Array | None = None  # a number that test rows share if they are not independent
+
+    has_linear_baseline = True
 
     def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after the work has begun."""
@@ -108,7 +110,7 @@ class Fitting(Workload):
         return self.trainer.steps_per_epoch
 
     def cost(self, steps: int) -> int:
-        return self.trainer.parameters * self.trainer.batch * steps
+        return self.trainer.parameters * self.trainer.batch * self.trainer.schema.positions * steps
 
     @property
     def deterministic(self) -> bool:
@@ -180,7 +182,7 @@ class Fitting(Workload):
         return self.val_variance * rows * loss_scale(self.trainer.objective, rows) or math.nan
 
     def outputs(self, params: Array, X: Array) -> Array:
-        return outputs(self.backend, params, self.trainer.objective.sizes, X, self.model.activation)
+        return outputs(self.backend, self.trainer.layout, params, X)
 
     def tested(self, params: Array) -> Scored:
         return self.scored(self.outputs(params, self.test.X))
@@ -188,12 +190,12 @@ class Fitting(Workload):
     @np.errstate(all="ignore")
     def scored(self, outputs: Array) -> Scored:
         """From any model's outputs for the test rows."""
-        schema, rows = self.trainer.schema, self.test_rows
-        score, on_score = self.metric.scored(np.asarray(self.split.test[1]), schema.predict(outputs))
+        predicted, rows = self.trainer.schema.predict(outputs), self.test_rows
+        score, on_score = self.metric.scored(np.reshape(self.split.test[1], predicted.shape), predicted)
         losses = row_losses(self.trainer.objective.formula, outputs, self.test.Y)[0].sum(
             axis=1, dtype=np.float64
         )
-        losses *= loss_scale(self.trainer.objective, rows) * rows
+        losses *= loss_scale(self.trainer.objective, rows) * len(losses)
         loss = float(losses.mean())
         return Scored(
             pseudovalues(score, on_score, self.clusters), pseudovalues(loss, losses - loss, self.clusters)
@@ -255,7 +257,7 @@ class Fitting(Workload):
 
     def _path(self, optimizer: Optimizer, seed: int, steps: int) -> Array:
         """The parameters at the start and after each of the first epochs."""
-        path = [self.model.initial_params(self.trainer.objective.sizes, seed)]
+        path = [self.model.initial_params(self.trainer.layout, seed)]
         self.run(
             optimizer,
             seed,

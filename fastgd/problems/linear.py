@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastgd._core.records import Array, loss_scale
-from fastgd.models.networks import Linear, full_loss
+from fastgd.models.base import full_loss
+from fastgd.models.networks import Linear
 from fastgd.training.trainer import Trainer
 
 _PENALTIES = (100.0, 10.0, 1.0, 0.1, 0.001)
@@ -16,7 +17,7 @@ def _minimum(trainer: Trainer, centre: Array, spread: Array, start: Array) -> tu
     """L-BFGS, in the coordinates of standardised columns. Returns those, and the parameters."""
     from scipy.optimize import minimize  # slow to import
 
-    work = trainer.backend.workspace(trainer.objective.sizes, len(trainer.data.X), trainer.schema.dtype)
+    work = trainer.backend.workspace(trainer.objective.layers, len(trainer.data.X), trainer.schema.dtype)
 
     def parameters(point: Array) -> Array:
         layer = point.reshape(len(centre) + 1, -1)

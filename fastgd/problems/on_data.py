@@ -11,7 +11,8 @@ from fastgd._core import checks
 from fastgd._core.losses import LOSSES
 from fastgd._core.metrics import ACCURACY, R_SQUARED, Metric
 from fastgd._core.records import Array
-from fastgd.models.networks import Model
+from fastgd.models.base import Model
+from fastgd.models.transformer import Transformer
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem
 from fastgd.problems.fitting import Fitting, Rows, Split
@@ -52,6 +53,8 @@ class DataProblem(Problem):
 
     def with_model(self, model: Model, own_layers: bool = False) -> Self:
         """``own_layers``: the user chose the layers, and not only the activation or the loss."""
+        if isinstance(model, Transformer):
+            raise ValueError(f"a Transformer takes tokens, which {self.name} does not have")
         loss, usual = LOSSES[model.loss], LOSSES[self.model.loss]
         if loss.classifies != usual.classifies or (usual.one_of_many and not loss.one_of_many):
             raise ValueError(f"model has loss={loss.name!r}, but this target needs {usual.name!r}")
@@ -112,19 +115,23 @@ class DataProblem(Problem):
     def identity(self) -> Iterator[bytes]:
         yield repr((self.model, self.batch_size, self.target, self.seed)).encode()
 
+    @property
+    def arguments(self) -> str:
+        """Those of ``fastgd.problem`` that give the same splits, as Python."""
+        return f"{self.recipe}, seed={self.seed}" if self.seed else self.recipe
+
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int, steps: int) -> str:
         # Only a small split can lack a class, and only then must train be told them all.
         lacks_some = self.classes is not None and len(np.unique(workload.split.train[1])) < len(self.classes)
         classes = " classes=problem.classes," if lacks_some else ""
         backend = ' backend="numpy",' if workload.backend_for(optimizer) == "numpy" else ""
-        recipe = f"{self.recipe}, seed={self.seed}" if self.seed else self.recipe
         imports, score = "", 'print(result.evaluate(*data.test)["accuracy"])'
         if self.metric == R_SQUARED:
             pooled = ', multioutput="variance_weighted"' if workload.trainer.schema.outputs > 1 else ""
             imports = "from sklearn.metrics import r2_score\n"
             score = f"print(r2_score(data.test[1], result.predict(data.test[0]){pooled}))"
         return (
-            f"import fastgd\n{imports}\nproblem = fastgd.problem({recipe})\n"
+            f"import fastgd\n{imports}\nproblem = fastgd.problem({self.arguments})\n"
             f"data = problem.split({size})\nmodel = {source(self.model)}\n"
             f"result = fastgd.train(\n    model, *data.train, {source(optimizer)},\n"
             f"    steps={steps}, batch_size={self.batch_size}, seed={seed},{classes}{backend}\n"

@@ -4,7 +4,7 @@ import ast
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
-from fastgd.models.networks import Model
+from fastgd.models.base import Model
 from fastgd.optimizers import OPTIMIZERS, Optimizer
 from fastgd.optimizers.schedules import Schedule
 
@@ -18,7 +18,7 @@ def source(value: Any) -> str:
         for field in fields(value)
         if (setting := getattr(value, field.name)) != field.default
         or field.default is MISSING
-        or isinstance(value, Model)
+        or (isinstance(value, Model) and not field.kw_only)
     ]
     prefix = "fastgd." if type(value).__module__ == "fastgd" else ""
     return f"{prefix}{type(value).__name__}({', '.join(arguments)})"

@@ -4,8 +4,9 @@ from fastgd.reference.buffers import aligned as aligned
 from fastgd.reference.buffers import lane_workspace as lane_workspace
 from fastgd.reference.buffers import workspace as workspace
 from fastgd.reference.dense import dense_backward, dense_forward
+from fastgd.reference.dense import fill_outputs as fill_outputs
 from fastgd.reference.descent import descent_loop as descent_loop
-from fastgd.reference.elementary import cos, exp, log, sigmoid, sin, tanh
+from fastgd.reference.elementary import cos, exp, gelu, log, sigmoid, sin, tanh
 from fastgd.reference.lanes import train_lanes as train_lanes
 from fastgd.reference.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.reference.losses import batch_loss as batch_loss
@@ -20,6 +21,7 @@ __all__ = [
     "dense_backward",
     "dense_forward",
     "exp",
+    "gelu",
     "line_ssr",
     "line_ssr_grad",
     "line_ssr_surface",

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import Array, count_parameters
+from fastgd._core.layout import COLUMN
+from fastgd._core.records import Array
 
 
 class Workspace(NamedTuple):
@@ -16,11 +17,11 @@ def aligned(size: int, dtype: Any) -> Array:
     return np.empty(size, dtype)
 
 
-def workspace(sizes: Array, rows: int, dtype: Any) -> Workspace:
-    """Room for a network of these widths, on batches of up to ``rows``."""
-    return Workspace(np.empty(count_parameters(sizes), dtype))
+def workspace(layers: Array, rows: int, dtype: Any) -> Workspace:
+    """Room for a model of these layers, on batches of up to ``rows``."""
+    return Workspace(np.empty(layers[-1, COLUMN.stop], dtype))
 
 
-def lane_workspace(sizes: Array, dtype: Any) -> Workspace:
+def lane_workspace(layers: Array, dtype: Any) -> Workspace:
     """Room for a run in each lane, which is the gradient's last axis. Any number of lanes would do here."""
-    return Workspace(np.empty((count_parameters(sizes), 4), dtype))
+    return Workspace(np.empty((layers[-1, COLUMN.stop], 4), dtype))

@@ -13,6 +13,12 @@ def logistic(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
+def normal_cdf(x: Array) -> Array:
+    from scipy.special import ndtr  # NumPy has no error function, and SciPy is slow to import
+
+    return ndtr(x)
+
+
 def _elementary(name: str, formula: Callable[[Array], Array]) -> Callable[[Any], Any]:
     def function(x: Any) -> Any:
         x = checks.numbers("x", x)
@@ -30,3 +36,4 @@ exp = _elementary("exp", np.exp)
 log = _elementary("log", np.log)
 tanh = _elementary("tanh", np.tanh)
 sigmoid = _elementary("sigmoid", logistic)
+gelu = _elementary("gelu", lambda x: x * normal_cdf(x))

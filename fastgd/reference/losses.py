@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from fastgd._core.layout import layers_in
 from fastgd._core.losses import FORMULAS
 from fastgd._core.records import Array, Data, Objective
 from fastgd.reference.buffers import Workspace
-from fastgd.reference.dense import activations, backpropagate, layers
+from fastgd.reference.layers import backward, forward
 from fastgd.reference.sums import sum_of_squares
 
 # Each gives the losses (rows, any), their derivative by the outputs Z, and the rows labelled right.
@@ -71,19 +72,19 @@ def batch_loss(
     """The loss of ``count`` rows from position ``first`` of ``order``, and how many get their label right."""
     first, count, scale, with_gradient = job
     rows = order[first : first + count] if order.size else slice(first, first + count)
-    values = activations(params, objective.sizes, data.X[rows], objective.activation)
-    losses, delta, right = row_losses(objective.formula, values[-1], data.Y[rows])
+    values, positions = forward(objective.layers, params, data.X[rows]), len(data.Y) // data.X.shape[0]
+    Y = data.Y.reshape(-1, positions, data.Y.shape[1])[rows].reshape(count * positions, -1)
+    losses, delta, right = row_losses(objective.formula, values[-1], Y)
     if data.weights.size:
-        weights = data.weights[rows]
+        weights = data.weights.reshape(-1, positions)[rows].ravel()
         losses, delta = losses * weights[:, None], delta * weights[:, None]
         right = None if right is None else right * weights
     loss = scale * float(losses.sum(dtype=np.float64))
     if with_gradient:
-        backpropagate(params, objective.sizes, values, scale * delta, objective.activation, work.gradient)
-    if objective.l2:
-        pairs = zip(layers(params, objective.sizes), layers(work.gradient, objective.sizes), strict=True)
-        for (W, _), (dW, _) in pairs:
-            loss += objective.l2 / 2 * sum_of_squares(W)
-            if with_gradient:
-                dW += objective.l2 * W
-    return loss, 0.0 if right is None else float(right.sum())
+        backward(objective.layers, params, values, scale * delta, work.gradient)
+    for layer in layers_in(objective.layers) if objective.l2 else ():
+        matrices = slice(layer.start, layer.biases)
+        loss += objective.l2 / 2 * sum_of_squares(params[matrices])
+        if with_gradient:
+            work.gradient[matrices] += objective.l2 * params[matrices]
+    return loss, 0.0 if right is None else float(right.sum()) / positions

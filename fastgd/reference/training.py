@@ -35,7 +35,7 @@ def train_steps_with(
     constants: Array,
     checks: Array,
     history: Array,
-    score_end: bool,
+    end_rows: int,
     halt: Array,
 ) -> tuple:
     """``train_steps`` over any implementation of the loss and the update."""
@@ -83,8 +83,8 @@ def train_steps_with(
                     status = STOPPED
         if status != RUNNING or halt[0]:
             break
-    if score_end:
-        part = (0, rows, loss_scale(objective, rows), False)
+    if end_rows:
+        part = (0, end_rows, loss_scale(objective, end_rows), False)
         end_loss, _ = batch_loss(objective, update.scored, data, IN_ORDER, part, work, halt)
     return position, checked, seen, loss_sum, hits, best, stale, status, end_loss, rate
 
@@ -97,10 +97,10 @@ def train_steps(
     constants: Array,
     checks: Array,
     history: Array,
-    score_end: bool,
+    end_rows: int,
     halt: Array,
 ) -> tuple:
     """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress."""
     return train_steps_with(
-        batch_loss, apply_update, run, update, work, progress, constants, checks, history, score_end, halt
+        batch_loss, apply_update, run, update, work, progress, constants, checks, history, end_rows, halt
     )

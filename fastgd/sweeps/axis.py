@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastgd._core import checks
-from fastgd.models.networks import Network
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem
 from fastgd.problems.on_data import DataProblem
@@ -91,9 +90,8 @@ class Axis(NamedTuple):
         assert isinstance(problem, DataProblem)
         if self.name == BATCH_SIZE:
             return replace(problem, batch_size=value)
-        model = problem.model
         return problem.with_model(
-            Network((value,) * len(model.hidden), model.activation, model.loss), own_layers=True
+            problem.model.with_hidden((value,) * len(problem.model.hidden)), own_layers=True
         )
 
     def is_setting_of(self, optimizer: Optimizer) -> bool:

@@ -17,7 +17,7 @@ from fastgd.sweeps.results import LOSS_MARGIN
 def _constant(fitting: Fitting) -> Scored:
     schema, data = fitting.trainer.schema, fitting.trainer.data
     answer = schema.loss.constant(data.Y, data.weights, schema.outputs)
-    return fitting.scored(np.tile(answer, (fitting.test_rows, 1)))
+    return fitting.scored(np.tile(answer, (len(fitting.test.Y), 1)))
 
 
 def _outcome(a: Scored, b: Scored, margin: float = 1.0) -> str:

@@ -108,7 +108,9 @@ def _details(plan: SweepPlan, values: Mapping[Any, _AtValue]) -> Details:
         {"size": at.study.size, "value": value}
         | baselines.linear_row(workload, at.leader and at.leader.first_run.params)
         for value, at in values.items()
-        if isinstance(workload := at.study.repeats.first, Fitting) and workload.hold_out
+        if isinstance(workload := at.study.repeats.first, Fitting)
+        and workload.hold_out
+        and workload.has_linear_baseline
     ]
     facts: dict[str, float] = {}
     workload, model, shown = repeats.first, None, {}

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._core.checks import MAX_CELLS
-from fastgd._core.records import VAL_LOSS, Array, Stopping, count_parameters
+from fastgd._core.records import VAL_LOSS, Array, Stopping
 from fastgd._core.status import Status
-from fastgd.models.networks import Linear, Model, Network, outputs
+from fastgd.models.base import Model, outputs
+from fastgd.models.networks import Linear, Network
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer, compiles
@@ -86,7 +87,8 @@ class Ensembler:
     def work(self, design: Design, rows: int) -> float:
         """At most, to fit it on so many rows."""
         sizes = (self._inputs(design), *design.model.hidden, self._swept[-1])
-        work = _work(count_parameters(sizes), (FOLDS - 1) * rows, _LONGER * self.sweep.setup.epochs)
+        parameters = design.model.layout(sizes[0], sizes[-1]).size
+        work = _work(parameters, (FOLDS - 1) * rows, _LONGER * self.sweep.setup.epochs)
         # A matrix rule's step also grows with the widest layer.
         wider = max(sizes) / max(self._swept)
         return work * wider if self.optimizer.matrix_rule else work
@@ -99,7 +101,7 @@ class Ensembler:
             return chosen
         batch = min(self.problem.batch_size or math.inf, self.sweep.setup.split[0])
         budget = _SHARE_OF_SWEEP * _work(
-            count_parameters(self._swept), batch * self.sweep.runs.steps.sum(), 1
+            len(self.sweep.details.model.params), batch * self.sweep.runs.steps.sum(), 1
         )
         wide = Design(Network(WIDE, model.activation, model.loss), rate=_WIDE_RATE)
         binned = [each._replace(bins=True) for each in (*chosen, wide)]
@@ -140,10 +142,7 @@ class Ensembler:
             )  # fmt: skip
             with np.errstate(all="ignore"):
                 member = self._member(design, trainer, problem.seed + number)
-                sizes, activation = member.sizes, design.model.activation
-                held_out[held] = outputs(
-                    member.backend, member.params, sizes, trainer.validation.X, activation
-                )
+                held_out[held] = outputs(member.backend, trainer.layout, member.params, trainer.validation.X)
                 return member, trainer.score(member.params, trainer.validation)[0] * held.mean()
 
         folds = problem.splitter.folds(rows, problem.seed)

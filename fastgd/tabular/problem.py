@@ -12,7 +12,8 @@ import pandas as pd
 from fastgd._core import checks
 from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
-from fastgd.models.networks import Model, Network
+from fastgd.models.base import Model
+from fastgd.models.networks import Network
 from fastgd.models.schema import Schema
 from fastgd.problems.fitting import Rows, Split
 from fastgd.problems.on_data import FEWEST_ROWS, DataProblem, split_points

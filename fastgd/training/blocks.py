@@ -32,7 +32,7 @@ def training_loop(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
     backend, block = trainer.backend, max(512, _BLOCK_CELLS // trainer.schema.inputs)
     jobs = min(threads.count_jobs(trainer.n_jobs), -(-len(trainer.data.X) // block))
     workspaces = [
-        backend.workspace(trainer.objective.sizes, block, trainer.schema.dtype) for _ in range(jobs)
+        backend.workspace(trainer.objective.layers, block, trainer.schema.dtype) for _ in range(jobs)
     ]
 
     def batch_loss(

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastgd._core import threads
 from fastgd._core.checks import frozen
+from fastgd._core.layout import COLUMN, DENSE
 from fastgd._core.records import (
     END_LOSS,
     GOOD_STEPS,
@@ -51,7 +52,8 @@ def suits_lanes(trainer: Trainer) -> bool:
     """By the problem's shape alone, so that a run's result never depends on what else is left to run."""
     small = trainer.parameters <= _MOST_LANE_PARAMETERS and trainer.batch <= _LARGEST_LANE_BATCH
     plain = not (trainer.objective.l2 or trainer.data.weights.size or trainer.validation.weights.size)
-    return small and plain and trainer.backend_name == "numba"
+    dense = trainer.layout.table[0, COLUMN.kind] == DENSE  # and not an embedding
+    return small and plain and dense and trainer.backend_name == "numba"
 
 
 def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, steps: int, checks: Array) -> Ending:
@@ -76,7 +78,7 @@ class Lanes:
     def __init__(self, trainer: Trainer, steps: int, checks: Array) -> None:
         backend, dtype = trainer.backend, trainer.schema.dtype
         self.trainer, self.steps, self.checks = trainer, steps, checks
-        self.work = backend.lane_workspace(trainer.objective.sizes, dtype)
+        self.work = backend.lane_workspace(trainer.objective.layers, dtype)
         self.width = self.work.gradient.shape[1]
         self.params = backend.aligned(self.work.gradient.size, dtype).reshape(-1, self.width)
         self._stepper: LaneStepper | None = None
@@ -86,9 +88,9 @@ class Lanes:
         if self._stepper and all(a is b for a, b in zip(optimizers, self._stepper.optimizers, strict=True)):
             self._stepper.restart()
         else:
-            backend, sizes = self.trainer.backend, self.trainer.objective.sizes
+            backend, layout = self.trainer.backend, self.trainer.layout
             count = min(self.steps, MOST_STEPS_AT_ONCE)
-            self._stepper = LaneStepper(backend, optimizers, self.params, sizes, 0, count)
+            self._stepper = LaneStepper(backend, optimizers, self.params, layout, 0, count)
         return self._stepper
 
     def _train(self, stepper: LaneStepper, trainers: list[Trainer], seeds: list[int]) -> tuple[Array, Array]:

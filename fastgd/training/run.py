@@ -43,13 +43,13 @@ class _Training:
         self, trainer: Trainer, optimizer: Optimizer, steps: int, seed: int, start: Array,
         stopping: Stopping, taken: int = 0,
     ) -> None:  # fmt: skip
-        backend, sizes, rows = trainer.backend, trainer.objective.sizes, len(trainer.data.X)
+        backend, layout, rows = trainer.backend, trainer.layout, len(trainer.data.X)
         self.trainer, self.start, self.start_loss, self.progress = trainer, start, math.nan, Progress()
         self.taken, self.steps = taken, steps
         params = backend.aligned(len(start), start.dtype)
         params[:] = start
-        self.stepper = Stepper(backend, optimizer, params, sizes, taken, min(self.steps, MOST_STEPS_AT_ONCE))
-        self.work = backend.workspace(sizes, rows, start.dtype)
+        self.stepper = Stepper(backend, optimizer, params, layout, taken, min(self.steps, MOST_STEPS_AT_ONCE))
+        self.work = backend.workspace(layout.table, rows, start.dtype)
         order = np.empty(rows, np.intp) if trainer.shuffle else IN_ORDER
         self.run = Run(
             trainer.objective, trainer.data, trainer.validation, trainer.batch, order, seed, stopping,
@@ -92,8 +92,13 @@ class _Training:
         before, history = self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
         run, cost = self.run, self.trainer.cost(count, len(checks))
         if self.stepper.optimizer.matrix_rule:  # a step has some dozens of products of square matrices
-            cost *= 1 + 30 * int(run.objective.sizes.max()) // (run.batch + 16)
-        tables = self.stepper.constants(self.taken, count), checks, history, is_last
+            cost *= 1 + 30 * max(max(each.shape) for each in self.trainer.layout.tensors) // (run.batch + 16)
+        tables = (
+            self.stepper.constants(self.taken, count),
+            checks,
+            history,
+            len(self.trainer.scored.X) * is_last,
+        )
         self.progress = Progress(
             *threads.call(cost, loop, run, self.stepper.update, self.work, tuple(self.progress), *tables)
         )
@@ -151,8 +156,8 @@ class _Training:
         final = run.best_params if best_is_kept else last.copy()
         last_loss = progress.end_loss
         if math.isnan(last_loss):  # it stopped before its last stretch
-            last_loss = trainer.score(last, run.data, self.work)[0]
-        loss = trainer.score(final, run.data, self.work)[0] if best_is_kept else last_loss
+            last_loss = trainer.score(last, trainer.scored, self.work)[0]
+        loss = trainer.score(final, trainer.scored, self.work)[0] if best_is_kept else last_loss
         if math.isnan(self.start_loss) and trainer.steps_per_epoch == 1 and checks is None:
             self.start_loss = history["loss"][0]  # a full batch has measured it already
         lost = overflowed(update.state) or not np.isfinite(last).all()

@@ -1,4 +1,4 @@
-"""Training on a sparse X, a batch at a time: the loop runs in Python, and the updates are compiled."""
+"""Training a plain dense network on a sparse X, a batch at a time: only the updates are compiled."""
 
 import functools
 from dataclasses import replace
@@ -9,10 +9,11 @@ from scipy.sparse import csr_array
 
 from fastgd import reference
 from fastgd._core import backends, checks
+from fastgd._core.layout import Layout, layers_in, network_layout, weights_and_biases
 from fastgd._core.records import ACTIVATIONS, IN_ORDER, Array, Data, Objective
-from fastgd.models.networks import Model
+from fastgd.models.base import Model
 from fastgd.models.schema import Schema
-from fastgd.reference.dense import activations, layers
+from fastgd.reference.layers import forward
 from fastgd.reference.training import train_steps_with
 from fastgd.training.trainer import Trainer
 
@@ -43,10 +44,10 @@ def stand_in(X: Any) -> Array:
     return np.zeros((X.shape[0], 1))
 
 
-def outputs(params: Array, sizes: Any, X: SparseRows, activation: str) -> Array:
+def outputs(layout: Layout, params: Array, X: SparseRows) -> Array:
     """The network's outputs before any loss."""
     blocks = (X[first : first + _BLOCK] for first in range(0, len(X), _BLOCK))
-    return np.concatenate([activations(params, sizes, B, ACTIVATIONS.index(activation))[-1] for B in blocks])
+    return np.concatenate([forward(layout.table, params, block)[-1] for block in blocks])
 
 
 def _used_columns(X: SparseRows) -> tuple[Array, SparseRows]:
@@ -62,7 +63,8 @@ def _add_block(
     objective: Objective, params: Array, block: Data, scale: float, gradient: Array | None, halt: Array
 ) -> tuple[float, float]:
     """The block's loss without the penalty, and its hits. Its share is added to any ``gradient``."""
-    X, (inputs, width) = cast(SparseRows, block.X), objective.sizes[:2]
+    X, layers = cast(SparseRows, block.X), layers_in(objective.layers)
+    inputs, width = layers[0].inputs, layers[0].width
     used: Any = slice(None)
     if inputs <= _NARROW:
         backend, block = backends.load("numba"), block._replace(X=X.toarray())
@@ -73,11 +75,12 @@ def _add_block(
     else:  # as a smaller network, whose inputs are the columns that these rows use
         used, compact = _used_columns(X)
         backend, block = backends.load("numpy"), block._replace(X=compact)
-    first_layer, sizes = inputs * width, np.array([block.X.shape[1], *objective.sizes[1:]], np.intp)
+    first_layer, sizes = inputs * width, (block.X.shape[1], *(layer.width for layer in layers))
+    own_layers = network_layout(sizes, ACTIVATIONS[layers[0].activation]).table
     W = params[:first_layer].reshape(inputs, width)[used]
     own_params = np.concatenate([W.ravel(), params[first_layer:]])
-    work = backend.workspace(sizes, len(X), W.dtype)
-    batch, own = (0, len(X), scale, gradient is not None), objective._replace(sizes=sizes, l2=0.0)
+    work = backend.workspace(own_layers, len(X), W.dtype)
+    batch, own = (0, len(X), scale, gradient is not None), objective._replace(layers=own_layers, l2=0.0)
     sums = backend.batch_loss(own, own_params, block, IN_ORDER, batch, work, halt)
     if gradient is not None:
         gradient[:first_layer].reshape(inputs, width)[used] += work.gradient[: W.size].reshape(W.shape)
@@ -92,8 +95,8 @@ def batch_loss(
     """As the backends' ``batch_loss``."""
     first, count, scale, with_gradient = batch
     loss = hits = 0.0
-    pairs = zip(layers(params, objective.sizes), layers(work.gradient, objective.sizes), strict=True)
-    for (W, _), (dW, db) in pairs:
+    for layer in layers_in(objective.layers):
+        (W, _), (dW, db) = (weights_and_biases(layer, flat) for flat in (params, work.gradient))
         loss += objective.l2 / 2 * float(np.vdot(W, W)) if objective.l2 else 0.0
         if with_gradient:
             np.multiply(W, objective.l2, out=dW)

@@ -3,21 +3,22 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fastgd._core import backends, checks, python_state
 from fastgd._core.backends import Backend
+from fastgd._core.layout import MATRIX_ROLES, Layout
 from fastgd._core.records import Array
-from fastgd._core.updates import BIAS, VECTOR, WEIGHT, Matrix, Parts, Update
+from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
 from fastgd.optimizers.traits import rule_of
 
 MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
 WIDEST_SQUARE = 4096  # of a rule's state: memory grows as its square, and time as its cube
+_MATRICES = {"hidden": ("hidden",), "all": MATRIX_ROLES}  # the roles that a matrix rule takes
 
 
 def check_optimizer(optimizer: Any) -> None:
@@ -25,33 +26,31 @@ def check_optimizer(optimizer: Any) -> None:
         raise ValueError(f"optimizer must be a value such as fastgd.Adam(0.01); got {optimizer!r}")
 
 
-def _cut(optimizer: Optimizer, size: int, sizes: Sequence[int] | Array | None) -> Parts:
+def _cut(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
     """The pieces that the optimizer's rules take, and how many rows their state needs."""
     rows = optimizer.slots + optimizer.scalars
-    if sizes is None or not (optimizer.per_layer or optimizer.matrix_rule):
+    if layout is None or not (optimizer.per_layer or optimizer.matrix_rule):
         return Parts(size, ((0, size, VECTOR),), (), rows)
-    layers = list(pairwise(map(int, sizes)))
-    hidden_only = checks.one_of("matrices", optimizer.matrices, ("hidden", "all")) == "hidden"
-    as_matrices = len(layers) - hidden_only if optimizer.matrix_rule else 0
-    vectors, matrices, start, filled = [], [], 0, rows * size
-    for layer, (inputs, outputs) in enumerate(layers):
-        biases = start + inputs * outputs
-        if layer < as_matrices:
-            sides, squares = {"inputs": inputs, "outputs": outputs}, []
-            for name in optimizer.squares:
-                side = sides[checks.one_of("each of squares", name, sides)]
-                if side > WIDEST_SQUARE:
-                    raise ValueError(
-                        f"{type(optimizer).__name__} keeps a square matrix for each layer's {name}, so it "
-                        f"takes at most {WIDEST_SQUARE:,} of them; layer {layer + 1} has {side:,}"
-                    )
-                squares.append((filled, side))
-                filled += side * side
-            matrices.append(Matrix(start, (inputs, outputs), tuple(squares)))
-        else:
-            vectors.append((start, biases, WEIGHT))
-        start = biases + outputs
-        vectors.append((biases, start, BIAS))
+    taken = (
+        _MATRICES[checks.one_of("matrices", optimizer.matrices, _MATRICES)] if optimizer.matrix_rule else ()
+    )
+    vectors, matrices, filled = [], [], rows * size
+    for tensor in layout.tensors:
+        if tensor.role not in taken:
+            vectors.append((tensor.start, tensor.stop, ROLES.index(tensor.role)))
+            continue
+        (inputs, outputs), squares = tensor.shape, []
+        sides = {"inputs": inputs, "outputs": outputs}
+        for name in optimizer.squares:
+            side = sides[checks.one_of("each of squares", name, sides)]
+            if side > WIDEST_SQUARE:
+                raise ValueError(
+                    f"{type(optimizer).__name__} keeps a square matrix for each layer's {name}, so it "
+                    f"takes at most {WIDEST_SQUARE:,} of them; {tensor.name} has {side:,}"
+                )
+            squares.append((filled, side))
+            filled += side * side
+        matrices.append(Matrix(tensor.start, (inputs, outputs), tuple(squares)))
     return Parts(size, tuple(vectors), tuple(matrices), -(-filled // size))
 
 
@@ -76,13 +75,13 @@ class _Stepping:
         backend: Backend,
         optimizers: Sequence[Optimizer],
         params: Array,
-        sizes: Sequence[int] | Array | None,
+        layout: Layout | None,
         make_table: Callable[[int, int, np.dtype], Array],
         steps: tuple[int, int],
     ) -> None:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
         rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
-        parts, lanes = _cut(optimizers[0], len(params), sizes), params.shape[1] if params.ndim > 1 else 0
+        parts, lanes = _cut(optimizers[0], len(params), layout), params.shape[1] if params.ndim > 1 else 0
         self._compile = functools.partial(backend.compile_rule, rule, parts, params.dtype, lanes)
         is_recorded = not rule.is_built_in and backend is not backends.load("numpy")
         self._digest = functools.partial(python_state.digest, *rule.functions) if is_recorded else bytes
@@ -118,7 +117,7 @@ class _Stepping:
 class Stepper(_Stepping):
     """An optimizer at work on ``params``, for ``apply_update``.
 
-    ``sizes`` are the layers' widths, or None for one vector. The constants of ``count`` steps after the
+    ``layout`` is the model's, or None for one vector. The constants of ``count`` steps after the
     first ``taken`` are worked out at once.
     """
 
@@ -127,12 +126,12 @@ class Stepper(_Stepping):
         backend: Backend,
         optimizer: Optimizer,
         params: Array,
-        sizes: Sequence[int] | Array | None,
+        layout: Layout | None,
         taken: int,
         count: int,
     ) -> None:
         self.optimizer, make_table = optimizer, functools.partial(step_constants, optimizer)
-        super().__init__(backend, [optimizer], params, sizes, make_table, (taken, count))
+        super().__init__(backend, [optimizer], params, layout, make_table, (taken, count))
 
 
 class LaneStepper(_Stepping):
@@ -149,7 +148,7 @@ class LaneStepper(_Stepping):
         backend: Backend,
         optimizers: Sequence[Optimizer],
         params: Array,
-        sizes: Sequence[int] | Array | None,
+        layout: Layout | None,
         taken: int = 0,
         count: int = 0,
     ) -> None:
@@ -158,4 +157,4 @@ class LaneStepper(_Stepping):
         if optimizers[0].matrix_rule:
             raise ValueError(f"{type(optimizers[0]).__name__} works on matrices, so it can't run in lanes")
         self.optimizers, make_table = optimizers, functools.partial(lane_constants, optimizers)
-        super().__init__(backend, optimizers, params, sizes, make_table, (taken, count))
+        super().__init__(backend, optimizers, params, layout, make_table, (taken, count))

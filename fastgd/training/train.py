@@ -1,12 +1,13 @@
 """``train``: check what users pass, then start or resume a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from fastgd._core import arguments, checks, threads
 from fastgd._core.records import METRICS, Stopping
 from fastgd._core.status import Status, warn_of_divergence
-from fastgd.models.networks import Model, check_model
+from fastgd.models.base import Model, check_model
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.training.rates import warn_if_schedule_ended
@@ -47,7 +48,7 @@ def train(
     init: a flat parameter vector, or an earlier result to go on from, with its seed, history and state.
     validation: ``(X, y)`` or ``(X, y, sample_weight)``, scored after each epoch.
     tol: stop as "converged" once the norm of the gradient over all rows is at most this.
-    l2: adds ``l2 / 2`` times the squared weights, but not the biases, to the loss.
+    l2: adds ``l2 / 2`` times the squared weights, but not the biases or gains, to the loss.
     patience: stop after this many epochs in which ``monitor`` has not improved by ``min_improvement``,
         and return the best weights. ``monitor`` is "val_loss" with validation rows, else "loss".
         An epoch in which the learning rate rose is not counted.
@@ -85,7 +86,7 @@ def train(
     steps = whole_epochs if steps is None else checks.whole("steps", steps)
     given = earlier.params if earlier else init
     if given is not None:
-        given = arguments.parameters("init", given, trainer.objective.sizes, trainer.schema.dtype)
+        given = arguments.parameters("init", given, trainer.layout, trainer.schema.dtype)
     if earlier:
         result = resume(trainer, optimizer, steps, earlier, None, stopping, callbacks)
         epochs_run = len(result.history["loss"]) - len(earlier.history["loss"])
@@ -98,4 +99,7 @@ def train(
         warn_of_divergence(
             f"training diverged in {len(result.history['loss'])} epochs", result.checkpoint.state
         )
+    if len(trainer.scored.X) < len(trainer.data.X):
+        params = result.params.copy()  # the user may change the result's
+        return replace(result, loss=lambda: trainer.score(params, trainer.data)[0])  # type: ignore[arg-type]
     return result

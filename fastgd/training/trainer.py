@@ -8,15 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from fastgd._core import backends, checks
-from fastgd._core.losses import LOSSES
-from fastgd._core.records import METRICS, Array, Data, Objective, count_parameters, loss_scale
+from fastgd._core.layout import Layout
+from fastgd._core.records import METRICS, Array, Data, Objective, loss_scale
 from fastgd._core.status import DIVERGENCE_FACTOR
-from fastgd.models.networks import Model, full_loss
+from fastgd.models.base import Model, full_loss
 from fastgd.models.schema import Schema
 from fastgd.reference.losses import row_losses
 
 _MOST_SHUFFLED_ROWS = 2**32 - 1
 _ROWS_AT_ONCE = 1 << 12
+_SCORED_TOKENS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Trainer:
         schema: Schema | None = None,
     ) -> Self:
         """The arguments are as for ``train``. The data must fit ``schema``, if an earlier run gave one."""
-        schema = schema or Schema.of(LOSSES[model.loss], X, y, classes)
+        schema = schema or model.schema(X, y, classes)
         objective, data = model.objective(schema, l2), schema.data(X, y, sample_weight)
         if validation is None:
             held_out = Data(data.X[:0], data.Y[:0], data.weights[:0])
@@ -80,17 +81,32 @@ class Trainer:
         names = METRICS if len(self.validation.X) else METRICS[:2]
         return list(names if self.schema.loss.classifies else names[::2])
 
+    @cached_property
+    def layout(self) -> Layout:
+        return self.model.layout(self.schema.inputs, self.schema.outputs)
+
     @property
     def parameters(self) -> int:
-        return count_parameters(self.objective.sizes)
+        return self.layout.size
+
+    @cached_property
+    def scored(self) -> Data:
+        """The training rows on which the end of a run is judged.
+
+        A language model often reads its text once, and scoring it all would add a third to the run.
+        """
+        (X, Y, weights), positions = self.data, self.schema.positions
+        rows = len(X) if positions == 1 or weights.size else -(-_SCORED_TOKENS // positions)
+        return Data(X[:rows], Y[: rows * positions], weights)
 
     def cost(self, steps: int, checks: int) -> int:
         """At most how much compiled work a stretch of a run is, for ``threads.call``."""
-        rows = steps * (self.batch + 16) + (checks + 1) * (len(self.validation.Y) + len(self.data.Y))
-        return rows * (self.parameters + 50) if self.backend_name == "numba" else 0
+        samples = steps * (self.batch * self.schema.positions + 16)
+        samples += (checks + 1) * (len(self.validation.Y) + len(self.data.Y))
+        return samples * (self.parameters + 50) if self.backend_name == "numba" else 0
 
     def initial_params(self, seed: int) -> Array:
-        return self.model.initial_params(self.objective.sizes, seed).astype(self.schema.dtype)
+        return self.model.initial_params(self.layout, seed).astype(self.schema.dtype)
 
     def score(self, params: Array, data: Data, work: Any = None) -> tuple[float, float]:
         """The loss on these rows with any penalty, and the accuracy."""
@@ -103,7 +119,7 @@ class Trainer:
             rows = slice(first, first + _ROWS_AT_ONCE)
             losses = row_losses(self.objective.formula, outputs + np.zeros((len(Y[rows]), 1)), Y[rows])[0]
             total += float(weights[rows] @ losses.sum(axis=1) if weights.size else losses.sum())
-        return total * loss_scale(self.objective, len(Y))
+        return total * loss_scale(self.objective, len(data.X))
 
     def constant_loss(self, data: Data) -> float:
         """The loss on ``data`` of the prediction that the training rows give when X is ignored."""
@@ -125,7 +141,7 @@ class Trainer:
 
     @cached_property
     def _chance(self) -> float:
-        return self.objective.factor * self.schema.loss.chance(self.schema.outputs)
+        return self.objective.factor * self.schema.positions * self.schema.loss.chance(self.schema.outputs)
 
     @cached_property
     def _training_constant(self) -> float:
@@ -141,5 +157,5 @@ class Trainer:
         level = loss / DIVERGENCE_FACTOR
         if level <= start_loss or self._is_harmless(level):
             return False, start_loss
-        start_loss = self.score(start.copy(), self.data)[0] if math.isnan(start_loss) else start_loss
+        start_loss = self.score(start.copy(), self.scored)[0] if math.isnan(start_loss) else start_loss
         return not level <= start_loss, start_loss

@@ -147,7 +147,7 @@ def test_problems_are_listed(fastgd):
         ("sweep --no-header", "header does not apply"),
         ("sweep --seeds many", "--seeds"),
         ("sweep --optimizers adma", "one of sgd"),
-        ("sweep --activation gelu", "activation must be one of"),
+        ("sweep --activation swish", "activation must be one of"),
         ("sweep --speed", "--speed"),
         ("sweep birds.csv", "needs a target"),
         ("sweep birds.csv --target mas", '"mass"'),

@@ -5,8 +5,8 @@ import pytest
 from helpers import both_packages, both_precisions
 from numpy.testing import assert_array_equal
 
-from fastgd import kernels
-from fastgd.kernels.buffers import BLAS_WIDTH
+from fastgd import kernels, reference
+from fastgd.kernels._products import BLAS_WIDTH
 
 EXACT = {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "tanh")}
 EXACT["sigmoid"] = lambda x: 1 / (1 + np.exp(-x))
@@ -30,6 +30,13 @@ def domain(name, dtype, count):
     near = [rng.uniform(-reach, reach, count) for reach in (2, 12, 110, 760)]
     x = np.concatenate([sizes, -sizes, turns, *near]).astype(dtype)
     return x[x > 0] if name == "log" else x
+
+
+@both_precisions
+def test_gelu_is_within_rounding_of_its_input(dtype):
+    x = domain("gelu", dtype, 100_000)
+    errors = abs(kernels.gelu(x) - reference.gelu(x.astype(np.float64)))
+    assert (errors <= (4 if dtype == np.float32 else 24) * np.spacing(abs(x))).all()
 
 
 def worst_error(name, dtype, count=100_000):

@@ -18,16 +18,19 @@ from helpers import (
     activations,
     both_precisions,
     lanes_of,
+    layered_networks,
     losses,
     narrow_networks,
     networks,
     objective_of,
     random_data,
     random_params,
+    random_problem,
     row_counts,
     seeds,
     start_lanes,
     start_run,
+    transformers,
     widths,
 )
 from hypothesis import given, settings
@@ -35,7 +38,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fastgd import Adam, AMSGrad, kernels, reference
-from fastgd._core.records import ACTIVATIONS, Descent
+from fastgd._core.layout import network_layout
+from fastgd._core.records import Descent
 from fastgd.functions import wave, wave_slope
 from fastgd.kernels import dense, least_squares
 from fastgd.kernels._residuals import MOST_ROWS
@@ -121,8 +125,8 @@ def test_training(dtype, sizes, rows, batch, activation, loss, shuffled, weighte
     optimizer, steps = Adam(0.001, clip_norm=1), -(-rows // batch) + 1
     plain = start_run(kernels, objective, data, held_out, params, optimizer, batch, shuffled, steps)
     fenced, ends = (*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:])), []
-    for run, update, *rest, history, score_end, halt in (fenced, plain):
-        progress = kernels.train_steps(run, update, *rest, history, score_end, halt)
+    for run, update, *rest, history, end_rows, halt in (fenced, plain):
+        progress = kernels.train_steps(run, update, *rest, history, end_rows, halt)
         ends.append(np.r_[progress, run.params, run.best_params, update.state.ravel(), history.ravel()])
     fences.assert_intact()
     assert_same(*ends)
@@ -148,12 +152,25 @@ def test_lanes(dtype, sizes, rows, batch, activation, loss, distinct_seeds, side
 
 
 @both_precisions
+@settings(max_examples=100)
+@given(layered_networks | transformers, st.integers(1, 30), st.integers(1, 9), st.booleans(), sides, seeds)
+def test_every_kind_of_layer(dtype, model, rows, batch, weighted, side, seed):
+    fences, ends = Fences(side), []
+    objective, params, data = random_problem(np.random.default_rng(seed), model, rows, dtype, weighted, 0.01)
+    plain = start_run(kernels, objective, data, data, params, Adam(0.001), batch, weighted, 4)
+    for arguments in ((*fences(plain[:2]), fences.workspace(plain[2]), *fences(plain[3:])), plain):
+        ends.append(np.r_[kernels.train_steps(*arguments), arguments[0].params])
+    fences.assert_intact()
+    assert_same(*ends)
+
+
+@both_precisions
 @settings(max_examples=30)
 @given(st.integers(1, 33), st.integers(0, 80), st.sampled_from([(70, 1), (70, 3, 1)]), sides)
 def test_prefetching_near_the_end_of_the_order(dtype, count, left, sizes, side):
     rng, fences, rows = np.random.default_rng(0), Fences(side), 1000
     objective, data = objective_of(sizes, "tanh", "mse"), random_data(rng, sizes, "mse", rows, dtype)
-    job, work = (rows - count - left, count, 1.0, True), kernels.workspace(objective.sizes, count, dtype)
+    job, work = (rows - count - left, count, 1.0, True), kernels.workspace(objective.layers, count, dtype)
     params, halt = random_params(rng, sizes, dtype), np.zeros(1, np.uint8)
     arguments = (objective, params, data, rng.permutation(rows), job, work, halt)
     assert_same(kernels.batch_loss(*fences(arguments)), kernels.batch_loss(*arguments))
@@ -162,9 +179,9 @@ def test_prefetching_near_the_end_of_the_order(dtype, count, left, sizes, side):
 
 # The public kernels allocate their buffers themselves, so these hand fenced ones to their bodies.
 @numba.njit
-def dense_passes(params, sizes, code, X, slopes, out, work):
-    dense.forward_tiles(params, sizes, code, X, out, work)
-    dense.backward_tiles(params, sizes, code, X, slopes, work)
+def dense_passes(layers, params, X, slopes, out, work):
+    dense.forward_tiles(layers, params, X, out, work)
+    dense.backward_tiles(layers, params, X, slopes, work)
 
 
 @numba.njit
@@ -179,8 +196,9 @@ def test_dense_passes(dtype, sizes, rows, activation, side, seed):
     rng, fences = np.random.default_rng(seed), Fences(side)
     params, (X, slopes, _) = random_params(rng, sizes, dtype), random_data(rng, sizes, "mse", rows, dtype)
     out = fences(np.full(slopes.shape, np.nan, dtype))
-    work = fences.workspace(kernels.workspace(np.array(sizes), rows, dtype))
-    dense_passes(*fences((params, np.array(sizes), ACTIVATIONS.index(activation), X, slopes)), out, work)
+    layers = network_layout(sizes, activation).table
+    work = fences.workspace(kernels.workspace(layers, rows, dtype))
+    dense_passes(*fences((layers, params, X, slopes)), out, work)
     fences.assert_intact()
     assert_same(out, kernels.dense_forward(params, sizes, X, activation))
     assert_same(work.gradient, kernels.dense_backward(params, sizes, X, slopes, activation))

@@ -9,22 +9,26 @@ from helpers import (
     assert_close,
     both_precisions,
     lanes_of,
+    layered_networks,
     losses,
     narrow_networks,
     networks,
     objective_of,
     random_data,
     random_params,
+    random_problem,
     row_counts,
     seeds,
     start_lanes,
     start_run,
+    transformers,
     widths,
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastgd import SGD, Momentum, kernels, reference
+from fastgd import SGD, Momentum, Network, kernels, reference
+from fastgd._core.layout import COLUMN
 from fastgd._core.records import IN_ORDER, Descent, Progress
 from fastgd.functions import rosenbrock, rosenbrock_gradient, wave, wave_slope
 from fastgd.optimizers import OPTIMIZERS
@@ -94,11 +98,41 @@ def test_batch_loss(dtype, sizes, count, activation, loss, switches, seed):
     params, data = random_params(rng, sizes, dtype), random_data(rng, sizes, loss, count + 5, dtype, weighted)
     order, halt, results = rng.permutation(count + 5) if shuffled else IN_ORDER, np.zeros(1, np.uint8), []
     for package in PACKAGES:
-        work = package.workspace(objective.sizes, count, dtype)
+        work = package.workspace(objective.layers, count, dtype)
         alone = package.batch_loss(objective, params, data, order, (3, count, 0.5, False), work, halt)
         assert alone == package.batch_loss(objective, params, data, order, (3, count, 0.5, True), work, halt)
         results.append((*alone, work.gradient))
     for found, expected in zip(*results, strict=True):
+        assert_close(found, expected, dtype)
+
+
+@both_precisions
+@settings(max_examples=100)
+@given(layered_networks | transformers, st.integers(1, 12), st.booleans(), st.booleans(), seeds)
+def test_every_kind_of_layer(dtype, model, count, weighted, shuffled, seed):
+    rng, count, results = np.random.default_rng(seed), count * (30 if isinstance(model, Network) else 1), []
+    objective, params, data = random_problem(rng, model, count + 5, dtype, weighted, l2=0.1)
+    order, halt = rng.permutation(count + 5) if shuffled else IN_ORDER, np.zeros(1, np.uint8)
+    for package in PACKAGES:
+        work = package.workspace(objective.layers, count, dtype)
+        outputs = np.empty((len(data.Y), objective.layers[-1, COLUMN.width]), dtype)
+        package.fill_outputs(objective.layers, params, data.X, outputs, work)
+        sums = package.batch_loss(objective, params, data, order, (3, count, 0.5, True), work, halt)
+        results.append((*sums, work.gradient, outputs))
+    for found, expected in zip(*results, strict=True):
+        assert_close(found, expected, dtype)
+
+
+@both_precisions
+@settings(max_examples=20)
+@given(layered_networks, st.integers(1, 50), seeds)
+def test_every_kind_of_layer_in_the_lanes(dtype, model, batch, seed):
+    (objective, params, data), ends = random_problem(np.random.default_rng(seed), model, 50, dtype), []
+    for package in PACKAGES:
+        arguments = start_lanes(package, objective, data, data, [params] * lanes_of(dtype), batch, 2)
+        package.train_lanes(*arguments)
+        ends.append((arguments[0].params, arguments[1].state, arguments[-3]))
+    for found, expected in zip(*ends, strict=True):
         assert_close(found, expected, dtype)
 
 
@@ -147,10 +181,10 @@ def test_train_steps(dtype, sizes, rows, batch, activation, loss, shuffled, seed
     objective, params = objective_of(sizes, activation, loss, 0.01), random_params(rng, sizes, dtype)
     data, validation = (random_data(rng, sizes, loss, count, dtype, shuffled) for count in (rows, 19))
     for package in PACKAGES:
-        run, update, *rest, history, score_end, halt = start_run(
+        run, update, *rest, history, end_rows, halt = start_run(
             package, objective, data, validation, params, Momentum(0.01, clip_norm=1), batch, shuffled, 6
         )
-        progress = Progress(*package.train_steps(run, update, *rest, history, score_end, halt))
+        progress = Progress(*package.train_steps(run, update, *rest, history, end_rows, halt))
         counts = progress.step, progress.checked, progress.rows, progress.stale, progress.status
         figures = progress.loss, progress.end_loss, progress.rate
         ends.append((counts, *figures, run.params, update.state, history, run.order))

@@ -8,7 +8,7 @@ from scipy import special
 
 from fastgd import Linear, Network
 from fastgd._core.losses import LOSSES
-from fastgd._core.records import ACTIVATIONS
+from fastgd._core.records import ACTIVATIONS, FUSED_ACTIVATIONS
 
 ROWS = 21
 FORMULAS = {
@@ -64,7 +64,7 @@ def test_each_loss_is_its_formula(backend, loss, many):
 
 
 @both_packages
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", FUSED_ACTIVATIONS)
 def test_dense_backward(package, activation):
     (params, X, slopes), sizes = problem("mse", (5, 4), True), (3, 5, 4, 3)
     expected = differences(lambda p: (package.dense_forward(p, sizes, X, activation) * slopes).sum(), params)

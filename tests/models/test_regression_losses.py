@@ -17,7 +17,7 @@ TORCH = {"poisson": "poisson_nll_loss", "huber": "huber_loss"}
 def test_gradients_are_pytorchs(backend, loss):
     torch = pytest.importorskip("torch")
     model = Network((4,), loss=loss)
-    params = torch.tensor(model.initial_params((3, 4, 1), 0), requires_grad=True)
+    params = torch.tensor(model.initial_params(model.layout(3, 1), 0), requires_grad=True)
     hidden = torch.tanh(torch.tensor(X) @ params[:12].view(3, 4) + params[12:16])
     getattr(torch.nn.functional, TORCH[loss])(
         hidden @ params[16:20] + params[20], torch.tensor(COUNTS)

@@ -7,13 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgd
 from fastgd import kernels
+from fastgd._core.layout import network_layout
 from fastgd.training.stepper import LaneStepper, Stepper
 
 
 def moved(package, optimizer, start, g, sizes=None):
     """By one step."""
     x = start.copy()
-    stepper = Stepper(package, optimizer, x, sizes, 0, 1)
+    stepper = Stepper(package, optimizer, x, sizes and network_layout(sizes), 0, 1)
     package.apply_update(stepper.update, x, g.copy(), stepper.constants(0, 1), 0)
     return x - start
 

@@ -9,13 +9,13 @@ from numpy.testing import assert_array_equal
 
 import fastgd
 from fastgd import kernels, reference
-from fastgd._core.records import count_parameters
+from fastgd._core.layout import network_layout
 from fastgd.kernels._simd import VECTOR_BYTES
 from fastgd.optimizers import OPTIMIZERS, fits_lanes
 from fastgd.training.stepper import LaneStepper, Stepper
 
-SIZES, STEPS = (2, 5, 1), 6
-SIZE = count_parameters(SIZES)
+LAYOUT, STEPS = network_layout((2, 5, 1)), 6
+SIZE = LAYOUT.size
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def draws(optimizers, dtype):
 
 def in_lanes(package, optimizers, start, gradients):
     x = start.copy()
-    stepper = LaneStepper(package, optimizers, x, SIZES, 0, STEPS)
+    stepper = LaneStepper(package, optimizers, x, LAYOUT, 0, STEPS)
     for step, g in enumerate(gradients):
         package.apply_lane_update(stepper.update, x, g.copy(), stepper.constants(0, STEPS), step)
     return stepper.update.scored
@@ -62,7 +62,7 @@ def in_lanes(package, optimizers, start, gradients):
 
 def alone(optimizer, start, gradients):
     x = start.copy()
-    stepper = Stepper(reference, optimizer, x, SIZES, 0, STEPS)
+    stepper = Stepper(reference, optimizer, x, LAYOUT, 0, STEPS)
     for step, g in enumerate(gradients):
         reference.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
     return stepper.update.scored
@@ -100,7 +100,7 @@ def test_a_restart_keeps_the_table_and_forgets_the_state():
     optimizers = varied(fastgd.Adam, float)
     start, gradients = draws(optimizers, float)
     x = np.ones_like(start)
-    stepper = LaneStepper(kernels, optimizers, x, SIZES, 0, STEPS)
+    stepper = LaneStepper(kernels, optimizers, x, LAYOUT, 0, STEPS)
     table = stepper.constants(0, STEPS)
     kernels.apply_lane_update(stepper.update, x, gradients[0].copy(), table, 0)
     x[:] = start
@@ -121,4 +121,4 @@ def test_a_restart_keeps_the_table_and_forgets_the_state():
 )
 def test_what_lanes_refuse(optimizers, message):
     with pytest.raises(ValueError, match=message):
-        LaneStepper(kernels, optimizers, np.zeros((SIZE, 3)), SIZES)
+        LaneStepper(kernels, optimizers, np.zeros((SIZE, 3)), LAYOUT)

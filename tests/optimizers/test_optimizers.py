@@ -192,7 +192,7 @@ def test_a_scored_slot_must_exist():
 
 
 def test_soap_refuses_a_layer_too_wide_for_its_squares():
-    with pytest.raises(ValueError, match="at most 4,096 of them; layer 1 has 5,000"):
+    with pytest.raises(ValueError, match=r"at most 4,096 of them; hidden1.weight has 5,000"):
         fastgd.train(fastgd.Network((5000,), loss="mse"), X, Y, fastgd.SOAP(0.01), 1)
 
 

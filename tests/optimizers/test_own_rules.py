@@ -9,7 +9,7 @@ from helpers import assert_close, blobs, both_precisions
 
 import fastgd
 from fastgd import kernels, reference
-from fastgd._core.records import count_parameters
+from fastgd._core.layout import network_layout
 from fastgd.functions import wave
 from fastgd.kernels.buffers import BLAS_WIDTH
 from fastgd.optimizers import check_elementwise, compiles, fits_lanes
@@ -102,8 +102,8 @@ def test_every_sum_agrees_with_numpy(dtype, per_layer):
 def assert_backends_agree(optimizer, sizes, dtype):
     ends = []
     for package in (kernels, reference):
-        x, *gradients = np.random.default_rng(0).uniform(-1, 1, (4, count_parameters(sizes))).astype(dtype)
-        stepper = Stepper(package, optimizer, x, sizes, 0, 3)
+        x, *gradients = np.random.default_rng(0).uniform(-1, 1, (4, network_layout(sizes).size)).astype(dtype)
+        stepper = Stepper(package, optimizer, x, network_layout(sizes), 0, 3)
         fenced = np.concatenate([stepper.update.scratch, np.full(64, 7, dtype)])
         update = stepper.update._replace(scratch=fenced[:-64])
         for step, g in enumerate(gradients):

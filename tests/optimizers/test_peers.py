@@ -25,6 +25,7 @@ from numpy.testing import assert_allclose
 import fastgd
 from fastgd import CosineDecay, ExponentialDecay, StepDecay, Warmup
 from fastgd._core import backends
+from fastgd._core.layout import network_layout
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.training.stepper import Stepper
 
@@ -131,6 +132,7 @@ RULES = {
     "muon": [
         ({}, "torch", "Muon", {}),
         (DECAYING | {"beta": 0.6}, "torch", "Muon", TORCH_DECAYING | {"momentum": 0.6}),
+        ({"adamw_lr_ratio": 0.3}, "torch", "Muon", {"ratio": 0.3}),
     ],
     "soap": [
         ({}, "torch", "SOAP", {}),
@@ -257,7 +259,8 @@ def torch_paths():
             hidden, adamw = x[:-2:2], {"weight_decay": 0.1} | settings
             own = {name: settings[name] for name in ("momentum", "weight_decay") if name in settings}
             adamw.pop("momentum", None)
-            return [torch.optim.Muon(hidden, LR, **own), torch.optim.AdamW([*x[1::2], x[-2]], LR, **adamw)]
+            adamw["lr"] = LR * adamw.pop("ratio", 1)
+            return [torch.optim.Muon(hidden, LR, **own), torch.optim.AdamW([*x[1::2], x[-2]], **adamw)]
         package = importlib.import_module(PACKAGES.get(rule, "torch.optim"))
         return [(Cautious if rule == "Cautious" else getattr(package, rule))(x, lr=LR, **settings)]
 
@@ -301,7 +304,7 @@ def peer_paths(peer):
 def our_path(optimizer, key, backend, dtype):
     (sizes, start, gradients), package = problem(key), backends.load(backend)
     x = start.astype(dtype)
-    stepper, path = Stepper(package, optimizer, x, sizes, 0, STEPS), []
+    stepper, path = Stepper(package, optimizer, x, sizes and network_layout(sizes), 0, STEPS), []
     for step, g in enumerate(gradients.astype(dtype)):
         package.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
         path.append(stepper.update.scored.copy())

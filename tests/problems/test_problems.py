@@ -31,9 +31,10 @@ def test_the_snippet_repeats_the_winner(name, capsys):
     scope = {}
     exec(s.setup.snippet, scope)
     first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]
-    assert getattr(scope["result"], "loss" if s.setup.model else "value") == pytest.approx(
-        first.loss, rel=1e-3
-    )
+    found = getattr(scope["result"], "loss" if s.setup.model else "value")
+    if name == "language":  # a sweep scores the first 1,024 tokens of its training text
+        found = scope["result"].evaluate(*(part[:64] for part in scope["data"].train))["loss"]
+    assert found == pytest.approx(first.loss, rel=1e-3)
     assert s.setup.snippet.endswith(f"# {float(capsys.readouterr().out):.4g}")
     if s.model:
         np.testing.assert_array_equal(scope["result"].params, s.model.params)

@@ -288,7 +288,7 @@ def test_bad_training_arguments(backend, change, message):
         (lambda: SGD([1, np.nan]), "lr must be a finite number, at least 0"),
         (lambda: Momentum(0.1, beta=1), "beta must be a finite number, at least 0 and below 1"),
         (lambda: Linear("mae"), "loss must be one of ssr, mse"),
-        (lambda: Network(activation="gelu"), "activation must be one of identity"),
+        (lambda: Network(activation="swish"), "activation must be one of identity"),
         (lambda: Network((3, 0)), "each of hidden must be a whole number of at least 1"),
         (lambda: train(Network((10**5, 10**5)), X, y, SGD(0.1)), "the limit is 100,000,000"),
     ],

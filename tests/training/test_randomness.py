@@ -21,7 +21,8 @@ def test_shuffles_look_uniform(rows, varying):
 
 
 def test_initial_weights_are_uniform_and_unrelated_between_seeds():
-    weights = np.array([fastgd.Network(()).initial_params((50, 50), seed)[:2500] for seed in range(200)])
+    model = fastgd.Network(())
+    weights = np.array([model.initial_params(model.layout(50, 50), seed)[:2500] for seed in range(200)])
     weights /= np.sqrt(6 / 100)
     assert stats.kstest(weights.ravel(), stats.uniform(-1, 2).cdf).pvalue > 1e-4
     for a, b in ((weights[1:], weights[:-1]), (weights[:, 1:], weights[:, :-1])):

@@ -37,7 +37,7 @@ def test_a_seed_gives_one_run_on_both_backends():
 
 
 def test_batches_in_order_with_a_short_last_one(backend):
-    params, loss = NET.initial_params((2, 7, 5, 1), 0), 0
+    params, loss = NET.initial_params(NET.layout(2, 1), 0), 0
     for rows in (slice(0, 25), slice(25, 50), slice(50, 60)):
         cost, gradient = NET.loss_and_grad(params, X[rows], y[rows], backend)
         params, loss = params - 0.1 * gradient, loss + cost * len(X[rows]) / 60

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgd import Network, kernels, reference
+from fastgd._core.layout import network_layout
 from fastgd.speed.cases import data
 from fastgd.speed.cases.case import Sides
 
@@ -32,7 +33,7 @@ def least_squares(name: str, columns: int, dtype: Any, rows: int) -> Sides:
 
 
 def dense(name: str, sizes: tuple[int, ...], rows: int) -> Sides:
-    params = Network(sizes[1:-1]).initial_params(sizes, 0).astype(np.float32)
+    params = Network().initial_params(network_layout(sizes), 0).astype(np.float32)
     params += 0.01 * data.normal(len(params), np.float32, seed=1)  # zero biases would go unchecked
     X = data.normal((rows, sizes[0]), np.float32)
     d_outputs = [data.normal((rows, sizes[-1]), np.float32, seed=2)] if name == "dense_backward" else []

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastgd._core.records import Array
+from fastgd.problems import language
+from fastgd.problems.on_tokens import shifted
 
 Pair = tuple[Array, Array]
 
@@ -43,3 +45,8 @@ def digits(rows: int, dtype: Any = np.float32) -> Pair:
 
     X, y = load_digits(return_X_y=True)
     return np.resize((X / 16).astype(dtype), (rows, X.shape[1])), np.resize(y, rows)
+
+
+def tokens(rows: int) -> Pair:
+    """Windows of 32, and each token's next."""
+    return shifted(language.sequences(rows, 33, np.random.default_rng(0)))

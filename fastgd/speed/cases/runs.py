@@ -9,7 +9,7 @@ import numpy as np
 
 from fastgd import Adam, Network, Optimizer, TrainResult, train
 from fastgd._core.records import Array
-from fastgd.models.networks import Model
+from fastgd.models.base import Model
 from fastgd.optimizers.base import Step, Values
 from fastgd.speed.cases import data
 from fastgd.speed.cases.case import Sides
@@ -35,7 +35,7 @@ class OwnAdam(Optimizer):
 
 def movement(result: TrainResult) -> Array:
     """How far training took each parameter. A short run's parameters are mostly just its start."""
-    return result.params - result.model.initial_params(result.sizes, SEED)
+    return result.params - result.model.initial_params(result.layout, SEED)
 
 
 @dataclass(frozen=True)

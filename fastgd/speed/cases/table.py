@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fastgd import SGD, Adam, Linear, Network, Optimizer
+from fastgd import SGD, Adam, Linear, Network, Optimizer, Transformer
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.speed.cases import calls, data, descents
 from fastgd.speed.cases.case import Case
@@ -35,7 +35,7 @@ def _least_squares() -> Iterator[Case]:
 
 
 def _elementary() -> Iterator[Case]:
-    for name in ("sin", "cos", "exp", "log", "tanh", "sigmoid"):
+    for name in ("sin", "cos", "exp", "log", "tanh", "sigmoid", "gelu"):
         for suffix, dtype, tolerance in [("", np.float64, 1e-14), ("_float32", np.float32, 1e-6)]:
             make = partial(calls.elementary, name, dtype)
             yield Case(name + suffix, "elementary", _tenfold(10, 7), make, tolerance)
@@ -69,6 +69,14 @@ def _models() -> Iterator[Case]:
     yield _run("linear_batch_1", linear, _tenfold(10, 4), _DOUBLE_RUN)
     full_batch = replace(linear, optimizer=SGD(0.1), epochs=10, batch_size=None)
     yield _run("linear_full_batch", full_batch, _tenfold(10, 6), _DOUBLE_RUN)
+
+
+def _layers() -> Iterator[Case]:
+    deep = Network((16, 16, 16), "gelu", norm="layer", residual=True)
+    yield _run("norm_and_residual", replace(CIRCLES, model=deep, epochs=5), _tenfold(110, 3))
+    for width in (32, 64):
+        language = Training(Transformer(width), data.tokens, SGD(0.1), 1, 16)
+        yield _run(f"transformer_{width}_wide", language, _tenfold(16, 3))
 
 
 def _lanes() -> Iterator[Case]:
@@ -113,6 +121,16 @@ def _optimizers() -> Iterator[Case]:
 
 CASES: dict[str, Case] = {
     case.name: case
-    for part in (_least_squares, _elementary, _dense, _descent, _models, _lanes, _cliffs, _optimizers)
+    for part in (
+        _least_squares,
+        _elementary,
+        _dense,
+        _descent,
+        _models,
+        _layers,
+        _lanes,
+        _cliffs,
+        _optimizers,
+    )
     for case in part()
 }

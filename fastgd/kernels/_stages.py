@@ -1,0 +1,39 @@
+"""Small C functions that the loops call by address, so that only those that a run needs are compiled."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import from_dtype, types
+
+from fastgd.kernels import _jit, _numba
+from fastgd.kernels._simd import routine
+
+_compiled: dict[Hashable, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
+
+
+class Signature(NamedTuple):
+    """A record of eight arguments: pointers to floats, then pointers to integers, then integers."""
+
+    record: type
+    floats: int
+    integers: int
+
+    def stage(self, dtype: np.dtype, body: Callable[..., None], *settings: Hashable) -> int:
+        """The address of a C function that does ``body(*settings, record)``."""
+        key, record = (body.__module__, body.__name__, settings, dtype.char), self.record
+        if (entry := _compiled.get(key)) is None:
+
+            @routine()
+            def emit(operands: tuple) -> None:
+                body(*settings, record(*operands))
+
+            def stage(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> None:
+                emit((a, b, c, d, e, f, g, h))
+
+            dispatcher = _jit.callback(stage, repr(key))
+            pointers = [from_dtype(dtype)] * self.floats + [types.intp] * self.integers
+            signature = (*map(types.CPointer, pointers), *[types.intp] * (8 - len(pointers)))
+            # If two threads get here, both use the entry that is kept.
+            entry = _compiled.setdefault(key, (_numba.entry_address(dispatcher, signature), dispatcher))
+        return entry[0]

@@ -1,0 +1,130 @@
+"""What every model is: an immutable description that gives a Layout, and can compute with it."""
+
+import functools
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from fastgd._core import arguments, backends, checks, threads
+from fastgd._core.backends import Backend
+from fastgd._core.layout import MATRIX_ROLES, Layout, Tensor, layers_in
+from fastgd._core.losses import FORMULAS
+from fastgd._core.records import IN_ORDER, WEIGHT_STREAM, Array, Data, Objective, loss_scale, random_bits
+from fastgd.models.schema import Schema
+
+_CELLS_AT_ONCE = 200_000_000  # parameters times samples
+_MOST_KEPT_PARAMETERS = 30_000
+
+
+def full_loss(
+    backend: Backend,
+    objective: Objective,
+    params: Array,
+    data: Data,
+    work: Any = None,
+    gradient: bool = False,
+) -> tuple[float, float]:
+    """The loss over all the rows, and the share that get their label right. ``work`` takes the gradient."""
+    rows = len(data.X)
+    work = work or backend.workspace(objective.layers, rows, params.dtype)
+    batch = (0, rows, loss_scale(objective, rows), gradient)
+    loss, hits = threads.call(
+        len(data.Y) * (len(params) + 50), backend.batch_loss, objective, params, data, IN_ORDER, batch, work
+    )
+    return loss, hits / rows
+
+
+def outputs(backend: str, layout: Layout, params: Array, X: Array) -> Array:
+    """For checked rows, with a row for each sample. It takes brief blocks, since a twin holds every layer's
+    values for all that it gets."""
+    engine, last, params = backends.load(backend), layers_in(layout.table)[-1], checks.frozen(params, X.dtype)
+    step = -(-max(256, _CELLS_AT_ONCE // (layout.size + 1000)) // last.positions)
+    work, out = (
+        engine.workspace(layout.table, len(X), X.dtype),
+        np.empty((len(X) * last.positions, last.width), X.dtype),
+    )
+    for first in range(0, len(X), step):
+        part = out[first * last.positions : (first + step) * last.positions]
+        engine.fill_outputs(layout.table, params, X[first : first + step], part, work)
+    return out
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise ValueError(f"model must be a value such as fastgd.Linear() or fastgd.Network(); got {model!r}")
+
+
+class Model(ABC):
+    hidden: tuple[int, ...]  # the widths of its hidden layers, or blocks
+    activation: str
+    loss: str
+
+    @abstractmethod
+    def schema(self, X: Any, y: Any, classes: Any = None) -> Schema:
+        """From training data. ``classes`` lists the labels when ``y`` may lack some."""
+
+    @abstractmethod
+    def layout(self, inputs: int, outputs: int) -> Layout:
+        """For data of these widths."""
+
+    @abstractmethod
+    def with_hidden(self, hidden: tuple[int, ...]) -> "Model":
+        """With layers, or blocks, of these widths."""
+
+    def initial_bound(self, matrix: Tensor) -> float:
+        """Its entries start uniform between this and its negative."""
+        return 0.0
+
+    @abstractmethod
+    def _schema_for(self, params: Any, X: Any, y: Any, classes: Any) -> Schema:
+        """For one batch, and parameters that exist already."""
+
+    def objective(self, schema: Schema, l2: float = 0.0) -> Objective:
+        layout, loss = self.layout(schema.inputs, schema.outputs), schema.loss
+        if layout.size > checks.MAX_PARAMETERS:
+            raise ValueError(
+                f"the model has {layout.size:,} parameters; the limit is {checks.MAX_PARAMETERS:,}"
+            )
+        factor, l2 = loss.per_row(schema.outputs) / schema.positions, checks.real("l2", l2, least=0)
+        return Objective(layout.table, FORMULAS.index(loss.formula), factor, loss.mean, l2)
+
+    def initial_params(self, layout: Layout, seed: int) -> Array:
+        """The float64 parameters that ``train`` starts from."""
+        if layout.size > _MOST_KEPT_PARAMETERS:
+            return _drawn(self, layout, seed)
+        return _kept(self, layout, seed).copy()
+
+    def loss_and_grad(
+        self,
+        params: Any,
+        X: Any,
+        y: Any,
+        backend: str = "numba",
+        *,
+        sample_weight: Any = None,
+        l2: float = 0.0,
+        classes: Any = None,
+    ) -> tuple[float, Array]:
+        """The loss over these rows, and its flat gradient. The arguments are as for ``train``."""
+        engine, schema = backends.load(backend), self._schema_for(params, X, y, classes)
+        objective, layout = self.objective(schema, l2), self.layout(schema.inputs, schema.outputs)
+        data = schema.data(X, y, sample_weight)
+        params = arguments.parameters("params", params, layout, schema.dtype).copy()
+        work = engine.workspace(objective.layers, len(data.X), schema.dtype)
+        return full_loss(engine, objective, params, data, work, gradient=True)[0], work.gradient.copy()
+
+
+def _drawn(model: Model, layout: Layout, seed: int) -> Array:
+    bits = random_bits(np.array([seed], np.uint64), WEIGHT_STREAM, np.arange(layout.size, dtype=np.uint64))
+    params = bits.view(np.int64) * 2.0**-63  # uniform between -1 and 1
+    for tensor in layout.tensors:
+        if tensor.role in MATRIX_ROLES:
+            params[tensor.start : tensor.stop] *= model.initial_bound(tensor)
+        else:
+            params[tensor.start : tensor.stop] = tensor.role == "gain"
+    return params
+
+
+# Every optimizer and rate of a comparison starts from the same few seeds.
+_kept = functools.lru_cache(64)(_drawn)
