@@ -1,5 +1,6 @@
 """The frontier: the loss at the end of a tuned run, against the length of that run."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by
 _STEEP = -math.log(1 - GAIN)
 _CLEARLY = 3  # standard errors: on a few validation rows, noise alone makes such gains
 _SHORTEST = 12  # steps
+_BETWEEN = 33  # points at which the curve between two lengths is read
 
 
 def ladder(longest: int) -> list[int]:
@@ -94,16 +96,22 @@ class Frontier(NamedTuple):
         return Target(self.levels[:, means.argmin()] + _STEEP, flat=True)
 
     def crossing(self, target: Array) -> Crossing:
-        """The first, interpolated in logarithms. Nothing is extrapolated.
+        """The first, by monotone cubic interpolation in logarithms. Nothing is extrapolated.
 
         One repeat's curve is too rough to read, so the mean is read, and again without each repeat in turn.
+        Straight pieces would have a kink at each length, near which those readings understate the error.
         """
+        from scipy.interpolate import PchipInterpolator  # slow to import
+
         excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
         means, found = np.vstack([excess.mean(axis=0), without_each(excess)]), []
-        for row in means:
-            after = int((row <= 0).argmax())
-            ends = [after, max(after - 1, 0)]
-            found.append(np.interp(0, row[ends], log_lengths[ends]) if row[after] <= 0 else log_lengths[-1])
+        smooth = functools.cache(lambda: PchipInterpolator(log_lengths, means, axis=1))
+        for number, row in enumerate(means):
+            if after := int((row <= 0).argmax()):
+                between = np.linspace(log_lengths[after], log_lengths[after - 1], _BETWEEN)
+                found.append(np.interp(0, smooth()(between)[number], between))
+            else:
+                found.append(log_lengths[0 if row[0] <= 0 else -1])
         misses, log_steps = ~(means.min(axis=1) <= 0), jackknife(found[0], np.array(found[1:]))
         return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
 

@@ -11,6 +11,7 @@ from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.base import setting_at
 from fastgd.problems.trials import CONSTANT, COSINE, OWN, SCHEDULES, Setting
+from fastgd.stats.intervals import row_means
 from fastgd.sweeps import rates
 from fastgd.sweeps.evolution import Evolution
 
@@ -18,6 +19,7 @@ LONGEST_WARMUP = 0.4  # of the run
 FINALISTS, FINAL_DRAWS = 2, 4
 _GENERATION = 16  # trials, which then fill the vector lanes
 _RATE_WIDTHS = 0.2, 0.1  # of the first and the last generation, as shares of the range of rates
+_LOWERINGS = 0.04, 0.1, 0.2, 0.4  # likewise: from 0.7 times the rate to a fortieth
 
 
 class Tuned(NamedTuple):
@@ -56,13 +58,10 @@ class Search:
         return self.schedules if optimizer.wants_decay else (CONSTANT,)
 
     def tuner(self, optimizer: Optimizer, start: Array | None, draws: int, rng: np.random.Generator) -> Tuner:
-        """Each generation has a seed of its own, and its better half moves the centre.
-
-        One run is too noisy to choose by, so the centre itself is the choice, unless the last
-        generation's best does as well with every one of ``draws`` more seeds.
-        """
+        """Each generation has a seed of its own, and its better half moves the centre."""
         space = _Space(self, optimizer)
         safe: list[Setting] = []
+        medians: list[float] = []
         evolution = Evolution(start, space.dimensions, len(self.rates or ()))
         generations = max(round(self.trials / _GENERATION), min(self.trials // 2, 2), 1)
         widths = np.geomspace(*_RATE_WIDTHS, generations)
@@ -73,14 +72,37 @@ class Search:
             order = losses.argsort(kind="stable")[: np.isfinite(losses).sum()]
             evolution.tell(points[order], len(points))
             safe = [*(settings[i] for i in order), *safe]
+            medians += losses[order[len(order) // 2 :][:1]].tolist()
         if not safe:
             return Tuned([], evolution.centre)
-        finalists = list(dict.fromkeys([space.setting(evolution.centre.tolist()), *safe]))[:FINALISTS]
-        again = yield [(each, generations + i) for i in range(draws) for each in finalists]
-        table = np.reshape(again, (draws, -1))
-        order = np.lexsort([(table / draws).sum(axis=0), ~(table <= table[:, :1]).all(axis=0)])
-        kept = [finalists[i] for i in order if np.isfinite(table[:, i]).all()]
-        return Tuned([*kept, *(each for each in safe if each not in finalists)], evolution.centre)
+        seeds = range(generations, generations + draws)
+        return (yield from _confirmed(space, evolution.centre, safe, medians[0], seeds))
+
+
+def _confirmed(space: "_Space", centre: Array, safe: list[Setting], median: float, seeds: range) -> Tuner:
+    """One run is too noisy to choose by, so the centre is the choice, unless the last generation's best does
+    as well with every one of ``seeds``.
+
+    The best rate often lies just below divergence, where some runs do well by chance. So while the choice
+    diverges, or does worse than the first generation's ``median``, lower rates are tried too.
+    """
+    losses: dict[Setting, Array] = {}
+    finalists = list(dict.fromkeys([space.setting(centre.tolist()), *safe]))[:FINALISTS]
+    for lowering in (0, *_LOWERINGS):
+        point = np.append(centre[0] - lowering, centre[1:])
+        if asked := [
+            each for each in dict.fromkeys([*finalists, space.setting(point.tolist())]) if each not in losses
+        ]:
+            again = yield [(each, seed) for seed in seeds for each in asked]
+            losses.update(zip(asked, np.reshape(again, (len(seeds), -1)).T, strict=True))
+        first, *_ = losses.values()
+        ranked = sorted(losses, key=lambda each: (not (losses[each] <= first).all(), row_means(losses[each])))
+        if row_means(losses[ranked[0]]) <= median:
+            break
+    kept = [each for each in ranked if np.isfinite(losses[each]).all()]
+    return Tuned(
+        [*kept, *(each for each in safe if each not in losses)], centre if ranked[0] in finalists else point
+    )
 
 
 class _Space:

@@ -135,15 +135,14 @@ class Study:
         return float(self.scale.loss(level if unbounded else max(level, 0.0)))
 
     def level(self, runs: Sequence[Outcome], repeat: int) -> float:
-        """Of their mean validation loss. A run that diverged, or no run at all, has learnt nothing."""
+        """The mean of their levels. A run that diverged, or no run at all, has learnt nothing."""
         losses = np.array([final_loss(run) for run in runs] or [math.inf])
-        return float(self.scale.level(row_means(np.where(np.isfinite(losses), losses, self.starts[repeat]))))
+        return float(self.scale.level(np.where(np.isfinite(losses), losses, self.starts[repeat])).mean())
 
     def mean_loss(self, runs: Sequence[Outcome]) -> float:
-        """As on the frontier, for as many runs in each repeat; infinite if one of them diverged."""
-        losses = np.reshape([final_loss(run) for run in runs], (self.repeats.count, -1))
-        levels = self.scale.level(row_means(losses))
-        return self.loss_at(levels.mean()) if np.isfinite(losses).all() else math.inf
+        """As on the frontier, but infinite if one of them diverged."""
+        losses = np.array([final_loss(run) for run in runs])
+        return self.loss_at(self.scale.level(losses).mean()) if np.isfinite(losses).all() else math.inf
 
     def _frontier(self, name: str) -> Frontier:
         lengths = sorted(steps for each, steps in self.fresh if each == name)

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.interpolate import pchip_interpolate
 
 import fastgd
 from fastgd.problems import fitting
@@ -70,9 +71,10 @@ def test_each_length_is_tuned_on_one_budget_with_a_decay_that_ends_with_it(circl
         600,
     ]
     tuning = circles.runs[circles.runs.stage == "tune"].groupby(["optimizer", "steps", "repeat"]).size()
-    assert (
-        tuning.max() == 56 and tuning.groupby("optimizer").mean().min() > 55.5
-    )  # trials may draw one setting
+    # Two trials may draw one setting, and a choice that fails its check is tried at up to four lower rates.
+    assert tuning.max() <= 56 + 4 * 4
+    assert (tuning.groupby("optimizer").median() == 56).all()
+    assert tuning.groupby("optimizer").mean().min() > 55.5
     for row in circles.frontier.query("optimizer != 'schedulefreeadamw'").itertuples():
         rate = eval(row.code).lr
         assert rate(row.steps) == 0 < rate(row.steps - 1)
@@ -81,7 +83,7 @@ def test_each_length_is_tuned_on_one_budget_with_a_decay_that_ends_with_it(circl
 def test_steps_target_and_quick_setting_are_read_off_the_frontier(circles):
     for row in circles.ranking[circles.ranking.reached == 1].itertuples():
         own = circles.frontier[circles.frontier.optimizer == row.optimizer]
-        between = np.interp(np.log(row.steps_to_target), np.log(own.steps), np.log(own.val_loss))
+        between = pchip_interpolate(np.log(own.steps), np.log(own.val_loss), np.log(row.steps_to_target))
         assert math.exp(between) == pytest.approx(row.target_loss, rel=0.01)
         quick = own[own.val_loss <= row.target_loss * (1 + 1e-9)].iloc[0]
         assert (quick.steps, quick.code) == (row.quick_steps, row.quick_code)
