@@ -24,11 +24,8 @@ class Tensor(NamedTuple):
     name: str
     role: str  # one of TENSOR_ROLES
     start: int  # among the parameters
+    stop: int
     shape: tuple[int, ...]  # a matrix is inputs by outputs, row-major
-
-    @property
-    def stop(self) -> int:
-        return self.start + math.prod(self.shape)
 
 
 class Layer(NamedTuple):
@@ -57,12 +54,12 @@ COLUMN = Layer(*range(len(Layer._fields)))  # of each field, in the table
 
 
 @functools.lru_cache(64)
-def _decoded(table: bytes) -> list[Layer]:
+def decoded(table: bytes) -> list[Layer]:
     return list(map(Layer._make, np.frombuffer(table, np.intp).reshape(-1, len(COLUMN)).tolist()))
 
 
 def layers_in(table: Array) -> list[Layer]:
-    return _decoded(table.tobytes())
+    return decoded(table.tobytes())
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +68,10 @@ class Layout:
     table: Array  # a row for each Layer
     tensors: tuple[Tensor, ...]
     size: int  # the number of parameters
+
+    @functools.cached_property
+    def longest_side(self) -> int:
+        return max(max(each.shape) for each in self.tensors)
 
     def views(self, params: Array) -> dict[str, Array]:
         return {each.name: params[each.start : each.stop].reshape(each.shape) for each in self.tensors}
@@ -106,8 +107,8 @@ class Stack:
         last = self._layers[-1]
         biases = stop = last.stop
         for name, role, shape in tensors:
-            self._tensors.append(Tensor(name, role, stop, shape))
-            stop = self._tensors[-1].stop
+            start, stop = stop, stop + math.prod(shape)
+            self._tensors.append(Tensor(name, role, start, stop, shape))
             biases = stop if role in MATRIX_ROLES else biases
         rows = last.target, last.end, last.end + width + 1 + saved
         layer = Layer(kind, last.width, width, *rows, last.stop, biases, stop, 0, 0, last.positions, 0)

@@ -1,11 +1,12 @@
 """The buffers of a run. They hold one tile of rows, so their size does not grow with the data."""
 
+import functools
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.layout import COLUMN, MOST_LANES, layers_in
+from fastgd._core.layout import MOST_LANES, decoded, layers_in
 from fastgd._core.records import Array
 from fastgd.kernels import _jit, _numba
 from fastgd.kernels._layers.walk import addresses
@@ -57,42 +58,44 @@ def _compiled_load_blas(room: Any) -> Any:
     return load
 
 
-_INPUTS, _WIDTH, _END, _STOP, _POSITIONS = (
-    COLUMN.inputs,
-    COLUMN.width,
-    COLUMN.end,
-    COLUMN.stop,
-    COLUMN.positions,
-)
-
-
 @_jit.shared
-def workspace_with(layers: Array, rows: int, dtype: Any, addresses: Array) -> Workspace:
-    """``workspace``, as compiled code can call it."""
-    wide, widest = False, 0
-    for layer in range(len(layers)):
-        inputs, width = int(layers[layer, _INPUTS]), int(layers[layer, _WIDTH])
-        wide |= min(inputs, width) >= BLAS_WIDTH
-        widest = max(widest, width)
-    positions, parameters = int(layers[0, _POSITIONS]), int(layers[-1, _STOP])
-    most = _BLAS_TILE if wide else _TILE if positions == 1 else _SEQUENCE_TILE
-    tile = min(max(most // positions, 1), rows)
-    stride = (tile * positions + MOST_LANES - 1) // MOST_LANES * MOST_LANES
-    scratch = int(layers[-1, _END]) * stride
+def workspace_with(extent: tuple, rows: int, dtype: Any, addresses: Array) -> Workspace:
+    """``workspace``, as compiled code can call it.
+
+    ``extent`` is the rows of all the blocks, the parameters, the positions, the largest width of a layer, and
+    the largest that any layer has on both its sides.
+    """
+    units, parameters, positions, widest, both_sides = extent
+    most = _BLAS_TILE if both_sides >= BLAS_WIDTH else _TILE if positions == 1 else _SEQUENCE_TILE
+    whole = (most + positions - 1) // positions
+    tile = whole if whole < rows else rows  # ``min`` takes a compile of its own
+    stride = (tile * positions + MOST_LANES - 1) & -MOST_LANES
+    scratch, counted = units * stride, stride + widest
     gradient = scratch + (widest + positions + 2 * MOST_LANES) * stride
     room = aligned(gradient + parameters, dtype)  # a stride is whole vectors, so each part is aligned
-    counted = max(stride, widest)
-    numbers, totals = np.arange(counted + stride), np.empty(parameters)
-    buffers = room[:scratch], room[scratch:gradient], numbers[:counted], room[gradient:]
-    work = Workspace(tile, *buffers, totals, numbers[counted:], addresses)
-    if wide:
+    numbers = np.arange(counted + stride)
+    work = Workspace(
+        tile, room[:scratch], room[scratch:gradient], numbers[:counted], room[gradient:],
+        np.empty(parameters), numbers[counted:], addresses,
+    )  # fmt: skip
+    if both_sides >= BLAS_WIDTH:
         _load_blas(work.scratch)
     return work
 
 
+@functools.lru_cache(64)
+def _needs(table: bytes, dtype: Any, in_lanes: bool) -> tuple[tuple, Array]:
+    """The extent of these layers, and their kernels' addresses."""
+    layers = decoded(table)
+    widths = max(each.width for each in layers), max(min(each.inputs, each.width) for each in layers)
+    extent = layers[-1].end, layers[-1].stop, layers[-1].positions, *widths
+    return extent, addresses({each.kind for each in layers}, np.dtype(dtype), in_lanes)
+
+
 def workspace(layers: Array, rows: int, dtype: Any) -> Workspace:
     """Room for a model of these layers, on batches of up to ``rows``."""
-    return workspace_with(layers, rows, dtype, addresses(layers, dtype, False))
+    extent, kernels = _needs(layers.tobytes(), dtype, False)
+    return workspace_with(extent, rows, dtype, kernels)
 
 
 class LaneWorkspace(NamedTuple):
@@ -113,4 +116,5 @@ def lane_workspace(layers: Array, dtype: Any) -> LaneWorkspace:
     units, targets = (aligned(rows * _LANE_TILE * lanes, dtype) for rows in (last.end, last.width))
     gradient = aligned(last.stop * lanes, dtype).reshape(-1, lanes)
     picks, totals = np.empty(_LANE_TILE * lanes, np.intp), np.empty((2, lanes))
-    return LaneWorkspace(_LANE_TILE, units, targets, picks, gradient, totals, addresses(layers, dtype, True))
+    _, kernels = _needs(layers.tobytes(), dtype, True)
+    return LaneWorkspace(_LANE_TILE, units, targets, picks, gradient, totals, kernels)

@@ -12,7 +12,7 @@ from fastgd.kernels import _coerce, _jit
 from fastgd.kernels._layers.tile import BACKWARD, layer_at, padded
 from fastgd.kernels._layers.walk import backward, forward_rows, outputs
 from fastgd.kernels._products import gather
-from fastgd.kernels._simd import Pointer, Value, Variable, at_most, loop, routine, when, where
+from fastgd.kernels._simd import Pointer, Value, Variable, at_least, at_most, loop, routine, when, where
 from fastgd.kernels._vectors import accumulate, copy, vectors
 from fastgd.kernels.buffers import Workspace, workspace_with
 
@@ -63,10 +63,13 @@ def fill_outputs(layers: Array, params: Array, X: Array, out: Array, work: Works
     forward_tiles(layers, params, X, out, work)
 
 
-@routine()
-def write_layers(table: Pointer, sizes: Pointer, activation: Value) -> None:
-    """The table of ``network_layout``, which compiled callers can't ask Python for."""
-    source, start = Variable(0), Variable(0)
+@routine(results=3)
+def write_layers(table: Pointer, sizes: Pointer, activation: Value) -> list[Value]:
+    """The table of ``network_layout``, which compiled callers can't ask Python for.
+
+    Returns the parts of its extent, as for ``workspace_with``, that they do not know.
+    """
+    source, start, widest, both_sides = (Variable(0) for _ in range(4))
     for number in loop(sizes.size - 1):
         inputs, width = sizes[number], sizes[number + 1]
         target, biases = source.value + inputs + 1, start.value + inputs * width
@@ -78,10 +81,13 @@ def write_layers(table: Pointer, sizes: Pointer, activation: Value) -> None:
         for field, value in enumerate(layer):
             table[number * _FIELDS + field] = number.like(0) + value
         source.value, start.value = target, layer.stop
+        widest.value = at_least(width, widest.value)
+        both_sides.value = at_least(at_most(inputs, width), both_sides.value)
+    return [source.value + sizes[sizes.size - 1] + 1, widest.value, both_sides.value]
 
 
 @_jit.inlined
-def _network(params: Array, sizes: Any, X: Array, activation: Any) -> tuple[Array, Array, Array, Any]:
+def _network(params: Array, sizes: Any, X: Array, activation: Any) -> tuple[Array, int, Array, Array, Any]:
     dtype = _coerce.precision(X, X)
     flat, widths, rows = _coerce.vector(params, dtype), _coerce.widths(sizes), _coerce.matrix(X, dtype)
     if len(widths) < 2 or not rows.size or rows.shape[1] != widths[0]:
@@ -93,9 +99,10 @@ def _network(params: Array, sizes: Any, X: Array, activation: Any) -> tuple[Arra
         needed += (widths[layer - 1] + 1.0) * widths[layer]
     if len(flat) != needed:
         raise ValueError("params must hold exactly the weights and biases of a network of these sizes")
-    layers = np.empty((len(widths) - 1, _FIELDS), np.intp)
-    write_layers(layers, widths, _coerce.activation_code(activation))
-    return layers, flat, rows, workspace_with(layers, len(rows), dtype, layers[0, :0])
+    layers = np.empty((len(widths) - 1) * _FIELDS, np.intp)
+    units, widest, both_sides = write_layers(layers, widths, _coerce.activation_code(activation))
+    extent = np.intp(units), len(flat), 1, np.intp(widest), np.intp(both_sides)
+    return layers, widths[-1], flat, rows, workspace_with(extent, len(rows), dtype, layers[:0])
 
 
 @_jit.public(arguments.forward)
@@ -104,8 +111,8 @@ def dense_forward(params: Array, sizes: Any, X: Array, activation: str = "tanh")
 
     ``params`` holds, for each layer, W (inputs by outputs, row-major) and then b.
     """
-    layers, flat, rows, work = _network(params, sizes, X, activation)
-    out = np.empty((len(rows), layers[-1, COLUMN.width]), rows.dtype)
+    layers, width, flat, rows, work = _network(params, sizes, X, activation)
+    out = np.empty((len(rows), width), rows.dtype)
     forward_tiles(layers, flat, rows, out, work)
     return out
 
@@ -113,9 +120,9 @@ def dense_forward(params: Array, sizes: Any, X: Array, activation: str = "tanh")
 @_jit.public(arguments.backward)
 def dense_backward(params: Array, sizes: Any, X: Array, d_outputs: Array, activation: str = "tanh") -> Array:
     """A loss's gradient by ``params``, from its derivative by each output: shape (rows, sizes[-1])."""
-    layers, flat, rows, work = _network(params, sizes, X, activation)
+    layers, width, flat, rows, work = _network(params, sizes, X, activation)
     derivatives = _coerce.matrix(d_outputs, _coerce.precision(X, X))
-    if len(derivatives) != len(rows) or derivatives.shape[1] != layers[-1, COLUMN.width]:
+    if len(derivatives) != len(rows) or derivatives.shape[1] != width:
         raise ValueError("d_outputs must have shape (rows of X, sizes[-1])")
     backward_tiles(layers, flat, rows, derivatives, work)
     return work.gradient.copy()  # a view would keep the whole workspace alive

@@ -136,4 +136,4 @@ def _loss(run: SavedRun) -> float:
 
 
 # A loss that is costly may be given as a function, which is called when it is first read.
-SavedRun.loss = property(_loss, lambda run, loss: vars(run).update(loss=loss))  # type: ignore[assignment, misc]
+SavedRun.loss = property(_loss, lambda run, loss: vars(run).update(loss=loss))  # type: ignore[assignment]

@@ -17,6 +17,7 @@ class Workload(ABC):
 
     backend: str = "numba"
     hold_out: bool = False  # whether there are validation and test rows
+    predicts_tokens = False
 
     @property
     def steps_per_epoch(self) -> int:

@@ -57,8 +57,6 @@ class Fitting(Workload):
     hold_out: bool = True  # if not, the three parts are the same rows
     clusters: Array | None = None  # a number that test rows share if they are not independent
 
-    has_linear_baseline = True
-
     def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after the work has begun."""
         Y = self.test.Y

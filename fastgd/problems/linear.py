@@ -38,7 +38,8 @@ def _minimum(trainer: Trainer, centre: Array, spread: Array, start: Array) -> tu
 def fit_linear(network: Trainer) -> Array:
     """The parameters, with the L2 penalty that does best on the validation rows."""
     model, (X, Y, weights) = Linear(network.model.loss), network.data
-    plain = replace(network, model=model, objective=model.objective(network.schema))
+    layout = model.layout(network.schema.inputs, network.schema.outputs)
+    plain = replace(network, model=model, layout=layout, objective=model.objective(network.schema))
     centre, spread = X.mean(axis=0, dtype=np.float64), X.std(axis=0).astype(np.float64)
     spread[~(spread > 1e-6 * abs(centre))] = 1
     constant = network.schema.loss.constant(Y, weights, network.schema.outputs)

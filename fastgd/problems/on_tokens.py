@@ -27,7 +27,7 @@ def small_transformer(vocabulary: int) -> Transformer:
 
 
 class TokenFitting(Fitting):
-    has_linear_baseline = False
+    predicts_tokens = True
 
     def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
         return {}

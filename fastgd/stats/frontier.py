@@ -50,6 +50,19 @@ class LogScale(NamedTuple):
             return self.floor + self.unit * np.sinh(level)
 
 
+class PerplexityScale(LogScale):
+    """For a language model, whose loss is the logarithm of its perplexity, and so a level already.
+
+    Most of that loss is the text's own entropy, beside which any gain would look small.
+    """
+
+    def level(self, loss: Any) -> Any:
+        return loss
+
+    def loss(self, level: Any) -> Any:
+        return level
+
+
 class Target(NamedTuple):
     levels: Array  # one for each repeat
     flat: bool = False  # no doubling gained much, so steps to it say little

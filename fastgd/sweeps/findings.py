@@ -110,7 +110,7 @@ def _details(plan: SweepPlan, values: Mapping[Any, _AtValue]) -> Details:
         for value, at in values.items()
         if isinstance(workload := at.study.repeats.first, Fitting)
         and workload.hold_out
-        and workload.has_linear_baseline
+        and not workload.predicts_tokens
     ]
     facts: dict[str, float] = {}
     workload, model, shown = repeats.first, None, {}

@@ -10,7 +10,7 @@ import numpy as np
 from fastgd._core.records import Array
 from fastgd._core.status import Status
 from fastgd.problems.trials import RACE, TUNE, Outcome, Setting, Trial
-from fastgd.stats.frontier import Crossing, Frontier, LogScale, Target, halved, ladder
+from fastgd.stats.frontier import Crossing, Frontier, LogScale, PerplexityScale, Target, halved, ladder
 from fastgd.stats.intervals import row_means
 from fastgd.sweeps.results import SLOWEST
 from fastgd.sweeps.runner import Runner
@@ -123,7 +123,8 @@ class Study:
         """A model's loss is measured from zero, and a function's from its minimum or the lowest found."""
         start, least = float(self.starts.mean()), self.least
         if least is None and not self.plan.problem.metric.of_function:
-            return LogScale(0.0, self.repeats.first.resolution * start or 1.0)
+            kind = PerplexityScale if self.repeats.first.predicts_tokens else LogScale
+            return kind(0.0, self.repeats.first.resolution * start or 1.0)
         if least is None:
             own = (self.fresh[self.plan.baseline, steps] for steps in ladder(self.plan.steps))
             least = min([start, *(final_loss(run) for repeats in own for runs in repeats for run in runs)])

@@ -92,7 +92,7 @@ class _Training:
         before, history = self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
         run, cost = self.run, self.trainer.cost(count, len(checks))
         if self.stepper.optimizer.matrix_rule:  # a step has some dozens of products of square matrices
-            cost *= 1 + 30 * max(max(each.shape) for each in self.trainer.layout.tensors) // (run.batch + 16)
+            cost *= 1 + 30 * self.trainer.layout.longest_side // (run.batch + 16)
         tables = (
             self.stepper.constants(self.taken, count),
             checks,

@@ -139,7 +139,8 @@ class SparseTrainer(Trainer):
         if validation:
             scored = scored._replace(X=SparseRows.of(validation[0], schema.dtype, "validation X"))
         objective = model.objective(schema, dense.objective.l2)
-        return replace(dense, schema=schema, objective=objective, data=data, validation=scored)
+        layout = model.layout(schema.inputs, schema.outputs)
+        return replace(dense, schema=schema, layout=layout, objective=objective, data=data, validation=scored)
 
     @property
     def backend(self) -> backends.Backend:

@@ -99,7 +99,7 @@ def train(
         warn_of_divergence(
             f"training diverged in {len(result.history['loss'])} epochs", result.checkpoint.state
         )
-    if len(trainer.scored.X) < len(trainer.data.X):
+    if trainer.scored is not trainer.data:
         params = result.params.copy()  # the user may change the result's
         return replace(result, loss=lambda: trainer.score(params, trainer.data)[0])  # type: ignore[arg-type]
     return result

@@ -24,6 +24,7 @@ _SCORED_TOKENS = 1024
 class Trainer:
     model: Model
     schema: Schema
+    layout: Layout
     objective: Objective
     data: Data
     validation: Data  # may have no rows
@@ -62,7 +63,8 @@ class Trainer:
         batch = rows if batch_size is None else min(rows, checks.whole("batch_size", batch_size))
         if shuffle := bool(shuffle) and batch < rows:
             checks.whole("the number of rows", rows, most=_MOST_SHUFFLED_ROWS)
-        return cls(model, schema, objective, data, held_out, batch, shuffle, backend, n_jobs)
+        layout = model.layout(schema.inputs, schema.outputs)
+        return cls(model, schema, layout, objective, data, held_out, batch, shuffle, backend, n_jobs)
 
     def on(self, backend: str) -> Self:
         return self if backend == self.backend_name else replace(self, backend_name=backend)
@@ -81,22 +83,20 @@ class Trainer:
         names = METRICS if len(self.validation.X) else METRICS[:2]
         return list(names if self.schema.loss.classifies else names[::2])
 
-    @cached_property
-    def layout(self) -> Layout:
-        return self.model.layout(self.schema.inputs, self.schema.outputs)
-
     @property
     def parameters(self) -> int:
         return self.layout.size
 
-    @cached_property
+    @property
     def scored(self) -> Data:
         """The training rows on which the end of a run is judged.
 
         A language model often reads its text once, and scoring it all would add a third to the run.
         """
         (X, Y, weights), positions = self.data, self.schema.positions
-        rows = len(X) if positions == 1 or weights.size else -(-_SCORED_TOKENS // positions)
+        if positions == 1 or weights.size:
+            return self.data
+        rows = -(-_SCORED_TOKENS // positions)
         return Data(X[:rows], Y[: rows * positions], weights)
 
     def cost(self, steps: int, checks: int) -> int:

@@ -1,6 +1,5 @@
 """The walk along a model's layers. Dense ones are compiled into it, and the others are called by address."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -36,16 +35,11 @@ def _either_pass(kind: int, in_lanes: bool, operands: Operands) -> None:
         backward(Tile(operands, in_lanes))
 
 
-def addresses(layers: Array, dtype: Any, in_lanes: bool) -> Array:
-    """Of the kernel for each kind of layer. It compiles those that are among these layers."""
-    return _addresses(frozenset(layers[:, COLUMN.kind].tolist()), dtype, in_lanes)
-
-
-@functools.cache
-def _addresses(kinds: frozenset[int], dtype: Any, in_lanes: bool) -> Array:
+def addresses(kinds: set[int], dtype: np.dtype, in_lanes: bool) -> Array:
+    """Of the kernel for each kind of layer. Only these kinds are compiled."""
     found = np.zeros(layout.KINDS, np.intp)
     for kind in kinds - {DENSE}:
-        found[kind] = _SIGNATURE.stage(np.dtype(dtype), _either_pass, kind, in_lanes)
+        found[kind] = _SIGNATURE.stage(dtype, _either_pass, kind, in_lanes)
     return found
 
 
