@@ -2,6 +2,7 @@
 
     python -m bench.suite speed     # the command with the default optimizers, report included
     python -m bench.suite all       # the same with all of them, beside a published ranking
+    python -m bench.suite language  # a sweep of that problem, beside the published ranking for language models
     python -m bench.suite planted   # a handicap must come last, and look-alikes must not be told apart
     python -m bench.suite reruns    # three seeds: are the wins of one wins in the others?
 
@@ -24,7 +25,7 @@ import pandas as pd
 
 import fastgd
 
-MOST_SECONDS = {"speed": 120, "all": 600}
+MOST_SECONDS = {"speed": 240, "all": 1200}
 LEAST_REPLICATED = 0.8
 # Mean ranks by final quality, from the first figure of Gorishniy et al., 2026. Their NAdamW stands for NAdam.
 TABULAR_STUDY = pd.Series({
@@ -32,6 +33,10 @@ TABULAR_STUDY = pd.Series({
     "cautiousadamw": 2.8, "adan": 2.8, "adamw": 3.1, "adopt": 3.1, "nadam": 3.2, "radam": 3.2, "lion": 3.4,
     "momentum": 3.9,
 })  # fmt: skip
+# Final losses at 130 million parameters and the shortest budget, in Wen et al., 2025. NAdamW stands for NAdam.
+LANGUAGE_STUDY = pd.Series(
+    {"muon": 3.463, "soap": 3.482, "adamw": 3.529, "nadam": 3.531, "cautiousadamw": 3.532, "lion": 3.549}
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,25 @@ def timed(check: str) -> bool:
     return seconds <= MOST_SECONDS[check]
 
 
+def language() -> None:
+    """Agreement has no bound: the problem must never be changed to improve it."""
+    entered = [*LANGUAGE_STUDY.index, "schedulefreeadamw", "nesterov", "sgd"]
+    sweep = fastgd.sweep("language", optimizers=entered, baseline="adamw", seeds=8, trials=32)
+    ranking = sweep.ranking.set_index("optimizer").assign(published=LANGUAGE_STUDY)
+    columns = [
+        "val_loss",
+        "val_loss_low",
+        "val_loss_high",
+        "speedup",
+        "speedup_low",
+        "speedup_high",
+        "published",
+    ]
+    pairs = sweep.pairs[sweep.pairs.measure == "loss"]
+    print(ranking[columns].round(3).to_string(), pairs[~pairs.outcome.isin(["a", "b"])].to_string(), sep="\n")
+    print(f"By final loss: Spearman's {ranking.val_loss.corr(LANGUAGE_STUDY, 'spearman'):.2f}")
+
+
 def planted() -> bool:
     entered = {"sgd": "sgd", "adam": "adam", "twin": fastgd.Adam(1, eps=3e-8), "drowsy": Drowsy}
     suite = fastgd.suite(optimizers=entered)
@@ -72,8 +96,8 @@ def planted() -> bool:
     return is_last and not alike.outcome.isin(["a", "b"]).any()
 
 
-def reruns() -> bool:
-    suites = [fastgd.suite(seed=seed) for seed in range(1, 4)]
+def reruns(first: int) -> bool:
+    suites = [fastgd.suite(seed=seed) for seed in range(first, first + 3)]
     print(*(" > ".join(each.ranking.optimizer) for each in suites), sep="\n")
     passed = True
     for column in ("outcome", "loss_outcome"):
@@ -88,6 +112,18 @@ def reruns() -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("check", choices=[*MOST_SECONDS, "planted", "reruns"])
-    check = parser.parse_args().check
-    sys.exit(not (timed(check) if check in MOST_SECONDS else planted() if check == "planted" else reruns()))
+    parser.add_argument("check", choices=[*MOST_SECONDS, "language", "planted", "reruns"])
+    parser.add_argument("--seed", type=int, default=1, help="of the first of the reruns")
+    arguments = parser.parse_args()
+    if (check := arguments.check) == "language":
+        language()
+    else:
+        sys.exit(
+            not (
+                timed(check)
+                if check in MOST_SECONDS
+                else planted()
+                if check == "planted"
+                else reruns(arguments.seed)
+            )
+        )

@@ -55,7 +55,7 @@ class Muon(AdamW):
     beta: float = 0.95
     adamw_lr_ratio: float = 1.0
     limits: ClassVar[Ranges] = {**AdamW.limits, "adamw_lr_ratio": (0.0, math.inf)}
-    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99), **AdamW.ranges, "adamw_lr_ratio": (0.1, 10.0)}
+    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99), **AdamW.ranges, "adamw_lr_ratio": (0.3, 3.0)}
 
     def constants(self, step: Array) -> Values:
         return self.adamw_lr_ratio, *super().constants(step)

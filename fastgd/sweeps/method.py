@@ -76,9 +76,11 @@ def described(study: Study) -> dict[str, str]:
         "Tuning": _tuning(study),
         "Repeats": _repeats(study),
         "Frontier": sentences(
-            "The final loss against the run's length: the mean over a repeat's fresh runs, and the geometric "
-            "mean over the repeats. A run that diverged counts as one that learnt nothing.",
+            "The final loss against the run's length: the geometric mean over all the repeats' fresh runs. "
+            "A run that diverged counts as one that learnt nothing.",
             has_floor and "A loss is measured above the least possible or, failing that, the lowest found.",
+            study.repeats.first.predicts_tokens
+            and "Means and percentages are those of the perplexity, whose logarithm is the loss shown.",
         ),
         "Target": _target(study),
         "Steps and time": "Steps are where the frontier first falls to the target. If it never does, there "

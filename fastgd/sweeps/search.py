@@ -89,20 +89,18 @@ def _confirmed(space: "_Space", centre: Array, safe: list[Setting], median: floa
     losses: dict[Setting, Array] = {}
     finalists = list(dict.fromkeys([space.setting(centre.tolist()), *safe]))[:FINALISTS]
     for lowering in (0, *_LOWERINGS):
-        point = np.append(centre[0] - lowering, centre[1:])
-        if asked := [
-            each for each in dict.fromkeys([*finalists, space.setting(point.tolist())]) if each not in losses
-        ]:
+        candidates = dict.fromkeys([*finalists, space.setting([centre[0] - lowering, *centre[1:].tolist()])])
+        if asked := [each for each in candidates if each not in losses]:
             again = yield [(each, seed) for seed in seeds for each in asked]
             losses.update(zip(asked, np.reshape(again, (len(seeds), -1)).T, strict=True))
-        first, *_ = losses.values()
-        ranked = sorted(losses, key=lambda each: (not (losses[each] <= first).all(), row_means(losses[each])))
-        if row_means(losses[ranked[0]]) <= median:
+        means = {each: row_means(own) for each, own in losses.items()}
+        # A centre that passes gives way only to a setting that is never worse.
+        limits = losses[finalists[0]] if means[finalists[0]] <= median else np.inf
+        ranked = sorted(losses, key=lambda each: (not (losses[each] <= limits).all(), means[each]))
+        if means[ranked[0]] <= median:
             break
     kept = [each for each in ranked if np.isfinite(losses[each]).all()]
-    return Tuned(
-        [*kept, *(each for each in safe if each not in losses)], centre if ranked[0] in finalists else point
-    )
+    return Tuned([*kept, *(each for each in safe if each not in losses)], centre)
 
 
 class _Space:
