@@ -2,7 +2,7 @@
 
     python -m bench.suite speed     # the command with the default optimizers, report included
     python -m bench.suite all       # the same with all of them, beside a published ranking
-    python -m bench.suite language  # a sweep of that problem, beside the published ranking for language models
+    python -m bench.suite language  # that problem alone, beside a published ranking for language models
     python -m bench.suite planted   # a handicap must come last, and look-alikes must not be told apart
     python -m bench.suite reruns    # three seeds: are the wins of one wins in the others?
 
@@ -33,7 +33,7 @@ TABULAR_STUDY = pd.Series({
     "cautiousadamw": 2.8, "adan": 2.8, "adamw": 3.1, "adopt": 3.1, "nadam": 3.2, "radam": 3.2, "lion": 3.4,
     "momentum": 3.9,
 })  # fmt: skip
-# Final losses at 130 million parameters and the shortest budget, in Wen et al., 2025. NAdamW stands for NAdam.
+# Final losses at 130 million parameters and the least budget, in Wen et al., 2025. NAdamW stands for NAdam.
 LANGUAGE_STUDY = pd.Series(
     {"muon": 3.463, "soap": 3.482, "adamw": 3.529, "nadam": 3.531, "cautiousadamw": 3.532, "lion": 3.549}
 )

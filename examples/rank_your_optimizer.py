@@ -1,4 +1,4 @@
-"""A new rule, ranked on twelve problems. From the command line, among all the built-in ones:
+"""A new rule, ranked on thirteen problems. From the command line, among all the built-in ones:
 
 fastgd suite --optimizers all,rank_your_optimizer.py:SoftSign
 """

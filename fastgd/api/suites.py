@@ -72,7 +72,7 @@ def suite(
     """Sweep each of several problems, and rank the optimizers by their speedup and by their final loss.
 
     problems: built-in names, values of ``fastgd.problem``, or pairs such as (file, column), in a list or a
-        dict that names them. "default" stands for the twelve that run by default.
+        dict that names them. "default" stands for the thirteen that run by default.
     sizes: by default, only each problem's main size, which is the one that is ranked.
     out: a folder that keeps the runs as they finish, so that the same call with one more optimizer runs
         only that one. At the end it gets ranking.csv, ranking.tex and grid.csv.

@@ -41,7 +41,7 @@ def suite(
         list[str] | None,
         Argument(
             metavar="[PROBLEM | FILE:COLUMN | my.py:NAME]...",
-            help="By default twelve built-in problems, which the word `default` also stands for.",
+            help="By default thirteen built-in problems, which the word `default` also stands for.",
         ),
     ] = None,
     target: options.Target = None,

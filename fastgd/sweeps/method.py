@@ -22,7 +22,7 @@ def _tuning(study: Study) -> str:
     return sentences(
         f"For each length, every optimizer gets {counted(search.trials, 'trial')} to choose {rate}{warmup} "
         "and those of its own settings that you left at their defaults. The search begins where that for the "
-        "next shorter length ended.",
+        "next shorter length ended. A choice that fails with new seeds is tried at lower rates.",
         COSINE in search.schedules
         and "A cosine decay ends with the run, unless the optimizer has a schedule of its own or needs none.",
         search.schedules != (COSINE,) and f"You asked for the {listed(search.schedules)} schedule.",

@@ -41,6 +41,24 @@ def run(code, cache, **options):
     return json.loads(run_code(PRELUDE + textwrap.dedent(code), NUMBA_CACHE_DIR=cache, **options))
 
 
+def test_each_kind_of_layer_compiles_once_and_only_when_a_model_has_it(tmp_path):
+    code = """
+    def language(*shape):
+        model = fastgd.Transformer(*shape)
+        tokens = np.arange(9 * model.context).reshape(9, -1) % model.vocabulary
+        train(model, tokens, tokens, Adam(0.01), 2, 4)
+
+    X = X.astype(np.float32)
+    normed = lambda *hidden: train(Network(hidden, norm="rms"), X, y, Adam(0.01), 2, 32)
+    actions = [fit, lambda: normed(4, 4), lambda: normed(9), lambda: language(8, 1, 2, 4, 9)]
+    report(*map(compiled, [*actions, lambda: language(36, 3, 3, 21, 70)]))
+    """
+    dense, *others = run(code, tmp_path)
+    assert dense.count("stage") == 1  # the optimizer's rule
+    # A norm and an activation; then the embedding, attention, and the two ends of a residual connection.
+    assert others == [["stage"] * 2, [], ["stage"] * 4, []]
+
+
 @pytest.fixture(scope="module")
 def first_process(tmp_path_factory):
     """Fills an empty cache, from eight threads at once."""
@@ -92,8 +110,8 @@ def test_later_work_compiles_only_what_is_new(cache):
     """
     variations, new_optimizer, own_function, own_again = run(code, cache)
     # Clipping; evaluate; a rate for each parameter; the multi-core fit, which steps from Python.
-    assert variations == ["rule", "batch_loss", "rule", "apply_update"]
-    assert new_optimizer == ["rule"]
+    assert variations == ["stage", "batch_loss", "stage", "apply_update"]
+    assert new_optimizer == ["stage"]
     assert {"own", "loop"} <= set(own_function)
     assert own_again == []
     assert run(code, cache) == [[], [], own_function, []]
