@@ -1,20 +1,20 @@
 """A user's own text, or own tokens, as a problem for a transformer."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from charset_normalizer import from_path
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fastgd._core import checks
 from fastgd._core.records import Array
 from fastgd._core.text import percent, printable
 from fastgd.models.transformer import Transformer
-from fastgd.problems.fitting import Rows, Split
-from fastgd.problems.on_tokens import BLOCKS, TokenProblem, block_split, shifted, small_transformer
+from fastgd.problems.fitting import Rows
+from fastgd.problems.on_tokens import BLOCKS, BlockProblem, shifted, small_transformer
 
 LANGUAGE = "language"
 FEWEST_CHARACTERS, MAX_BYTES = 10_000, 100_000_000
@@ -22,7 +22,7 @@ _MOST_TOKENS, _OTHER = 256, "\N{REPLACEMENT CHARACTER}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TextProblem(TokenProblem):
+class TextProblem(BlockProblem):
     """A window starts at each character, so ``size`` is a number of characters."""
 
     file: Path
@@ -34,31 +34,34 @@ class TextProblem(TokenProblem):
         if size < (least := 3 * BLOCKS * self.model.context):
             raise ValueError(f"a context of {self.model.context} needs {least:,} characters; got {size:,}")
 
-    def _split(self, size: int, resplit: int) -> Split:
-        context = self.model.context
-        return block_split(
-            self, shifted(sliding_window_view(self.tokens, context + 1)), context, size, resplit
-        )
+    @property
+    def windows(self) -> Rows:
+        return shifted(sliding_window_view(self.tokens, self.model.context + 1))
+
+    @property
+    def overlap(self) -> int:
+        return self.model.context
 
     def identity(self) -> Iterator[bytes]:
         yield from (*super().identity(), self.tokens.tobytes())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SequencesProblem(TokenProblem):
+class SequencesProblem(BlockProblem):
     rows: Rows
 
     def check_size(self, size: int) -> None:
         checks.whole("the number of rows", size, BLOCKS, self.main_size)
 
-    def _split(self, size: int, resplit: int) -> Split:
-        return block_split(self, self.rows, 0, size, resplit)
+    @property
+    def windows(self) -> Rows:
+        return self.rows
 
     def identity(self) -> Iterator[bytes]:
         yield from (*super().identity(), *(part.tobytes() for part in self.rows))
 
 
-def from_tokens(model: Transformer, X: Any, y: Any) -> SequencesProblem:
+def from_tokens(model: Transformer, X: Any, y: Any, task: str = LANGUAGE) -> SequencesProblem:
     data = model.schema(X, y).data(X, y)
     rows = data.X.astype(np.int32), data.Y.astype(np.int32).reshape(data.X.shape)
     return SequencesProblem(
@@ -69,10 +72,16 @@ def from_tokens(model: Transformer, X: Any, y: Any) -> SequencesProblem:
 
 def _read(file: Path) -> str:
     if not file.is_file() or file.stat().st_size > MAX_BYTES:
-        raise ValueError(f"{file.name!r} must be a file of at most {MAX_BYTES // 10**6} MB")
-    if (decoded := from_path(file).best()) is None or "\0" in str(decoded):
-        raise ValueError(f"{file.name!r} is not text; save it as UTF-8")
-    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+        raise ValueError(f"{str(file)!r} must be a file of at most {MAX_BYTES // 10**6} MB")
+    raw = file.read_bytes()
+    try:  # other encodings can only be guessed
+        text = raw.decode("utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line:,} of {file.name!r} is not UTF-8; save the text as UTF-8") from None
+    if "\0" in text:
+        raise ValueError(f"{file.name!r} is not text, as it has a NUL; save it as UTF-8")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if len(text) < FEWEST_CHARACTERS:
         raise ValueError(
             f"{file.name!r} is too short: it has {len(text):,} characters, and training and held-out text "

@@ -72,9 +72,8 @@ def test_the_twins_and_training_need_no_numba():
 
 
 def test_only_tabular_reads_tables():
-    readers = importers("openpyxl", "pyarrow", "sklearn.ensemble")
+    readers = importers("openpyxl", "pyarrow", "charset_normalizer", "sklearn.ensemble")
     assert {name.split(".")[1] for name in readers} == {"tabular"}
-    assert {name.split(".")[1] for name in importers("charset_normalizer")} == {"tabular", "texts"}
 
 
 def test_one_file_emits_ir():

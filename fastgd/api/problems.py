@@ -4,6 +4,7 @@ import difflib
 import functools
 import inspect
 import itertools
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -45,19 +46,20 @@ def _builder(source: Any, target: Any, task: Any, model: Any) -> tuple[str, Call
     """What kind of problem this is, in words, and the function that takes its options."""
     if isinstance(source, Problem):
         return source.name, lambda: source
+    of_tokens = str(task).lower() == LANGUAGE or isinstance(model, Transformer)
     if isinstance(source, str | Path):
         name = str(source).lower().replace("_", "-")
         if name in BUILDERS and target is None:
             return name, BUILDERS[name]
         if name in BUILDERS and not Path(source).is_file():
             raise ValueError(f"target does not apply to {name}; got {target!r}")
-        if not Path(source).exists():
-            near = "".join(f"; did you mean {m}?" for m in difflib.get_close_matches(name, BUILDERS, 1))
+        if not os.path.exists(source):  # a Path would raise if the name is too long
+            near = "".join(f"; did you mean {m}?" for m in difflib.get_close_matches(name[:300], BUILDERS, 1))
             known = ", ".join(BUILDERS)
-            raise ValueError(f"problem {str(source)!r} is neither a file nor one of {known}{near}")
-        if str(task).lower() == LANGUAGE:
+            raise ValueError(f"problem {str(source)[:300]!r} is neither a file nor one of {known}{near}")
+        if of_tokens:
             if target is not None:
-                raise ValueError(f"target does not apply to a text; got {target!r}")
+                raise ValueError(f"target does not apply to a language model; got {target!r}")
             return "a text", functools.partial(from_text_file, Path(source))
     names_column = target is None or np.isscalar(target)
     if isinstance(source, str | Path) or (isinstance(source, pd.DataFrame) and names_column):
@@ -69,7 +71,9 @@ def _builder(source: Any, target: Any, task: Any, model: Any) -> tuple[str, Call
     if target is None and not (isinstance(source, tuple) and len(source) == 2):
         raise ValueError("problem must be a name, a table with its target, X with y, or a function")
     arrays = source if target is None else (source, target)
-    if isinstance(model, Transformer):
+    if of_tokens:
+        if not isinstance(model, Transformer):
+            raise ValueError("arrays of tokens need a model, such as model=fastgd.Transformer(...)")
         return "tokens", functools.partial(from_tokens, model, *arrays)
     return "arrays", functools.partial(from_arrays, *arrays)
 
@@ -131,7 +135,12 @@ def problem(
     if (named := loss if model is None else model.loss) is not None and "task" in allowed:
         classifies = LOSSES[checks.one_of("loss", named, LOSSES)].classifies
         options.setdefault("task", "classification" if classifies else "regression")
-    found = build(**options)
+    try:
+        found = build(**options)
+    except ValueError as error:
+        if kind == _TABLE and target is None and str(source).lower().endswith((".txt", ".md")):
+            raise ValueError(f"{error}. To train on its text, pass --task {LANGUAGE}") from error
+        raise
     if seed is not None:
         found = replace(found, seed=checks.whole("seed", seed, 0, MAX_SEED))
     if epochs is not None and steps is not None:

@@ -162,12 +162,13 @@ def by_epoch(
     curves = _fresh_curves(sweep, size, "best", "step", "seed", metric, f"val_{metric}")
     best = next(name for name in sweep.at(sweep.summary, size).optimizer if name in curves)
     name = checks.one_of("optimizer", best if optimizer is None else optimizer, curves)
-    ax, style = axes(ax, "epoch", f"{metric} of {literal(name, 22)}"), styles(setup.optimizers)[name]
+    ax = axes(ax, setup.progress_unit, f"{metric} of {literal(name, 22)}")
+    style = styles(setup.optimizers)[name]
     steps, seeds, *values = curves[name]
     (steps, training), (_, validation) = (_quartiles(steps, seeds, each) for each in values)
     rows = max(sweep.at(sweep.summary, size).training_rows.iloc[0], 1)
     epochs, scale = (
-        steps / math.ceil(rows / (setup.batch_size or rows)),
+        steps if setup.context else steps / math.ceil(rows / (setup.batch_size or rows)),
         _scale(metric, [training[1], validation[1]]),
     )
     Scale.over(epochs, log=False).apply(ax, "x")

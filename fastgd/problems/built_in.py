@@ -30,7 +30,7 @@ DESCRIPTIONS = {
     "friedman": "Friedman's regression, for a ReLU network on batches of 4 rows",
     "robot-arm": "From four joints' angles to four coordinates: several outputs",
     "unscaled": "Regression on inputs whose scales differ a hundredfold: an ill-conditioned network",
-    "language": "The next token of a generated language, for a transformer of 21,000 parameters",
+    "language": "The next token of a generated language, for a small transformer",
 }
 _GENERATED: dict[str, Any] = {"sizes": (200, 2000, 20000), "main_size": 2000}
 

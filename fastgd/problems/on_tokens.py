@@ -1,8 +1,9 @@
 """Problems in which a transformer predicts each next token. A row is a window of text."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,8 +27,19 @@ def small_transformer(vocabulary: int) -> Transformer:
     return Transformer(width=32, layers=1, heads=2, context=16, vocabulary=vocabulary)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TokenFitting(Fitting):
+    pool: int  # the windows that the training rows were drawn from
+
     predicts_tokens = True
+
+    @property
+    def training_rows(self) -> int:
+        return self.pool
+
+    def loss_range(self) -> tuple[float, float | None]:
+        """Even the tokens' frequencies take a short run to learn."""
+        return self.trainer.chance, None
 
     def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
         return {}
@@ -46,7 +58,7 @@ class TokenProblem(DataProblem):
         object.__setattr__(self, "steps", self.steps or self.epochs * _STEPS_IN_AN_EPOCH)
 
     @property
-    def most_rows(self) -> tuple[int, ...]:
+    def _most_rows(self) -> tuple[int, ...]:
         """Of each part. A study may double its longest run."""
         held_out = (
             max(tokens // self.model.context, FEWEST_ROWS) for tokens in (_VALIDATION_TOKENS, _TEST_TOKENS)
@@ -66,10 +78,19 @@ class TokenProblem(DataProblem):
         lengths = f"steps={self.steps}, batch_size={self.batch_size}"
         return f"{super().arguments}, model={source(self.model)}, {lengths}"
 
+    @abstractmethod
+    def _pool(self, size: int) -> int:
+        """How many training windows there are to draw from."""
+
+    def model_setup(self, workload: Fitting) -> dict[str, Any]:
+        return super().model_setup(workload) | {"context": self.model.context}
+
     def workload(self, size: int, resplit: int = 0) -> Fitting:
         split = self.split(size, resplit)
         windows = np.arange(len(split.test[0])).repeat(self.model.context)
-        return TokenFitting(split, self.model, self.metric, self.batch_size, None, clusters=windows)
+        return TokenFitting(
+            split, self.model, self.metric, self.batch_size, None, clusters=windows, pool=self._pool(size)
+        )
 
 
 def shifted(windows: Array) -> Rows:
@@ -84,11 +105,14 @@ class LanguageProblem(TokenProblem):
     def check_size(self, size: int) -> None:
         checks.whole(f"each of sizes for {self.name}", size, FEWEST_ROWS, MOST_WINDOWS)
         most = split_points(MOST_WINDOWS)[0] * 16 // max(self.model.context, 16)
-        if size == self.main_size and self.most_rows[0] > most:
+        if size == self.main_size and self._most_rows[0] > most:
             raise ValueError(f"steps × batch_size can be at most {most // 2:,} for {self.name}")
 
+    def _pool(self, size: int) -> int:
+        return split_points(size)[0]
+
     def _split(self, size: int, resplit: int) -> Split:
-        counts = np.minimum(np.diff([0, *split_points(size), size]), self.most_rows)
+        counts = np.minimum(np.diff([0, *split_points(size), size]), self._most_rows)
         streams = np.random.default_rng([self.seed, resplit]).spawn(len(counts))
         train, validation, test = (
             shifted(language.sequences(count, self.model.context + 1, rng))
@@ -100,27 +124,36 @@ class LanguageProblem(TokenProblem):
         yield from (*super().identity(), self.name.encode())
 
 
-def block_split(problem: TokenProblem, windows: Rows, overlap: int, size: int, resplit: int) -> Split:
-    """Cuts the first ``size`` windows into blocks, each of which goes to one part.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlockProblem(TokenProblem):
+    """Given windows. The first ``size`` are cut into blocks, each of which goes to one part of a split."""
 
-    A window shares text with the next ``overlap``, so that many are left out at the end of each block.
-    """
-    order = np.random.default_rng(problem.seed).permutation(BLOCKS)
-    folds = np.split(
-        np.random.default_rng([problem.seed, resplit // FOLDS]).permutation(order[_TEST_BLOCKS:]), FOLDS
-    )
-    validation, length = folds.pop(resplit % FOLDS), size // BLOCKS
+    @property
+    @abstractmethod
+    def windows(self) -> Rows: ...
 
-    def drawn(blocks: Array, most: int, step: int, stream: int) -> Rows:
-        offsets = np.arange(0, length - overlap, step)
-        count, rng = len(blocks) * len(offsets), np.random.default_rng([problem.seed, stream])
+    @property
+    def overlap(self) -> int:
+        """A window shares text with so many after it, so they are left out at the end of each block."""
+        return 0
+
+    def _pool(self, size: int) -> int:
+        return (BLOCKS - _TEST_BLOCKS) * (FOLDS - 1) // FOLDS * (size // BLOCKS - self.overlap)
+
+    def _drawn(self, blocks: Array, length: int, most: int, step: int, stream: int) -> Rows:
+        offsets = np.arange(0, length - self.overlap, step)
+        count, rng = len(blocks) * len(offsets), np.random.default_rng([self.seed, stream])
         block, offset = np.divmod(rng.choice(count, min(most, count), replace=False), len(offsets))
-        rows = blocks[block] * length + offsets[offset]
-        return windows[0][rows], windows[1][rows]
+        (X, y), rows = self.windows, blocks[block] * length + offsets[offset]
+        return X[rows], y[rows]
 
-    # Training windows may start anywhere. Held-out ones lie end to end, so that no token is scored twice.
-    return Split(
-        drawn(np.concatenate(folds), problem.most_rows[0], 1, resplit),
-        drawn(validation, problem.most_rows[1], overlap or 1, resplit),
-        drawn(order[:_TEST_BLOCKS], problem.most_rows[2], overlap or 1, 0),
-    )
+    def _split(self, size: int, resplit: int) -> Split:
+        test, others = np.split(np.random.default_rng(self.seed).permutation(BLOCKS), [_TEST_BLOCKS])
+        folds = np.split(np.random.default_rng([self.seed, resplit // FOLDS]).permutation(others), FOLDS)
+        validation, length, most = folds.pop(resplit % FOLDS), size // BLOCKS, self._most_rows
+        # Training windows may start anywhere. Held-out ones lie end to end, so that no token is scored twice.
+        return Split(
+            self._drawn(np.concatenate(folds), length, most[0], 1, resplit),
+            self._drawn(validation, length, most[1], self.overlap or 1, resplit),
+            self._drawn(test, length, most[2], self.overlap or 1, 0),
+        )

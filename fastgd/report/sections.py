@@ -78,10 +78,16 @@ def _ending(sweep: SweepResult, tabular: Findings) -> Section:
     charts += _curves(sweep, "The longest runs, by step", "best")
     if setup.split and sweep.leader is not None:
         caption = "The training figure is the mean over the batches since the point before."
-        charts.append(chart("The leader's loss by epoch", caption, plot.by_epoch, sweep))
+        charts.append(chart(f"The leader's loss by {setup.progress_unit}", caption, plot.by_epoch, sweep))
         if setup.metric.is_proportion:
             charts.append(
-                chart("The leader's accuracy by epoch", _BANDS, plot.by_epoch, sweep, metric="accuracy")
+                chart(
+                    f"The leader's accuracy by {setup.progress_unit}",
+                    _BANDS,
+                    plot.by_epoch,
+                    sweep,
+                    metric="accuracy",
+                )
             )
     lead = sentences(
         f"Each optimizer is tuned for the longest run, of {counted(setup.steps, 'step')}.",
@@ -191,6 +197,8 @@ def _work(sweep: SweepResult) -> dict[str, str]:
     if setup.metric.of_function:
         return terms
     parts = "{:,} for training, {:,} for validation and {:,} for testing."
+    if setup.context:
+        parts += f" Each is a window of {setup.context} tokens, drawn from all that there are to use."
     return terms | {
         "Model": setup.model,
         "Rows": parts.format(*setup.split) if setup.split else f"{setup.main_size:,}, with none held out.",

@@ -80,7 +80,8 @@ def described(study: Study) -> dict[str, str]:
             "A run that diverged counts as one that learnt nothing.",
             has_floor and "A loss is measured above the least possible or, failing that, the lowest found.",
             study.repeats.first.predicts_tokens
-            and "Means and percentages are those of the perplexity, whose logarithm is the loss shown.",
+            and "The loss is the logarithm of the perplexity. Throughout this page, "
+            "a percentage of the loss is one of the perplexity.",
         ),
         "Target": _target(study),
         "Steps and time": "Steps are where the frontier first falls to the target. If it never does, there "

@@ -85,6 +85,7 @@ class Setup(NamedTuple):
     loss: str = ""
     target: str = ""
     batch_size: int | None = None
+    context: int = 0  # the tokens in a row, for a language model
     split: list[int] = []  # training, validation and test rows; empty if none are held out  # noqa: RUF012
     training_rows: list[int] = []  # at each of sizes  # noqa: RUF012
 
@@ -94,6 +95,11 @@ class Setup(NamedTuple):
     @property
     def axis_label(self) -> str:
         return {SIZE: "training rows", BATCH_SIZE: "batch size"}.get(self.axis, self.axis)
+
+    @property
+    def progress_unit(self) -> str:
+        """A language model may never read all its text."""
+        return "step" if self.context else "epoch"
 
     def value_text(self, value: Any) -> str:
         """A size is shown as its training rows."""

@@ -157,6 +157,7 @@ class _Training:
         last_loss = progress.end_loss
         if math.isnan(last_loss):  # it stopped before its last stretch
             last_loss = trainer.score(last, trainer.scored, self.work)[0]
+        last_loss = trainer.final_loss(last_loss, last, self.start, self.work)
         loss = trainer.score(final, trainer.scored, self.work)[0] if best_is_kept else last_loss
         if math.isnan(self.start_loss) and trainer.steps_per_epoch == 1 and checks is None:
             self.start_loss = history["loss"][0]  # a full batch has measured it already

@@ -112,6 +112,13 @@ class Trainer:
         """The loss on these rows with any penalty, and the accuracy."""
         return full_loss(self.backend, self.objective, params, data, work)
 
+    def final_loss(self, loss: float, params: Array, start: Array, work: Any) -> float:
+        """From the ``loss`` of the ``scored`` rows. If that rose, rarer tokens may be far worse off."""
+        scored = self.scored
+        if scored is self.data or loss <= self.chance or loss <= self.score(start.copy(), scored, work)[0]:
+            return loss
+        return self.score(params, self.data, work)[0]
+
     def _loss_of_outputs(self, outputs: Array, data: Data) -> float:
         """Of giving every row these outputs. The twin does it, which compiles nothing."""
         total, (_, Y, weights) = 0.0, data
@@ -130,7 +137,7 @@ class Trainer:
         """Is it no worse than a prediction that ignores X?"""
         schema, rows = self.schema, len(self.data.Y)
         if schema.loss.classifies:  # chance, since a constant is near perfect where one label prevails
-            return loss <= self._chance
+            return loss <= self.chance
         if loss <= self._training_constant:
             return True
         # A target that never varies would leave no margin for rounding errors, so its size stands in.
@@ -140,7 +147,8 @@ class Trainer:
         )
 
     @cached_property
-    def _chance(self) -> float:
+    def chance(self) -> float:
+        """The loss of calling every label equally likely."""
         return self.objective.factor * self.schema.positions * self.schema.loss.chance(self.schema.outputs)
 
     @cached_property

@@ -66,7 +66,30 @@ def test_its_width_and_its_batch_can_vary():
     widths = fastgd.sweep("language", vary={"width": [8, 16]}, **QUICK)
     assert widths.model.model == fastgd.Transformer(16, 1, 2, 16, 128)
     batches = fastgd.sweep("language", vary={"batch_size": [2, 64]}, **QUICK | {"steps": 3})
-    assert batches.summary.groupby("value").training_rows.first().tolist() == [12, 384]
+    assert batches.scaling.value.unique().tolist() == [2, 64]
+    assert np.isfinite(batches.scaling.val_loss).all()
+
+
+def test_a_run_that_blows_up_on_rare_tokens_alone_has_diverged():
+    s = fastgd.sweep(
+        "language", **QUICK | {"steps": 20, "optimizers": ["adam", "sgd"]}, learning_rates=[10.0]
+    )
+    assert s.runs.val_loss[s.runs.status == "completed"].max() < 100
+    assert (s.runs.status == "diverged").any()
+
+
+def test_sizes_of_a_text_are_labelled_by_their_own_windows(tmp_path):
+    s = fastgd.sweep(written(tmp_path, PROSE), task="language", sizes=[10_000, 15_000], **QUICK)
+    assert s.setup.training_rows == [32 * (200 - 16), 32 * (300 - 16)]
+
+
+def test_a_guessed_encoding_and_a_forgotten_task_are_named(tmp_path):
+    with pytest.raises(ValueError, match=r"line 3 of 'book.txt' is not UTF-8"):
+        fastgd.problem(written(tmp_path, "a\nb\né" + PROSE, "cp1252"), task="language")
+    with pytest.raises(ValueError, match="pass --task language"):
+        fastgd.problem(written(tmp_path, PROSE))
+    with pytest.raises(ValueError, match="neither a file"):
+        fastgd.problem(PROSE, task="language")
 
 
 @pytest.mark.parametrize(("length", "steps"), [(10_000, 300), (12_345, 2), (300_000, 300)])
