@@ -1,7 +1,6 @@
 """A sweep's arguments, checked."""
 
 import hashlib
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,11 +28,12 @@ _IN_DETAIL = 22  # about how many draws of a repeat go to its scans and its test
 class Budget(NamedTuple):
     repeats: int
     trials: int
+    fresh: int  # seeds that score each choice
 
 
-DEFAULT_BUDGET = Budget(8, 48)
-_OTHER_BUDGET = Budget(3, 32)  # at any size but the main one
-_COSTLY_BUDGETS = Budget(4, 16), Budget(2, 16)
+_MAIN_BUDGET = Budget(8, 48, 12)
+_OTHER_BUDGET = Budget(3, 32, 8)  # at any size but the main one
+_COSTLY_BUDGETS = Budget(4, 16, 4), Budget(2, 16, 4)
 
 
 class Variant(NamedTuple):
@@ -108,10 +108,10 @@ def _refusals(variants: Iterable[Variant], implied: set[str]) -> dict[str, str]:
     return refusals
 
 
-def _budgets(axis: Axis, main: Workload, cheap: Budget, seeds: Any, trials: Any) -> dict[Any, Budget]:
+def _budgets(axis: Axis, main: Workload, seeds: Any, trials: Any) -> dict[Any, Budget]:
     """By value. Other sizes than the main one get less, since every sweep has them."""
     at_main, at_others = (
-        (cheap, _OTHER_BUDGET) if main.cost(main.steps_per_epoch) <= _CHEAP else _COSTLY_BUDGETS
+        (_MAIN_BUDGET, _OTHER_BUDGET) if main.cost(main.steps_per_epoch) <= _CHEAP else _COSTLY_BUDGETS
     )
     asked = {
         "repeats": None if seeds is None else checks.whole("seeds", seeds, most=MAX_REPEATS),
@@ -144,18 +144,19 @@ def make_plan(
     seeds: int | None = None,
     baseline: str | None = None,
     target_loss: float | None = None,
-    budget: Budget = DEFAULT_BUDGET,
 ) -> SweepPlan:
-    """The arguments are as for ``fastgd.sweep``. ``budget``: the main size's, where runs are cheap."""
+    """The arguments are as for ``fastgd.sweep``."""
     named, implied = named_optimizers(optimizers)
     axis = Axis.of(problem, named, sizes, vary)
     target_loss = None if target_loss is None else checks.real("target_loss", target_loss)
     usual = problem.workload(axis.main_size)
     steps, budgets = (
         problem.steps or problem.epochs * usual.steps_per_epoch,
-        _budgets(axis, usual, budget, seeds, trials),
+        _budgets(axis, usual, seeds, trials),
     )
-    if (runs := len(named) * len(ladder(steps)) * sum(map(math.prod, budgets.values()))) > MAX_RUNS:
+    if (
+        runs := len(named) * len(ladder(steps)) * sum(each.repeats * each.trials for each in budgets.values())
+    ) > MAX_RUNS:
         raise ValueError(
             f"this sweep has {runs:,} trials; the limit is {MAX_RUNS:,}. Use fewer seeds, trials or sizes"
         )
@@ -168,11 +169,13 @@ def make_plan(
             f"a batch of {axis.values[-1]:,} is more than the {usual.training_rows:,} training rows"
         )
     variants = {}
-    for value, (count, each) in budgets.items():
+    for value, budget in budgets.items():
         own, size = axis.problem_at(problem, value), axis.size_at(value)
         entered = {name: axis.optimizer_at(optimizer, value) for name, optimizer in named.items()}
-        search = Search.of(learning_rates, schedules, each, held=axis.name)
-        variants[value] = Variant(own, size, entered, search, Repeats.of(own, size, count))
+        search = Search.of(learning_rates, schedules, budget.trials, held=axis.name)
+        variants[value] = Variant(
+            own, size, entered, search, Repeats.of(own, size, budget.repeats, budget.fresh)
+        )
     refusals = _refusals(variants.values(), implied)
     named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
     return SweepPlan(

@@ -18,17 +18,19 @@ class Repeats:
     """At one size."""
 
     count: int
+    fresh: int  # draws that score a choice
     splits: list[tuple[Workload, Workload]]  # see Problem.splits
     seed: int
     deterministic: bool  # every seed gives the same run
     seeds_in_a_draw: int
 
     @classmethod
-    def of(cls, problem: Problem, size: int, count: int) -> Self:
+    def of(cls, problem: Problem, size: int, count: int, fresh: int) -> Self:
         splits = problem.splits(size, count)
         alike = splits[0][1].deterministic
         return cls(
             count,
+            fresh,
             splits,
             problem.seed,
             alike,
@@ -49,7 +51,8 @@ class Repeats:
 
     def seeds(self, stage: str, repeat: int) -> range:
         """Tuning takes only some of its own, by ``tuning_seeds``."""
-        return self._seeds(repeat, _DRAWS[stage][:1] if self.deterministic else _DRAWS[stage])
+        most = 1 if self.deterministic else self.fresh if stage == RACE else None
+        return self._seeds(repeat, _DRAWS[stage][:most])
 
     def tuning_seeds(self, repeat: int, steps: int, number: int) -> range:
         """One draw. Each run length has its own."""

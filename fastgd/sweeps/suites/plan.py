@@ -7,10 +7,7 @@ from typing import Any
 
 from fastgd.problems.base import Problem
 from fastgd.sweeps import naming
-from fastgd.sweeps.plan import DEFAULT_BUDGET, SweepPlan, make_plan
-
-# A suite's doubt lies in its choice of problems, which no number of repeats removes.
-_BUDGET = DEFAULT_BUDGET._replace(repeats=5)
+from fastgd.sweeps.plan import SweepPlan, make_plan
 
 
 def make_plans(
@@ -21,9 +18,7 @@ def make_plans(
     for name, problem in problems.items():
         own_sizes = [problem.main_size] if sizes is None else sizes
         try:
-            plans[name] = make_plan(
-                problem, optimizers=optimizers, sizes=own_sizes, budget=_BUDGET, **arguments
-            )
+            plans[name] = make_plan(problem, optimizers=optimizers, sizes=own_sizes, **arguments)
         except ValueError as error:
             raise ValueError(f"{error} (while planning {name})") from error
     if len({plan.baseline for plan in plans.values()}) > 1:
