@@ -117,7 +117,7 @@ def by_hand(name: str, seed: int) -> bool:
     race = fastgd.sweep(name, optimizers=entered, **options).race
     best = race[race.optimizer != "adam"].iloc[0]
     print(
-        f"{name}: the soonest by hand is {best.optimizer}, at {best.speedup:.2f}× the tuned Adam", flush=True
+        f"{name}: the soonest by hand is {best.optimizer}, at {best.speedup:.3f}× the tuned Adam", flush=True
     )
     return bool(best.speedup <= MOST_GAIN_BY_HAND)
 

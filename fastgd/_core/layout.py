@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastgd._core.checks import MAX_PARAMETERS
 from fastgd._core.records import ACTIVATIONS, GELU, IDENTITY, Array
 
 # The kinds of layer. A residual connection leaves the main path at a FORK, and joins it again at an ADD.
@@ -153,9 +154,11 @@ class Stack:
         self._layers[fork] = self._layers[fork]._replace(source=after.target)
 
     def layout(self, name: str) -> Layout:
+        if (size := self._layers[-1].stop) > MAX_PARAMETERS:
+            raise ValueError(f"a {name} has {size:,} parameters; the limit is {MAX_PARAMETERS:,}")
         table = np.array(self._layers[1:], np.intp)
         table.flags.writeable = False
-        return Layout(name, table, tuple(self._tensors), self._layers[-1].stop)
+        return Layout(name, table, tuple(self._tensors), size)
 
 
 @functools.lru_cache(128)

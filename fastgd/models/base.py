@@ -82,10 +82,6 @@ class Model(ABC):
 
     def objective(self, schema: Schema, l2: float = 0.0) -> Objective:
         layout, loss = self.layout(schema.inputs, schema.outputs), schema.loss
-        if layout.size > checks.MAX_PARAMETERS:
-            raise ValueError(
-                f"the model has {layout.size:,} parameters; the limit is {checks.MAX_PARAMETERS:,}"
-            )
         factor, l2 = loss.per_row(schema.outputs) / schema.positions, checks.real("l2", l2, least=0)
         return Objective(layout.table, FORMULAS.index(loss.formula), factor, loss.mean, l2)
 

@@ -1,19 +1,19 @@
 """The frontier: the loss at the end of a tuned run, against the length of that run."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.stats.intervals import jackknife, mean_and_error, without_each
+from fastgd.stats.intervals import mean_and_error, without_each
 
 GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by this share
 _STEEP = -math.log(1 - GAIN)
 _CLEARLY = 3  # standard errors: on a few validation rows, noise alone makes such gains
 _SHORTEST = 12  # steps
 _BETWEEN = 33  # points at which the curve between two lengths is read
+_LEAST_SLOPE = 1e-6  # keeps the error finite where the curve is level
 
 
 def ladder(longest: int) -> list[int]:
@@ -71,7 +71,7 @@ class Target(NamedTuple):
 class Crossing(NamedTuple):
     """Where the mean of the repeats falls to a target."""
 
-    # The jackknife's pseudovalues, one for each repeat, whose mean is the logarithm of the steps.
+    # One for each repeat. Their mean is the logarithm of the steps, and their spread gives its error.
     log_steps: Array
     missed: bool  # it never does, and the longest length stands in
     censored: bool  # with or without some repeat it never does, so the steps are only a lower bound
@@ -111,21 +111,24 @@ class Frontier(NamedTuple):
     def crossing(self, target: Array) -> Crossing:
         """The first, by monotone cubic interpolation in logarithms. Nothing is extrapolated.
 
-        One repeat's curve is too rough to read, so the mean is read, and again without each repeat in turn.
-        Straight pieces would have a kink at each length, near which those readings understate the error.
+        One repeat's curve is too rough to read, so the mean is read. A repeat's sample is that reading, moved
+        by its residual at the nearest length over the curve's slope (the delta method). Residuals that were
+        interpolated would average two searches, and understate the error.
         """
         from scipy.interpolate import PchipInterpolator  # slow to import
 
         excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
-        means, found = np.vstack([excess.mean(axis=0), without_each(excess)]), []
-        smooth = functools.cache(lambda: PchipInterpolator(log_lengths, means, axis=1))
-        for number, row in enumerate(means):
-            if after := int((row <= 0).argmax()):
-                between = np.linspace(log_lengths[after], log_lengths[after - 1], _BETWEEN)
-                found.append(np.interp(0, smooth()(between)[number], between))
-            else:
-                found.append(log_lengths[0 if row[0] <= 0 else -1])
-        misses, log_steps = ~(means.min(axis=1) <= 0), jackknife(found[0], np.array(found[1:]))
+        mean = excess.mean(axis=0)
+        means = np.vstack([mean, without_each(excess)])
+        if after := int((mean <= 0).argmax()):
+            curve = PchipInterpolator(log_lengths, mean)
+            between = np.linspace(log_lengths[after], log_lengths[after - 1], _BETWEEN)
+            found = np.interp(0, curve(between), between)
+            residuals = (excess - mean)[:, abs(log_lengths - found).argmin()]
+            log_steps = found + residuals / max(-curve(found, 1), _LEAST_SLOPE)
+        else:
+            log_steps = np.full(len(excess), log_lengths[0 if mean[0] <= 0 else -1])
+        misses = ~(means.min(axis=1) <= 0)
         return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
 
     def share_reaching(self, target: Array) -> float:

@@ -248,6 +248,7 @@ def test_a_longer_run_allocates_no_more():
         (lambda X, y: Network((4, 5), residual=True), "two hidden layers in a row of one width"),
         (lambda X, y: Network((4, 1), norm="layer"), "at least two units"),
         (lambda X, y: train(Transformer(4096, 1000, 1, 7, 11), X, y, Adam(0.1)), "parameters; the limit"),
+        (lambda X, y: train(Network((10**12,) * 2, loss="mse"), X, y, Adam(0.1)), "parameters; the limit"),
         (lambda X, y: train(SMALL, X + 1, y, Adam(0.1)), "X has the token 11 in row"),
         (lambda X, y: train(SMALL, X, y - 1, Adam(0.1)), "y has the token -1 in row"),
         (lambda X, y: train(SMALL, X / 2, y, Adam(0.1)), "as integers"),
