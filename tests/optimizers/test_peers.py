@@ -259,8 +259,8 @@ def torch_paths():
             hidden, adamw = x[:-2:2], {"weight_decay": 0.1} | settings
             own = {name: settings[name] for name in ("momentum", "weight_decay") if name in settings}
             adamw.pop("momentum", None)
-            adamw["lr"] = LR * adamw.pop("ratio", 1)
-            return [torch.optim.Muon(hidden, LR, **own), torch.optim.AdamW([*x[1::2], x[-2]], **adamw)]
+            others = [{"params": [*x[1::2], x[-2]], "ratio": adamw.pop("ratio", 1)}]
+            return [torch.optim.Muon(hidden, LR, **own), torch.optim.AdamW(others, LR, **adamw)]
         package = importlib.import_module(PACKAGES.get(rule, "torch.optim"))
         return [(Cautious if rule == "Cautious" else getattr(package, rule))(x, lr=LR, **settings)]
 
@@ -274,7 +274,7 @@ def torch_paths():
             for part, gradient in zip(x, arrays(g, sizes), strict=True):
                 part.grad = torch.tensor(gradient.T.copy())
             for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = lr
+                optimizer.param_groups[0]["lr"] = lr * optimizer.param_groups[0].get("ratio", 1)
                 if rule == "AdamWScheduleFree":
                     optimizer.train()
                 optimizer.step()
