@@ -93,7 +93,7 @@ def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(na
         "least-squares": ["The gap to the exact solution"],
         **dict.fromkeys(("diabetes", "friedman", "unscaled"), ("Predicted against actual",)),
         "robot-arm": ["Predicted against actual: output 1 of 4"],
-        "language": ["The leader's loss by step"],
+        "language": ["The leader&#39;s loss by step"],
     }.get(name, ["True and predicted labels"])
     assert len(page.figures) >= 5
     assert set(own) <= set(page.figures)
