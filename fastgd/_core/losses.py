@@ -14,7 +14,7 @@ def _sigmoid(Z: Array) -> Array:
         return 1 / (1 + np.exp(-Z))
 
 
-def _softmax(Z: Array) -> Array:
+def softmax(Z: Array) -> Array:
     shares = np.exp(Z - Z.max(axis=-1, keepdims=True))
     return shares / shares.sum(axis=-1, keepdims=True)
 
@@ -68,7 +68,7 @@ _TABLE = (
     Loss("binary_cross_entropy", "binary", classifies=True, scalable=False, predict=_sigmoid, link=_logit),
     Loss(
         "cross_entropy", "softmax", classifies=True, one_of_many=True, scalable=False,
-        predict=_softmax, link=np.log,
+        predict=softmax, link=np.log,
     ),
     Loss("poisson", "poisson", scalable=False, least_target=0.0, predict=np.exp, link=_log_of_mean),
     Loss("huber", "huber"),

@@ -38,12 +38,11 @@ def full_loss(
 def outputs(backend: str, layout: Layout, params: Array, X: Array) -> Array:
     """For checked rows, with a row for each sample. It takes brief blocks, since a twin holds every layer's
     values for all that it gets."""
-    engine, last, params = backends.load(backend), layers_in(layout.table)[-1], checks.frozen(params, X.dtype)
+    engine, last = backends.load(backend), layers_in(layout.table)[-1]
+    params = arguments.parameters("params", params, layout, X.dtype)
     step = -(-max(256, _CELLS_AT_ONCE // (layout.size + 1000)) // last.positions)
-    work, out = (
-        engine.workspace(layout.table, len(X), X.dtype),
-        np.empty((len(X) * last.positions, last.width), X.dtype),
-    )
+    work = engine.workspace(layout.table, len(X), X.dtype)
+    out = np.empty((len(X) * last.positions, last.width), X.dtype)
     for first in range(0, len(X), step):
         part = out[first * last.positions : (first + step) * last.positions]
         engine.fill_outputs(layout.table, params, X[first : first + step], part, work)

@@ -21,7 +21,7 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
     optimizer = optimizers[0]
     for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
     return Rule(
-        steps=tuple([optimizer.rule_for(role) for role in ROLES]),
+        steps=tuple(map(optimizer.rule_for, ROLES)),
         slots=optimizer.slots,
         scalars=optimizer.scalars,
         constants=columns - RULE_CONSTANTS - for_matrices,

@@ -16,11 +16,6 @@ class Law(NamedTuple):
     following: Array  # [a, b, c] is the probability of c after a and b
     pairs: Array  # [a, b] is the share of that pair in a long text
 
-    @property
-    def entropy(self) -> float:
-        """Of a token, given the two before. No model's loss can be lower."""
-        return float(-np.einsum("ab,abc->", self.pairs, self.following * np.log(self.following)))
-
 
 @functools.cache
 def law() -> Law:

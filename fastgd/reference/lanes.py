@@ -24,6 +24,7 @@ from fastgd._core.updates import Update
 from fastgd.reference.buffers import Workspace
 from fastgd.reference.shuffling import shuffle
 from fastgd.reference.training import train_steps
+from fastgd.reference.updates import of_lane
 
 _SINCE_CHECK = [ROW_SUM, LOSS_SUM, HIT_SUM]
 
@@ -54,13 +55,10 @@ def train_lanes(
     """``train_steps`` for every lane, after ``position`` steps. ``history`` is (checks, METRICS, lanes)."""
     for lane in np.flatnonzero(runs.sums[LOST] == 0).tolist():
         run, sums = _run_of(runs, lane, position), runs.sums[:, lane]
-        own = update._replace(
-            **{name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored")}
-        )
         rows = np.full((len(checks) + 1, len(METRICS)), np.nan)
         before, buffers = Progress(position, 0, *sums[_SINCE_CHECK]), Workspace(np.empty_like(run.params))
         tables = constants[..., lane], checks, rows, len(run.data.X) * score_end
-        after = Progress(*train_steps(run, own, buffers, before, *tables, halt))
+        after = Progress(*train_steps(run, of_lane(update, lane), buffers, before, *tables, halt))
         sums[[*_SINCE_CHECK, END_LOSS]] = after.rows, after.loss, after.hits, after.end_loss
         sums[GOOD_STEPS] += after.step - position
         sums[LOST] = lost = after.status == DIVERGED

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastgd._core import layout
 from fastgd._core.layout import NORM_EPS, Layer, layers_in, weights_and_biases
+from fastgd._core.losses import softmax
 from fastgd._core.records import GELU, IDENTITY, RELU, SIGMOID, TANH, Array
 from fastgd.reference.elementary import logistic, normal_cdf
 from fastgd.reference.sums import sum_over_rows
@@ -107,8 +108,7 @@ def _attended(layer: Layer, x: Array) -> tuple[Array, ...]:
     """The queries, the keys, the values, and the weight of each key for each query."""
     Q, K, V = (_by_head(layer, part) for part in np.split(x, 3, axis=1))
     scores = np.where(np.tri(layer.positions, dtype=bool), Q @ K.mT / math.sqrt(Q.shape[-1]), -np.inf)
-    shares = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return Q, K, V, shares / shares.sum(axis=-1, keepdims=True)
+    return Q, K, V, softmax(scores)
 
 
 def attention_forward(layer: Layer, params: Array, x: Array) -> Array:

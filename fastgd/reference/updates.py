@@ -71,8 +71,14 @@ def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int
         update.state[np.abs(update.state) < np.finfo(x.dtype).tiny] = 0
 
 
+def of_lane(update: Update, lane: int) -> Update:
+    """With views of one run's arrays."""
+    return update._replace(
+        **{name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored")}
+    )
+
+
 def apply_lane_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
     """``apply_update`` for one run in each lane: every array has a last axis of lanes."""
     for lane in range(x.shape[-1]):
-        arrays = {name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored")}
-        apply_update(update._replace(**arrays), x[:, lane], g[:, lane], constants[..., lane], step)
+        apply_update(of_lane(update, lane), x[:, lane], g[:, lane], constants[..., lane], step)

@@ -31,9 +31,8 @@ def _cut(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
     rows = optimizer.slots + optimizer.scalars
     if layout is None or not (optimizer.per_layer or optimizer.matrix_rule):
         return Parts(size, ((0, size, VECTOR),), (), rows)
-    taken = (
-        _MATRICES[checks.one_of("matrices", optimizer.matrices, _MATRICES)] if optimizer.matrix_rule else ()
-    )
+    roles = _MATRICES[checks.one_of("matrices", optimizer.matrices, _MATRICES)]
+    taken = roles if optimizer.matrix_rule else ()
     vectors, matrices, filled = [], [], rows * size
     for tensor in layout.tensors:
         if tensor.role not in taken:

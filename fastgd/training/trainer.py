@@ -94,9 +94,9 @@ class Trainer:
         A language model often reads its text once, and scoring it all would add a third to the run.
         """
         (X, Y, weights), positions = self.data, self.schema.positions
-        if positions == 1 or weights.size:
-            return self.data
         rows = -(-_SCORED_TOKENS // positions)
+        if positions == 1 or weights.size or rows >= len(X):
+            return self.data
         return Data(X[:rows], Y[: rows * positions], weights)
 
     def cost(self, steps: int, checks: int) -> int:

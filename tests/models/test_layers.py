@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -223,7 +224,7 @@ def test_many_runs_agree_with_single_ones(model, data):
         assert_close(ending.params, alone.params, alone.params.dtype)
 
 
-def test_a_longer_run_allocates_no_more():
+def test_a_larger_batch_takes_no_more_memory():
     X, y = tokens(SMALL, 400)
 
     def peak(batch_size):
@@ -249,6 +250,10 @@ def test_a_longer_run_allocates_no_more():
         (lambda X, y: Network((4, 1), norm="layer"), "at least two units"),
         (lambda X, y: train(Transformer(4096, 1000, 1, 7, 11), X, y, Adam(0.1)), "parameters; the limit"),
         (lambda X, y: train(Network((10**12,) * 2, loss="mse"), X, y, Adam(0.1)), "parameters; the limit"),
+        (
+            lambda X, y: replace(train(SMALL, X, y, Adam(0.1), 1), params=np.zeros(3)).predict(X),
+            "has 3 entries",
+        ),
         (lambda X, y: train(SMALL, X + 1, y, Adam(0.1)), "X has the token 11 in row"),
         (lambda X, y: train(SMALL, X, y - 1, Adam(0.1)), "y has the token -1 in row"),
         (lambda X, y: train(SMALL, X / 2, y, Adam(0.1)), "as integers"),

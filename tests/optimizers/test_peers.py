@@ -131,8 +131,8 @@ RULES = {
     "cautiousadamw": [({}, "torch", "Cautious", {}), (DECAYING, "torch", "Cautious", TORCH_DECAYING)],
     "muon": [
         ({}, "torch", "Muon", {}),
-        (DECAYING | {"beta": 0.6}, "torch", "Muon", TORCH_DECAYING | {"momentum": 0.6}),
         ({"adamw_lr_ratio": 0.3}, "torch", "Muon", {"ratio": 0.3}),
+        (DECAYING | {"beta": 0.6}, "torch", "Muon", TORCH_DECAYING | {"momentum": 0.6}),
     ],
     "soap": [
         ({}, "torch", "SOAP", {}),

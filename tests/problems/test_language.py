@@ -17,8 +17,14 @@ def written(tmp_path, text, encoding="utf-8"):
     return path
 
 
+def entropy():
+    """Of a token, given the two before."""
+    following, pairs = language.law()
+    return -np.einsum("ab,abc->", pairs, following * np.log(following))
+
+
 def test_the_language_is_fixed():
-    assert language.law().entropy == pytest.approx(2.688246, abs=1e-6)
+    assert entropy() == pytest.approx(2.688246, abs=1e-6)
 
 
 def test_its_tokens_follow_zipfs_law_and_depend_on_both_earlier_ones():
@@ -27,7 +33,7 @@ def test_its_tokens_follow_zipfs_law_and_depend_on_both_earlier_ones():
     assert_allclose(np.bincount(text.ravel()) / text.size, zipf / zipf.sum(), rtol=0.15)
     given_two = -np.log(following[text[:, :-2], text[:, 1:-1], text[:, 2:]]).mean()
     given_one = -np.log((pairs / pairs.sum(axis=1, keepdims=True))[text[:, :-1], text[:, 1:]]).mean()
-    assert given_two == pytest.approx(language.law().entropy, abs=0.01)
+    assert given_two == pytest.approx(entropy(), abs=0.01)
     assert given_two + 0.5 < given_one < -np.log(zipf / zipf.sum())[text].mean() - 0.5
 
 
