@@ -22,8 +22,9 @@ from fastgd.kernels._simd import (
 from fastgd.kernels._vectors import blocks
 
 # A product's finish is an activation's code. With SLOPE added it is that activation's derivative, taken
-# at the activation's output, which lies where the result goes.
+# at the activation's output, which lies where the result goes. ADDING adds the product to what lies there.
 SLOPE = len(FUSED_ACTIVATIONS)
+ADDING = 2 * SLOPE + IDENTITY
 # Beside a block's totals, 16 registers have no room for the constants of tanh. The product then only brings
 # the totals into its range, and the rest is a pass of its own, as is the sigmoid, which is seldom used.
 _WHOLE_TANH = REGISTERS == 32
@@ -44,6 +45,9 @@ def _finishes(finish: Value, zero: Value) -> list[tuple[Value, Finish]]:
     floor = where(finish == RELU, zero, -math.inf)
     dead = where(finish == SLOPE + RELU, zero, math.nan)  # no number is at most NaN
 
+    def plain(place: Pointer, z: Value) -> Value:
+        return where(finish == ADDING, z + place.load(), z)
+
     def relu(place: Pointer, z: Value) -> Value:
         return where(place.load() <= dead, 0, at_least(z, floor))
 
@@ -51,7 +55,7 @@ def _finishes(finish: Value, zero: Value) -> list[tuple[Value, Finish]]:
         return emitted_once(tanh)(z) if _WHOLE_TANH else at_least(at_most(z, tanh_limit(z)), -tanh_limit(z))
 
     return [
-        ((finish % SLOPE == IDENTITY) | (finish == SIGMOID), lambda _, z: z),
+        ((finish % SLOPE == IDENTITY) | (finish == SIGMOID), plain),
         (finish % SLOPE == RELU, relu),
         (finish == TANH, start_tanh),
         (finish == SLOPE + TANH, lambda place, d: d * tanh_slope(place.load())),

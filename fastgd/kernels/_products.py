@@ -147,8 +147,8 @@ def stream(C: Pointer, c_row: Value, S: Pointer, s_step: Value, V: Pointer, shap
 
 
 @routine()
-def dots(C: Pointer, c_row: Value, A: Pointer, B: Pointer, shape: tuple[Value, ...]) -> None:
-    """``C[r, j] = A[r, :] · B[j, :]``. ``shape`` is (rows, columns, width), a width of whole vectors."""
+def dots(C: Pointer, c_row: Value, A: Pointer, B: Pointer, shape: tuple[Value, ...], add: Value) -> None:
+    """``C[r, j] = A[r, :] · B[j, :]``, or ``+=``. ``shape`` is (rows, columns, a width of whole vectors)."""
     (rows, columns, width), lanes = shape, C.lanes
     for column, count in blocks(columns, _DOT_COLUMNS):
         for row, height in blocks(rows, _DOT_ROWS):
@@ -164,7 +164,8 @@ def dots(C: Pointer, c_row: Value, A: Pointer, B: Pointer, shape: tuple[Value, .
                 packed = sums(group)
                 for lane in range(0, len(group), count):
                     part = shuffle(packed, packed, range(lane, lane + count)) if packed.lanes > 1 else packed
-                    (C + (row + (first + lane) // count) * c_row + column).store(part)
+                    place = C + (row + (first + lane) // count) * c_row + column
+                    place.store(where(add, part + place.load(lanes=count), part))
 
 
 @routine()

@@ -382,16 +382,19 @@ def call_address(address: Value, *args: Pointer | Value) -> None:
     _emit().call(_emit().inttoptr(address.ir, signature.as_pointer()), [arg.ir for arg in args])
 
 
-def gemm(transposed: str, m: Value, n: Value, k: Value, *matrices: tuple[Pointer, Value]) -> Value:
-    """BLAS's column-major ``C = op(A) op(B)``, from (pointer, leading dimension) for A, B and C.
+def gemm(
+    transposed: str, m: Value, n: Value, k: Value, *matrices: tuple[Pointer, Value], add: Value | None = None
+) -> Value:
+    """BLAS's column-major ``C = op(A) op(B)``, or ``+=``, from (pointer, leading dimension) for A, B and C.
 
     Returns zero unless BLAS can't be loaded, which ``workspace`` rules out before any tile runs.
     """
     element = matrices[0][0].element
-    one, zero = (_emit().bitcast(Variable(constant(x, element))._slot, I8.as_pointer()) for x in (1, 0))
+    factors = constant(1, element), constant(0, element) if add is None else add.to(element)
+    alpha, beta = (_emit().bitcast(Variable(factor)._slot, I8.as_pointer()) for factor in factors)
     a, b, c = ((pointer._as(I8), leading.ir) for pointer, leading in matrices)
     letters = (I8(ord(letter)) for letter in ("s" if element == F32 else "d") + transposed)
-    return Value(_call(_numba.GEMM_SYMBOL, I32, *letters, m.ir, n.ir, k.ir, one, *a, *b, zero, *c))
+    return Value(_call(_numba.GEMM_SYMBOL, I32, *letters, m.ir, n.ir, k.ir, alpha, *a, *b, beta, *c))
 
 
 def _map_leaves(argument: Any, change: Callable[[Any], Any]) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgd._core.layout import MOST_LANES, decoded, layers_in
+from fastgd._core.layout import DENSE, MOST_LANES, decoded, layers_in
 from fastgd._core.records import Array
 from fastgd.kernels import _jit, _numba
 from fastgd.kernels._layers.walk import addresses
@@ -14,7 +14,7 @@ from fastgd.kernels._products import BLAS_WIDTH
 from fastgd.kernels._simd import VECTOR_BYTES, Pointer, Value, constant, gemm, routine
 
 _TILE, _LANE_TILE = 288, 20  # whole blocks of a product
-_SEQUENCE_TILE = 128  # a transformer has many units, which should all stay in the cache
+_SEQUENCE_TILE = 64  # a transformer has many units, which should all stay in the cache
 _BLAS_TILE = 496  # an odd number of vectors: rows a power of two apart compete for the same cache sets
 
 
@@ -63,7 +63,7 @@ def workspace_with(extent: tuple, rows: int, dtype: Any, addresses: Array) -> Wo
     """``workspace``, as compiled code can call it.
 
     ``extent`` is the rows of all the blocks, the parameters, the positions, the largest width of a layer, and
-    the largest that any layer has on both its sides.
+    the largest that a dense layer has on both its sides.
     """
     units, parameters, positions, widest, both_sides = extent
     most = _BLAS_TILE if both_sides >= BLAS_WIDTH else _TILE if positions == 1 else _SEQUENCE_TILE
@@ -87,8 +87,9 @@ def workspace_with(extent: tuple, rows: int, dtype: Any, addresses: Array) -> Wo
 def _needs(table: bytes, dtype: Any, in_lanes: bool) -> tuple[tuple, Array]:
     """The extent of these layers, and their kernels' addresses."""
     layers = decoded(table)
-    widths = max(each.width for each in layers), max(min(each.inputs, each.width) for each in layers)
-    extent = layers[-1].end, layers[-1].stop, layers[-1].positions, *widths
+    widest = max(each.width for each in layers)
+    both_sides = max(min(each.inputs, each.width) for each in layers if each.kind == DENSE)
+    extent = layers[-1].end, layers[-1].stop, layers[-1].positions, widest, both_sides
     return extent, addresses({each.kind for each in layers}, np.dtype(dtype), in_lanes)
 
 

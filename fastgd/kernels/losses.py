@@ -5,7 +5,7 @@ from typing import Any
 from fastgd._core.losses import SQUARED
 from fastgd._core.records import Array, Data, Objective
 from fastgd.kernels import _jit
-from fastgd.kernels._layers.tile import BACKWARD, count_layers, layer_at, padded
+from fastgd.kernels._layers.tile import BACKWARD, BACKWARD_ADDING, count_layers, layer_at, padded
 from fastgd.kernels._layers.walk import backward, forward_rows, outputs
 from fastgd.kernels._products import gather
 from fastgd.kernels._residuals import residuals, rows_in_tile, weighted_rows
@@ -27,13 +27,14 @@ from fastgd.kernels._vectors import accumulate, copy, squared_norm, vectors
 from fastgd.kernels.buffers import Workspace
 
 _CACHED_CELLS = 1 << 17  # data this small needs no prefetching
+_TILES_IN_PLACE = 16  # so many add up their gradients in the data's precision, and those sums in float64
 
 
 def _network_tile(
     objective: Any, params: Pointer, rows: Any, picks: Pointer, job: tuple, work: Any
 ) -> list[Value]:
     X, Y, weights, targets, weighted = rows
-    (count, scale, with_gradient), layers = job, objective.layers
+    (count, scale, with_gradient, direction), layers = job, objective.layers
     picks, samples = forward_rows(layers, params, X, picks, count, work)
     stride = padded(samples, X.lanes)
     gather.emit(work.scratch, stride, Y, targets, picks, (samples, targets))
@@ -46,7 +47,7 @@ def _network_tile(
     Z, width = outputs(layers, work.units, stride)
     sums = tile_loss.emit(objective.formula, Z, work.scratch, sample_weights, width, samples, scale)
     with when(with_gradient):
-        backward.emit(layers, params, (samples, BACKWARD), work, False)
+        backward.emit(layers, params, (samples, direction), work, False)
     return sums
 
 
@@ -100,8 +101,9 @@ def batch_sums(
     tile = Variable(work.tile)
     with when(least_squares & (count > 8)):
         tile.value = at_most(rows_in_tile(layer.inputs, params.lanes), work.tile)
-    several = with_gradient & (count > tile.value)
-    loss, hits, done = Variable(0.0), Variable(0.0), Variable(0)
+    span = tile.value * where(least_squares, 1, _TILES_IN_PLACE)
+    several = with_gradient & (count > span)
+    loss, hits, done, totalled = Variable(0.0), Variable(0.0), Variable(0), Variable(0)
     _prefetch(data, order, first, count)
     for _ in repeat(lambda: (done.value < count) & (halt[0] == 0)):
         start = first + done.value
@@ -117,12 +119,14 @@ def batch_sums(
         with when(least_squares):
             loss.value += _least_squares_tile(layer.inputs, params, rows, picks, tile_job, work)
         with when(~least_squares):
-            tile_sums = _network_tile(objective, params, rows, picks, tile_job, work)
+            direction = where(done.value > totalled.value, BACKWARD_ADDING, BACKWARD)
+            tile_sums = _network_tile(objective, params, rows, picks, (*tile_job, direction), work)
             loss.value += tile_sums[0]
             hits.value += tile_sums[1] / layer.positions.to(F64)
-        with when(several):
-            accumulate.emit(work.totals, work.gradient, done.value > 0)
         done.value += tile.value
+        with when(several & (done.value >= at_most(totalled.value + span, count))):
+            accumulate.emit(work.totals, work.gradient, totalled.value > 0)
+            totalled.value = done.value
     with when(several):
         copy.emit(work.gradient, work.totals)
     loss.value *= scale

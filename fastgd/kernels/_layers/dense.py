@@ -7,8 +7,8 @@ flat parameter vector stores it.
 from collections.abc import Iterator
 
 from fastgd._core.records import IDENTITY
-from fastgd.kernels._activations import SLOPE, activate, finish_all, layer_product
-from fastgd.kernels._layers.tile import BACKWARD_ADDING, Tile, padded
+from fastgd.kernels._activations import ADDING, SLOPE, activate, finish_all, layer_product
+from fastgd.kernels._layers.tile import Tile, padded
 from fastgd.kernels._products import (
     BARE_BLOCKS,
     BLAS_WIDTH,
@@ -55,17 +55,15 @@ def forward(tile: Tile) -> None:
         activate(Z, (tile.params, 1, width), A, (width, inputs, stride), finish, False)
 
 
-def _weight_gradient(
-    G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value, ...], scratch: Pointer, counting: Pointer
-) -> None:
-    """``G = A Dᵀ``, where ``shape`` is (rows of A, rows of D, samples)."""
-    (rows, width, count), lanes = shape, G.lanes
-    stride = padded(count, lanes)
+def _weight_gradient(tile: Tile) -> None:
+    """``G = A Dᵀ``, where A is the inputs with their row of ones, and D the derivative by the outputs."""
+    G, A, D, stride = tile.gradient, tile.x, tile.y, tile.stride
+    rows, width, finish = tile.layer.inputs + 1, tile.layer.width, where(tile.adds, ADDING, IDENTITY)
     # With enough rows to repay transposing D, units can lie across the lanes, and no lanes need summing.
-    across = where(rows >= 16, width & -lanes, 0)
-    gather.emit(scratch, across, D, stride, counting, (across, stride))
-    layer_product.emit(G, width, (A, stride, 1), scratch, (rows, count, across), IDENTITY, 0, False)
-    dots.emit(G + across, width, A, D + across * stride, (rows, width - across, stride))
+    across = where(rows >= 16, width & -tile.lanes, 0)
+    gather.emit(tile.scratch, across, D, stride, tile.counting, (across, stride))
+    layer_product.emit(G, width, (A, stride, 1), tile.scratch, (rows, tile.samples, across), finish, 0, False)
+    dots.emit(G + across, width, A, D + across * stride, (rows, width - across, stride), tile.adds)
 
 
 @routine()
@@ -97,18 +95,18 @@ def backward(tile: Tile) -> None:
     A, D, W, G, scratch, stride = tile.x, tile.y, tile.params, tile.gradient, tile.scratch, tile.stride
     count, follows_another = tile.samples, tile.layer.source > 0
     if tile.in_lanes:
-        _lane_weight_gradient.emit(G, A, D, (inputs, count, width), tile.direction == BACKWARD_ADDING)
+        _lane_weight_gradient.emit(G, A, D, (inputs, count, width), tile.adds)
         with when(follows_another):
             transposed = W, width * tile.lanes, tile.lanes
             layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, 0, True)
         return
     blas = _is_wide(tile) & (stride >= _BLAS_STRIDE)
     with when(blas):
-        gemm("tn", width, inputs + 1, count, (D, stride), (A, stride), (G, width))
+        gemm("tn", width, inputs + 1, count, (D, stride), (A, stride), (G, width), add=tile.adds)
         with when(follows_another):
             gemm("nn", stride, inputs, width, (D, stride), (W, width), (scratch, stride))
             finish_all.emit(A, scratch, inputs * stride, finish)
     with when(~blas):
-        _weight_gradient(G, A, D, (inputs + 1, width, count), scratch, tile.counting)
+        _weight_gradient(tile)
         with when(follows_another):
             layer_product.emit(A, stride, (W, width, 1), D, (inputs, width, stride), finish, 0, False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fastgd.kernels._layers.tile import Tile, padded
 from fastgd.kernels._products import gather
-from fastgd.kernels._simd import I64, Pointer, Value, loop
+from fastgd.kernels._simd import I64, Pointer, Value, loop, when
 from fastgd.kernels._vectors import vectors
 
 
@@ -34,8 +34,9 @@ def backward(tile: Tile) -> None:
     gather.emit(
         tile.scratch, padded(width, tile.lanes), tile.y, tile.stride, tile.counting, (width, tile.stride)
     )
-    for i, mask in vectors(tile.layer.stop - tile.layer.start, tile.lanes):
-        (tile.gradient + i).store(tile.gradient.zeros(), mask)
+    with when(~tile.adds):
+        for i, mask in vectors(tile.layer.stop - tile.layer.start, tile.lanes):
+            (tile.gradient + i).store(tile.gradient.zeros(), mask)
     for place, gradients, mask in _pieces(tile, tile.gradient):
         for gradient in gradients:
             gradient.store(gradient.load(mask) + place.load(), mask)

@@ -6,7 +6,7 @@ from fastgd._core.layout import Layer
 from fastgd.kernels._simd import Pointer, Value, where
 from fastgd.kernels._vectors import total
 
-# The direction of a pass. In the lanes, a batch's later tiles add to the gradient of the first.
+# The direction of a pass. A batch's later tiles add to the gradient of the first.
 FORWARD, BACKWARD, BACKWARD_ADDING = range(3)
 
 
@@ -41,7 +41,8 @@ class Tile:
     """One layer's part of the buffers. ``in_lanes``: each lane has a run of its own, and else a sample."""
 
     def __init__(self, operands: Operands, in_lanes: bool) -> None:
-        params, gradient, units, self.scratch, self.counting, row, self.samples, self.direction = operands
+        params, gradient, units, self.scratch, self.counting, row, self.samples, direction = operands
+        self.adds = direction == BACKWARD_ADDING
         self.layer, self.in_lanes, self.lanes = layer_at(row, 0), in_lanes, units.lanes
         self.stride = self.samples * self.lanes if in_lanes else padded(self.samples, self.lanes)
         self._cell = self.lanes if in_lanes else 1  # the size of one parameter
@@ -54,8 +55,5 @@ class Tile:
         return (self.params + number * self._cell).load(lanes=self._cell).spread(self.lanes)
 
     def set_gradient(self, number: Value, by_lane: Value) -> None:
-        place = self.gradient + number * self._cell
-        if self.in_lanes:
-            place.store(by_lane + where(self.direction == BACKWARD_ADDING, place.load(), 0))
-        else:
-            place.store(total(by_lane))
+        place, value = self.gradient + number * self._cell, by_lane if self.in_lanes else total(by_lane)
+        place.store(value + where(self.adds, place.load(lanes=self._cell), 0))
