@@ -2,14 +2,15 @@
 
     python -m bench.calibration circles --reruns 100
     python -m bench.calibration regression classification
-    python -m bench.calibration circles digits robot-arm --by-hand
+    python -m bench.calibration circles digits robot-arm --by-hand --reruns 32
 
 A rerun of a built-in problem has its own splits and seeds, and the truth is the mean of the other reruns.
 Contradicted: the truth points the other way or, for "no difference that matters", lies beyond the margin.
 Told apart: Adam beside Adam with a slightly other eps, by either measure.
 Covered: an interval holds the truth; bounds are not counted. For "regression" and "classification", which are
 rows drawn from a known law, the leader's interval holds its model's score on many new rows.
-By hand: Adam with its betas or its decay fixed, beside Adam tuned.
+By hand: Adam with its betas or its decay fixed, beside Adam tuned, in one sweep with --reruns repeats.
+With few, the soonest of ten entries is ahead by chance.
 It exits with 1 if a figure misses its bound. With few reruns, luck alone can do that.
 """
 
@@ -105,8 +106,8 @@ def on_problem(name: str, seeds: range, optimizers: list[str] | None) -> Iterato
     yield holds(f"{name}: look-alikes told apart", np.concatenate(apart), most=MOST_WRONG)
 
 
-def by_hand(name: str, seed: int) -> bool:
-    options: dict[str, Any] = {"sizes": [fastgd.problem(name).main_size], "seed": seed}
+def by_hand(name: str, seed: int, repeats: int) -> bool:
+    options: dict[str, Any] = {"sizes": [fastgd.problem(name).main_size], "seed": seed, "seeds": repeats}
     steps = int(fastgd.sweep(name, optimizers=["adam"], **options).ranking.steps_to_target.iloc[0])
     entered = [
         fastgd.Adam(1),
@@ -116,9 +117,8 @@ def by_hand(name: str, seed: int) -> bool:
     ]
     race = fastgd.sweep(name, optimizers=entered, **options).race
     best = race[race.optimizer != "adam"].iloc[0]
-    print(
-        f"{name}: the soonest by hand is {best.optimizer}, at {best.speedup:.3f}× the tuned Adam", flush=True
-    )
+    ratio = f"{best.speedup:.3f}× ({best.speedup_low:.2f} to {best.speedup_high:.2f})"
+    print(f"{name}: the soonest by hand is {best.optimizer}, at {ratio} the tuned Adam", flush=True)
     return bool(best.speedup <= MOST_GAIN_BY_HAND)
 
 
@@ -137,7 +137,7 @@ def main() -> None:
             held.append(holds(f"{name}: intervals that cover the true score", events, least=LEAST_COVERED))
         else:
             held += (
-                [by_hand(name, seeds[0])]
+                [by_hand(name, seeds[0], len(seeds))]
                 if arguments.by_hand
                 else on_problem(name, seeds, arguments.optimizers)
             )

@@ -126,7 +126,7 @@ class Optimizer(ABC):
 
         >>> import fastgd
         >>> fastgd.Momentum(0.1).at({"beta": 0.5}).beta
-        0.9293
+        0.9613
         """
         settings: dict[str, Any] = {name: setting_at(self, name, share) for name, share in point.items()}
         return replace(self, **settings)
@@ -153,6 +153,11 @@ class Optimizer(ABC):
         }
 
 
+def is_decay(optimizer: Optimizer, name: str) -> bool:
+    """Whether a setting is the share that a moving average keeps, as ``beta`` is."""
+    return optimizer.limits.get(name) == _DECAY
+
+
 def setting_at(optimizer: Optimizer, name: str, share: float) -> float:
     """One setting of ``optimizer.at``."""
     if name not in optimizer.ranges:
@@ -160,7 +165,7 @@ def setting_at(optimizer: Optimizer, name: str, share: float) -> float:
     if not 0 <= share <= 1:
         raise ValueError(f"the point's {name} must be from 0 to 1; got {share!r}")
     low, high = optimizer.ranges[name]
-    if optimizer.limits.get(name) == _DECAY:
+    if is_decay(optimizer, name):
         return round(1 - float(f"{(1 - low) * ((1 - high) / (1 - low)) ** share:.3g}"), 12)
     value = low * (high / low) ** share if low > 0 else low + (high - low) * share
     whole = type(low) is type(high) is type(getattr(optimizer, name)) is int

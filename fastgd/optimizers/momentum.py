@@ -32,7 +32,7 @@ class SGD(Optimizer):
 class _WithVelocity(Optimizer):
     beta: float = 0.9
     slots = 1
-    ranges: ClassVar[Ranges] = {"beta": (0.5, 0.99)}
+    ranges: ClassVar[Ranges] = {"beta": (0.7, 0.995)}
 
     def constants(self, step: Array) -> Values:
         return self.beta, 1 - self.beta

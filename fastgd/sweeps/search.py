@@ -9,7 +9,7 @@ import numpy as np
 from fastgd._core import checks
 from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer
-from fastgd.optimizers.base import setting_at
+from fastgd.optimizers.base import is_decay, setting_at
 from fastgd.problems.trials import CONSTANT, COSINE, OWN, SCHEDULES, Setting
 from fastgd.stats.intervals import row_means
 from fastgd.sweeps import rates
@@ -20,6 +20,8 @@ FINALISTS, FINAL_DRAWS = 2, 4
 _GENERATION = 16  # trials, which then fill the vector lanes
 _RATE_WIDTHS = 0.2, 0.1  # of the first and the last generation, as shares of the range of rates
 _LOWERINGS = 0.04, 0.1, 0.2, 0.4  # likewise: from 0.7 times the rate to a fortieth
+# Decays whose memory is as long as the run all act alike, so the high end of their range gets fewer trials.
+_DECAY_POWER = 1.5
 
 
 class Tuned(NamedTuple):
@@ -110,7 +112,11 @@ class _Space:
     def __init__(self, search: Search, optimizer: Optimizer) -> None:
         self.rates, self.optimizer, self.schedules = search.rates, optimizer, search.schedules_of(optimizer)
         given = {*optimizer.settings(), search.held}
-        self.free = [name for name in optimizer.ranges if name not in given]
+        self.free = {
+            name: _DECAY_POWER if is_decay(optimizer, name) else 1
+            for name in optimizer.ranges
+            if name not in given
+        }
         self.dimensions = 3 + len(self.free)
         self.warmup = LONGEST_WARMUP * (COSINE in search.schedules and OWN not in self.schedules)
 
@@ -122,8 +128,8 @@ class _Space:
             else rates.along_default_range(point[0], self.optimizer.rate_scale)
         )
         others = [
-            (name, setting_at(self.optimizer, name, share))
-            for name, share in zip(self.free, rest, strict=True)
+            (name, setting_at(self.optimizer, name, share**power))
+            for (name, power), share in zip(self.free.items(), rest, strict=True)
         ]
         # Squared, since most runs want a short warm-up.
         return Setting(
