@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastgd import optimizers
 from fastgd._core.status import DivergenceWarning, Status
 from fastgd.descent import minimize, multistart
 from fastgd.models.networks import Linear, Network
@@ -12,12 +13,17 @@ from fastgd.optimizers.adam import AdaBelief, Adam, Adamax, AdamW, AMSGrad, NAda
 from fastgd.optimizers.adam_successors import ADOPT, Adan, AdEMAMix
 from fastgd.optimizers.adaptive import Adadelta, Adagrad, RMSprop
 from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.external.from_optax import OptaxOptimizer
+from fastgd.optimizers.external.from_torch import TorchOptimizer
 from fastgd.optimizers.layerwise import LAMB, CautiousAdamW
+from fastgd.optimizers.lbfgs import LBFGS
 from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
 from fastgd.optimizers.muon import Muon
+from fastgd.optimizers.sam import SAM
 from fastgd.optimizers.schedules import CosineDecay, ExponentialDecay, Schedule, StepDecay, Warmup
 from fastgd.optimizers.self_tuning import Prodigy, ScheduleFreeAdamW
 from fastgd.optimizers.soap import SOAP
+from fastgd.training.difference import difference as _difference
 from fastgd.training.run import Epoch
 from fastgd.training.train import train
 
@@ -31,18 +37,22 @@ if TYPE_CHECKING:
 
 __version__ = "0.4.0"
 __all__ = [
-    "ADOPT", "LAMB", "SGD", "SOAP", "AMSGrad", "AdEMAMix", "AdaBelief", "Adadelta", "Adagrad", "Adam",
-    "AdamW", "Adamax", "Adan", "CautiousAdamW", "CosineDecay", "DescentResult", "DivergenceWarning",
+    "ADOPT", "LAMB", "LBFGS", "SAM", "SGD", "SOAP", "AMSGrad", "AdEMAMix", "AdaBelief", "Adadelta", "Adagrad",
+    "Adam", "AdamW", "Adamax", "Adan", "CautiousAdamW", "CosineDecay", "DescentResult", "DivergenceWarning",
     "EMAMomentum", "Epoch", "ExponentialDecay", "Linear", "Lion", "MLPClassifier", "MLPRegressor", "Momentum",
-    "MultistartResult", "Muon", "NAdam", "Nesterov", "Network", "Optimizer", "Prodigy", "RAdam", "RMSprop",
-    "Schedule", "ScheduleFreeAdamW", "Status", "StepDecay", "TrainResult", "Transformer", "Warmup", "kernels",
-    "load", "load_sweep", "minimize", "multistart", "plot", "problem", "reference", "suite", "sweep", "train",
+    "MultistartResult", "Muon", "NAdam", "Nesterov", "Network", "OptaxOptimizer", "Optimizer", "Prodigy",
+    "RAdam", "RMSprop", "Schedule", "ScheduleFreeAdamW", "Status", "StepDecay", "TorchOptimizer",
+    "TrainResult", "Transformer", "Warmup", "kernels", "load", "load_sweep", "minimize", "multistart", "plot",
+    "problem", "reference", "suite", "sweep", "train",
 ]  # fmt: skip
 
 # A pickle names a class by its module, and only this one is public.
 for _name in __all__:
     if isinstance(globals().get(_name), type):
         globals()[_name].__module__ = __name__
+
+# It runs optimizers, so its code lies above theirs.
+optimizers.difference = _difference  # type: ignore[attr-defined]
 
 # These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.
 _SUBMODULES = ("kernels", "plot", "reference")

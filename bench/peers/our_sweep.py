@@ -7,7 +7,8 @@ import fastgd
 from fastgd._core.threads import one_blas_thread
 from fastgd.problems.trials import RACE, Setting, Trial
 from fastgd.sweeps.plan import make_plan
-from fastgd.sweeps.runner import Runner, Watcher
+from fastgd.sweeps.runner import Runner
+from fastgd.sweeps.watching import Watcher
 
 SEEDS = 16
 SIZE = 1964  # leaves 1,100 training rows, which make equal batches

@@ -21,6 +21,7 @@ class Backend(Protocol):
     fill_outputs: Callable[..., None]
     batch_loss: Callable[..., tuple[float, float]]
     compile_rule: Callable[..., Any]
+    apply_probe: Callable[..., int]
     apply_update: Callable[..., None]
     train_steps: Callable[..., tuple]
     train_lanes: Callable[..., None]

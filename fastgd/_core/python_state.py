@@ -40,6 +40,11 @@ def _is_library(value: FunctionType | type) -> bool:
     return module.partition(".")[0] in ("fastgd", "builtins") or file.startswith(_INSTALLED)
 
 
+def _draws(value: Any) -> bool:
+    generators = np.random.Generator, np.random.RandomState, random.Random
+    return value is _ticks or isinstance(value, generators)
+
+
 def _reached(function: FunctionType) -> Iterator[Any]:
     """Its closure, defaults and globals. Of a module, only the attributes that the code names."""
     names, seen = _names(function.__code__), set[ModuleType]()
@@ -58,9 +63,13 @@ def _reached(function: FunctionType) -> Iterator[Any]:
 class _Walker(pickle.Pickler):
     """Pickle knows how to go through containers, arrays, generators of random numbers and instances."""
 
+    with_draws = True
+
     def reducer_override(self, value: Any) -> Any:
         if value is int:
             return NotImplemented
+        if not self.with_draws and _draws(value):
+            return int, ()
         if isinstance(value, FunctionType) and not _is_library(value):
             return int, (), list(_reached(value))
         if isinstance(value, type) and not _is_library(value):
@@ -77,8 +86,10 @@ class _Walker(pickle.Pickler):
         return reduced if isinstance(reduced, tuple) else (int, (id(value),))
 
 
-def digest(*functions: Any) -> bytes:
+def digest(*functions: Any, with_draws: bool = True) -> bytes:
     """It follows a user's code through its globals, closures, classes and containers, but no library's."""
     hashed = hashlib.sha256()
-    _Walker(SimpleNamespace(write=hashed.update), 5).dump(functions)
+    walker = _Walker(SimpleNamespace(write=hashed.update), 5)
+    walker.with_draws = with_draws
+    walker.dump(functions)
     return hashed.digest()

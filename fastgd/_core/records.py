@@ -20,6 +20,7 @@ RUNNING, CONVERGED, STOPPED, DIVERGED = range(4)
 
 IN_ORDER = np.empty(0, np.intp)
 SHUFFLE_ROUNDS, SHUFFLE_LEAST_BITS = 6, 8
+NO_LIMIT = 2**62  # on evaluations of the gradient
 WEIGHT_STREAM = 2**63  # of random_bits; no epoch has this number
 
 
@@ -49,6 +50,7 @@ class Stopping(NamedTuple):
     min_improvement: float = 0.0
     monitor: int = LOSS  # a position in METRICS
     keep_best: bool = True  # with patience, the result has the best weights and not the last
+    evaluations: int = NO_LIMIT  # stop after the step that takes more gradients than this
 
 
 class Run(NamedTuple):
@@ -94,6 +96,7 @@ class Progress(NamedTuple):
     status: int = RUNNING
     end_loss: float = np.nan  # of the scored weights on the training rows, if that was asked for
     rate: float = np.inf  # the learning rate at the last check
+    evaluations: int = 0  # gradients that the optimizer has been given
 
 
 class Descent(NamedTuple):
@@ -105,6 +108,7 @@ class Descent(NamedTuple):
     tol: float  # negative: never test the gradient
     halt: Array  # (1,) set by another thread to abandon the descent
     steps: Array  # (2, len(x)) of a numerical gradient, above and below x, in units of max(1, |x|)
+    evaluations: Array  # (2,) the gradients so far, and a limit: the step that passes it is the last
 
 
 def loss_scale(objective: Objective, rows: int) -> float:

@@ -19,6 +19,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def duration(seconds: float) -> str:
+    for unit, length in (("hours", 3600), ("minutes", 60), ("seconds", 1)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return "a second"
+
+
 def listed(names: Sequence[str]) -> str:
     """As "a, b and c". Many are cut short."""
     if len(names) > _MOST_NAMED:

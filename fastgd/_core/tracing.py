@@ -55,8 +55,7 @@ class Untraceable(ValueError):
 
     def __init__(self, what: str) -> None:
         super().__init__(
-            f"a compiled optimizer's rule can't use {what}; docs/optimizers.md lists what it can. "
-            'train and minimize run any rule with backend="numpy"'
+            f"a compiled optimizer's rule can't use {what}; docs/optimizers.md lists what it can"
         )
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from fastgd._core.layout import TENSOR_ROLES
 from fastgd._core.records import Array
 
-# The columns of a step's constants. The rule's own follow these, and then the matrix rule's.
+# The columns of a step's constants. The rule's own follow these, then the matrix rule's, then the probe's.
 RATE, CLIP_NORM, CLIP_VALUE, AVERAGE_SHARE, DITHER, RULE_CONSTANTS = range(6)
 # What a flat part of the parameters is: one of a model's tensors, or a vector that is not divided into any.
 ROLES = (*TENSOR_ROLES, "vector")
 VECTOR = ROLES.index("vector")
+# A probe's answer: it is done; it is done, and the last loss and gradient still hold; it wants new ones.
+MOVED, STAYED, AGAIN = range(3)
 
 
 def is_built_in(step: Callable[..., Any]) -> bool:
@@ -33,10 +35,14 @@ class Rule(NamedTuple):
     has_rates: bool = False  # whether each parameter has a rate of its own
     clips: bool = False
     averages: bool = False
+    # It runs before each step, on all the parameters, until its last scalar is no longer AGAIN. The scalar
+    # before that is given the loss.
+    probe: "Rule | None" = None
+    first_column: int = RULE_CONSTANTS
 
     @property
     def functions(self) -> set[Callable[..., Any]]:
-        return {*self.steps, self.matrix_step or self.steps[0]}
+        return {*self.steps, self.matrix_step or self.steps[0], *(self.probe.steps if self.probe else ())}
 
     @property
     def is_built_in(self) -> bool:
@@ -46,7 +52,7 @@ class Rule(NamedTuple):
     @property
     def columns(self) -> range:
         """Where a step's constants hold those of the flat rules."""
-        return range(RULE_CONSTANTS, RULE_CONSTANTS + self.constants)
+        return range(self.first_column, self.first_column + self.constants)
 
 
 class Matrix(NamedTuple):
@@ -63,14 +69,14 @@ class Parts(NamedTuple):
     size: int
     vectors: tuple[tuple[int, int, int], ...]  # start, stop, role
     matrices: tuple[Matrix, ...]
-    state_rows: int  # without the average
+    state_rows: int  # with the probe's, but without the average
 
 
 class Update(NamedTuple):
     """An update rule with its state. With one run in each lane, the first three arrays gain a last axis.
 
     The state has a row for each slot; a row for each scalar, which lies where its part starts; rows
-    that hold the squares, end to end; and last, if there is one, the moving average.
+    that hold the squares, end to end; a probe's slots and scalars; and last any moving average.
     """
 
     state: Array  # (rows, parameters)

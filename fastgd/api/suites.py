@@ -9,12 +9,12 @@ from fastgd._core import threads
 from fastgd.api.problems import input_files, named_problems
 from fastgd.api.sweeps import Sweep
 from fastgd.sweeps.plan import SweepPlan
-from fastgd.sweeps.runner import Watcher
 from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.suites import folder
 from fastgd.sweeps.suites.plan import make_plans
 from fastgd.sweeps.suites.results import SuiteResult
 from fastgd.sweeps.suites.suite import carry_out
+from fastgd.sweeps.watching import Forecaster, Watcher
 from fastgd.tabular import findings
 
 
@@ -60,6 +60,7 @@ def suite(
     learning_rates: Any = None,
     schedules: Any = None,
     trials: int | None = None,
+    quick: bool = False,
     sizes: Any = None,
     seeds: int | None = None,
     baseline: str | None = None,
@@ -90,15 +91,16 @@ def suite(
         learning_rates=learning_rates,
         schedules=schedules,
         trials=trials,
+        quick=quick,
         sizes=sizes,
         seeds=seeds,
         baseline=baseline,
         target_loss=target_loss,
     )
     if out is None:
-        return run(plans, {}, n_jobs, Watcher())
+        return run(plans, {}, n_jobs, Forecaster(plans.values(), quick))
     inputs = input_files(plan.problem for plan in plans.values())
     with folder.opened(Path(out), plans, overwrite, inputs) as (path, stores):
-        found = run(plans, stores, n_jobs, Watcher())
+        found = run(plans, stores, n_jobs, Forecaster(plans.values(), quick))
         folder.write_tables(found, path)
     return found

@@ -16,8 +16,8 @@ from fastgd.sweeps import folder, saving
 from fastgd.sweeps.findings import carry_out
 from fastgd.sweeps.plan import SweepPlan, make_plan
 from fastgd.sweeps.results import SweepResult
-from fastgd.sweeps.runner import Watcher
 from fastgd.sweeps.store import RunStore
+from fastgd.sweeps.watching import Forecaster, Watcher
 from fastgd.tabular import findings
 from fastgd.tabular.findings import Findings, Shipped
 from fastgd.tabular.model import load
@@ -114,6 +114,7 @@ def sweep(
     learning_rates: Any = None,
     schedules: Any = None,
     trials: int | None = None,
+    quick: bool = False,
     sizes: Any = None,
     vary: Any = None,
     seeds: int | None = None,
@@ -127,18 +128,19 @@ def sweep(
     """Tune optimizers for each of several run lengths, and compare how soon and how low they get.
 
     problem, target and the other options (steps, hidden, loss, seed, ...): as for ``fastgd.problem``.
-    optimizers: names, values or "my.py:Mine", in a list or a dict that names them; or "all". The sweep
-        sets their rates, and tunes those of their ``ranges`` that are left at their defaults.
+    optimizers: names, values, classes, "my.py:Mine" or "torch.optim:RAdam", in a list or a dict that names
+        them; or "all". The sweep sets their rates, and tunes those of their ``ranges`` that you did not set.
     learning_rates: the only rates to try.
     schedules: "cosine" by default, with a warm-up; "constant"; or both. An optimizer's own schedule stays.
     trials: the tuning budget, for each optimizer, run length and repeat.
+    quick: a smaller study for all alike, by default of 3 repeats and 12 trials, at the main size.
     sizes: numbers of rows, before the split.
     vary: in place of several sizes, a name and its values, such as {"batch_size": [8, 32, 128]}. The name
         may also be "width", or a setting such as "beta1". All else is tuned again at each value.
     seeds: how many times the whole study is repeated, each time with its own split, search and seeds.
     baseline: the optimizer that sets the target, and that speedups refer to: Adam, or else the first.
     target_loss: the validation loss to count steps to, in place of the baseline's.
-    n_jobs: threads; the results do not depend on it.
+    n_jobs: threads, or processes for optimizers that are not compiled; the results do not depend on it.
     out: a folder that keeps the runs as they finish, so that the same call, or one with more optimizers,
         goes on from there. At the end it gets the command's files, all but the report.
     overwrite: replace another sweep's results in ``out``.
@@ -155,6 +157,7 @@ def sweep(
         learning_rates=learning_rates,
         schedules=schedules,
         trials=trials,
+        quick=quick,
         sizes=sizes,
         vary=vary,
         seeds=seeds,
@@ -163,7 +166,7 @@ def sweep(
     )
     inputs = input_files([plan.problem])
     with nullcontext() if out is None else folder.opened(Path(out), plan, overwrite, inputs) as store:
-        result = run(plan, store, n_jobs, Watcher())
+        result = run(plan, store, n_jobs, Forecaster([plan], quick))
         if store is not None:
             write_results(result, store, report=False)
     return result

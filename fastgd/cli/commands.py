@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import fastgd
-from fastgd.cli import predict, problems, report, speed, suite, sweep
+from fastgd.cli import difference, predict, problems, report, speed, suite, sweep
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -26,5 +26,8 @@ def _fastgd(
     """Which optimizer, at what rate? Start with `fastgd sweep`."""
 
 
-for command in (sweep.sweep, suite.suite, problems.problems, report.report, predict.predict, speed.speed):
+for command in (
+    sweep.sweep, suite.suite, problems.problems, report.report, predict.predict, difference.difference,
+    speed.speed,
+):  # fmt: skip
     app.command()(command)

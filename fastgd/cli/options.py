@@ -27,7 +27,8 @@ Group = Annotated[
 Time = Annotated[str | None, Option(metavar="COLUMN", help="Test on the rows that are latest by it.")]
 Split = Annotated[str | None, Option(metavar="random", help="Ignore copies, subjects, time and classes.")]
 Optimizers = Annotated[
-    str | None, Option(metavar="sgd,adam", help="Or `all`; my.py:Mine is your own, from a Python file.")
+    str | None,
+    Option(metavar="sgd,adam", help="Or `all`; my.py:Mine is your own, and torch.optim:RAdam a package's."),
 ]
 Rates = Annotated[str | None, Option(metavar="0.01,0.1", help="The only rates to try.")]
 Schedules = Annotated[
@@ -35,6 +36,9 @@ Schedules = Annotated[
 ]
 Trials = Annotated[
     int | None, Option(metavar="N", help="The tuning budget, for each optimizer, run length and repeat.")
+]
+Quick = Annotated[
+    bool, Option("--quick", help="A smaller study: 3 repeats of 12 trials for all alike, at one size.")
 ]
 Baseline = Annotated[
     str | None, Option(metavar="NAME", help="The optimizer that sets the target; by default, adam.")
@@ -51,7 +55,7 @@ Activation = Annotated[str | None, Option(help="tanh, relu, gelu, sigmoid or ide
 Loss = Annotated[str | None, Option(help=f"One of {', '.join(LOSSES)}.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in fastgd-results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results that are in --out.")]
-Jobs = Annotated[int, Option(metavar="N", help="Threads; -1 is every core.")]
+Jobs = Annotated[int, Option(metavar="N", help="Workers; -1 is every core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 

@@ -57,6 +57,7 @@ def suite(
     lr: options.Rates = None,
     schedules: options.Schedules = None,
     trials: options.Trials = None,
+    quick: options.Quick = False,
     baseline: options.Baseline = None,
     target_loss: options.TargetLoss = None,
     seed: options.Seed = None,
@@ -98,19 +99,28 @@ def suite(
         "epochs": epochs, "batch_size": batch_size, "hidden": options.widths(hidden),
         "activation": activation, "loss": loss, "seed": seed, "steps": steps,
     }  # fmt: skip
-    with terminal.Display() as display, cluster.connected(scheduler):
+    with terminal.Display(quick) as display, cluster.connected(scheduler):
         display.stage("Reading the data")
         found = named_problems(_entries(problems or [DEFAULT], target, of_tables, loss), of_all)
         asked = [checks.one_of("--report", name, [*found, "all"]) for name in report or []]
         plans = make_plans(
-            found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
+            found,
+            **planned,
+            trials=trials,
+            seeds=seeds,
+            baseline=baseline,
+            target_loss=target_loss,
+            quick=quick,
         )
         with folder.opened(out, plans, overwrite, input_files(found.values())) as (out, stores):
             for name, plan in plans.items():
                 display.say(f"{name}: {plan.problem.description}")
                 # How a user's own table was read can make its result wrong.
                 if isinstance(plan.problem, TableProblem) and plan.problem.file:
-                    display.say(*terminal.reading_lines(plan.problem), *plan.notes, *plan.problem.cautions)
+                    display.say(
+                        *terminal.reading_lines(plan.problem), *plan.problem_notes, *plan.problem.cautions
+                    )
+            display.say(*next(iter(plans.values())).entry_notes)
             result = run(plans, stores, jobs, display)
             folder.write_tables(result, out)
             display.stage("Drawing the report")

@@ -33,6 +33,7 @@ def sweep(
     lr: options.Rates = None,
     schedules: options.Schedules = None,
     trials: options.Trials = None,
+    quick: options.Quick = False,
     baseline: options.Baseline = None,
     target_loss: options.TargetLoss = None,
     seed: options.Seed = None,
@@ -69,7 +70,7 @@ def sweep(
         options.for_table(drop=drop, column=column, no_header=no_header),
         options.widths(hidden),
     )
-    with terminal.Display() as display, cluster.connected(scheduler):
+    with terminal.Display(quick) as display, cluster.connected(scheduler):
         display.stage("Reading the data")
         found = fastgd.problem(
             problem, target, **of_table, task=task, missing=missing, group=group, time=time, test=test,
@@ -77,7 +78,13 @@ def sweep(
             loss=loss, features=features, condition=condition, seed=seed, steps=steps,
         )  # fmt: skip
         plan = make_plan(
-            found, **planned, trials=trials, seeds=seeds, baseline=baseline, target_loss=target_loss
+            found,
+            **planned,
+            trials=trials,
+            seeds=seeds,
+            baseline=baseline,
+            target_loss=target_loss,
+            quick=quick,
         )
         with folder.opened(out, plan, overwrite, input_files([found])) as store:
             display.say(f"{found.name}: {found.description}", *terminal.reading_lines(found), *plan.notes)

@@ -10,16 +10,16 @@ from rich import progress
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from fastgd._core.text import printable
+from fastgd._core.text import duration, printable
 from fastgd.api.sweeps import Sweep
 from fastgd.problems.base import Problem
 from fastgd.sweeps.results import Setup, SweepResult
-from fastgd.sweeps.runner import Watcher
 from fastgd.sweeps.verdict import ratio_text
+from fastgd.sweeps.watching import WORTH_SAYING, Watcher, forecast
 from fastgd.tabular.problem import TableProblem
 
 _UNWRAPPED = 10_000
-_WORTH_SAYING = 10  # seconds
+_LONG = 60  # seconds
 _MOST_COLUMNS = 30  # named on one line; the report lists them all
 
 
@@ -40,18 +40,11 @@ def say(
         console.print(encodable, style=style)
 
 
-def duration(seconds: float) -> str:
-    for unit, length in (("hours", 3600), ("minutes", 60), ("seconds", 1)):
-        if seconds >= 1.5 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return "a second"
-
-
 class Display(Watcher, event.Listener):
     """A progress bar with the time left, which also says when Numba is compiling."""
 
-    def __init__(self) -> None:
-        console = _console(to_stderr=True)
+    def __init__(self, quick: bool = False) -> None:
+        self._quick, console = quick, _console(to_stderr=True)
         columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn())
         self._bar = progress.Progress(
             *columns, progress.TimeRemainingColumn(), console=console, transient=True,
@@ -97,15 +90,15 @@ class Display(Watcher, event.Listener):
         self._describe(self._stage)
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
-        cores = f"{jobs} cores" if jobs > 1 else "1 core"
-        resumed = f" ({stored:,} are stored already)" if stored else ""
-        self.say(f"About {runs:,} runs{resumed}: about {duration(work / jobs)} of training on {cores}.")
+        self.say(forecast(runs, stored, work, jobs))
+        if work / jobs > _LONG and not self._quick:
+            self.say("--quick runs a smaller study, which still tunes every optimizer equally.")
         self._done = stored
         self._jobs = jobs
         self._expect(runs, work)
 
     def extended(self, runs: int, work: float) -> None:
-        if work / self._jobs > _WORTH_SAYING:
+        if work / self._jobs > WORTH_SAYING:
             self.say(
                 f"Other run lengths are needed: {runs:,} more runs, about {duration(work / self._jobs)}."
             )

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fastgd._core import checks, threads
-from fastgd._core.records import Array
+from fastgd._core.records import NO_LIMIT, Array
 from fastgd._core.status import Status, overflowed, warn_of_divergence
 from fastgd.descent.landscape import Landscape
 from fastgd.descent.run import End, descend
 from fastgd.functions import FUNCTIONS
 from fastgd.models.results import DescentResult, MultistartResult
 from fastgd.optimizers import Optimizer, check_elementwise
-from fastgd.training.stepper import check_optimizer
+from fastgd.optimizers.entries import as_value
 
 Function = Callable[..., Any]
 _STARTS_AT_ONCE = 1 << 14  # so that their state stays in the cache
@@ -45,7 +45,7 @@ def _start(name: str, x0: Any) -> Array:
 def minimize(
     f: Function | str,
     x0: Any,
-    optimizer: Optimizer,
+    optimizer: Any,
     steps: int = 100,
     grad: Function | None = None,
     tol: float | None = None,
@@ -64,32 +64,41 @@ def minimize(
     >>> fastgd.minimize("beale", [1, 1], fastgd.Adam(0.1), steps=1000).x.round(3)
     array([3. , 0.5])
     """
-    check_optimizer(optimizer)
+    return minimize_within(NO_LIMIT, f, x0, as_value(optimizer), steps, grad, tol, backend, args)
+
+
+def minimize_within(
+    evaluations: int, f: Function | str, x0: Any, optimizer: Optimizer, steps: int, grad: Function | None,
+    tol: float | None, backend: str, args: tuple[Any, ...] = (),
+) -> DescentResult:  # fmt: skip
+    """``minimize``, which stops after the step that takes more gradients than ``evaluations``."""
+    if optimizer.external and backend == "numba":  # its loop is in Python, so compiling f would gain little
+        backend = "numpy"
     if isinstance(f, str):
         f, grad = _by_name(f, np.size(x0), grad)
         x0 = np.squeeze(x0)
     start, steps = _start("x0", x0), checks.whole("steps", steps, least=0)
-    limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
+    tol = -1.0 if tol is None else checks.real("tol", tol, least=0)
 
     def work(halt: Array) -> End:
-        landscape = Landscape(f, grad, args, np.ndim(x0) > 0, backend, halt)
+        landscape = Landscape(f, grad, args, np.ndim(x0) > 0, backend, halt, probes=bool(optimizer.probe))
         first = landscape.values(start)
         if not math.isfinite(first[0]):
             raise ValueError(f"f is {first[0]} at x0; start where it is finite")
-        end = descend(landscape, start, first, optimizer, steps, limit, with_path=True)
+        end = descend(landscape, start, first, optimizer, steps, tol, with_path=True, limit=evaluations)
         if end.no_gradient_after == 0:
             raise ValueError(_NO_GRADIENT.format("at x0"))
         lost = end.status == Status.COMPLETED and landscape.diverged(start, first, end.x, end.values[-1:])[0]
         return end._replace(status=Status.DIVERGED) if lost or overflowed(end.state) else end
 
-    x, _, status, path, values, state, no_gradient_after = _call(backend, work)
+    x, _, status, path, values, state, no_gradient_after, taken = _call(backend, work)
     if status == Status.DIVERGED:
         advice = _NO_GRADIENT.format(f"after step {no_gradient_after}") if no_gradient_after else None
         warn_of_divergence(
             f"the descent diverged: f went from {values[0]:.3g} to {values[-1]:.3g}", state, advice
         )
     x, path = (x, path) if np.ndim(x0) else (float(x[0]), path[:, 0])
-    return DescentResult(x, float(values[-1]), status, path, values)
+    return DescentResult(x, float(values[-1]), status, path, values, taken)
 
 
 def multistart(
@@ -108,8 +117,7 @@ def multistart(
     >>> fastgd.multistart("wave", [-8, 0, 5], fastgd.SGD(0.2)).x.round(2)
     array([-6.25, -1.35,  4.01])
     """
-    check_optimizer(optimizer)
-    check_elementwise(optimizer)
+    check_elementwise(optimizer := as_value(optimizer))
     if isinstance(f, str):
         f, grad = _by_name(f, 1, grad)
     start, steps = _start("starts", starts), checks.whole("steps", steps, least=0)

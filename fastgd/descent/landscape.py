@@ -1,11 +1,12 @@
 """A function on a backend: its values and its slopes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fastgd._core import backends
-from fastgd._core.records import Array, Descent
+from fastgd._core.records import NO_LIMIT, Array, Descent
 from fastgd._core.status import DIVERGENCE_FACTOR
 from fastgd._core.threads import Halted
 from fastgd._core.updates import no_update
@@ -15,7 +16,9 @@ _NO_STEPS = np.empty((2, 0))
 
 
 class Landscape:
-    def __init__(self, f: Any, grad: Any, args: Any, of_vector: bool, backend: str, halt: Array) -> None:
+    def __init__(
+        self, f: Any, grad: Any, args: Any, of_vector: bool, backend: str, halt: Array, probes: bool = False
+    ) -> None:
         if not callable(f):
             raise ValueError(f"f must be a function; got {f!r}")
         if not (grad is None or callable(grad)):
@@ -24,22 +27,23 @@ class Landscape:
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
         self.args = tuple(np.asarray(arg) if isinstance(arg, list) else arg for arg in args)
         self.backend, self.of_vector, self.has_gradient = backends.load(backend), of_vector, grad is not None
-        self._loop, self.halt = self.backend.descent_loop(f, grad, of_vector), halt
+        self.functions, self.halt = (f, grad, of_vector), halt
+        self.loop = self.backend.descent_loop(f, grad, of_vector, probes)
 
-    def run(self, *arguments: Any) -> tuple[int, int]:
-        steps_and_status = self._loop(*arguments, self.args)
+    def run(self, loop: Callable[..., Any], *arguments: Any) -> tuple[int, int]:
+        steps_and_status = loop(*arguments, self.args)
         if self.halt[0]:  # the loop has left its results unwritten
             raise Halted
         return steps_and_status
 
-    def begin(self, x: Array, tol: float, steps: Array = _NO_STEPS) -> Descent:
+    def begin(self, x: Array, tol: float, steps: Array = _NO_STEPS, limit: int = NO_LIMIT) -> Descent:
         value = np.empty(1 if self.of_vector else len(x))
-        return Descent(x.copy(), np.empty_like(x), value, tol, self.halt, steps)
+        return Descent(x.copy(), np.empty_like(x), value, tol, self.halt, steps, np.array([0, limit]))
 
     def _evaluate(self, run: Descent) -> Descent:
         """The loop's last act, with no steps before it."""
         nothing = np.empty((0, 0), run.x.dtype)
-        self.run(run, no_update(run.x), nothing, nothing, np.empty(1))
+        self.run(self.loop, run, no_update(run.x), nothing, nothing, np.empty(1))
         return run
 
     def values(self, x: Array) -> Array:

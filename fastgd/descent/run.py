@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._core.records import RUNNING, Array
+from fastgd._core.records import NO_LIMIT, RUNNING, Array
 from fastgd._core.status import STATUSES, Status
 from fastgd.descent.differences import Differences
 from fastgd.descent.landscape import DOMAIN_ERRORS, Landscape
 from fastgd.optimizers import Optimizer
+from fastgd.reference.descent import descent_loop_with
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
 
 _PATH_CELLS_AT_ONCE = 1 << 20  # a descent that converges early never needs the rest of its path
@@ -22,6 +23,7 @@ class End(NamedTuple):
     values: Array
     state: Array  # the optimizer's
     no_gradient_after: int | None  # the steps after which a numerical gradient first could not be taken
+    evaluations: int
 
 
 class _Run:
@@ -35,12 +37,18 @@ class _Run:
         steps: int,
         tol: float,
         with_path: bool,
+        limit: int,
     ) -> None:
-        self.landscape, self.descent, self.with_path = landscape, landscape.begin(start, tol), with_path
+        self.landscape, self.with_path = landscape, with_path
+        self.descent = landscape.begin(start, tol, limit=limit)
         self.at_once = min(
             steps, MOST_STEPS_AT_ONCE, _PATH_CELLS_AT_ONCE // len(start) + 1 if with_path else steps
         )
         self.stepper = Stepper(landscape.backend, optimizer, self.descent.x, None, 0, self.at_once)
+        self.loop = landscape.loop
+        if self.stepper.in_python:
+            loop = descent_loop_with(self.stepper.advance, *landscape.functions, probes=True)
+            self.loop = self.stepper.within_engine(loop, self.descent.x, self.descent.gradient)
         self.taken, self.code = 0, RUNNING
         self.stretches: list[tuple[Array, Array]] = []  # of the path, and of f along it
         self.no_gradient_after: int | None = None
@@ -52,7 +60,8 @@ class _Run:
             count = min(stop - self.taken, self.at_once)
             path, values = np.empty(((count + 1) * self.with_path, len(x)), x.dtype), np.empty(count + 1)
             constants = self.stepper.constants(self.taken, count)
-            done, self.code = self.landscape.run(self.descent, self.stepper.update, constants, path, values)
+            update = self.stepper.update
+            done, self.code = self.landscape.run(self.loop, self.descent, update, constants, path, values)
             if self.with_path or not self.stretches:
                 new = slice(bool(self.stretches), done + 1)  # each begins where the last one ended
                 self.stretches.append((path[new], values[new]))
@@ -79,7 +88,8 @@ class _Run:
         x, state = self.descent.x, self.stepper.update.state
         differences = Differences(self.landscape, x, value)
         used = differences.fit(x, value)
-        count = steps if (used.sides == differences.usual).all() else 1
+        longest = 1 if self.stepper.external else steps  # another library's steps can't be taken back
+        count = longest if (used.sides == differences.usual).all() else 1
         while self.taken < steps and self.code == RUNNING:
             if self.no_gradient_after is None and np.isnan(used.sides).any():
                 self.no_gradient_after = self.taken
@@ -100,7 +110,7 @@ class _Run:
                 (x[:], state[:]), self.taken, self.code = saved, taken, RUNNING
                 del self.stretches[stretches:]
             else:
-                used, value, count = fitted, reached, 2 * count
+                used, value, count = fitted, reached, min(2 * count, longest)
         self.descent = self.descent._replace(steps=used.sides)
 
 
@@ -112,9 +122,10 @@ def descend(
     steps: int,
     tol: float,
     with_path: bool,
+    limit: int = NO_LIMIT,
 ) -> End:
-    """``first`` is f at the start."""
-    run = _Run(landscape, start, optimizer, steps, tol, with_path)
+    """``first`` is f at the start. The step that takes more than ``limit`` gradients is the last."""
+    run = _Run(landscape, start, optimizer, steps, tol, with_path, limit)
     if not landscape.has_gradient:
         run.advance_by_differences(steps, first)
     elif steps:
@@ -123,4 +134,5 @@ def descend(
         run.advance(0)
     path, values = map(np.concatenate, zip(*run.stretches, strict=True))
     update, status = run.stepper.update, STATUSES[run.code]
-    return End(update.scored, run.descent.value, status, path, values, update.state, run.no_gradient_after)
+    value, evaluations = run.descent.value, int(run.descent.evaluations[0])
+    return End(update.scored, value, status, path, values, update.state, run.no_gradient_after, evaluations)

@@ -276,7 +276,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     def _earlier(self, trainer: Trainer, optimizer: Optimizer) -> TrainResult | None:
         """The last run, if this one can take up its optimizer state and batch order."""
-        last, now = self._result, (trainer.model, trainer.schema.dtype, type(optimizer).__qualname__)
+        last, now = self._result, (trainer.model, trainer.schema.dtype, optimizer.state_name())
         return last if last and (last.model, last.schema.dtype, last.checkpoint.optimizer) == now else None
 
     def _keep(self, trainer: Trainer, params: Array, loss: float) -> None:

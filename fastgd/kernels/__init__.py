@@ -20,6 +20,7 @@ from fastgd.kernels.losses import batch_loss as batch_loss
 from fastgd.kernels.shuffling import shuffle as shuffle
 from fastgd.kernels.training import train_steps as train_steps
 from fastgd.kernels.updates import apply_lane_update as apply_lane_update
+from fastgd.kernels.updates import apply_probe as apply_probe
 from fastgd.kernels.updates import apply_update as apply_update
 from fastgd.kernels.updates import compile_rule as compile_rule
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent
-from fastgd._core.updates import Update
+from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, STOPPED, Array, Descent
+from fastgd._core.updates import AGAIN, STAYED, Update
 from fastgd.kernels import _functions, _jit, _numba
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels._vectors import copy, norm_squared
-from fastgd.kernels.updates import take_step
+from fastgd.kernels.updates import take_probe, take_step
 
 Function = Callable[..., Any]
 
@@ -80,43 +80,76 @@ def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
     return values, differences if grad is None else given
 
 
-def _build(f: Function, grad: Function | None, of_vector: bool, key: str | None) -> Any:
+def _probing(values_at: Function, gradient_at: Function, probes: bool) -> Function:
+    """Give the probe all the gradients that it asks for. The result says whether the last one still holds."""
+
+    def probed(
+        run: Descent, update: Update, constants: Array, step: int, args: tuple, has_value: bool
+    ) -> bool:
+        while True:
+            if not has_value:
+                values_at(run.x, run.value, args, run)
+            answer = take_probe(update, run.x, run.gradient, run.value[0], constants, step)
+            if answer != AGAIN or run.halt[0]:
+                return answer == STAYED
+            gradient_at(run.x, run.gradient, args, run)
+            run.evaluations[0] += 1
+            has_value = False
+
+    def unprobed(
+        run: Descent, update: Update, constants: Array, step: int, args: tuple, has_value: bool
+    ) -> bool:
+        """Spares the other rules a second compile of the user's functions."""
+        return False
+
+    return _jit.inlined(probed if probes else unprobed)
+
+
+def _build(f: Function, grad: Function | None, variant: tuple[bool, bool], key: str | None) -> Any:
+    of_vector, probes = variant
     values_at, gradient_at = map(_jit.inlined, (_of_vector if of_vector else _of_numbers)(f, grad))
+    probed = _probing(values_at, gradient_at, probes)
 
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol, halt, _ = run
+        x, gradient, value, tol, halt, _, evaluations = run
+        stayed, scores_x = False, update.scored.ctypes.data == x.ctypes.data
         for step in range(len(constants) + 1):
-            if len(path) or step == len(constants):
+            if (len(path) or step == len(constants)) and not stayed:
                 values_at(update.scored, value, args, run)
             if len(path):
                 copy(path[step], update.scored)
                 values[step] = value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
+            if evaluations[0] > evaluations[1]:
+                return step, STOPPED
             if halt[0] or (step == len(constants) and (step > 0 or tol < 0)):
                 break
-            gradient_at(x, gradient, args, run)
+            if not stayed:
+                gradient_at(x, gradient, args, run)
+                evaluations[0] += 1
             if tol >= 0 and norm_squared(gradient) <= tol * tol:
                 return step, CONVERGED
             if step < len(constants):
+                stayed = probed(run, update, constants, step, args, scores_x and len(path) > 0) and scores_x
                 float_mode = flush_subnormals()
                 take_step(update, x, gradient, constants, step)
                 restore_float_mode(float_mode)
         return len(constants), RUNNING
 
-    return _jit.allocating_kernel(loop, key and f"{key} {of_vector}")
+    return _jit.allocating_kernel(loop, key and f"{key} {variant}")
 
 
-def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Function:
+def descent_loop(f: Function, grad: Function | None, of_vector: bool, probes: bool = False) -> Function:
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``.
 
     It takes one step for each row of ``constants``. Unless ``path`` is empty, it and ``values`` get
     the point before the first step and after each one. ``run.value`` ends as f at ``update.scored``.
-    ``tol`` is tested before each step, or once if there are none.
+    ``tol`` is tested before each step, or once if there are none. A rule with a probe needs ``probes``.
     """
-    loop = _functions.specialise(_build, f, grad, of_vector)
+    loop = _functions.specialise(_build, f, grad, (of_vector, probes))
 
     def run(*arguments: Any) -> tuple:
         try:

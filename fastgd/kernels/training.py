@@ -4,14 +4,14 @@ import math
 
 from fastgd._core import records
 from fastgd._core.records import CONVERGED, DIVERGED, LOSS, RUNNING, STOPPED, VAL_LOSS, Array, Objective, Run
-from fastgd._core.updates import RATE, Update
+from fastgd._core.updates import AGAIN, RATE, STAYED, Update
 from fastgd.kernels import _jit
 from fastgd.kernels._simd import flush_subnormals, restore_float_mode
 from fastgd.kernels._vectors import copy, norm_squared
 from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
 from fastgd.kernels.shuffling import permute
-from fastgd.kernels.updates import take_step
+from fastgd.kernels.updates import take_probe, take_step
 
 _loss_scale, _judge_check = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_check)
 _effective_rate = _jit.inlined(records.effective_rate)
@@ -35,19 +35,23 @@ def train_steps(
     gets a row too, so ``history`` has one to spare. At the end, the first ``end_rows`` rows are scored.
     """
     objective, data, validation, batch, order, seed, stopping, params, best_params, rate_row = run
-    position, _, seen, loss_sum, hits, best, stale, status, end_loss, rate = progress
+    position, _, seen, loss_sum, hits, best, stale, status, end_loss, rate, evaluations = progress
     rows, held_out, checked, tol = len(data.X), len(validation.X), 0, stopping.tol
     unpenalised = Objective(objective.layers, objective.formula, objective.factor, objective.mean, 0.0)
     in_order, per_epoch = order[:0], (rows + batch - 1) // batch
     epoch, row = position // per_epoch, position % per_epoch * batch
     float_mode = flush_subnormals()
     before_step = stopping.patience > 0 and batch == rows and stopping.monitor < VAL_LOSS
+    last_loss, last_right, stayed = 0.0, 0.0, False  # of the last evaluation
     for step in range(len(constants)):
         if row == 0:
             permute(order, seed, epoch)
         count = batch if batch < rows - row else rows - row  # ``min`` takes a compile of its own
         part = (row, count, _loss_scale(objective, count), True)
-        loss, right = batch_sums(objective, params, data, order, part, work, halt)
+        if not (stayed and batch == rows):
+            last_loss, last_right = batch_sums(objective, params, data, order, part, work, halt)
+            evaluations += 1
+        loss, right = last_loss, last_right
         if not math.isfinite(loss):
             history[checked, 0], status = loss, DIVERGED
             checked += 1
@@ -55,6 +59,13 @@ def train_steps(
         # A full batch's training metrics are those of the weights before its step.
         if before_step and (loss if stopping.monitor == LOSS else -right / rows) < best:
             copy(best_params, update.scored)
+        while True:
+            answer = take_probe(update, params, work.gradient, last_loss, constants, step)
+            if answer != AGAIN or halt[0]:
+                break
+            last_loss, last_right = batch_sums(objective, params, data, order, part, work, halt)
+            evaluations += 1
+        stayed = answer == STAYED
         take_step(update, params, work.gradient, constants, step)
         position, row, seen, loss_sum, hits = (
             position + 1,
@@ -71,7 +82,7 @@ def train_steps(
             seen, loss_sum, hits, checked = 0, 0.0, 0.0, checked + 1
             # A full batch has just shown whether the gradient can be small enough.
             if tol >= 0 and (count < rows or norm_squared(work.gradient) <= tol * tol):
-                part = (0, rows, _loss_scale(objective, rows), True)
+                part, stayed = (0, rows, _loss_scale(objective, rows), True), False
                 batch_sums(objective, update.scored, data, in_order, part, work, halt)
                 if norm_squared(work.gradient) <= tol * tol:
                     status = CONVERGED
@@ -86,10 +97,12 @@ def train_steps(
                     copy(best_params, update.scored)
                 if stale >= stopping.patience and status == RUNNING:
                     status = STOPPED
+        if evaluations > stopping.evaluations:
+            status = STOPPED
         if status != RUNNING or halt[0]:
             break
     restore_float_mode(float_mode)
     if end_rows:  # here, since a call of ``batch_loss`` would compile all the vector code again
         part = (0, end_rows, _loss_scale(objective, end_rows), False)
         end_loss, _ = batch_sums(objective, update.scored, data, in_order, part, work, halt)
-    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss, rate
+    return position, checked, seen, loss_sum, hits, best, stale, status, end_loss, rate, evaluations

@@ -1,4 +1,4 @@
-"""A step as a few small C functions: clipping, the rule, the matrix rule and the average.
+"""A step as a few small C functions: a probe, clipping, the rule, the matrix rule and the average.
 
 The loops call these stages by address, so one loop serves every optimizer and no unused stage compiles.
 """
@@ -10,13 +10,14 @@ import numpy as np
 
 from fastgd._core import stages, tracing
 from fastgd._core.records import Array
-from fastgd._core.updates import Parts, Rule, Update
+from fastgd._core.updates import MOVED, VECTOR, Parts, Rule, Update
 from fastgd._core.verification import flat_trace
 from fastgd.kernels import _jit
 from fastgd.kernels._matrix_interpreter import interpret
 from fastgd.kernels._matrix_programs import Program, write_program
 from fastgd.kernels._passes import Operands, Part, Passes
 from fastgd.kernels._simd import (
+    F64,
     VECTOR_BYTES,
     Pointer,
     Value,
@@ -31,9 +32,9 @@ from fastgd.kernels._stages import Signature
 from fastgd.kernels.buffers import aligned
 
 # ``Update.rule`` is a table of integers: how many constants a step has, the state's row for the average,
-# where the matrix program starts, and how many stages a step has. Their addresses follow, with space for
-# four; then each flat part's start, stop and which trace it takes; then the program.
-_COLUMNS, _AVERAGE_ROW, _PROGRAM, _STAGE_COUNT, _STAGES, _BOUNDS = 0, 1, 2, 3, 4, 8
+# where the matrix program starts, the address of any probe, and how many stages a step has. Their addresses
+# follow, with space for four; then each flat part's start, stop and which trace it takes; then the program.
+_COLUMNS, _AVERAGE_ROW, _PROGRAM, _PROBE, _STAGE_COUNT, _STAGES, _BOUNDS = 0, 1, 2, 3, 4, 5, 9
 _stage = Signature(Operands, floats=6, integers=1).stage
 
 
@@ -44,6 +45,12 @@ _AVERAGE = tracing.record(stages.average, stages.AVERAGE_COLUMNS)
 
 def _over_all(trace: tracing.Trace, in_lanes: bool, operands: Operands) -> None:
     Part(Passes(trace), operands, operands.size.like(0), operands.size, in_lanes).emit()
+
+
+def _probe(trace: tracing.Trace, rows: int, operands: Operands) -> None:
+    """Its rows of the state end where the average's begins."""
+    state = operands.state + (operands.table[_AVERAGE_ROW] - rows) * operands.size
+    _over_all(trace, False, operands._replace(state=state))
 
 
 def _clip(trace: tracing.Trace, in_lanes: bool, operands: Operands) -> None:
@@ -83,7 +90,11 @@ def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared
     in_lanes, width = lanes > 0, lanes or 1
     steps = list(dict.fromkeys(rule.steps[role] for _, _, role in parts.vectors))
     traces = tuple(flat_trace(rule, step) for step in steps)
-    scratch_rows = max(map(_scratch_rows, traces + (_CLIP,) * rule.clips + (_AVERAGE,) * rule.averages))
+    others, probe = [_CLIP] * rule.clips + [_AVERAGE] * rule.averages, 0
+    if rule.probe:
+        others.append(flat_trace(rule.probe, rule.probe.steps[VECTOR]))
+        probe = _stage(dtype, _probe, others[-1], rule.probe.slots + rule.probe.scalars)
+    scratch_rows = max(map(_scratch_rows, [*traces, *others]))
     program = Program(np.empty(0, np.intp), {}, scratch_rows * parts.size * width)
     calls = [_stage(dtype, _clip, _CLIP, in_lanes)] if rule.clips else []
     calls.append(_stage(dtype, _flat_parts, traces, in_lanes))
@@ -96,7 +107,7 @@ def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared
     for start, stop, role in parts.vectors:
         bounds += [start * width, stop * width, steps.index(rule.steps[role])]
     columns = rule.columns.stop + rule.matrix_constants
-    header = [columns, parts.state_rows, _BOUNDS + len(bounds), len(calls), *calls, 0, 0, 0][:_BOUNDS]
+    header = [columns, parts.state_rows, _BOUNDS + len(bounds), probe, len(calls), *calls, 0, 0, 0][:_BOUNDS]
     return _Prepared(np.concatenate([header + bounds, program.code]), program.literals, program.scratch)
 
 
@@ -114,12 +125,25 @@ def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple
     return prepared.table, scratch
 
 
+def _operands(update: Any, x: Pointer, g: Pointer, row: Pointer) -> Operands:
+    return Operands(x, g, update.state, update.rates, row, update.scratch, update.rule, update.scored.size)
+
+
 def _run_stages(update: Any, x: Pointer, g: Pointer, row: Pointer) -> None:
-    operands = Operands(
-        x, g, update.state, update.rates, row, update.scratch, update.rule, update.scored.size
-    )
     for stage in loop(update.rule[_STAGE_COUNT]):
-        call_address(update.rule[_STAGES + stage], *operands)
+        call_address(update.rule[_STAGES + stage], *_operands(update, x, g, row))
+
+
+@routine(results=1)
+def take_probe(update: Any, x: Pointer, g: Pointer, loss: Value, constants: Pointer, step: Value) -> Value:
+    """The body of ``apply_probe``."""
+    answer, size = Variable(float(MOVED)), update.scored.size
+    with when(update.rule[_PROBE] != 0):
+        last_row = update.state + (update.rule[_AVERAGE_ROW] - 1) * size
+        last_row[-size] = loss
+        call_address(update.rule[_PROBE], *_operands(update, x, g, constants + step * constants.width))
+        answer.value = last_row[0].to(F64)
+    return answer.value
 
 
 @routine()
@@ -135,6 +159,12 @@ def take_lane_step(update: Any, x: Pointer, g: Pointer, constants: Pointer, step
     for i in loop(size, x.lanes):  # the table is too large to stay in the cache
         (constants + (step + 1) * size + i).prefetch()
     _run_stages(update, x, g, constants + step * size)
+
+
+@_jit.kernel
+def apply_probe(update: Update, x: Array, g: Array, loss: float, constants: Array, step: int) -> int:
+    """Give the rule's probe the loss and the gradient at ``x``, which it may move. Returns its answer."""
+    return int(take_probe(update, x, g, loss, constants, step))
 
 
 @_jit.kernel

@@ -21,6 +21,11 @@ class DescentResult:
     status: Status
     path: Array = field(repr=False)  # x0, then x after each step
     values: Array = field(repr=False)  # f along the path
+    evaluations: int = field(default=0, repr=False)  # of the gradient
+
+    @property
+    def steps(self) -> int:
+        return len(self.path) - 1
 
     @property
     def history(self) -> dict[str, Array]:
@@ -44,6 +49,16 @@ class MultistartResult:
 @dataclass(frozen=True, eq=False)
 class TrainResult(SavedRun):
     """A trained model: its ``params``, ``loss``, ``status`` and ``history``, and its predictions."""
+
+    @property
+    def steps(self) -> int:
+        """Those that the optimizer has taken, with any of the runs whose state it went on with."""
+        return self.checkpoint.steps
+
+    @property
+    def evaluations(self) -> int:
+        """How many gradients the optimizer took: one for each step, unless it asks for more."""
+        return self.checkpoint.evaluations
 
     @property
     def classes(self) -> Array | None:

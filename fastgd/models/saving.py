@@ -20,7 +20,7 @@ KIND = "model"
 # Spelled out, so that a change to Checkpoint cannot change the format unnoticed.
 _CHECKPOINT = {
     "optimizer": str, "steps": int, "seed": int, "monitor": str, "best": float, "stale": int, "check": float,
-    "start_loss": float,
+    "start_loss": float, "evaluations": int,
 }  # fmt: skip
 
 
@@ -37,6 +37,8 @@ class Checkpoint(NamedTuple):
     stale: int
     check: float  # the monitored rows' loss at the result's params: tells whether the data is still the same
     start_loss: float  # NaN unless the divergence test has needed it
+    evaluations: int = 0  # of the gradient, in all of the history
+    external: Any = None  # the state of another library's optimizer, which no file holds
 
 
 def _described(model: Model) -> dict[str, Any]:
@@ -122,7 +124,8 @@ class SavedRun:
             raise ValueError("its arrays do not fit its layers")
         history = {"loss": arrays["history/loss"]}
         history |= {name: arrays[f"history/{name}"] for name in METRICS if f"history/{name}" in arrays}
-        facts: dict[str, Any] = {name: kind(header["checkpoint"][name]) for name, kind in _CHECKPOINT.items()}
+        stored = {"evaluations": header["checkpoint"]["steps"]} | header["checkpoint"]
+        facts: dict[str, Any] = {name: kind(stored[name]) for name, kind in _CHECKPOINT.items()}
         kind = TokenSchema if isinstance(model, Transformer) else Schema
         schema = kind(loss, params.dtype, inputs, outputs, classes, columns)
         checkpoint = Checkpoint(state=state, params=last, **facts)

@@ -8,11 +8,13 @@ from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.layerwise import LAMB, CautiousAdamW
 from fastgd.optimizers.momentum import SGD, EMAMomentum, Lion, Momentum, Nesterov
 from fastgd.optimizers.muon import Muon
+from fastgd.optimizers.probing import Probing as Probing
 from fastgd.optimizers.self_tuning import Prodigy, ScheduleFreeAdamW
 from fastgd.optimizers.soap import SOAP
 from fastgd.optimizers.traits import check_elementwise as check_elementwise
 from fastgd.optimizers.traits import compiles as compiles
 from fastgd.optimizers.traits import fits_lanes as fits_lanes
+from fastgd.optimizers.traits import why_not_compiled as why_not_compiled
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {
     "sgd": SGD,

@@ -58,6 +58,8 @@ class Optimizer(ABC):
     rate_scalar: ClassVar[int | None] = None  # which of the scalars holds a rate that the rule finds itself
     matrix_rule: ClassVar[Callable[..., Step] | None] = None  # takes weight matrices in place of the rule
     matrices: ClassVar[Literal["hidden", "all"]] = "hidden"  # "all" adds the embeddings and the output layer
+    probe: ClassVar[Callable[..., tuple] | None] = None  # takes gradients of its own: see ``Probing``
+    external: ClassVar[Any] = None  # the optimizer of another library that takes the steps
 
     # Settings of these names are checked: [least, below).
     limits: ClassVar[Ranges] = {
@@ -70,6 +72,7 @@ class Optimizer(ABC):
     ranges: ClassVar[Ranges] = {}  # the settings worth tuning, and from where to where
     rate_scale: ClassVar[float] = 1.0  # multiplies the usual grid of rates
     wants_decay: ClassVar[bool] = True  # whether a falling rate is worth trying
+    evaluations_per_step: ClassVar[int] = 1  # the fewest gradients that a step takes
 
     def constants(self, step: Array) -> Values:
         """What the rule needs besides the rate. ``step`` is an array of step numbers, counted from 1."""
@@ -128,20 +131,31 @@ class Optimizer(ABC):
         >>> fastgd.Momentum(0.1).at({"beta": 0.5}).beta
         0.9613
         """
-        settings: dict[str, Any] = {name: setting_at(self, name, share) for name, share in point.items()}
-        return replace(self, **settings)
+        return self.with_settings(**{name: setting_at(self, name, share) for name, share in point.items()})
+
+    def with_settings(self, **changes: Any) -> Self:
+        """A copy with these settings, which may include ``lr``."""
+        return replace(self, **changes)
 
     def with_lr(self, lr: float) -> Self:
         """The same optimizer at another rate. A schedule, or per-parameter rates, keep their shape
         and peak at the new rate."""
         if isinstance(self.lr, Schedule):
-            return replace(self, lr=self.lr.with_lr(lr))
+            return self.with_settings(lr=self.lr.with_lr(lr))
         if callable(self.lr):
             raise ValueError("a function as lr has no rate to vary; subclass fastgd.Schedule")
         if isinstance(self.lr, tuple):
             lr = checks.real("lr", lr, least=0)
-            return replace(self, lr=[lr * rate / (max(self.lr) or 1) for rate in self.lr])
-        return replace(self, lr=lr)
+            return self.with_settings(lr=[lr * rate / (max(self.lr) or 1) for rate in self.lr])
+        return self.with_settings(lr=lr)
+
+    def all_settings(self) -> dict[str, Any]:
+        """Every setting other than ``lr``."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "lr"}
+
+    def state_name(self) -> str:
+        """A run can go on with the state of an optimizer that has the same."""
+        return type(self).__qualname__
 
     def settings(self) -> dict[str, Any]:
         """The settings other than ``lr`` that differ from their defaults."""
@@ -151,6 +165,16 @@ class Optimizer(ABC):
             for name, default in own
             if default is MISSING or getattr(self, name) != default
         }
+
+
+def stay(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+    """The rule of an optimizer that takes its steps elsewhere."""
+    return x, state
+
+
+def is_plain_built_in(optimizer: Optimizer) -> bool:
+    """Whether its class and its numbers say all that it does, and it takes one gradient a step."""
+    return type(optimizer).__module__ == "fastgd" and not (optimizer.probe or optimizer.external)
 
 
 def is_decay(optimizer: Optimizer, name: str) -> bool:
@@ -168,7 +192,7 @@ def setting_at(optimizer: Optimizer, name: str, share: float) -> float:
     if is_decay(optimizer, name):
         return round(1 - float(f"{(1 - low) * ((1 - high) / (1 - low)) ** share:.3g}"), 12)
     value = low * (high / low) ** share if low > 0 else low + (high - low) * share
-    whole = type(low) is type(high) is type(getattr(optimizer, name)) is int
+    whole = type(low) is type(high) is type(optimizer.all_settings().get(name)) is int
     return round(value) if whole else float(f"{value:.3g}")
 
 

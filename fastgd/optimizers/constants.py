@@ -10,7 +10,8 @@ import numpy as np
 from fastgd._core.arithmetic import dither
 from fastgd._core.records import Array
 from fastgd._core.updates import AVERAGE_SHARE, CLIP_NORM, CLIP_VALUE, DITHER, RATE, RULE_CONSTANTS
-from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.base import Optimizer, is_plain_built_in
+from fastgd.optimizers.probing import Probing
 from fastgd.optimizers.schedules import Schedule
 
 
@@ -32,17 +33,21 @@ def _rates(optimizer: Optimizer, taken: int, count: int) -> Array | float:
 
 def _without_rates(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) -> Array:
     step = np.arange(taken + 1.0, taken + count + 1)
-    own = optimizer.constants(step)
-    for_matrices = optimizer.matrix_constants(step) if optimizer.matrix_rule else ()
-    if not (isinstance(own, tuple | list) and isinstance(for_matrices, tuple | list)):
+    groups = (
+        optimizer.constants(step),
+        optimizer.matrix_constants(step) if optimizer.matrix_rule else (),
+        optimizer.probe_constants(step) if isinstance(optimizer, Probing) else (),
+    )
+    if not all(isinstance(group, tuple | list) for group in groups):
         raise ValueError("an optimizer's constants must return a tuple, such as (self.beta,)")
-    table = np.empty((count, RULE_CONSTANTS + len(own) + len(for_matrices)), dtype)
+    own = [value for group in groups for value in group]
+    table = np.empty((count, RULE_CONSTANTS + len(own)), dtype)
     with np.errstate(over="ignore"):
         table[:, CLIP_NORM] = optimizer.clip_norm or math.inf
         table[:, CLIP_VALUE] = optimizer.clip_value or math.inf
         table[:, AVERAGE_SHARE] = 1 - optimizer.average * (step > 1) if optimizer.average else 1
         table[:, DITHER] = dither(step) if optimizer.average else 0
-        for column, value in enumerate((*own, *for_matrices), RULE_CONSTANTS):
+        for column, value in enumerate(own, RULE_CONSTANTS):
             table[:, column] = value
     return table
 
@@ -54,7 +59,7 @@ def _of_built_in(kind: type[Optimizer], settings: tuple[tuple[str, Any], ...], *
 
 def _shared(optimizer: Optimizer, *steps: Any) -> Array:
     """Runs that differ only in rate or seed share one table. A user's constants may depend on anything."""
-    if type(optimizer).__module__ != "fastgd":
+    if not is_plain_built_in(optimizer):
         return _without_rates(optimizer, *steps)
     settings = tuple(pair for pair in vars(optimizer).items() if pair[0] != "lr")
     return _of_built_in(type(optimizer), settings, *steps)

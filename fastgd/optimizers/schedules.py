@@ -30,6 +30,13 @@ class Schedule(ABC):
         return replace(self, lr=self.lr.with_lr(lr) if isinstance(self.lr, Schedule) else lr)
 
 
+def peak_rate(lr: Any) -> float:
+    """Of a number or a schedule. For a plain function it is the first rate."""
+    while isinstance(lr, Schedule):
+        lr = lr.lr
+    return float(lr(0) if callable(lr) else lr)
+
+
 def _check_fraction(name: str, value: float) -> None:
     if not 0 <= checks.real(name, value) <= 1:
         raise ValueError(f"{name} must be from 0 to 1; got {value!r}")

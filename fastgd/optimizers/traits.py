@@ -5,43 +5,50 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from fastgd._core import checks, tracing
+from fastgd._core import checks, python_state, tracing
 from fastgd._core.records import Array
 from fastgd._core.tracing import Trace
 from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
 from fastgd._core.verification import flat_trace, matrix_paths
-from fastgd.optimizers.base import Optimizer
+from fastgd.optimizers.base import Optimizer, is_plain_built_in
 from fastgd.optimizers.constants import step_constants
+from fastgd.optimizers.probing import Probing, probe_rule
 
 _DOUBLE = np.dtype(float)
+RECORDING_ERRORS = ValueError, TypeError  # if the rule is at fault, NumPy will say so when it runs it
 
 
 def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
     """The rule of these optimizers, which can share lanes. ``columns`` is the width of their constants."""
     optimizer = optimizers[0]
     for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
+    has_rates = any(isinstance(each.lr, tuple) for each in optimizers)
+    probe = probe_rule(optimizer, columns, has_rates) if isinstance(optimizer, Probing) else None
     return Rule(
         steps=tuple(map(optimizer.rule_for, ROLES)),
         slots=optimizer.slots,
         scalars=optimizer.scalars,
-        constants=columns - RULE_CONSTANTS - for_matrices,
+        constants=(probe.first_column if probe else columns) - RULE_CONSTANTS - for_matrices,
         matrix_step=optimizer.matrix_rule,
         matrix_constants=for_matrices,
         scored_slot=optimizer.scored_slot,
-        has_rates=any(isinstance(each.lr, tuple) for each in optimizers),
+        has_rates=has_rates,
         clips=any(each.clip_norm or each.clip_value for each in optimizers),
         averages=any(each.average for each in optimizers),
+        probe=probe,
     )
 
 
-def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | None:
+def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | str:
     try:
         for shape in [(2, 3), (3, 2)] if rule.matrix_step else []:
             squares = tuple((0, shape[side == "outputs"]) for side in sides)
             matrix_paths(rule, Matrix(0, shape, squares), _DOUBLE)
         traces = {step: flat_trace(rule, step) for step in set(rule.steps)}
-    except (ValueError, TypeError):  # if the rule is at fault, NumPy will say so when it runs it
-        return None
+        if rule.probe:
+            flat_trace(rule.probe, rule.probe.steps[VECTOR])
+    except RECORDING_ERRORS as error:
+        return str(error)
     return tuple(traces[step] for step in rule.steps)
 
 
@@ -54,25 +61,46 @@ def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
     return rule_of([optimizer], len(row)), row
 
 
-def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | None:
-    """One for each of ROLES, unless one of its rules can't be compiled."""
+def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | str:
+    """One for each of ROLES, or else why one of its rules can't be compiled."""
+    if optimizer.external:
+        return "another library takes its steps"
     rule, _ = _sample(optimizer, 0)
     return (_record_built_in if rule.is_built_in else _record)(rule, tuple(optimizer.squares))
 
 
+def why_not_compiled(optimizer: Optimizer) -> str | None:
+    """What keeps this optimizer's steps in Python, if anything does."""
+    traces = () if is_plain_built_in(optimizer) else _traces(optimizer)
+    return traces if isinstance(traces, str) else None
+
+
 def compiles(optimizer: Optimizer) -> bool:
-    """Whether the compiled backend can run this optimizer. ``backend="numpy"`` can run any.
+    """Whether this optimizer's steps are compiled. If not, they are taken in Python.
 
     >>> import fastgd
     >>> compiles(fastgd.Muon(0.02))
     True
     """
-    return type(optimizer).__module__ == "fastgd" or _traces(optimizer) is not None
+    return why_not_compiled(optimizer) is None
+
+
+def kept_state(rule: Rule) -> bytes:
+    """A digest of the Python state that recording the rule could spoil. Random draws may begin anywhere."""
+    return b"" if rule.is_built_in else python_state.digest(*rule.functions, with_draws=False)
+
+
+def needs_numpy(optimizer: Optimizer) -> bool:
+    """Whether it keeps Python state, such as a counter, so that only the NumPy backend may call it."""
+    if is_plain_built_in(optimizer):
+        return False
+    before = kept_state(rule := _sample(optimizer, 0)[0])
+    return not compiles(optimizer) and kept_state(rule) != before
 
 
 def fits_lanes(optimizer: Optimizer) -> bool:
     """Whether runs of this optimizer can share a vector, one in each lane."""
-    return optimizer.matrix_rule is None and compiles(optimizer)
+    return not (optimizer.matrix_rule or optimizer.probe) and compiles(optimizer)
 
 
 def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
@@ -85,7 +113,7 @@ def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
     numbers: dict[Hashable, int] = {}  # quicker to hash than traces
 
     def key(optimizer: Optimizer) -> Hashable:
-        if optimizer.matrix_rule:
+        if optimizer.matrix_rule or optimizer.probe or optimizer.external:
             return None
         if type(optimizer).__module__ == "fastgd":
             return type(optimizer)
@@ -93,7 +121,9 @@ def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
         source = kind, isinstance(optimizer.lr, tuple), *map(optimizer.rule_for, ROLES)
         if source not in by_source:
             traces = _traces(optimizer)
-            by_source[source] = numbers.setdefault((kind, traces), len(numbers)) if traces else None
+            by_source[source] = (
+                None if isinstance(traces, str) else numbers.setdefault((kind, traces), len(numbers))
+            )
         return by_source[source]
 
     return [key(optimizer) for optimizer in optimizers]
@@ -114,11 +144,13 @@ def _is_seen_to_mix(optimizer: Optimizer) -> bool:
 
 def check_elementwise(optimizer: Optimizer) -> None:
     """Raise unless each entry of a vector takes the steps that it would alone, as ``multistart`` needs."""
+    if optimizer.probe or optimizer.external:
+        raise ValueError(f"{optimizer.state_name()} can't take many starts at once; call minimize for each")
     rule, _ = _sample(optimizer, 0)
     record = _record_flat_built_in if rule.is_built_in else tracing.record
     try:  # unverified, since a rule that draws random numbers may still be elementwise
         trace = record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
-    except (ValueError, TypeError):
+    except RECORDING_ERRORS:
         trace = None
     if trace.has_sums if trace else _is_seen_to_mix(optimizer):
         raise ValueError(

@@ -71,7 +71,7 @@ def frontier(
     series = by_optimizer(sweep, sweep.at(sweep.frontier, size), "steps", "low", "val_loss", "high")
     if not series:
         raise ValueError("every optimizer diverged, so this sweep has no frontier")
-    if timed and summary.compiled[list(series)].any():  # times on NumPy would say nothing about the rule
+    if timed and summary.compiled[list(series)].any():  # times in Python would say nothing about the rule
         series = {name: each for name, each in series.items() if summary.compiled[name]}
     xs = {
         name: each[0] * (1000 * summary.seconds_per_step[name] if timed else 1)
@@ -115,7 +115,7 @@ def loss_curves(
     timed, least = checks.one_of("by", by, ("step", "time")) == "time", setup.minimum or 0.0
     curves = _fresh_curves(sweep, size, setting, "step", "seed", "val_loss", "seconds")
     compiled = set(summary.optimizer[summary.compiled])
-    if timed and compiled & set(curves):  # times on NumPy would say nothing about the rule
+    if timed and compiled & set(curves):  # times in Python would say nothing about the rule
         curves = {name: curve for name, curve in curves.items() if name in compiled}
     longest = max(seconds.max() for *_, seconds in curves.values())
     unit, per_second = ("seconds", 1) if longest >= 1 else ("milliseconds", 1000)

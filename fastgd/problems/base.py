@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastgd._core.metrics import Metric
-from fastgd._core.records import Array
+from fastgd._core.records import NO_LIMIT, Array
 from fastgd.optimizers import Optimizer, compiles
+from fastgd.optimizers.traits import needs_numpy
 from fastgd.problems.trials import Outcome
+from fastgd.training.budget import within
 
 
 class Workload(ABC):
@@ -60,11 +62,22 @@ class Workload(ABC):
         """Whether every seed gives the same run."""
 
     def backend_for(self, optimizer: Optimizer) -> str:
-        return "numba" if self.backend == "numba" and compiles(optimizer) else "numpy"
+        return "numpy" if needs_numpy(optimizer) else self.backend
+
+    def compiles(self, optimizer: Optimizer) -> bool:
+        return self.backend == "numba" and compiles(optimizer)
 
     @abstractmethod
-    def run(self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None) -> Any:
-        """The result of ``train`` or ``minimize``."""
+    def take_steps(
+        self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None, limit: int = NO_LIMIT
+    ) -> Any:
+        """The result of ``train`` or ``minimize``. The step that passes ``limit`` gradients is the last."""
+
+    def run(self, optimizer: Optimizer, seed: int, budget: int, backend: str | None = None) -> Any:
+        """As many steps as so many gradients pay for."""
+        return within(
+            budget, optimizer, lambda own, steps: self.take_steps(own, seed, steps, backend, budget)
+        )
 
     @staticmethod
     @abstractmethod

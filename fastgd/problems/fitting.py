@@ -11,7 +11,7 @@ import numpy as np
 
 from fastgd._core.losses import SQUARED
 from fastgd._core.metrics import Metric
-from fastgd._core.records import Array, Data, loss_scale
+from fastgd._core.records import NO_LIMIT, Array, Data, Stopping, loss_scale
 from fastgd._core.status import Status
 from fastgd.models.base import Model, outputs
 from fastgd.models.results import TrainResult
@@ -20,6 +20,7 @@ from fastgd.problems.base import Workload
 from fastgd.problems.trials import Outcome, Scored, spaced_checks
 from fastgd.reference.losses import row_losses
 from fastgd.stats.intervals import pseudovalues
+from fastgd.training.budget import planned_steps
 from fastgd.training.many import Ending, Run, run_many
 from fastgd.training.run import Callback, run
 from fastgd.training.trainer import Trainer
@@ -118,19 +119,20 @@ class Fitting(Workload):
     def regression(self) -> bool:
         return not self.trainer.schema.loss.classifies
 
-    def run(
+    def take_steps(
         self,
         optimizer: Optimizer,
         seed: int,
         steps: int,
         backend: str | None = None,
+        limit: int = NO_LIMIT,
         callbacks: Sequence[Callback] = (),
     ) -> TrainResult:
         no_rows = Data(*(part[:0] for part in self.trainer.validation))
         trainer = replace(
             self.trainer, backend_name=backend or self.backend_for(optimizer), validation=no_rows
         )
-        return run(trainer, optimizer, steps, seed, callbacks=callbacks)
+        return run(trainer, optimizer, steps, seed, stopping=Stopping(evaluations=limit), callbacks=callbacks)
 
     @staticmethod
     def run_many(
@@ -256,10 +258,11 @@ class Fitting(Workload):
     def _path(self, optimizer: Optimizer, seed: int, steps: int) -> Array:
         """The parameters at the start and after each of the first epochs."""
         path = [self.model.initial_params(self.trainer.layout, seed)]
-        self.run(
+        self.take_steps(
             optimizer,
             seed,
-            min(steps, 5000 * self.steps_per_epoch),
+            min(planned_steps(optimizer, steps), 5000 * self.steps_per_epoch),
+            limit=steps,
             callbacks=[lambda epoch: path.append(epoch.params)],
         )
         return np.array(path)

@@ -2,22 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastgd._core import checks
 from fastgd._core.metrics import FUNCTION_VALUE
-from fastgd._core.records import LOSS, METRICS, VAL_LOSS, Array
+from fastgd._core.records import LOSS, METRICS, NO_LIMIT, VAL_LOSS, Array
 from fastgd._core.status import Status
-from fastgd.descent import minimize, multistart
+from fastgd.descent import minimize_within, multistart
 from fastgd.models.results import DescentResult
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.traits import check_elementwise
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.source import source
 from fastgd.problems.trials import Outcome, spaced_checks
+from fastgd.training.budget import steps_at
 
 _CURVE_STARTS, _GRID = 400, 120
 
@@ -64,10 +65,12 @@ class FunctionProblem(Problem, Workload):
             "print(result.value)"
         )
 
-    def run(self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None) -> DescentResult:
+    def take_steps(
+        self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None, limit: int = NO_LIMIT
+    ) -> DescentResult:
         start, backend = self.start(seed), backend or self.backend_for(optimizer)
         try:
-            return minimize(self.f, start, optimizer, steps, self.grad, None, backend)
+            return minimize_within(limit, self.f, start, optimizer, steps, self.grad, None, backend)
         except ValueError as error:
             where = f"at {start}, which is within spread of x0" if self.spread else "at x0"
             raise ValueError(str(error).replace("at x0", where)) from None
@@ -89,7 +92,7 @@ class FunctionProblem(Problem, Workload):
             return Outcome(status, value, value, np.nan, seconds)
         if not in_detail:
             return Outcome(status, value, value, value, seconds)
-        values = result.values[spaced_checks(steps)]
+        values = result.values[steps_at(spaced_checks(steps), result.steps, steps)]
         history = np.full((len(values), len(METRICS)), np.nan)
         history[:, LOSS] = history[:, VAL_LOSS] = values
         return Outcome(status, value, value, value, seconds, value, value, history)
@@ -133,9 +136,7 @@ class FunctionProblem(Problem, Workload):
         try:
             check_elementwise(optimizer)
         except ValueError:  # the starts can't share a descent
-            return np.array(
-                [minimize(self.f, x, optimizer, steps, self.grad, None, backend).value for x in starts]
-            )
+            return np.array([replace(self, x0=x, spread=0.0).run(optimizer, 0, steps).value for x in starts])
         return multistart(self.f, starts, optimizer, steps, self.grad, backend).value
 
 

@@ -6,15 +6,25 @@ from typing import Any
 
 from fastgd.models.base import Model
 from fastgd.optimizers import OPTIMIZERS, Optimizer
+from fastgd.optimizers.external.base import External, public_name
+from fastgd.optimizers.lbfgs import LBFGS
+from fastgd.optimizers.sam import SAM
 from fastgd.optimizers.schedules import Schedule
 
 
 def source(value: Any) -> str:
     """A model, optimizer or schedule as a call. Text goes through ``repr``, so it stays text."""
+    if isinstance(value, External):
+        keywords = (f"{name}={source(each)}" for name, each in value.arguments().items())
+        return f"fastgd.{type(value).__name__}({value.name}, {', '.join(keywords)})"
+    if isinstance(value, type):
+        return public_name(value)
     if not is_dataclass(value):
         return repr(value)
     arguments = [
-        source(setting) if field.name == "lr" else f"{field.name}={source(setting)}"
+        source(setting)
+        if field.name == "lr" or isinstance(setting, Optimizer)
+        else f"{field.name}={source(setting)}"
         for field in fields(value)
         if (setting := getattr(value, field.name)) != field.default
         or field.default is MISSING
@@ -24,10 +34,18 @@ def source(value: Any) -> str:
     return f"{prefix}{type(value).__name__}({', '.join(arguments)})"
 
 
+def imports(optimizer: Optimizer) -> str:
+    """The lines that its ``source`` needs, besides one for fastgd."""
+    module = optimizer.external.name.rpartition(".")[0] if optimizer.external else ""
+    return module and f"import {module}\n"
+
+
 def is_built_in(value: Any) -> bool:
     """Whether ``source`` says all there is to it: it holds none of a user's code."""
     if not is_dataclass(value):
         return not callable(value)
+    if isinstance(value, External):
+        return False
     settings = (getattr(value, field.name) for field in fields(value))
     return type(value).__module__ == "fastgd" and all(map(is_built_in, settings))
 
@@ -35,7 +53,7 @@ def is_built_in(value: Any) -> bool:
 def _value(node: ast.expr) -> Any:
     if not isinstance(node, ast.Call):
         return ast.literal_eval(node)
-    kinds = (*OPTIMIZERS.values(), *Schedule.__subclasses__())
+    kinds: tuple[type, ...] = (*OPTIMIZERS.values(), LBFGS, SAM, *Schedule.__subclasses__())
     named_kinds = {
         f"{kind.__module__}.{kind.__name__}": kind for kind in kinds if kind.__module__ == "fastgd"
     }

@@ -1,7 +1,6 @@
 """One run of a sweep: what it is, and what comes of it."""
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from fastgd._core.records import METRICS, Array
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.schedules import CosineDecay, Warmup
+from fastgd.training.budget import planned_steps
 
 # TUNE chooses a setting, on one split of the rows. The others use another split, and fresh seeds: RACE scores
 # that choice for the frontier, TEST runs a recommended setting in detail, and SCAN varies only the rate.
@@ -26,13 +26,14 @@ class Setting(NamedTuple):
     warmup: float = 0.0  # a share of the run
     others: tuple[tuple[str, Any], ...] = ()
 
-    def applied(self, optimizer: Optimizer, steps: int) -> Optimizer:
-        """For a run of so many steps."""
+    def applied(self, optimizer: Optimizer, budget: int) -> Optimizer:
+        """For a run of so many gradients."""
         if self.schedule == OWN:
-            return replace(optimizer.with_lr(self.lr), **dict(self.others))
+            return optimizer.with_lr(self.lr).with_settings(**dict(self.others))
+        steps = planned_steps(optimizer, budget)
         rising = int(self.warmup * steps)
         lr = CosineDecay(self.lr, steps - rising) if self.schedule == COSINE else self.lr
-        return replace(optimizer, lr=Warmup(lr, rising) if rising else lr, **dict(self.others))
+        return optimizer.with_settings(lr=Warmup(lr, rising) if rising else lr, **dict(self.others))
 
     @property
     def others_text(self) -> str:
@@ -48,7 +49,7 @@ class Trial(NamedTuple):
     stage: str
     optimizer: str
     value: float  # of what the sweep varies: by default, the number of rows
-    steps: int
+    steps: int  # the run's length, in gradients
     repeat: int
     seed: int
     setting: Setting

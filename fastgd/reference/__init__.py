@@ -13,6 +13,7 @@ from fastgd.reference.losses import batch_loss as batch_loss
 from fastgd.reference.shuffling import shuffle as shuffle
 from fastgd.reference.training import train_steps as train_steps
 from fastgd.reference.updates import apply_lane_update as apply_lane_update
+from fastgd.reference.updates import apply_probe as apply_probe
 from fastgd.reference.updates import apply_update as apply_update
 from fastgd.reference.updates import compile_rule as compile_rule
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, Array, Descent
+from fastgd._core.records import CONVERGED, DIVERGED, RUNNING, STOPPED, Array, Descent
 from fastgd._core.updates import Update
 from fastgd.reference.sums import sum_of_squares
-from fastgd.reference.updates import apply_update
+from fastgd.reference.updates import Advance, Batch, advancing, apply_probe, apply_update
 
 Function = Callable[..., Any]
 
@@ -60,8 +60,10 @@ def _differences(f_at: Function, of_vector: bool, x: Array, args: tuple, steps: 
     return gradient
 
 
-def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Function:
-    """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``."""
+def descent_loop_with(
+    advance: Advance, f: Function, grad: Function | None, of_vector: bool, probes: bool
+) -> Function:
+    """``descent_loop`` over any implementation of the step."""
     f_at = partial(_at, f) if of_vector else _at_each(f)
     grad_at = grad and (partial(_at, grad) if of_vector else _at_each(grad))
 
@@ -75,21 +77,40 @@ def descent_loop(f: Function, grad: Function | None, of_vector: bool) -> Functio
     def loop(
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
-        x, gradient, value, tol, halt, steps = run
+        x, gradient, value, tol, halt, steps, evaluations = run
+
+        def evaluate() -> float:
+            gradient[:] = gradient_at(x.astype(np.float64), args, steps)
+            evaluations[0] += 1
+            if probes and not knows_value:
+                value[:] = f_at(x.astype(np.float64), args)
+            return float(value[0])
+
+        last, stayed, scores_x = Batch(evaluate), False, update.scored is x
         for step in range(len(constants) + 1):
-            if len(path) or step == len(constants):
+            if (len(path) or step == len(constants)) and not (stayed and scores_x):
                 value[:] = f_at(update.scored.astype(np.float64), args)
             if len(path):
                 path[step], values[step] = update.scored, value[0]
                 if not math.isfinite(value[0]):
                     return step, DIVERGED
+            if evaluations[0] > evaluations[1]:
+                return step, STOPPED
             if halt[0] or (step == len(constants) and (step > 0 or tol < 0)):
                 break
-            gradient[:] = gradient_at(x.astype(np.float64), args, steps)
+            knows_value = len(path) > 0 and scores_x
+            if not (stayed and scores_x):
+                last.evaluate()
             if tol >= 0 and sum_of_squares(gradient) <= tol**2:
                 return step, CONVERGED
             if step < len(constants):
-                apply_update(update, x, gradient, constants, step)
+                knows_value = False
+                stayed = advance(update, x, gradient, constants, step, last)
         return len(constants), RUNNING
 
     return loop
+
+
+def descent_loop(f: Function, grad: Function | None, of_vector: bool, probes: bool = False) -> Function:
+    """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``."""
+    return descent_loop_with(advancing(apply_probe, apply_update), f, grad, of_vector, probes)

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._core import checks, stages
 from fastgd._core.records import Array
-from fastgd._core.updates import RATE, RULE_CONSTANTS, Parts, Rule, Update
+from fastgd._core.updates import AGAIN, MOVED, RATE, RULE_CONSTANTS, STAYED, VECTOR, Parts, Rule, Update
 
 _FLUSH_EVERY = 32
 
@@ -35,7 +34,7 @@ def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, r
         _step_part(rule.steps[role], cells, g[part], rates, row[RULE_CONSTANTS:split])
     for start, shape, squares in parts.matrices:
         assert rule.matrix_step
-        part = slice(start, start + math.prod(shape))
+        part, constants = slice(start, start + math.prod(shape)), row[split : split + rule.matrix_constants]
         cells = [
             *(flat[part].reshape(shape) for flat in (x, *slots)),
             *(scalar[start, ...] for scalar in scalars),
@@ -43,32 +42,97 @@ def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, r
         ]
         rates = lr[part].reshape(shape) if rule.has_rates else lr
         try:
-            _step_part(rule.matrix_step, cells, g[part].reshape(shape), rates, row[split:])
+            _step_part(rule.matrix_step, cells, g[part].reshape(shape), rates, constants)
         except np.linalg.LinAlgError:  # LAPACK met a number that is not finite: the run has diverged
             x[part] = np.nan
 
 
-def _step(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:
-    if rule.clips:
-        g, _ = stages.clip(g, None, None, (), row.take(stages.CLIP_COLUMNS))
-    _apply_rules(rule, parts, update, x, g, row)
-    if rule.averages:
-        weights = x if rule.scored_slot is None else update.state[rule.scored_slot]
-        constants = row.take(stages.AVERAGE_COLUMNS)
-        update.scored[:], _ = stages.average(update.scored, weights, None, (), constants)
+def clipped(g: Array, row: Array) -> Array:
+    return stages.clip(g, None, None, (), row.take(stages.CLIP_COLUMNS))[0]
+
+
+def update_average(rule: Rule, update: Update, x: Array, row: Array) -> None:
+    weights = x if rule.scored_slot is None else update.state[rule.scored_slot]
+    update.scored[:], _ = stages.average(update.scored, weights, None, (), row.take(stages.AVERAGE_COLUMNS))
+
+
+class _Uncompiled(NamedTuple):
+    rule: Rule
+    parts: Parts
 
 
 def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array]:
     """An Update's rule and scratch array. NumPy runs the rule as it is."""
-    return partial(_step, rule, parts), np.empty(0, dtype)
+    return _Uncompiled(rule, parts), np.empty(0, dtype)
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning
 def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
     """Move ``x`` and the state one step, with row ``step`` of ``constants``."""
-    update.rule(update, x, g, constants[step])
+    (rule, parts), row = update.rule, constants[step]
+    _apply_rules(rule, parts, update, x, clipped(g, row) if rule.clips else g, row)
+    if rule.averages:
+        update_average(rule, update, x, row)
     if step % _FLUSH_EVERY == 0:  # state that decays into subnormal numbers is slow
         update.state[np.abs(update.state) < np.finfo(x.dtype).tiny] = 0
+
+
+def apply_probe(update: Update, x: Array, g: Array, loss: float, constants: Array, step: int) -> int:
+    """Give the rule's probe the loss and the gradient at ``x``, which it may move. Returns its answer."""
+    rule, parts = update.rule
+    if not (probe := rule.probe):
+        return MOVED
+    state, row = (
+        update.state[parts.state_rows - probe.slots - probe.scalars : parts.state_rows],
+        constants[step],
+    )
+    cells = [x[:], *state[: probe.slots], *(scalar[0, ...] for scalar in state[probe.slots :])]
+    with np.errstate(all="ignore"):
+        state[-2, 0], lr = loss, row[RATE] * update.rates if rule.has_rates else row[RATE]
+        _step_part(probe.steps[VECTOR], cells, g, lr, row[probe.columns])
+    return int(state[-1, 0])
+
+
+class Batch:
+    """What a loop in Python hands to a step, besides the gradient."""
+
+    def __init__(self, evaluate: Callable[[], float]) -> None:
+        self._evaluate, self.evaluations, self.loss = evaluate, 0, math.nan
+        self.is_scored = True  # whether the loop reads ``update.scored`` after this step
+
+    def evaluate(self) -> None:
+        """Take the loss and the gradient where the parameters now stand."""
+        self.loss, self.evaluations = self._evaluate(), self.evaluations + 1
+
+
+# (update, x, g, constants, step, batch) -> whether the last loss and gradient still hold
+Advance = Callable[[Update, Array, Array, Array, int, Batch], bool]
+
+
+def probed(
+    apply_probe: Callable[..., int],
+    update: Update,
+    x: Array,
+    g: Array,
+    constants: Array,
+    step: int,
+    batch: Batch,
+) -> bool:
+    """Give the probe all the gradients that it asks for."""
+    while (answer := apply_probe(update, x, g, batch.loss, constants, step)) == AGAIN:
+        batch.evaluate()
+    return answer == STAYED
+
+
+def advancing(apply_probe: Callable[..., int], apply_update: Callable[..., None]) -> Advance:
+    """A whole step, from either backend's parts of it."""
+
+    def advance(update: Update, x: Array, g: Array, constants: Array, step: int, batch: Batch) -> bool:
+        stayed = probed(apply_probe, update, x, g, constants, step, batch)
+        apply_update(update, x, g, constants, step)
+        return stayed
+
+    return advance
 
 
 def of_lane(update: Update, lane: int) -> Update:

@@ -31,7 +31,7 @@ def _frontier(sweep: SweepResult) -> Section:
         if sweep.ranking.seconds_per_step.notna().any():
             caption = sentences(
                 "The same points, at each optimizer's time per step on the hardware named at the end.",
-                sweep.ranking.compiled.nunique() > 1 and "Rules that ran on NumPy are left out.",
+                sweep.ranking.compiled.nunique() > 1 and "Optimizers that ran in Python are left out.",
             )
             charts.append(chart("Loss against time", caption, plot.frontier, sweep, by="time"))
     lead = "Each point is the end of a run, with the optimizer tuned for a run of that length."

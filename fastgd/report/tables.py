@@ -94,7 +94,7 @@ def race(sweep: SweepResult) -> Table:
         f"Brackets hold 95% intervals. {_BADGES_NOTE}"
     ]
     if not ranking.compiled.all():
-        notes.append("A rule that can't be compiled ran on NumPy, so only its steps can be compared.")
+        notes.append("An optimizer that is not compiled ran in Python, so only its steps can be compared.")
     return Table("Soonest to the target", rows, notes)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,9 +24,7 @@ def _listed(name: str, values: Any, whole: bool) -> list[Any]:
 
 def _settings(optimizer: Optimizer) -> list[str]:
     """The names of those that are numbers, or may be."""
-    named = (
-        (field.name, getattr(optimizer, field.name)) for field in fields(optimizer) if field.name != "lr"
-    )
+    named = optimizer.all_settings().items()
     return [name for name, value in named if value is None or type(value) in (int, float)]
 
 
@@ -76,7 +74,9 @@ class Axis(NamedTuple):
         if name in ("lr", "learning_rate"):
             raise ValueError("the rate is tuned at every value; to fix the rates, use --lr (learning_rates)")
         known = {
-            each: getattr(own, each) for own in reversed(list(optimizers.values())) for each in _settings(own)
+            each: own.all_settings()[each]
+            for own in reversed(list(optimizers.values()))
+            for each in _settings(own)
         }
         name = checks.one_of("what varies", name, [BATCH_SIZE, WIDTH, *sorted(known)])
         return name, known[name]
@@ -99,4 +99,4 @@ class Axis(NamedTuple):
 
     def optimizer_at(self, optimizer: Optimizer, value: Any) -> Optimizer:
         """One that lacks the setting stays as it is, for reference."""
-        return replace(optimizer, **{self.name: value}) if self.is_setting_of(optimizer) else optimizer
+        return optimizer.with_settings(**{self.name: value}) if self.is_setting_of(optimizer) else optimizer

@@ -38,7 +38,7 @@ class Entrant(NamedTuple):
     compiled: bool
 
     def pace_beside(self, other: "Entrant | None") -> float:
-        """How many steps it takes in the time of the other's one. NumPy's time says nothing of a rule."""
+        """How many steps it takes in the time of the other's one. Python's time says nothing of a rule."""
         return (
             other.seconds_per_step / self.seconds_per_step
             if other and other.compiled == self.compiled
@@ -112,20 +112,19 @@ def _scans(study: Study, best: Mapping[str, Choice]) -> Scans:
 
 
 def _single_runs(study: Study, best: Mapping[str, Choice]) -> dict[str, tuple[Any, float]]:
-    """Each one's result, and its seconds per step.
+    """Each one's result, and its seconds per gradient.
 
     They are timed in turns, until two rounds agree. A busy machine only slows a run, so the quickest counts.
     """
     workload, seed = study.repeats.first, study.repeats.seeds(TEST, 0)[0]
-    for choice in best.values():
-        workload.run(choice.optimizer, seed, steps=1)  # to compile it
+    results = {name: workload.run(choice.optimizer, seed, choice.steps) for name, choice in best.items()}
     rounds: list[np.ndarray] = []
-    results, first = {}, time.perf_counter()
+    first = time.perf_counter()
     while len(rounds) < _TIMING_ROUNDS and time.perf_counter() - first < _TIMING_SECONDS:
         rounds.append(np.empty(len(best)))
         for i, (name, choice) in enumerate(best.items()):
             began = time.perf_counter()
-            results[name] = workload.run(choice.optimizer, seed, choice.steps)
+            workload.take_steps(choice.optimizer, seed, results[name].steps)
             rounds[-1][i] = time.perf_counter() - began
         if len(rounds) > 1 and (np.sort(rounds, axis=0)[1] < _TIMINGS_AGREE * np.min(rounds, axis=0)).all():
             break
@@ -144,7 +143,7 @@ def run_in_detail(study: Study) -> tuple[dict[str, Entrant], Scans]:
     entrants = {
         name: Entrant(
             best[name], choices.get((name, quick[name]), best[name]), *single,
-            compiled=workload.backend_for(best[name].optimizer) == "numba",
+            compiled=workload.compiles(best[name].optimizer),
         )
         for name, single in _single_runs(study, best).items()
     }  # fmt: skip

@@ -10,15 +10,17 @@ import pandas as pd
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
 from fastgd.problems.fitting import Fitting
+from fastgd.problems.source import imports
 from fastgd.problems.trials import TEST
 from fastgd.sweeps import baselines, choices, pairs, results, scaling, summary, tables, twins
 from fastgd.sweeps.machine import environment
 from fastgd.sweeps.method import described
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import Details, Setup, SweepResult
-from fastgd.sweeps.runner import Runner, Watcher
+from fastgd.sweeps.runner import Runner
 from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.study import Study
+from fastgd.sweeps.watching import Watcher
 
 
 class Studied(NamedTuple):
@@ -68,10 +70,10 @@ def _setup(plan: SweepPlan, main: _AtValue) -> Setup:
     workload, axis, ranked = repeats.first, plan.axis, main.tables["summary"].optimizer
     rows = {each.size: each.repeats.first.training_rows for each in plan.variants.values()}
     if leader := main.leader:
-        snippet = problem.snippet(
-            workload, leader.best.optimizer, main.study.size, repeats.seeds(TEST, 0)[0], plan.steps
+        first, optimizer, seed = leader.first_run, leader.best.optimizer, repeats.seeds(TEST, 0)[0]
+        snippet = imports(optimizer) + problem.snippet(
+            workload, optimizer, main.study.size, seed, first.steps
         )
-        first = leader.first_run
         score = workload.tested(first.params).score.mean() if isinstance(workload, Fitting) else first.value
         snippet += f"  # {score:.4g}"
     return Setup(

@@ -5,57 +5,54 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core.user_code import from_file, is_in_file
-from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
+from fastgd.optimizers import OPTIMIZERS, Optimizer, entries
+from fastgd.optimizers.external.from_optax import is_transformation
+from fastgd.optimizers.lbfgs import LBFGS
+from fastgd.optimizers.sam import SAM
 
 # Three classics, and three that were chosen with the suite: see docs/suite.md.
 DEFAULT_OPTIMIZERS = ("sgd", "nesterov", "adam", "schedulefreeadamw", "cautiousadamw", "muon")
+_BUILT_IN = {**OPTIMIZERS, "lbfgs": LBFGS, "sam": SAM}
 
 
 def loaded(optimizers: Any) -> Any:
-    """A list or a mapping, with what lies in a file taken from it."""
-    entries = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
-    if isinstance(entries, Mapping):
-        return dict(zip(entries, loaded(entries.values()), strict=True))
-    listed = [entries] if isinstance(entries, str) or not np.iterable(entries) else entries
-    return [from_file(entry) if is_in_file(entry) else entry for entry in listed]
+    """A list or a mapping, with what lies in a file or a module taken from it."""
+    given = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
+    if isinstance(given, Mapping):
+        return dict(zip(given, loaded(given.values()), strict=True))
+    is_one = isinstance(given, str) or not np.iterable(given) or is_transformation(given)
+    return list(map(entries.loaded, [given] if is_one else given))
 
 
 def _value(entry: Any) -> Optimizer:
     """At a rate of 1, since the sweep sets its own."""
-    kind = by_name(entry, "each of optimizers") if isinstance(entry, str) else entry
-    try:
-        value = kind(1.0) if isinstance(kind, type) and issubclass(kind, Optimizer) else kind
-    except TypeError as error:  # it has no rule, or a setting with no default
-        raise ValueError(f"can't make {kind.__name__}(lr): {error}") from error
-    if not isinstance(value, Optimizer):
-        raise ValueError(
-            f"each of optimizers must be a name, or a value such as fastgd.Adam(0.01); got {entry!r}"
-        )
-    return value.with_lr(1.0)
+    return entries.entered(entry, 1.0, "each of optimizers").with_lr(1.0)
 
 
 def _name(optimizer: Optimizer) -> str:
+    if isinstance(optimizer, SAM):
+        rho = optimizer.settings().get("rho")
+        return f"sam({_name(optimizer.base)}{'' if rho is None else f', rho={rho!r}'})"
     settings = [f"{name}={value!r}" for name, value in optimizer.settings().items()]
     if optimizer.lr != 1:
         settings.insert(0, type(optimizer.lr).__name__ if callable(optimizer.lr) else "per-parameter")
-    name = type(optimizer).__name__.lower()
-    if name in OPTIMIZERS and type(optimizer) is not by_name(name):  # that name means the built-in rule
-        name = f"own-{name}"
+    name = optimizer.state_name().rpartition(".")[2].lower()
+    if _BUILT_IN.get(name, type(optimizer)) is not type(optimizer):  # that name means the built-in rule
+        name = f"{optimizer.external.library_name if optimizer.external else 'own'}-{name}"
     return f"{name}({', '.join(settings)})" if settings else name
 
 
 def named_optimizers(optimizers: Any) -> tuple[dict[str, Optimizer], set[str]]:
-    """From names, "my.py:Mine", classes or values, in a list or a mapping that names them.
+    """From what ``entries.entered`` takes, in a list or a mapping that names them.
 
     Also returns the names that only "all" brought in.
     """
-    entries = loaded(optimizers)
+    given = loaded(optimizers)
     named, implied = {}, set()
-    if isinstance(entries, Mapping):
-        named = {str(name): _value(entry) for name, entry in entries.items()}
+    if isinstance(given, Mapping):
+        named = {str(name): _value(entry) for name, entry in given.items()}
     else:
-        for entry in entries:
+        for entry in given:
             is_all = isinstance(entry, str) and entry.lower() == "all"
             for value in map(_value, OPTIMIZERS if is_all else [entry]):
                 name, copies = _name(value), 1

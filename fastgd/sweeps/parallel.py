@@ -1,4 +1,4 @@
-"""Spread calls over threads, or over whatever backend joblib is configured with."""
+"""Spread calls over threads or processes, or over whatever backend joblib is configured with."""
 
 import itertools
 import warnings
@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
 import joblib
-from joblib.parallel import ThreadingBackend, get_active_backend
+from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 
 from fastgd._core import threads
 
@@ -24,17 +24,23 @@ def _on_threads(function: Callable[..., Any], arguments: Iterator[tuple], worker
 
 
 def as_finished(
-    function: Callable[..., Any], arguments: Iterator[tuple], n_jobs: int, timeout: float | None
+    function: Callable[..., Any],
+    arguments: Iterator[tuple],
+    n_jobs: int,
+    timeout: float | None,
+    holds_gil: bool,
 ) -> Generator[Any, None, None]:
     """The results of ``function(*each)``, in any order. Closing it drops the calls that have not begun."""
     backend, workers = get_active_backend(prefer="threads")[0], joblib.effective_n_jobs(n_jobs)
     calls = itertools.starmap(joblib.delayed(function), arguments)
+    if isinstance(backend, ThreadingBackend) and holds_gil and workers > 1:
+        backend = LokyBackend(nesting_level=0)
     if isinstance(backend, ThreadingBackend):
         yield from _on_threads(function, arguments, workers)
     elif backend.supports_return_generator:
-        results = joblib.Parallel(n_jobs, batch_size=1, return_as="generator_unordered", timeout=timeout)(
-            calls
-        )
+        results = joblib.Parallel(
+            n_jobs, backend, batch_size=1, return_as="generator_unordered", timeout=timeout
+        )(calls)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks ")  # joblib remarks on those that it drops
             yield from results

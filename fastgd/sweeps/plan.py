@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from fastgd._core import checks
 from fastgd._core.status import expecting_divergence
-from fastgd.optimizers import Optimizer
+from fastgd._core.text import listed
+from fastgd.optimizers import Optimizer, why_not_compiled
 from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.trials import RACE
@@ -34,6 +35,7 @@ class Budget(NamedTuple):
 _MAIN_BUDGET = Budget(8, 48, 12)
 _OTHER_BUDGET = Budget(3, 32, 8)  # at any size but the main one
 _COSTLY_BUDGETS = Budget(4, 16, 4), Budget(2, 16, 4)
+_QUICK_BUDGET = Budget(3, 12, 3)
 
 
 class Variant(NamedTuple):
@@ -62,7 +64,12 @@ class SweepPlan:
     steps: int  # of the longest run, at every value
     baseline: str
     target_loss: float | None
-    notes: tuple[str, ...]  # the problem's, and on optimizers that don't fit it
+    problem_notes: tuple[str, ...]  # the problem's, and on optimizers that don't fit it
+    entry_notes: tuple[str, ...]  # on optimizers that are unlike the rest, on any problem
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return *self.problem_notes, *self.entry_notes
 
     @property
     def main(self) -> Variant:
@@ -89,6 +96,20 @@ def _without_matrices(problem: Problem, optimizers: Mapping[str, Optimizer]) -> 
             yield f"No weights here take the matrix rule of {name}, so it runs as it would on biases."
 
 
+def _unlike_the_rest(optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
+    if several := [name for name, each in optimizers.items() if each.probe or each.evaluations_per_step > 1]:
+        yield f"Steps count evaluations of the gradient. One update of {listed(several)} may take several."
+    for name, each in optimizers.items():
+        if each.external:
+            yield f"{name} runs in Python, as {each.external.name}. Tuned: {_tuned(each)}."
+        elif reason := why_not_compiled(each):
+            yield f"{name} runs in Python: {reason}."
+
+
+def _tuned(optimizer: Optimizer) -> str:
+    return listed(["the rate", *(name for name in optimizer.ranges if name not in optimizer.settings())])
+
+
 def _refusals(variants: Iterable[Variant], implied: set[str]) -> dict[str, str]:
     """Why some of the ``implied`` optimizers can't run this problem. Any other's error is raised.
 
@@ -108,11 +129,13 @@ def _refusals(variants: Iterable[Variant], implied: set[str]) -> dict[str, str]:
     return refusals
 
 
-def _budgets(axis: Axis, main: Workload, seeds: Any, trials: Any) -> dict[Any, Budget]:
+def _budgets(axis: Axis, main: Workload, seeds: Any, trials: Any, quick: bool) -> dict[Any, Budget]:
     """By value. Other sizes than the main one get less, since every sweep has them."""
     at_main, at_others = (
         (_MAIN_BUDGET, _OTHER_BUDGET) if main.cost(main.steps_per_epoch) <= _CHEAP else _COSTLY_BUDGETS
     )
+    if quick:
+        at_main = at_others = _QUICK_BUDGET
     asked = {
         "repeats": None if seeds is None else checks.whole("seeds", seeds, most=MAX_REPEATS),
         "trials": None if trials is None else checks.whole("trials", trials),
@@ -144,15 +167,16 @@ def make_plan(
     seeds: int | None = None,
     baseline: str | None = None,
     target_loss: float | None = None,
+    quick: bool = False,
 ) -> SweepPlan:
     """The arguments are as for ``fastgd.sweep``."""
     named, implied = named_optimizers(optimizers)
-    axis = Axis.of(problem, named, sizes, vary)
+    axis = Axis.of(problem, named, problem.main_size if quick and sizes is None else sizes, vary)
     target_loss = None if target_loss is None else checks.real("target_loss", target_loss)
     usual = problem.workload(axis.main_size)
     steps, budgets = (
         problem.steps or problem.epochs * usual.steps_per_epoch,
-        _budgets(axis, usual, seeds, trials),
+        _budgets(axis, usual, seeds, trials, quick),
     )
     if (
         runs := len(named) * len(ladder(steps)) * sum(each.repeats * each.trials for each in budgets.values())
@@ -185,5 +209,6 @@ def make_plan(
         steps=steps,
         baseline=_baseline(named, baseline),
         target_loss=target_loss,
-        notes=(*problem.notes, *refusals.values(), *_without_matrices(problem, named)),
+        problem_notes=(*problem.notes, *refusals.values(), *_without_matrices(problem, named)),
+        entry_notes=tuple(_unlike_the_rest(named)),
     )

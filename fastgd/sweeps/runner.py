@@ -22,35 +22,22 @@ from fastgd.sweeps.parallel import as_finished
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.repeats import Repeats
 from fastgd.sweeps.store import RunStore
+from fastgd.sweeps.watching import Watcher
 
 Batch = list[tuple[Trial, Outcome]]
 
 _BATCH_SECONDS = 0.1
+_PROCESS_SECONDS = 0.5  # a batch for another process brings its rows along
 _TOGETHER = 16  # runs cost least in multiples of this
 _PROBE_COST, _PROBE_STEPS = 1_000_000, 500
 _RETRIES = 3
 _PATIENCE_SECONDS = 60  # of silence from a cluster, which may have to compile first
 
 
-class Watcher:
-    """Told of a sweep's progress. This one ignores it. Work is in estimated seconds on one core."""
-
-    def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
-        """Once, before any long work: the runs to expect, of which ``stored`` are done already."""
-
-    def extended(self, runs: int, work: float) -> None:
-        """More runs are needed than were planned."""
-
-    def advanced(self, runs: int, work: float) -> None: ...
-
-    def finishing(self) -> None:
-        """The runs are done, and the results are about to be written."""
-
-
 def run_batch(repeats: Repeats, optimizer: Optimizer, trials: Sequence[Trial], halt: Array) -> Batch:
     """Trials of one optimizer and value."""
     outcomes, applied = [], functools.cache(lambda setting, steps: setting.applied(optimizer, steps))
-    with expecting_divergence(), threads.watching(halt):
+    with expecting_divergence(), threads.watching(halt), threads.one_blas_thread():
         for (steps, stage), alike in itertools.groupby(trials, lambda trial: (trial.steps, trial.stage)):
             runs = [
                 (repeats.workload(stage, trial.repeat), applied(trial.setting, steps), trial.seed)
@@ -83,14 +70,20 @@ class Runner:
         backend = get_active_backend(prefer="threads")[0]
         self._client = getattr(backend, "client", None)  # Dask's, if that is the backend
         self._scattered: dict[Any, Any] = {}
+        self.in_python = {
+            name for name, each in plan.optimizers.items() if not plan.main.repeats.first.compiles(each)
+        }
         self._paces = self._estimates()
         self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
 
     def _estimates(self) -> dict[tuple[float, str], tuple[float, float]]:
         """By value and optimizer."""
-        plan, main = self.plan, self.plan.main.repeats.first
-        # Elementwise rules cost about the same, so one stands for all. Each matrix rule has its own cost.
-        kinds = {name: (main.backend_for(each), each.matrix_rule) for name, each in plan.optimizers.items()}
+        plan = self.plan
+        # Compiled elementwise rules cost about the same, so one stands for all. Any other has its own cost.
+        kinds = {
+            name: name if name in self.in_python else (each.matrix_rule, each.probe)
+            for name, each in plan.optimizers.items()
+        }
         examples = {kinds[name]: optimizer for name, optimizer in plan.optimizers.items()}
         paces = {
             (value, kind): _pace(variant.repeats.first, optimizer, plan.steps)
@@ -140,9 +133,11 @@ class Runner:
         failures = 0
         while pending:
             try:
-                for batch in self._attempt(pending):
-                    failures = 0
-                    yield batch
+                for in_python in (False, True):
+                    alike = [trial for trial in pending if (trial.optimizer in self.in_python) == in_python]
+                    for batch in self._attempt(alike, in_python) if alike else ():
+                        failures = 0
+                        yield batch
                 return
             except Exception as error:
                 if self._client is None or isinstance(error, ValueError):
@@ -153,24 +148,25 @@ class Runner:
                         f"the cluster failed {failures} times in a row: {error!r}"
                     ) from error
 
-    def _batches(self, trials: list[Trial], workers: int) -> Iterator[list[Trial]]:
+    def _batches(self, trials: list[Trial], workers: int, in_python: bool) -> Iterator[list[Trial]]:
         """The slowest optimizers and the longest runs first, in batches that shrink towards the end, so that
         workers finish together."""
         groups, left = defaultdict(list), sum(map(self._seconds, trials))
         for trial in sorted(trials, key=lambda trial: -trial.steps):
             groups[trial.value, trial.optimizer].append(trial)
-        together = min(_TOGETHER, math.ceil(len(trials) / workers))
+        together = 1 if in_python else min(_TOGETHER, math.ceil(len(trials) / workers))
+        enough = _PROCESS_SECONDS if in_python else _BATCH_SECONDS
         for key in sorted(groups, key=lambda key: -self._paces[key][1]):
             batch: list[Trial] = []
             seconds = 0.0
             for first in range(0, len(groups[key]), together):
                 more = groups[key][first : first + together]
                 batch, seconds = batch + more, seconds + len(more) * self._seconds(more[0])
-                if seconds >= min(_BATCH_SECONDS, left / workers) or more[-1] is groups[key][-1]:
+                if seconds >= min(enough, left / workers) or more[-1] is groups[key][-1]:
                     yield batch
                     batch, seconds, left = [], 0.0, left - seconds
 
-    def _attempt(self, trials: list[Trial]) -> Iterator[Batch]:
+    def _attempt(self, trials: list[Trial], in_python: bool) -> Iterator[Batch]:
         workers, halt, plan = joblib.effective_n_jobs(self.n_jobs), np.zeros(1, np.uint8), self.plan
         sources, timeout = {value: each.repeats for value, each in plan.variants.items()}, None
         if self._client is not None and workers > 1:  # with one, joblib runs the tasks in this process
@@ -186,9 +182,9 @@ class Runner:
                 batch,
                 halt,
             )
-            for batch in self._batches(trials, workers)
+            for batch in self._batches(trials, workers, in_python)
         )
-        with closing(as_finished(run_batch, arguments, self.n_jobs, timeout)) as batches:
+        with closing(as_finished(run_batch, arguments, self.n_jobs, timeout, holds_gil=in_python)) as batches:
             try:
                 for batch in batches:  # noqa: UP028 (`yield from` would close it before the threads are halted)
                     yield batch

@@ -234,7 +234,7 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     if shares := [f"{name} ({count} of {total})" for name, count, total in counts if count]:
         yield f"At the settings shown, some runs collapsed and learnt next to nothing: {listed(shares)}."
     if ranking.compiled.any() and (slow := ranking.optimizer[~ranking.compiled].tolist()):
-        yield f"{listed(slow)} could not be compiled, and ran on NumPy: its seconds are not comparable."
+        yield f"The steps of {listed(slow)} were taken in Python, so their seconds are not comparable."
     if sweep.setup.seeds == 1 and len(sweep.pairs):
         yield "One repeat can't show that a difference is significant."
     if sweep.rates.lr.nunique() == 1:

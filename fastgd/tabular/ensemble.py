@@ -14,7 +14,8 @@ from fastgd.models.base import Model, outputs
 from fastgd.models.networks import Linear, Network
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
-from fastgd.optimizers import Optimizer, compiles
+from fastgd.optimizers import Optimizer
+from fastgd.optimizers.traits import needs_numpy
 from fastgd.problems.linear import fit_linear
 from fastgd.problems.on_data import FOLDS
 from fastgd.problems.trials import Setting
@@ -23,6 +24,7 @@ from fastgd.tabular.encoder import BINS
 from fastgd.tabular.model import TableModel
 from fastgd.tabular.problem import TableProblem
 from fastgd.tabular.reading.table import is_number_type
+from fastgd.training.budget import planned_steps
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
 
@@ -124,7 +126,7 @@ class Ensembler:
         steps = epochs * trainer.steps_per_epoch
         optimizer = Setting(design.rate * best.lr, best.schedule, best.warmup).applied(self.optimizer, steps)
         stopping = Stopping(patience=max(5, epochs // 3), monitor=VAL_LOSS)
-        return run(trainer, optimizer, steps, seed, stopping=stopping)
+        return run(trainer, optimizer, planned_steps(optimizer, steps), seed, stopping=stopping)
 
     def fit(self, design: Design, rows: Array) -> Fit:
         """On the problem's rows of these numbers."""
@@ -132,7 +134,7 @@ class Ensembler:
         steps = problem.preprocessing(raw, design.bins)
         X, y = steps.encoded(raw)
         held_out = np.empty((len(X), self._swept[-1]))
-        backend = "numba" if compiles(self.optimizer) else "numpy"
+        backend = "numpy" if needs_numpy(self.optimizer) else "numba"
 
         def fit_fold(numbered: tuple[int, Array]) -> tuple[TrainResult, float]:
             number, held = numbered

@@ -3,7 +3,6 @@
 The blocks of rows and the order of their sum are fixed, so the number of threads changes no bit.
 """
 
-import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +12,6 @@ import numpy as np
 from fastgd._core import threads
 from fastgd._core.losses import SQUARED
 from fastgd._core.records import Array, Data, Objective
-from fastgd.reference.training import train_steps_with
 from fastgd.training.trainer import Trainer
 
 _BLOCK_CELLS = 1 << 19
@@ -27,8 +25,8 @@ def suits(trainer: Trainer) -> bool:
 
 
 @contextmanager
-def training_loop(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
-    """A stand-in for the backend's ``train_steps`` that spreads each batch over threads."""
+def spread_loss(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
+    """A stand-in for the backend's ``batch_loss`` that spreads each batch over threads."""
     backend, block = trainer.backend, max(512, _BLOCK_CELLS // trainer.schema.inputs)
     jobs = min(threads.count_jobs(trainer.n_jobs), -(-len(trainer.data.X) // block))
     workspaces = [
@@ -61,4 +59,4 @@ def training_loop(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
             return float(losses.sum()), 0.0
 
     with threads.pool(jobs) as pool:
-        yield functools.partial(train_steps_with, batch_loss, backend.apply_update)
+        yield batch_loss

@@ -19,10 +19,13 @@ from fastgd._core.records import (
     Array,
     Data,
     LaneRuns,
+    Stopping,
 )
 from fastgd._core.status import Status
+from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.traits import lane_keys
+from fastgd.training.budget import steps_at, within
 from fastgd.training.run import checks_in, run
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper
 from fastgd.training.trainer import Trainer
@@ -56,14 +59,22 @@ def suits_lanes(trainer: Trainer) -> bool:
     return small and plain and dense and trainer.backend_name == "numba"
 
 
-def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, steps: int, checks: Array) -> Ending:
-    result, curve = run(trainer, optimizer, steps, seed, checks=checks), np.full((len(checks), 4), np.nan)
+def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, budget: int, checks: Array) -> Ending:
+    rows = checks  # of the history, for each of the checks
+
+    def attempt(optimizer: Optimizer, steps: int) -> TrainResult:
+        nonlocal rows
+        due, rows = np.unique(steps_at(checks, steps, budget), return_inverse=True)
+        return run(trainer, optimizer, steps, seed, stopping=Stopping(evaluations=budget), checks=due)
+
+    result, curve = within(budget, optimizer, attempt), np.full((len(checks), len(METRICS)), np.nan)
     for name, values in result.history.items():
         curve[: len(values), METRICS.index(name)] = values
+    curve = curve[rows]
     curve[~np.isfinite(curve[:, 0])] = np.nan
     val_loss, val_accuracy = curve[-1, VAL_LOSS:].tolist()
-    taken = result.checkpoint.steps
-    return Ending(result.status, taken, result.loss, val_loss, val_accuracy, result.params, curve)
+    status = Status.DIVERGED if result.status == Status.DIVERGED else Status.COMPLETED
+    return Ending(status, result.steps, result.loss, val_loss, val_accuracy, result.params, curve)
 
 
 def _stacked(parts: list[Data]) -> Data:
@@ -153,7 +164,7 @@ def _packed(runs: Sequence[Run], positions: list[int], width: int) -> Iterator[l
 
 
 def run_many(runs: Sequence[Run], steps: int, checks: Sequence[int] | Array = ()) -> list[Ending]:
-    """Train each for ``steps``. The validation rows are scored after each of ``checks`` steps.
+    """Train each with ``steps`` gradients. The validation rows are scored after each of ``checks`` of them.
 
     The runs share a model and a batch size. Each agrees with ``run`` to rounding, and does not depend on
     the others.

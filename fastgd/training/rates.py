@@ -10,7 +10,7 @@ from fastgd._core.updates import RATE
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import step_constants
-from fastgd.optimizers.schedules import Schedule
+from fastgd.optimizers.schedules import Schedule, peak_rate
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE
 
 
@@ -51,10 +51,7 @@ def warn_if_schedule_ended(optimizer: Optimizer, saved: Checkpoint, steps: int, 
     lr, first, dtype = optimizer.lr, saved.steps - steps, saved.state.dtype
     if not callable(lr) or first <= 0:
         return
-    peak = lr
-    while isinstance(peak, Schedule):
-        peak = peak.lr
-    negligible = np.finfo(dtype).eps * float(peak(0) if callable(peak) else peak)
+    negligible = np.finfo(dtype).eps * peak_rate(lr)
     (rate,) = _scheduled(optimizer, first, 1, dtype)
     if rate <= negligible and all(
         _scheduled(optimizer, taken, min(saved.steps - taken, MOST_STEPS_AT_ONCE), dtype).max() <= negligible

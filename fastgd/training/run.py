@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from fastgd._core.status import STATUSES, Status, overflowed
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
+from fastgd.reference.training import train_steps_with
 from fastgd.training import blocks
 from fastgd.training.rates import is_at_first_guess, last_rate, rate_row, warmup_steps
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
@@ -48,7 +49,9 @@ class _Training:
         self.taken, self.steps = taken, steps
         params = backend.aligned(len(start), start.dtype)
         params[:] = start
-        self.stepper = Stepper(backend, optimizer, params, layout, taken, min(self.steps, MOST_STEPS_AT_ONCE))
+        self.stepper = Stepper(
+            backend, optimizer, params, layout, taken, min(steps, MOST_STEPS_AT_ONCE), seed
+        )
         self.work = backend.workspace(layout.table, rows, start.dtype)
         order = np.empty(rows, np.intp) if trainer.shuffle else IN_ORDER
         self.run = Run(
@@ -64,6 +67,10 @@ class _Training:
         """Go on with its optimizer's state. False if that is of another shape, or for other weights."""
         saved, run = earlier.checkpoint, self.run
         update, optimizer = self.stepper.update, self.stepper.optimizer
+        if external := self.stepper.external:
+            if saved.external is None:
+                return False
+            external.saved = saved.external
         # A moving average is one more row, which either run may have: the steps don't depend on it.
         rows = len(update.state) - bool(optimizer.average)
         if len(saved.state) - rows not in (0, 1):
@@ -87,12 +94,29 @@ class _Training:
             update.scored[:] = was_scored
         return True
 
+    @contextmanager
+    def _loop(self) -> Iterator[Callable[..., tuple]]:
+        """The backend's own, or one in Python around its loss."""
+        trainer, stepper, in_blocks = self.trainer, self.stepper, blocks.suits(self.trainer)
+        if not (in_blocks or stepper.in_python):
+            yield trainer.backend.train_steps
+            return
+        with (
+            blocks.spread_loss(trainer)
+            if in_blocks
+            else nullcontext(trainer.backend.batch_loss) as batch_loss
+        ):
+            loop = functools.partial(train_steps_with, batch_loss, stepper.advance)
+            yield stepper.within_engine(loop, self.run.params, self.work.gradient)
+
     def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:
         """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""
         before, history = self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
-        run, cost = self.run, self.trainer.cost(count, len(checks))
+        run, cost = self.run, float(self.trainer.cost(count, len(checks)))
         if self.stepper.optimizer.matrix_rule:  # a step has some dozens of products of square matrices
             cost *= 1 + 30 * self.trainer.layout.longest_side // (run.batch + 16)
+        if self.stepper.optimizer.probe:  # nothing tells how many gradients it will take
+            cost = cost and math.inf
         tables = (
             self.stepper.constants(self.taken, count),
             checks,
@@ -123,10 +147,10 @@ class _Training:
     ) -> dict[str, Array]:
         """Train to the end."""
         trainer, per_epoch, done, stretches = self.trainer, self.trainer.steps_per_epoch, 0, []
-        in_blocks, optimizer = blocks.suits(trainer), self.stepper.optimizer
+        optimizer = self.stepper.optimizer
         has_patience, state = bool(self.run.stopping.patience or watch), self.stepper.update.state
         warmup = warmup_steps(optimizer, self.taken + self.steps, state.dtype) if has_patience else 0
-        with blocks.training_loop(trainer) if in_blocks else nullcontext(trainer.backend.train_steps) as loop:
+        with self._loop() as loop:
             while done < self.steps and self.progress.status == RUNNING:
                 warming = has_patience and (self.taken < warmup or is_at_first_guess(optimizer, state))
                 if warming:  # the epoch then counts as one in which the rate rose
@@ -143,7 +167,7 @@ class _Training:
                     stretches.append(rows)
                     if by_epoch and self.progress.status != DIVERGED:
                         self._call_back(callbacks, watch, rows[0], self.progress.rate > rate)
-        columns = np.concatenate(stretches).T
+        columns = np.concatenate(stretches or [np.empty((0, len(METRICS)))]).T
         return {name: columns[METRICS.index(name)].copy() for name in trainer.metrics}
 
     def finish(
@@ -164,9 +188,10 @@ class _Training:
         lost = overflowed(update.state) or not np.isfinite(last).all()
         diverged, start_loss = trainer.judge(math.inf if lost else last_loss, self.start, self.start_loss)
         checkpoint = Checkpoint(
-            type(self.stepper.optimizer).__qualname__, update.state, run.params, self.taken, run.seed,
+            self.stepper.optimizer.state_name(), update.state, run.params, self.taken, run.seed,
             METRICS[stopping.monitor] if stopping.patience else "", progress.best, progress.stale,
             self.monitored_loss(final) if stopping.patience else math.nan, start_loss,
+            progress.evaluations, self.stepper.external and self.stepper.external.engine.state(),
         )  # fmt: skip
         status = Status.DIVERGED if diverged else STATUSES[progress.status]
         return TrainResult(
@@ -221,13 +246,13 @@ def resume(
     saved = earlier.checkpoint
     start = np.asarray(earlier.params if params is None else params, trainer.schema.dtype)
     begin = functools.partial(_Training, trainer, optimizer, steps, saved.seed, start, stopping)
-    same_kind = saved.optimizer == type(optimizer).__qualname__
+    same_kind = saved.optimizer == optimizer.state_name()
     if not (same_kind and (training := begin(saved.steps)).take_up(earlier, renew_patience)):
         training = begin()
     training.start_loss = saved.start_loss if start_loss is None else start_loss
     position = len(earlier.history["loss"]) * trainer.steps_per_epoch
     rate = last_rate(optimizer, saved) if training.taken and (stopping.patience or watch) else math.inf
-    training.progress = training.progress._replace(step=position, rate=rate)
+    training.progress = training.progress._replace(step=position, rate=rate, evaluations=saved.evaluations)
     result = training.finish(callbacks, watch)
     return replace(result, history=_joined(earlier.history, result.history))
 

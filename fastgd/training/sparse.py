@@ -15,6 +15,7 @@ from fastgd.models.base import Model
 from fastgd.models.schema import Schema
 from fastgd.reference.layers import forward
 from fastgd.reference.training import train_steps_with
+from fastgd.reference.updates import advancing
 from fastgd.training.trainer import Trainer
 
 _BLOCK = 4096  # most rows at a time
@@ -117,7 +118,9 @@ class _SparseBackend:
 
     def __init__(self) -> None:
         self.workspace, self.batch_loss = reference.workspace, batch_loss
-        self.train_steps = functools.partial(train_steps_with, batch_loss, self.apply_update)
+        self.train_steps = functools.partial(
+            train_steps_with, batch_loss, advancing(self.apply_probe, self.apply_update)
+        )
 
     def __getattr__(self, name: str) -> Any:
         return getattr(backends.load("numba"), name)

@@ -11,19 +11,17 @@ from fastgd._core import backends, checks, python_state
 from fastgd._core.backends import Backend
 from fastgd._core.layout import MATRIX_ROLES, Layout
 from fastgd._core.records import Array
-from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Update
+from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Rule, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
-from fastgd.optimizers.traits import rule_of
+from fastgd.optimizers.traits import RECORDING_ERRORS, kept_state, rule_of
+from fastgd.reference.updates import Advance, advancing
+from fastgd.training.external import ExternalSteps
 
 MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
 WIDEST_SQUARE = 4096  # of a rule's state: memory grows as its square, and time as its cube
+_NUMPY = backends.load("numpy")
 _MATRICES = {"hidden": ("hidden",), "all": MATRIX_ROLES}  # the roles that a matrix rule takes
-
-
-def check_optimizer(optimizer: Any) -> None:
-    if not isinstance(optimizer, Optimizer):
-        raise ValueError(f"optimizer must be a value such as fastgd.Adam(0.01); got {optimizer!r}")
 
 
 def _cut(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
@@ -66,6 +64,21 @@ def _rates(optimizers: Sequence[Optimizer], params: Array) -> Array:
     return rates
 
 
+def _compiled(
+    backend: Backend, rule: Rule, parts: Parts, dtype: np.dtype, lanes: int
+) -> tuple[Backend, tuple]:
+    """A rule that the backend can't compile is left to NumPy, unless trying has spoiled its Python state."""
+    before = b"" if backend is _NUMPY else kept_state(rule)
+    try:
+        return backend, backend.compile_rule(rule, parts, dtype, lanes)
+    except RECORDING_ERRORS as error:
+        if lanes:
+            raise
+        if kept_state(rule) != before:
+            raise ValueError(f'{error}. A rule that keeps Python state needs backend="numpy"') from None
+    return _NUMPY, _NUMPY.compile_rule(rule, parts, dtype, lanes)
+
+
 class _Stepping:
     """The update of some optimizers of one class, and the constants of their coming steps."""
 
@@ -81,10 +94,13 @@ class _Stepping:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
         rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
         parts, lanes = _cut(optimizers[0], len(params), layout), params.shape[1] if params.ndim > 1 else 0
-        self._compile = functools.partial(backend.compile_rule, rule, parts, params.dtype, lanes)
-        is_recorded = not rule.is_built_in and backend is not backends.load("numpy")
+        if rule.probe:
+            parts = parts._replace(state_rows=parts.state_rows + rule.probe.slots + rule.probe.scalars)
+        self.rule, self._arguments = rule, (rule, parts, params.dtype, lanes)
+        self.backend, compiled = _compiled(_NUMPY if optimizers[0].external else backend, *self._arguments)
+        is_recorded = not rule.is_built_in and self.backend is not _NUMPY
         self._digest = functools.partial(python_state.digest, *rule.functions) if is_recorded else bytes
-        compiled, self._read = self._compile(), self._digest()
+        self._read = self._digest()
         shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
         row = -1 if rule.averages else rule.scored_slot
@@ -103,7 +119,7 @@ class _Stepping:
     def constants(self, taken: int, count: int) -> Array:
         """A row for each of the ``count`` steps after the first ``taken``. Read ``update`` after this."""
         if self._digest() != self._read:  # a callback has set something that the rule reads
-            (rule, scratch), self._read = self._compile(), self._digest()
+            (rule, scratch), self._read = self.backend.compile_rule(*self._arguments), self._digest()
             self.update = self.update._replace(rule=rule, scratch=scratch)
         if not self._first <= taken <= self._first + len(self._table) - count:
             table = self._make_table(taken, count, self._table.dtype)
@@ -117,7 +133,8 @@ class Stepper(_Stepping):
     """An optimizer at work on ``params``, for ``apply_update``.
 
     ``layout`` is the model's, or None for one vector. The constants of ``count`` steps after the
-    first ``taken`` are worked out at once.
+    first ``taken`` are worked out at once. If the rule has no place on ``backend``, its steps are
+    ``in_python``, and a loop in Python must call ``advance``.
     """
 
     def __init__(
@@ -128,9 +145,28 @@ class Stepper(_Stepping):
         layout: Layout | None,
         taken: int,
         count: int,
+        seed: int = 0,
     ) -> None:
         self.optimizer, make_table = optimizer, functools.partial(step_constants, optimizer)
         super().__init__(backend, [optimizer], params, layout, make_table, (taken, count))
+        self.external = optimizer.external and ExternalSteps(optimizer.external, self.rule, layout, seed)
+        self.in_python = bool(self.external) or self.backend is not backend
+
+    @property
+    def advance(self) -> Advance:
+        return self.external or advancing(self.backend.apply_probe, self.backend.apply_update)
+
+    def within_engine(self, loop: Callable[..., tuple], x: Array, g: Array) -> Callable[..., tuple]:
+        """``loop``, with any other library's optimizer started on ``x`` and ``g``, and running during it."""
+        if not self.external:
+            return loop
+        engine = self.external.start(x, g)
+
+        def running(*arguments: Any) -> tuple:
+            with engine.running():
+                return loop(*arguments)
+
+        return running
 
 
 class LaneStepper(_Stepping):
@@ -153,6 +189,10 @@ class LaneStepper(_Stepping):
     ) -> None:
         if params.shape[1:] != (len(optimizers),) or len(set(map(type, optimizers))) > 1:
             raise ValueError("each lane needs one optimizer, and all must be of one class")
+        if optimizers[0].probe or optimizers[0].external:
+            raise ValueError(
+                f"{optimizers[0].state_name()} takes its own gradients or steps, so it can't run in lanes"
+            )
         if optimizers[0].matrix_rule:
             raise ValueError(f"{type(optimizers[0]).__name__} works on matrices, so it can't run in lanes")
         self.optimizers, make_table = optimizers, functools.partial(lane_constants, optimizers)

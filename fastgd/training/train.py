@@ -1,5 +1,6 @@
 """``train``: check what users pass, then start or resume a run."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,18 +10,25 @@ from fastgd._core.records import METRICS, Stopping
 from fastgd._core.status import Status, warn_of_divergence
 from fastgd.models.base import Model, check_model
 from fastgd.models.results import TrainResult
+from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
+from fastgd.optimizers.entries import as_value
 from fastgd.training.rates import warn_if_schedule_ended
 from fastgd.training.run import Callback, resume, run
-from fastgd.training.stepper import check_optimizer
 from fastgd.training.trainer import Trainer
+
+
+def _warn_if_state_is_lost(optimizer: Optimizer, saved: Checkpoint) -> None:
+    if optimizer.external and saved.optimizer == optimizer.state_name() and saved.external is None:
+        message = f"a saved model does not hold the state of {saved.optimizer}, which starts anew"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def train(
     model: Model,
     X: Any,
     y: Any,
-    optimizer: Optimizer,
+    optimizer: Any,
     epochs: int = 50,
     batch_size: int | None = None,
     seed: int = 0,
@@ -42,6 +50,7 @@ def train(
 ) -> TrainResult:
     """Fit ``model`` to the rows of X and y. Nothing is rescaled, and float32 X is computed in float32.
 
+    optimizer: a value such as ``Adam(0.01)``, a PyTorch optimizer class, or an optax transformation.
     steps: the length of the run in batches, in place of ``epochs``. The last epoch may be cut short.
     batch_size: None is the full batch. A short last batch is averaged over its own rows.
     seed: fixes the initial weights and the batch order, on either backend and for any optimizer.
@@ -62,7 +71,7 @@ def train(
     (array([2., 1.]), array([21.]))
     """
     check_model(model)
-    check_optimizer(optimizer)
+    optimizer = as_value(optimizer)
     if not isinstance(callbacks, list | tuple) or not all(map(callable, callbacks)):
         raise ValueError(f"callbacks must be a list of functions; got {callbacks!r}")
     earlier = init if isinstance(init, TrainResult) else None
@@ -88,6 +97,7 @@ def train(
     if given is not None:
         given = arguments.parameters("init", given, trainer.layout, trainer.schema.dtype)
     if earlier:
+        _warn_if_state_is_lost(optimizer, earlier.checkpoint)
         result = resume(trainer, optimizer, steps, earlier, None, stopping, callbacks)
         epochs_run = len(result.history["loss"]) - len(earlier.history["loss"])
         taken = min(epochs_run * trainer.steps_per_epoch, steps)

@@ -8,7 +8,7 @@ import pytest
 
 import fastgd
 from fastgd import cli
-from fastgd.sweeps.runner import Watcher
+from fastgd.sweeps.watching import Watcher
 
 distributed = pytest.importorskip("distributed")
 # A killed worker leaves sockets for the garbage collector.

@@ -15,10 +15,11 @@ from fastgd.sweeps import findings, pairs
 from fastgd.sweeps.findings import Studied
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import SLOWEST
-from fastgd.sweeps.runner import Runner, Watcher
+from fastgd.sweeps.runner import Runner
 from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.study import Cell, Study
 from fastgd.sweeps.suites.results import SHARED, TUNED, SuiteResult, grid_of
+from fastgd.sweeps.watching import Watcher
 
 
 @dataclass

@@ -1,0 +1,184 @@
+"""What the optimizers of PyTorch and optax share: a factory, its keyword arguments, and ranges to tune."""
+
+import copy
+import inspect
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from fastgd._core import checks
+from fastgd._core.layout import Layout
+from fastgd._core.records import Array
+from fastgd.optimizers.adam import AdamW
+from fastgd.optimizers.base import Optimizer, Ranges, stay
+from fastgd.optimizers.momentum import Momentum
+from fastgd.optimizers.schedules import peak_rate
+from fastgd.reference.updates import Batch
+
+OUR_SETTINGS = ("clip_norm", "clip_value", "average")
+# A setting of one of these names is tuned as ours is, if its default shows that it means the same.
+_USUAL_RANGES = {
+    **AdamW.ranges,
+    "b1": AdamW.ranges["beta1"],
+    "b2": AdamW.ranges["beta2"],
+    "momentum": Momentum.ranges["beta"],
+}
+
+
+class Engine(Protocol):
+    """Another library's optimizer at work on one run's parameters and gradient."""
+
+    def running(self) -> AbstractContextManager[Any]:
+        """The steps are taken within this."""
+
+    def step(self, rate: float, batch: Batch) -> None: ...
+
+    def fill_scored(self, out: Array) -> None:
+        """The weights to score, if the optimizer has a ``scored_slot``."""
+
+    def state(self) -> Any: ...
+
+    def load(self, state: Any) -> None: ...
+
+
+def library(name: str, needed_by: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"{needed_by} needs the package {error.name}, which is not installed") from None
+
+
+def public_name(value: Any) -> str:
+    """The shortest dotted name that leads to a class or a function, or else its own."""
+    name, parts = (
+        getattr(value, "__name__", "transformation"),
+        str(getattr(value, "__module__", "")).split("."),
+    )
+    modules = (".".join(parts[: end + 1]) for end in range(len(parts)))
+    homes = (
+        each for each in modules if each != "__main__" and getattr(sys.modules.get(each), name, None) is value
+    )
+    return next((f"{home}.{name}" for home in homes), name)
+
+
+class External(Optimizer):
+    """``options`` are the keyword arguments that were given. A sweep tunes the ``ranges`` of the others."""
+
+    factory: Any
+    options: dict[str, Any]
+    declared: Ranges | None
+    library_name: ClassVar[str]
+
+    rule = staticmethod(stay)
+
+    def __init__(self, factory: Any, lr: Any, ranges: Ranges | None, options: dict[str, Any]) -> None:
+        ranges = getattr(factory, "ranges", None) if ranges is None else ranges
+        vars(self).update(factory=factory, options={}, declared=ranges and dict(ranges))
+        self._set(lr=lr, **options)
+        if lr is None:
+            raise ValueError(f"{self.name} has no default rate, so give lr")
+        for name, ends in self.ranges.items():
+            if np.shape(ends) != (2,) or not checks.real(name, ends[0]) < checks.real(name, ends[1]):
+                raise ValueError(f"the range of {name} must be (low, high); got {ends!r}")
+
+    def _set(self, **changes: Any) -> None:
+        ours = {name: changes.pop(name) for name in ("lr", *OUR_SETTINGS) if name in changes}
+        vars(self).update(ours, options=self.options | changes)
+        if isinstance(self.lr, list | tuple | np.ndarray):
+            raise ValueError(f"{self.name} takes one rate, or a schedule, and not one for each parameter")
+        if self.lr is not None:
+            self.__post_init__()
+
+    def with_settings(self, **changes: Any) -> Self:
+        (changed := copy.copy(self))._set(**changes)
+        return changed
+
+    @property
+    def name(self) -> str:
+        return public_name(self.factory)
+
+    @property
+    def external(self) -> Self:
+        return self
+
+    @property
+    def peak(self) -> float:
+        """The rate that the factory is given. A schedule then scales it."""
+        return peak_rate(self.lr) or 1.0
+
+    @property
+    @abstractmethod
+    def defaults(self) -> dict[str, Any]:
+        """Of the factory's settings."""
+
+    @property
+    def ranges(self) -> Ranges:  # type: ignore[override]
+        if self.declared is not None:
+            return self.declared
+        least = {name: 1e-30 if name == "weight_decay" else 0.5 for name in _USUAL_RANGES}
+        defaults = {name: value for name, value in self.defaults.items() if isinstance(value, float)}
+        return {
+            name: ends for name, ends in _USUAL_RANGES.items() if least[name] <= defaults.get(name, 0) < 1
+        }
+
+    @property
+    def limits(self) -> Ranges:  # type: ignore[override]
+        """The library checks its own settings. This only marks the decays, for a sweep's search."""
+        names = (name for name, ends in self.ranges.items() if np.max(ends) < 1)
+        decays = (name for name in names if name.startswith(("beta", "b1", "b2", "momentum")))
+        return {name: Optimizer.limits[name] for name in OUR_SETTINGS} | dict.fromkeys(
+            decays, Optimizer.limits["beta"]
+        )
+
+    def all_settings(self) -> dict[str, Any]:
+        return self.defaults | super().all_settings() | self.options
+
+    def settings(self) -> dict[str, Any]:
+        return self.options | super().settings()
+
+    def arguments(self) -> dict[str, Any]:
+        """Those after the factory that make this value again."""
+        is_own = self.declared is None or self.declared == getattr(self.factory, "ranges", None)
+        return {"lr": self.lr} | self.settings() | ({} if is_own else {"ranges": self.declared})
+
+    def state_name(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={value!r}" for name, value in self.arguments().items())
+        return f"{type(self).__name__}({self.name}, {', '.join(arguments)})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, External) and (self.factory, self.arguments()) == (
+            other.factory,
+            other.arguments(),
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.lr))
+
+    @abstractmethod
+    def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
+        """``layout`` is the model's, or None for one vector."""
+
+    @contextmanager
+    def blamed(self, doing: str) -> Iterator[None]:
+        """An error in the other library's code becomes one that names the optimizer."""
+        try:
+            yield
+        except Exception as error:
+            raise self.failure(doing, error) from error
+
+    def failure(self, doing: str, error: Exception) -> ValueError:
+        return ValueError(f"{self.name} failed {doing}: {type(error).__name__}: {error}")
+
+
+def keyword_defaults(factory: Callable[..., Any]) -> dict[str, Any]:
+    parameters: Mapping[str, inspect.Parameter] = inspect.signature(factory).parameters
+    return {name: each.default for name, each in parameters.items() if each.default is not each.empty}

@@ -1,0 +1,155 @@
+"""An optax transformation as one of our optimizers."""
+
+import functools
+import inspect
+import math
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastgd._core.layout import Layout
+from fastgd._core.records import Array
+from fastgd.optimizers.base import Ranges
+from fastgd.optimizers.external.base import Engine, External, keyword_defaults, library
+from fastgd.reference.updates import Batch
+
+
+def is_transformation(value: Any) -> bool:
+    optax = sys.modules.get("optax")
+    return bool(optax and isinstance(value, optax.GradientTransformation))
+
+
+def makes_transformation(value: Any) -> bool:
+    return inspect.isfunction(value) and "learning_rate" in inspect.signature(value).parameters
+
+
+class OptaxOptimizer(External):
+    """An optax transformation, unchanged, with our gradients. It gets a model's tensors by name.
+
+    factory: a function of ``learning_rate`` that makes one, which also gets the other keywords. Or a finished
+        transformation, whose updates ``lr`` then multiplies.
+    ranges: the settings for a sweep to tune, with their (low, high). By default, those of ``b1``, ``b2``,
+        ``momentum`` and ``weight_decay`` that are switched on.
+
+    >>> import pytest
+    >>> optax = pytest.importorskip("optax")
+    >>> import fastgd
+    >>> fastgd.minimize("beale", [1, 1], fastgd.OptaxOptimizer(optax.adam, lr=0.1, b2=0.99), 1000).x.round(1)
+    array([3. , 0.5])
+    """
+
+    library_name = "optax"
+
+    def __init__(self, factory: Any, lr: Any = None, *, ranges: Ranges | None = None, **options: Any) -> None:
+        library("optax", "OptaxOptimizer")
+        if not (is_transformation(factory) or callable(factory)):
+            raise ValueError(f"OptaxOptimizer takes a function, such as optax.adamw; got {factory!r}")
+        if lr is None:
+            lr = 1.0 if is_transformation(factory) else keyword_defaults(factory).get("learning_rate")
+        super().__init__(factory, lr, ranges, options)
+        if is_transformation(factory) and (self.options or self.ranges):
+            raise ValueError("a finished transformation takes no settings; pass the function that makes it")
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        found = {} if is_transformation(self.factory) else keyword_defaults(self.factory)
+        return {name: value for name, value in found.items() if name != "learning_rate"}
+
+    @cached_property
+    def slots(self) -> int:  # type: ignore[override]
+        return int(_OptaxEngine(self, np.ones(2), np.ones(2), None).is_schedule_free)
+
+    @property
+    def scored_slot(self) -> int | None:  # type: ignore[override]
+        return 0 if self.slots else None
+
+    @property
+    def wants_decay(self) -> bool:  # type: ignore[override]
+        return not self.slots
+
+    @cached_property
+    def rate_scale(self) -> float:  # type: ignore[override]
+        """A finished transformation has a rate of its own, which the size of its first step shows."""
+        if not is_transformation(self.factory):
+            return 1.0
+        engine = _OptaxEngine(self, x := np.ones(2), np.ones(2), None)
+        with engine.running():
+            engine.step(1.0, Batch(float))
+        return 10.0 ** -round(math.log10(size)) if 0 < (size := abs(x[0] - 1)) < math.inf else 1.0
+
+    def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
+        return _OptaxEngine(self, x, g, layout)
+
+
+def _tree(flat: Any, layout: Layout | None) -> Any:
+    return layout.views(flat) if layout else flat
+
+
+def _flat(tree: Any, layout: Layout | None) -> Any:
+    join = library("jax.numpy", "OptaxOptimizer").concatenate
+    return join([tree[each.name].ravel() for each in layout.tensors]) if layout else tree
+
+
+def _compiled_step(
+    factory: Any, fixed: tuple[tuple[str, Any], ...], layout: Layout | None
+) -> Callable[..., Any]:
+    """The rate and the tuned settings are arguments, so that a sweep compiles this once."""
+    jax, optax = library("jax", "OptaxOptimizer"), library("optax", "OptaxOptimizer")
+
+    def step(x: Any, g: Any, state: Any, loss: Any, rate: Any, tuned: dict[str, Any]) -> tuple[Any, Any]:
+        is_finished = is_transformation(factory)
+        made = factory if is_finished else factory(learning_rate=rate, **dict(fixed), **tuned)
+        update = optax.with_extra_args_support(made).update
+        moves, state = update(_tree(g, layout), state, _tree(x, layout), value=loss)
+        return (x + _flat(moves, layout) * (rate if is_finished else 1)).astype(x.dtype), state
+
+    return jax.jit(step)
+
+
+_shared_step = functools.lru_cache(32)(_compiled_step)
+
+
+class _OptaxEngine:
+    def __init__(self, value: OptaxOptimizer, x: Array, g: Array, layout: Layout | None) -> None:
+        self.value, self._x, self._g, self._layout = value, x, g, layout
+        self._jax, self._optax = library("jax", value.name), library("optax", value.name)
+        factory, ranges = value.factory, value.ranges
+        self._tuned = {
+            name: each for name, each in value.options.items() if name in ranges and type(each) is float
+        }
+        fixed = tuple(pair for pair in value.options.items() if pair[0] not in self._tuned)
+        is_hashable = not any(isinstance(each, dict | list | np.ndarray) for _, each in fixed)
+        self._step = (_shared_step if is_hashable else _compiled_step)(factory, fixed, layout)
+        with self.running(), value.blamed("to start"):
+            made = (
+                factory if is_transformation(factory) else factory(learning_rate=value.peak, **value.options)
+            )
+            self._state = made.init(_tree(self._jax.numpy.array(x), layout))
+        self.is_schedule_free = isinstance(self._state, self._optax.contrib.ScheduleFreeState)
+
+    def running(self) -> AbstractContextManager[Any]:
+        return self._jax.enable_x64(self._x.dtype == np.float64)
+
+    def step(self, rate: float, batch: Batch) -> None:
+        try:
+            # Copies, since JAX may keep an argument's memory in the state that it returns.
+            x, self._state = self._step(
+                self._x.copy(), self._g.copy(), self._state, batch.loss, rate, self._tuned
+            )
+        except Exception as error:
+            raise self.value.failure("in a step", error) from error
+        self._x[:] = x
+
+    def fill_scored(self, out: Array) -> None:
+        weights = self._optax.contrib.schedule_free_eval_params(self._state, _tree(self._x, self._layout))
+        out[:] = _flat(weights, self._layout)
+
+    def state(self) -> Any:
+        return self._state
+
+    def load(self, state: Any) -> None:
+        self._state = state

@@ -1,0 +1,171 @@
+"""PyTorch's optimizers at work on our flat parameters.
+
+They get contiguous tensors in PyTorch's own shapes, and a new gradient tensor on each step, as in a plain
+loop. Views of our arrays would break those that call ``view``, or that keep the last gradient.
+"""
+
+import copy
+import inspect
+import math
+import random
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from fastgd._core.layout import Layout
+from fastgd._core.records import Array
+from fastgd.optimizers.external.from_torch import REST, TorchOptimizer
+from fastgd.reference.updates import Batch
+
+_ONE_AT_A_TIME = threading.RLock()  # the generators of random numbers are the whole process's
+_NUMERICAL_ERRORS = torch.linalg.LinAlgError, np.linalg.LinAlgError, OverflowError, FloatingPointError
+
+
+def _generators() -> tuple[Any, ...]:
+    return torch.get_rng_state(), np.random.get_state(), random.getstate()
+
+
+def _set_generators(states: tuple[Any, ...]) -> None:
+    torch.set_rng_state(states[0])
+    np.random.set_state(states[1])
+    random.setstate(states[2])
+
+
+def _views(flat: Array, layout: Layout | None) -> list[Array]:
+    """In PyTorch's shapes: a dense layer's weights are outputs by inputs."""
+    if layout is None:
+        return [flat]
+    views = layout.views(flat)
+    return [views[each.name] if each.role == "embedding" else views[each.name].T for each in layout.tensors]
+
+
+class TorchEngine:
+    def __init__(self, value: TorchOptimizer, x: Array, g: Array, layout: Layout | None, seed: int) -> None:
+        self.value, self._x, self._g, self._gradients = value, x, g, _views(g, layout)
+        places = _views(np.arange(len(x)), layout)
+        self._order = np.concatenate([each.ravel() for each in places])  # where each of theirs lies in ours
+        self._theirs = x[self._order]
+        self._order_back, ends = self._order.argsort(), np.cumsum([each.size for each in places])
+        arrays = [a.reshape(p.shape) for a, p in zip(np.split(self._theirs, ends[:-1]), places, strict=True)]
+        self._params = [torch.nn.Parameter(torch.from_numpy(each)) for each in arrays]
+        self._addresses = [each.data_ptr() for each in self._params]
+        self._seed, self._drawn = seed, ()
+        roles = [each.role for each in layout.tensors] if layout else ["vector"]
+        with self.running(), value.blamed("to start"):
+            self._optimizers = list(self._made(roles))
+            self._switch("train")
+        self._peak, self._peaks = value.peak, [group.get("lr") for group in self._groups()]
+        self._is_scheduled = callable(value.lr)
+        self._takes_closure = [bool(inspect.signature(each.step).parameters) for each in self._optimizers]
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for each in self._optimizers for group in each.param_groups]
+
+    def _made(self, roles: list[str]) -> Iterator[Any]:
+        value, groups, others = self.value, dict[str, list[Any]](), []
+        for role, param in zip(roles, self._params, strict=True):
+            if value.roles and role not in value.roles:
+                others.append(param)
+            else:
+                groups.setdefault(role if role in value.groups else REST, []).append(param)
+        given = [{"params": params, **value.groups.get(name, {})} for name, params in groups.items()]
+        for group in given:
+            if "lr_ratio" in group:
+                group["lr"] = group.pop("lr_ratio") * value.peak
+        if given:
+            yield value.factory(given if value.groups else groups[REST], lr=value.peak, **value.keywords())
+        if others:
+            yield torch.optim.AdamW(others, lr=value.peak)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """On one thread, and with the run's own random numbers. The caller's are put back."""
+        with _ONE_AT_A_TIME:
+            callers, threads = _generators(), torch.get_num_threads()
+            try:
+                torch.set_num_threads(1)
+                if self._drawn:
+                    _set_generators(self._drawn)
+                else:
+                    torch.default_generator.manual_seed(self._seed)
+                    np.random.seed(self._seed % 2**32)
+                    random.seed(self._seed)
+                yield
+                self._drawn = _generators()
+            finally:
+                _set_generators(callers)
+                torch.set_num_threads(threads)
+
+    def _switch(self, mode: str) -> None:
+        if self.value.has_modes:
+            getattr(self._optimizers[0], mode)()
+
+    def _take_weights(self, out: Array) -> None:
+        theirs = self._theirs
+        if [each.data_ptr() for each in self._params] != self._addresses:  # it has set a parameter's data
+            theirs = torch.cat([each.detach().reshape(-1) for each in self._params]).numpy().astype(out.dtype)
+        theirs.take(self._order_back, out=out, mode="clip")
+
+    def _give_gradients(self) -> None:
+        for param, gradient in zip(self._params, self._gradients, strict=True):
+            param.grad = torch.from_numpy(gradient.copy())
+
+    def step(self, rate: float, batch: Batch) -> None:
+        x, dtype = self._x, self._params[0].dtype
+        evaluated_at = x.tobytes()
+
+        def closure() -> torch.Tensor:
+            nonlocal evaluated_at
+            self._take_weights(x)
+            if x.tobytes() != evaluated_at:
+                batch.evaluate()
+                evaluated_at = x.tobytes()
+                self._give_gradients()
+            elif self._params[0].grad is None:
+                self._give_gradients()
+            return torch.scalar_tensor(batch.loss, dtype=dtype)
+
+        if self._is_scheduled:
+            for group, peak in zip(self._groups(), self._peaks, strict=True):
+                group["lr"] = peak and peak * rate / self._peak
+        self._give_gradients()
+        try:
+            for optimizer, takes_closure in zip(self._optimizers, self._takes_closure, strict=True):
+                optimizer.step(closure) if takes_closure else optimizer.step()
+        except Exception as error:
+            self._take_weights(x)
+            if not isinstance(error, _NUMERICAL_ERRORS) and np.isfinite([x, self._g]).all():
+                raise self.value.failure("in a step", error) from error
+            x[:] = math.nan  # the run has diverged
+        else:
+            self._take_weights(x)
+
+    def fill_scored(self, out: Array) -> None:
+        """The way back from ``eval`` rounds, which would make the steps depend on when they are scored."""
+        kept = [each.detach().clone() for each in self._params]
+        with self.value.blamed("in eval() or train()"), torch.no_grad():
+            self._switch("eval")
+            self._take_weights(out)
+            self._switch("train")
+            for param, before in zip(self._params, kept, strict=True):
+                param.copy_(before)
+
+    def state(self) -> Any:
+        return [each.state_dict() for each in self._optimizers], self._drawn
+
+    def load(self, state: Any) -> None:
+        """The rate and the options are this run's, not those in the state."""
+        states, self._drawn = copy.deepcopy(state)
+        given = {
+            "lr",
+            *self.value.keywords(),
+            *(name for each in self.value.groups.values() for name in each),
+        }
+        for optimizer, saved in zip(self._optimizers, states, strict=True):
+            for group, earlier in zip(optimizer.param_groups, saved["param_groups"], strict=True):
+                earlier.update({name: group[name] for name in given & group.keys()})
+            optimizer.load_state_dict(saved)

@@ -1,0 +1,91 @@
+"""Optimizers that read the loss, or take more gradients of the batch at other weights."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastgd._core import checks
+from fastgd._core.records import Array
+from fastgd._core.updates import AGAIN, MOVED, ROLES, STAYED, Rule, is_built_in
+from fastgd.optimizers.base import Optimizer, Step, Values, stay
+
+Probed = tuple[Any, Values, Any]
+
+
+@dataclass(frozen=True)
+class Probing(Optimizer):
+    """Subclass it with ``probe``, which is written like a rule, and gets all the parameters and the loss.
+
+    While it returns a true ``again``, it is called with the loss and the gradient of the same batch at the x
+    that it returned. Then any ``rule`` takes its step, with the last gradient. This is Polyak's step size:
+
+    >>> import numpy as np
+    >>> import fastgd
+    >>> class Polyak(fastgd.optimizers.Probing):
+    ...     @staticmethod
+    ...     def probe(x, g, loss, lr, state, constants):
+    ...         return x - lr * loss / np.sum(g * g) * g, state, False
+    >>> fastgd.minimize(lambda x: x**2, 8, Polyak(1), steps=3, grad=lambda x: 2 * x).x
+    1.0
+    """
+
+    # The probe's own state, as for a rule.
+    probe_slots: ClassVar[int] = 0
+    probe_scalars: ClassVar[int] = 0
+
+    rule = staticmethod(stay)
+
+    def probe_constants(self, step: Array) -> Values:
+        """As ``constants``, for the probe."""
+        return ()
+
+    @staticmethod
+    @abstractmethod
+    def probe(x: Any, g: Any, loss: Any, lr: Any, state: Values, constants: Values) -> Probed:
+        """The next x, the next state, and whether to be called again."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if _only_probes(self) and (self.clip_norm or self.clip_value):
+            raise ValueError(
+                f"{type(self).__name__} sets the gradient beside the loss, so it can't be clipped"
+            )
+
+
+def _only_probes(optimizer: Optimizer) -> bool:
+    has_rule = any(optimizer.rule_for(role) is not stay for role in ROLES)
+    return not (has_rule or optimizer.matrix_rule or optimizer.external)
+
+
+def _as_rule(probe: Callable[..., Probed], is_whole_step: bool) -> Callable[..., Step]:
+    """With two more scalars: the loss that comes in, and the answer that goes out."""
+
+    def step(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
+        *own, loss, _ = state
+        result = probe(x, g, loss, lr, tuple(own), constants)
+        if not (isinstance(result, tuple) and len(result) == 3):
+            raise ValueError("an optimizer's probe must return (x, state, again)")
+        next_x, next_state = checks.rule_result(result[:2], len(own))
+        done = np.where(np.sum(next_x != x) > 0, MOVED, STAYED) if is_whole_step else MOVED
+        return next_x, (*next_state, 0, np.where(result[2], AGAIN, done))
+
+    # So that it counts as the probe's author's code, which is ours or a user's.
+    step.__module__ = probe.__module__
+    return step
+
+
+_built_in_as_rule = functools.cache(_as_rule)
+
+
+def probe_rule(optimizer: Probing, columns: int, has_rates: bool) -> Rule:
+    """Its constants are the last of a step's ``columns``."""
+    probe, count = optimizer.probe, len(optimizer.probe_constants(np.ones(1)))
+    step = (_built_in_as_rule if is_built_in(probe) else _as_rule)(probe, _only_probes(optimizer))
+    slots, scalars = optimizer.probe_slots, optimizer.probe_scalars + 2
+    return Rule(
+        (step,) * len(ROLES), slots, scalars, count, has_rates=has_rates, first_column=columns - count
+    )
