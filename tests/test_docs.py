@@ -1,3 +1,4 @@
+import importlib.util
 import re
 import subprocess
 import sys
@@ -16,6 +17,9 @@ def python_in(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if python_in(page)], ids=lambda page: page.name)
 def test_the_python_runs(page, tmp_path, monkeypatch):
+    for package in re.findall(r"^import (torch|optax)$", python_in(page), re.M):
+        if not importlib.util.find_spec(package):
+            pytest.skip(f"{package} is not installed")
     monkeypatch.setenv("MPLBACKEND", "agg")
     (tmp_path / "page.py").write_text(python_in(page), encoding="utf-8")
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)

@@ -128,6 +128,9 @@ def real(name: str, value: Any, least: float = -math.inf, below: float = math.in
     raise ValueError(f"{name} must be a finite number{allowed}; got {value!r}")
 
 
+RULE_SHAPES = "an optimizer's rule must return x and its state in the shapes that they came in"
+
+
 def rule_result(result: Any, slots: int) -> tuple[Any, Any]:
     """What an optimizer's rule returned, if that is the next parameter and a value for each slot."""
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], tuple | list)):

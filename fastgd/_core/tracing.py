@@ -198,9 +198,7 @@ def run_traced(
     results = []
     for old, new in zip((x, *state), map(x._lift, (next_x, *next_state)), strict=True):
         if new._shape not in ((), old._shape):
-            raise ValueError(
-                "an optimizer's rule must return x and its state in the shapes that they came in"
-            )
+            raise ValueError(checks.RULE_SHAPES)
         results.append((old._position, new._position))
     return Trace(tuple(x._nodes), tuple(results))
 

@@ -87,9 +87,9 @@ class FunctionProblem(Problem, Workload):
     def _outcome(self, optimizer: Optimizer, seed: int, steps: int, backend: str, in_detail: bool) -> Outcome:
         began = time.perf_counter()
         result = self.run(optimizer, seed, steps, backend)
-        seconds, status, value = time.perf_counter() - began, result.status.value, result.value
+        seconds, status, value = time.perf_counter() - began, Status.COMPLETED.value, result.value
         if result.status == Status.DIVERGED:
-            return Outcome(status, value, value, np.nan, seconds)
+            return Outcome(result.status.value, value, value, np.nan, seconds)
         if not in_detail:
             return Outcome(status, value, value, value, seconds)
         values = result.values[steps_at(spaced_checks(steps), result.steps, steps)]

@@ -19,8 +19,11 @@ def _step_part(step: Callable[..., Any], cells: Sequence[Array], g: Array, lr: A
     next_x, next_state = checks.rule_result(step(x, g, lr, tuple(state), tuple(constants)), len(state))
     # A rule may return its inputs, such as the old x as state, so copy those before any is overwritten.
     next_state = [new if getattr(new, "base", None) is None else new.copy() for new in next_state]
-    for cell, new in zip(cells, (next_x, *next_state), strict=True):
-        cell[...] = new
+    try:
+        for cell, new in zip(cells, (next_x, *next_state), strict=True):
+            cell[...] = new
+    except ValueError:
+        raise ValueError(checks.RULE_SHAPES) from None
 
 
 def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, row: Array) -> None:

@@ -249,7 +249,13 @@ def test_descent_and_updates(dtype, grad, size, side, seed):
     stepper = Stepper(kernels, AMSGrad(rng.uniform(0, 0.1, size), clip_value=1), x, None, 0, 3)
     run, path = (
         Descent(
-            x, np.full_like(x, np.nan), np.zeros(size), 0.0, np.zeros(1, np.uint8), np.full((2, size), 1e-3)
+            x,
+            np.full_like(x, np.nan),
+            np.zeros(size),
+            0.0,
+            np.zeros(1, np.uint8),
+            np.full((2, size), 1e-3),
+            np.array([0, 9]),
         ),
         np.zeros((4, size), dtype),
     )

@@ -225,12 +225,12 @@ def test_descent_loop(dtype, f, grad, starts, steps, seed):
         sides[:, 1] = 0  # not asked for
     for package in PACKAGES:
         value, halt = np.zeros(1 if of_vector else starts), np.zeros(1, np.uint8)
-        run = Descent(start.copy(), start.copy(), value, -1.0, halt, sides)
+        run = Descent(start.copy(), start.copy(), value, -1.0, halt, sides, np.array([0, seed % 20]))
         stepper = Stepper(package, Momentum(1e-4), run.x, None, 0, steps)
         path, values = np.zeros((steps + 1, len(start)), dtype), np.zeros(steps + 1)
         loop = package.descent_loop(f, grad, of_vector)
         outcome = loop(run, stepper.update, stepper.constants(0, steps), path, values, ())
-        ends.append((outcome, run.x, run.value, path, values))
+        ends.append((outcome, run.x, run.value, path, values, run.evaluations))
     for found, expected in zip(*ends, strict=True):
         # Differences divide the rounding error of f by their step.
         assert_close(found, expected, dtype if grad else np.float32)

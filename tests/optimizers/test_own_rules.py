@@ -1,6 +1,7 @@
 """A user's own optimizer."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from fastgd import kernels, reference
 from fastgd._core.layout import network_layout
 from fastgd.functions import wave
 from fastgd.kernels.buffers import BLAS_WIDTH
-from fastgd.optimizers import check_elementwise, compiles, fits_lanes
+from fastgd.optimizers import check_elementwise, compiles, fits_lanes, why_not_compiled
 from fastgd.training.stepper import Stepper
 
 BOOST = 1.0
@@ -177,8 +178,19 @@ def test_a_matrix_rule_that_cannot_be_traced(step, message):
     matrix_rule = staticmethod(lambda W, G, *_: (W - step(G), ()))
     optimizer = optimizer_with(fastgd.SGD.rule, matrix_rule=matrix_rule)
     assert not compiles(optimizer)
-    with pytest.raises(ValueError, match=f"can't use {message}"):
-        fastgd.train(fastgd.Network(), *blobs(), optimizer, 1)
+    assert f"can't use {message}" in why_not_compiled(optimizer)
+
+
+def test_a_rule_that_cannot_be_traced_keeps_compiled_gradients(monkeypatch):
+    def matrix_rule(W, G, lr, *_):
+        U, _, V = np.linalg.svd(G, full_matrices=False)
+        return W - lr * U @ V, ()
+
+    optimizer = optimizer_with(fastgd.SGD.rule, matrix_rule=staticmethod(matrix_rule))
+    expected = fastgd.train(fastgd.Network((2, 2)), *blobs(), optimizer, 3, backend="numpy").params
+    monkeypatch.setattr("fastgd.reference.batch_loss", None)
+    monkeypatch.setattr("fastgd.reference.train_steps", None)
+    assert_close(fastgd.train(fastgd.Network((2, 2)), *blobs(), optimizer, 3).params, expected, float)
 
 
 def in_place(x, g):
@@ -204,8 +216,7 @@ def in_place(x, g):
 def test_a_rule_that_cannot_be_traced(step, message):
     optimizer = optimizer_with(lambda x, g, *_: (step(x, g), ()))
     assert not compiles(optimizer) and not fits_lanes(optimizer)
-    with pytest.raises(ValueError, match=f"rule can't use {message}.*numpy"):
-        fastgd.minimize(wave, 0, optimizer)
+    assert re.search(f"rule can't use {message}", why_not_compiled(optimizer))
 
 
 def test_mixing_is_found_in_a_rule_that_only_numpy_can_run():
@@ -216,7 +227,7 @@ def test_mixing_is_found_in_a_rule_that_only_numpy_can_run():
 
 def test_a_scalar_must_stay_one_number():
     with pytest.raises(ValueError, match="in the shapes that they came in"):
-        fastgd.minimize(wave, 0, optimizer_with(lambda x, g, *_: (x, (g,)), scalars=1))
+        fastgd.minimize("bowl", [1, 1], optimizer_with(lambda x, g, *_: (x, (g,)), scalars=1))
 
 
 @pytest.mark.parametrize(

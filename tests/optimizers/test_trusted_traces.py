@@ -18,7 +18,8 @@ from numpy.testing import assert_array_equal
 
 import fastgd
 from fastgd.functions import wave
-from fastgd.optimizers import compiles, fits_lanes
+from fastgd.optimizers import compiles, fits_lanes, why_not_compiled
+from fastgd.optimizers.traits import needs_numpy
 from fastgd.training import many
 from fastgd.training.trainer import Trainer
 
@@ -170,13 +171,17 @@ SERIES = {
 EACH_SERIES = pytest.mark.parametrize("series", SERIES.values(), ids=SERIES)
 
 
-@EACH_SERIES
+@pytest.mark.parametrize("name", SERIES)
 @pytest.mark.parametrize("for_matrices", [False, True])
 @pytest.mark.parametrize("use", [float, late])
-def test_python_state_is_refused(series, for_matrices, use):
-    draw = series()
+def test_python_state_is_refused_and_random_draws_run_in_python(name, for_matrices, use):
+    draw = SERIES[name]()
     optimizer = stepping_by(lambda x, g, lr: g * use(draw()), for_matrices)
     assert not compiles(optimizer) and not fits_lanes(optimizer)
+    if name in ("Generator", "RandomState", "np.random", "random"):
+        assert np.isfinite(weights(optimizer)).all() and not needs_numpy(optimizer)
+        return
+    assert needs_numpy(optimizer)
     with pytest.raises(ValueError, match=r"can't use random draws, or Python state.*numpy"):
         weights(optimizer)
 
@@ -285,9 +290,10 @@ def with_fallback(x, g, lr):
 
 @pytest.mark.parametrize("for_matrices", [False, True])
 @pytest.mark.parametrize("direction", [with_fallback, lambda x, g, lr: g if np.isscalar(lr) else 2 * g])
-def test_a_rule_that_differs_while_it_is_recorded_is_refused(direction, for_matrices):
-    with pytest.raises(ValueError, match="other values when it is recorded"):
-        weights(stepping_by(direction, for_matrices))
+def test_a_rule_that_differs_while_it_is_recorded_runs_in_python(direction, for_matrices):
+    optimizer = stepping_by(direction, for_matrices)
+    assert "other values when it is recorded" in why_not_compiled(optimizer)
+    assert_close(weights(optimizer), weights(optimizer, "numpy"), float)
 
 
 def test_a_default_that_would_be_ignored_is_refused():

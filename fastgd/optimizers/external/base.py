@@ -6,6 +6,7 @@ import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar, Protocol, Self
@@ -56,15 +57,13 @@ def library(name: str, needed_by: str) -> ModuleType:
 
 def public_name(value: Any) -> str:
     """The shortest dotted name that leads to a class or a function, or else its own."""
-    name, parts = (
-        getattr(value, "__name__", "transformation"),
-        str(getattr(value, "__module__", "")).split("."),
-    )
-    modules = (".".join(parts[: end + 1]) for end in range(len(parts)))
-    homes = (
-        each for each in modules if each != "__main__" and getattr(sys.modules.get(each), name, None) is value
-    )
-    return next((f"{home}.{name}" for home in homes), name)
+    defined = getattr(value, "func", value)  # some of optax's are partial functions
+    own, parts = getattr(defined, "__name__", "transformation"), str(defined.__module__).split(".")
+    for module in (".".join(parts[: end + 1]) for end in range(len(parts))):
+        found = vars(sys.modules[module]) if module in sys.modules and module != "__main__" else {}
+        if names := [name for name, each in found.items() if each is value]:
+            return f"{module}.{own if own in names else names[0]}"
+    return own
 
 
 class External(Optimizer):
@@ -99,7 +98,7 @@ class External(Optimizer):
         (changed := copy.copy(self))._set(**changes)
         return changed
 
-    @property
+    @cached_property
     def name(self) -> str:
         return public_name(self.factory)
 

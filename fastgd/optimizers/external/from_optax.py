@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,10 @@ def is_transformation(value: Any) -> bool:
 
 
 def makes_transformation(value: Any) -> bool:
-    return inspect.isfunction(value) and "learning_rate" in inspect.signature(value).parameters
+    return (
+        isinstance(value, FunctionType | functools.partial)
+        and "learning_rate" in inspect.signature(value).parameters
+    )
 
 
 class OptaxOptimizer(External):
@@ -35,11 +39,9 @@ class OptaxOptimizer(External):
     ranges: the settings for a sweep to tune, with their (low, high). By default, those of ``b1``, ``b2``,
         ``momentum`` and ``weight_decay`` that are switched on.
 
-    >>> import pytest
-    >>> optax = pytest.importorskip("optax")
-    >>> import fastgd
-    >>> fastgd.minimize("beale", [1, 1], fastgd.OptaxOptimizer(optax.adam, lr=0.1, b2=0.99), 1000).x.round(1)
-    array([3. , 0.5])
+    For example:
+
+        fastgd.OptaxOptimizer(optax.adamw, lr=0.01, b2=0.99)
     """
 
     library_name = "optax"

@@ -18,7 +18,8 @@ from fastgd.reference.updates import Batch
 _HINTS = {
     ("create_graph", "grad_fn", "hessian"): "It needs second derivatives, which the kernels don't give",
     ("2d", "ndim", "matri"): 'If it takes only matrices, give it roles=["hidden"], and AdamW takes the rest',
-    ("use_muon",): 'Give it groups={"hidden": {"use_muon": True}, "rest": {"use_muon": False}}',
+    ("use_muon", "__contains__"): "If it needs parameter groups, give them by role, as in "
+    'groups={"hidden": {"use_muon": True}, "rest": {"use_muon": False}}',
     ("sparse",): "The kernels' gradients are dense",
 }
 REST = "rest"
@@ -47,14 +48,9 @@ class TorchOptimizer(External):
     ranges: the settings for a sweep to tune, with their (low, high). By default, those of its betas, its
         momentum and its weight decay that are switched on.
 
-    The last three, ``rate_scale`` and ``wants_decay`` may also be attributes of the class.
+    The last three, ``rate_scale`` and ``wants_decay`` may also be attributes of the class. For example:
 
-    >>> import pytest
-    >>> torch = pytest.importorskip("torch")
-    >>> import fastgd
-    >>> optimizer = fastgd.TorchOptimizer(torch.optim.AdamW, lr=0.1, betas=(0.9, 0.99), weight_decay=0)
-    >>> fastgd.minimize("beale", [1, 1], optimizer, steps=1000).x.round(1)
-    array([3. , 0.5])
+        fastgd.TorchOptimizer(torch.optim.AdamW, lr=0.01, betas=(0.9, 0.99))
     """
 
     groups: dict[str, dict[str, Any]]

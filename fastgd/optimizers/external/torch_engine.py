@@ -74,10 +74,14 @@ class TorchEngine:
                 groups.setdefault(role if role in value.groups else REST, []).append(param)
         given = [{"params": params, **value.groups.get(name, {})} for name, params in groups.items()]
         for group in given:
-            if "lr_ratio" in group:
-                group["lr"] = group.pop("lr_ratio") * value.peak
+            group.setdefault("lr", group.pop("lr_ratio", 1) * value.peak)
         if given:
-            yield value.factory(given if value.groups else groups[REST], lr=value.peak, **value.keywords())
+            takes = inspect.signature(value.factory).parameters.values()
+            has_rate = any(each.name == "lr" or each.kind == each.VAR_KEYWORD for each in takes)
+            rate = {"lr": value.peak} if has_rate else {}  # or else it reads its groups' rates
+            yield value.factory(
+                groups[REST] if has_rate and not value.groups else given, **rate, **value.keywords()
+            )
         if others:
             yield torch.optim.AdamW(others, lr=value.peak)
 
