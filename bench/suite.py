@@ -2,7 +2,7 @@
 
     python -m bench.suite speed     # the command with the default optimizers, report included
     python -m bench.suite all       # the same with all of them, beside a published ranking
-    python -m bench.suite language  # that problem alone, beside a published ranking for language models
+    python -m bench.suite language  # that problem alone, beside a published ranking; needs the peers
     python -m bench.suite planted   # a handicap must come last, and look-alikes must not be told apart
     python -m bench.suite reruns    # three seeds: are the wins of one wins in the others?
 
@@ -34,9 +34,11 @@ TABULAR_STUDY = pd.Series({
     "momentum": 3.9,
 })  # fmt: skip
 # Final losses at 130 million parameters and the least budget, in Wen et al., 2025. NAdamW stands for NAdam.
-LANGUAGE_STUDY = pd.Series(
-    {"muon": 3.463, "soap": 3.482, "adamw": 3.529, "nadam": 3.531, "cautiousadamw": 3.532, "lion": 3.549}
-)
+LANGUAGE_STUDY = pd.Series({
+    "muon": 3.463, "scion": 3.474, "soap": 3.482, "kron": 3.491, "adamw": 3.529, "nadam": 3.531,
+    "cautiousadamw": 3.532, "mars": 3.536, "lion": 3.549,
+})  # fmt: skip
+FROM_PYTORCH = ("scion", "kron", "mars")  # pytorch-optimizer's classes, with their defaults
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ def timed(check: str) -> bool:
 
 def language() -> None:
     """Agreement has no bound: the problem must never be changed to improve it."""
-    entered = [*LANGUAGE_STUDY.index, "schedulefreeadamw", "nesterov", "sgd"]
+    published = (
+        f"pytorch_optimizer:{name}" if name in FROM_PYTORCH else name for name in LANGUAGE_STUDY.index
+    )
+    entered = [*published, "schedulefreeadamw", "nesterov", "sgd"]
     sweep = fastgd.sweep("language", optimizers=entered, baseline="adamw", seeds=8, trials=32)
     ranking = sweep.ranking.set_index("optimizer").assign(published=LANGUAGE_STUDY)
     columns = [

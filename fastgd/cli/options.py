@@ -28,7 +28,10 @@ Time = Annotated[str | None, Option(metavar="COLUMN", help="Test on the rows tha
 Split = Annotated[str | None, Option(metavar="random", help="Ignore copies, subjects, time and classes.")]
 Optimizers = Annotated[
     str | None,
-    Option(metavar="sgd,adam", help="Or `all`; my.py:Mine is your own, and torch.optim:RAdam a package's."),
+    Option(
+        metavar="sgd,adam",
+        help="Or `default` or `all`; my.py:Mine is your own, and torch.optim:RAdam a package's.",
+    ),
 ]
 Rates = Annotated[str | None, Option(metavar="0.01,0.1", help="The only rates to try.")]
 Schedules = Annotated[

@@ -53,13 +53,15 @@ def named_optimizers(optimizers: Any) -> tuple[dict[str, Optimizer], set[str]]:
         named = {str(name): _value(entry) for name, entry in given.items()}
     else:
         for entry in given:
-            is_all = isinstance(entry, str) and entry.lower() == "all"
-            for value in map(_value, OPTIMIZERS if is_all else [entry]):
+            word = entry.lower() if isinstance(entry, str) else ""
+            for value in map(
+                _value, {"all": list(OPTIMIZERS), "default": DEFAULT_OPTIMIZERS}.get(word, [entry])
+            ):
                 name, copies = _name(value), 1
                 while name in named:
                     name = f"{_name(value)} #{(copies := copies + 1)}"
                 named[name] = value
-                if is_all:
+                if word == "all":
                     implied.add(name)
     if not named:
         raise ValueError("optimizers is empty")

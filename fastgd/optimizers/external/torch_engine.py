@@ -120,17 +120,18 @@ class TorchEngine:
 
     def step(self, rate: float, batch: Batch) -> None:
         x, dtype = self._x, self._params[0].dtype
-        evaluated_at = x.tobytes()
+        evaluated_at, is_first = x.tobytes(), True
 
         def closure() -> torch.Tensor:
-            nonlocal evaluated_at
+            """Most optimizers call it once, before they move, which needs no new gradient."""
+            nonlocal evaluated_at, is_first
             self._take_weights(x)
-            if x.tobytes() != evaluated_at:
+            if has_moved := x.tobytes() != evaluated_at:
                 batch.evaluate()
                 evaluated_at = x.tobytes()
+            if has_moved or not is_first or self._params[0].grad is None:
                 self._give_gradients()
-            elif self._params[0].grad is None:
-                self._give_gradients()
+            is_first = False
             return torch.scalar_tensor(batch.loss, dtype=dtype)
 
         if self._is_scheduled:
