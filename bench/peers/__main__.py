@@ -21,6 +21,7 @@ GROUPS = {
     "multistart": 1,
     "own_rule": 1,
     "rules": 1,
+    "torch_steps": 1,
     "estimators": 1,
     "sweep": None,
     "threads": 2,

@@ -20,6 +20,8 @@ class Backend(Protocol):
     lane_workspace: Callable[[Array, Any], Any]
     fill_outputs: Callable[..., None]
     batch_loss: Callable[..., tuple[float, float]]
+    batch_loss_for: Callable[..., Callable[..., tuple[float, float]]]
+    shuffle: Callable[..., None]
     compile_rule: Callable[..., Any]
     apply_probe: Callable[..., int]
     apply_update: Callable[..., None]

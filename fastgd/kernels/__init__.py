@@ -17,6 +17,7 @@ from fastgd.kernels.elementary import cos, exp, gelu, log, sigmoid, sin, tanh
 from fastgd.kernels.lanes import train_lanes as train_lanes
 from fastgd.kernels.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.kernels.losses import batch_loss as batch_loss
+from fastgd.kernels.losses import batch_loss_for as batch_loss_for
 from fastgd.kernels.shuffling import shuffle as shuffle
 from fastgd.kernels.training import train_steps as train_steps
 from fastgd.kernels.updates import apply_lane_update as apply_lane_update

@@ -1,6 +1,9 @@
 """The loss of a batch of rows, and its gradient."""
 
+from collections.abc import Callable
 from typing import Any
+
+import numba
 
 from fastgd._core.losses import SQUARED
 from fastgd._core.records import Array, Data, Objective
@@ -152,3 +155,8 @@ def batch_loss(
     A sequence counts as the share of its tokens that are right.
     """
     return batch_sums(objective, params, data, order, job, work, halt)
+
+
+def batch_loss_for(*arguments: Any) -> Callable[..., tuple[float, float]]:
+    """``batch_loss`` for arguments of these types alone. Finding them takes longer than a small batch."""
+    return batch_loss.compile(tuple(map(numba.typeof, arguments)))

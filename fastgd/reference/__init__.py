@@ -10,6 +10,7 @@ from fastgd.reference.elementary import cos, exp, gelu, log, sigmoid, sin, tanh
 from fastgd.reference.lanes import train_lanes as train_lanes
 from fastgd.reference.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.reference.losses import batch_loss as batch_loss
+from fastgd.reference.losses import batch_loss_for as batch_loss_for
 from fastgd.reference.shuffling import shuffle as shuffle
 from fastgd.reference.training import train_steps as train_steps
 from fastgd.reference.updates import apply_lane_update as apply_lane_update

@@ -1,5 +1,8 @@
 """The loss of a batch of rows, and its gradient."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from fastgd._core.layout import layers_in
@@ -88,3 +91,8 @@ def batch_loss(
         if with_gradient:
             work.gradient[matrices] += objective.l2 * params[matrices]
     return loss, 0.0 if right is None else float(right.sum()) / positions
+
+
+def batch_loss_for(*arguments: Any) -> Callable[..., tuple[float, float]]:
+    """``batch_loss`` for arguments of these types."""
+    return batch_loss

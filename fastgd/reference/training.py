@@ -28,6 +28,7 @@ from fastgd.reference.updates import Advance, Batch, advancing, apply_probe, app
 def train_steps_with(
     batch_loss: Callable[..., tuple[float, float]],
     advance: Advance,
+    shuffle: Callable[..., None],
     run: Run,
     update: Update,
     work: Any,
@@ -38,12 +39,12 @@ def train_steps_with(
     end_rows: int,
     halt: Array,
 ) -> tuple:
-    """``train_steps`` over any implementation of the loss and the step."""
+    """``train_steps`` over any implementation of the loss, the step and the shuffle."""
     objective, data, validation, batch, order, seed, stopping, params, best_params, rate_row = run
     position, _, seen, loss_sum, hits, best, stale, status, end_loss, rate, evaluations = progress
     rows, held_out, checked, tol = data.X.shape[0], validation.X.shape[0], 0, stopping.tol
     before_step = stopping.patience > 0 and batch == rows and stopping.monitor < VAL_LOSS
-    last_right = 0.0
+    last_right, per_epoch, due = 0.0, -(-rows // batch), [*checks.tolist(), 0]
 
     def evaluate() -> float:
         nonlocal last_right
@@ -52,7 +53,7 @@ def train_steps_with(
 
     last, stayed = Batch(evaluate), False
     for step in range(len(constants)):
-        epoch, number = divmod(position, -(-rows // batch))
+        epoch, number = divmod(position, per_epoch)
         if number == 0 and order.size:
             shuffle(order, seed, epoch)
         count = min(batch, rows - number * batch)
@@ -66,7 +67,7 @@ def train_steps_with(
         # A full batch's training metrics are those of the weights before its step.
         if before_step and (loss if stopping.monitor == LOSS else -right / rows) < best:
             best_params[:] = update.scored
-        is_checked = checked < len(checks) and checks[checked] == step + 1
+        is_checked = due[checked] == step + 1
         last.is_scored = is_checked or before_step or step + 1 == len(constants)
         stayed = advance(update, params, work.gradient, constants, step, last)
         position, seen, loss_sum, hits = position + 1, seen + count, loss_sum + loss * count, hits + right
@@ -129,5 +130,5 @@ def train_steps(
     """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress."""
     advance = advancing(apply_probe, apply_update)
     return train_steps_with(
-        batch_loss, advance, run, update, work, progress, constants, checks, history, end_rows, halt
+        batch_loss, advance, shuffle, run, update, work, progress, constants, checks, history, end_rows, halt
     )

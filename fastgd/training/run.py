@@ -94,6 +94,11 @@ class _Training:
             update.scored[:] = was_scored
         return True
 
+    def _batch_loss(self) -> Callable[..., tuple[float, float]]:
+        run, job, halt = self.run, (0, 1, 1.0, True), np.zeros(1, np.uint8)
+        arguments = run.objective, run.params, run.data, run.order, job, self.work, halt
+        return self.trainer.backend.batch_loss_for(*arguments)
+
     @contextmanager
     def _loop(self) -> Iterator[Callable[..., tuple]]:
         """The backend's own, or one in Python around its loss."""
@@ -101,12 +106,8 @@ class _Training:
         if not (in_blocks or stepper.in_python):
             yield trainer.backend.train_steps
             return
-        with (
-            blocks.spread_loss(trainer)
-            if in_blocks
-            else nullcontext(trainer.backend.batch_loss) as batch_loss
-        ):
-            loop = functools.partial(train_steps_with, batch_loss, stepper.advance)
+        with blocks.spread_loss(trainer) if in_blocks else nullcontext(self._batch_loss()) as batch_loss:
+            loop = functools.partial(train_steps_with, batch_loss, stepper.advance, trainer.backend.shuffle)
             yield stepper.within_engine(loop, self.run.params, self.work.gradient)
 
     def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:

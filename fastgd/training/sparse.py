@@ -118,9 +118,9 @@ class _SparseBackend:
 
     def __init__(self) -> None:
         self.workspace, self.batch_loss = reference.workspace, batch_loss
-        self.train_steps = functools.partial(
-            train_steps_with, batch_loss, advancing(self.apply_probe, self.apply_update)
-        )
+        self.batch_loss_for = lambda *_: batch_loss
+        advance = advancing(self.apply_probe, self.apply_update)
+        self.train_steps = functools.partial(train_steps_with, batch_loss, advance, self.shuffle)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(backends.load("numba"), name)

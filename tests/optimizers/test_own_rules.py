@@ -188,7 +188,7 @@ def test_a_rule_that_cannot_be_traced_keeps_compiled_gradients(monkeypatch):
 
     optimizer = optimizer_with(fastgd.SGD.rule, matrix_rule=staticmethod(matrix_rule))
     expected = fastgd.train(fastgd.Network((2, 2)), *blobs(), optimizer, 3, backend="numpy").params
-    monkeypatch.setattr("fastgd.reference.batch_loss", None)
+    monkeypatch.setattr("fastgd.reference.batch_loss_for", None)
     monkeypatch.setattr("fastgd.reference.train_steps", None)
     assert_close(fastgd.train(fastgd.Network((2, 2)), *blobs(), optimizer, 3).params, expected, float)
 

@@ -53,7 +53,9 @@ def plain_loop(make, steps=STEPS, schedule=None):
 
         closure()
         for each in optimizers:
-            each.step(closure) if inspect.signature(each.step).parameters else each.step()
+            each.step(closure) if each is optimizers[0] and inspect.signature(
+                each.step
+            ).parameters else each.step()
         for each in schedulers:
             each.step()
     if has_modes:
@@ -162,6 +164,26 @@ def test_unusual_habits_and_seeded_draws():
     assert torch.equal(torch.get_rng_state(), before[0]) and (np.random.get_state()[1] == before[1]).all()
     assert (random.getstate(), torch.get_num_threads()) == before[2:]
     assert abs(trained(Unusual, seed=4).params - expected).max() > 1e-4
+
+
+@pytest.mark.parametrize(
+    "keep", [lambda g: g, lambda g: g.data, lambda g: g.detach().numpy(), lambda g: g[..., :]]
+)
+def test_a_gradient_that_is_kept_stays_as_it_was(keep):
+    class Late(torch.optim.SGD):
+        """Every third step also takes the last layer's gradient of two steps ago."""
+
+        taken = 0
+
+        def step(self):
+            param, self.taken = self.param_groups[0]["params"][-2], self.taken + 1
+            super().step()
+            if self.taken % 3 == 1:
+                self.kept = keep(param.grad)
+            elif self.taken % 3 == 0:
+                param.data.sub_(torch.as_tensor(self.kept), alpha=0.1)
+
+    assert_same(trained(Late), plain_loop(Late))
 
 
 def test_groups_by_role_under_a_schedule():

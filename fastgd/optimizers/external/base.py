@@ -1,12 +1,12 @@
 """What the optimizers of PyTorch and optax share: a factory, its keyword arguments, and ranges to tune."""
 
 import copy
+import functools
 import inspect
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar, Protocol, Self
@@ -98,7 +98,7 @@ class External(Optimizer):
         (changed := copy.copy(self))._set(**changes)
         return changed
 
-    @cached_property
+    @functools.cached_property
     def name(self) -> str:
         return public_name(self.factory)
 
@@ -116,7 +116,7 @@ class External(Optimizer):
     def defaults(self) -> dict[str, Any]:
         """Of the factory's settings."""
 
-    @property
+    @functools.cached_property
     def ranges(self) -> Ranges:  # type: ignore[override]
         if self.declared is not None:
             return self.declared
@@ -126,7 +126,7 @@ class External(Optimizer):
             name: ends for name, ends in _USUAL_RANGES.items() if least[name] <= defaults.get(name, 0) < 1
         }
 
-    @property
+    @functools.cached_property
     def limits(self) -> Ranges:  # type: ignore[override]
         """The library checks its own settings. This only marks the decays, for a sweep's search."""
         names = (name for name, ends in self.ranges.items() if np.max(ends) < 1)
@@ -178,6 +178,11 @@ class External(Optimizer):
         return ValueError(f"{self.name} failed {doing}: {type(error).__name__}: {error}")
 
 
+@functools.lru_cache(64)
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
 def keyword_defaults(factory: Callable[..., Any]) -> dict[str, Any]:
-    parameters: Mapping[str, inspect.Parameter] = inspect.signature(factory).parameters
-    return {name: each.default for name, each in parameters.items() if each.default is not each.empty}
+    parameters = parameters_of(factory).items()
+    return {name: each.default for name, each in parameters if each.default is not each.empty}

@@ -1,15 +1,10 @@
-"""PyTorch's optimizers at work on our flat parameters.
-
-They get contiguous tensors in PyTorch's own shapes, and a new gradient tensor on each step, as in a plain
-loop. Views of our arrays would break those that call ``view``, or that keep the last gradient.
-"""
+"""A PyTorch optimizer at work on one run."""
 
 import copy
-import inspect
 import math
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,7 +13,9 @@ import torch
 
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
+from fastgd.optimizers.external.base import parameters_of
 from fastgd.optimizers.external.from_torch import REST, TorchOptimizer
+from fastgd.optimizers.external.torch_tensors import Tensors
 from fastgd.reference.updates import Batch
 
 _ONE_AT_A_TIME = threading.RLock()  # the generators of random numbers are the whole process's
@@ -35,24 +32,17 @@ def _set_generators(states: tuple[Any, ...]) -> None:
     random.setstate(states[2])
 
 
-def _views(flat: Array, layout: Layout | None) -> list[Array]:
-    """In PyTorch's shapes: a dense layer's weights are outputs by inputs."""
-    if layout is None:
-        return [flat]
-    views = layout.views(flat)
-    return [views[each.name] if each.role == "embedding" else views[each.name].T for each in layout.tensors]
+def _wants_closure(optimizer: Any) -> bool:
+    """PyTorch's own make no use of one, unless they require it."""
+    closures = list(parameters_of(type(optimizer).step).values())[1:2]
+    is_pytorchs = optimizer.step.__module__.startswith("torch.optim.")
+    return any(each.default is each.empty or not is_pytorchs for each in closures)
 
 
 class TorchEngine:
     def __init__(self, value: TorchOptimizer, x: Array, g: Array, layout: Layout | None, seed: int) -> None:
-        self.value, self._x, self._g, self._gradients = value, x, g, _views(g, layout)
-        places = _views(np.arange(len(x)), layout)
-        self._order = np.concatenate([each.ravel() for each in places])  # where each of theirs lies in ours
-        self._theirs = x[self._order]
-        self._order_back, ends = self._order.argsort(), np.cumsum([each.size for each in places])
-        arrays = [a.reshape(p.shape) for a, p in zip(np.split(self._theirs, ends[:-1]), places, strict=True)]
-        self._params = [torch.nn.Parameter(torch.from_numpy(each)) for each in arrays]
-        self._addresses = [each.data_ptr() for each in self._params]
+        self.value, self._x, self._g, self._tensors = value, x, g, Tensors(x, layout)
+        self._params = self._tensors.params
         self._seed, self._drawn = seed, ()
         roles = [each.role for each in layout.tensors] if layout else ["vector"]
         with self.running(), value.blamed("to start"):
@@ -60,7 +50,7 @@ class TorchEngine:
             self._switch("train")
         self._peak, self._peaks = value.peak, [group.get("lr") for group in self._groups()]
         self._is_scheduled = callable(value.lr)
-        self._takes_closure = [bool(inspect.signature(each.step).parameters) for each in self._optimizers]
+        self._steps = [(each.step, _wants_closure(each)) for each in self._optimizers]
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for each in self._optimizers for group in each.param_groups]
@@ -76,7 +66,7 @@ class TorchEngine:
         for group in given:
             group.setdefault("lr", group.pop("lr_ratio", 1) * value.peak)
         if given:
-            takes = inspect.signature(value.factory).parameters.values()
+            takes = parameters_of(value.factory).values()
             has_rate = any(each.name == "lr" or each.kind == each.VAR_KEYWORD for each in takes)
             rate = {"lr": value.peak} if has_rate else {}  # or else it reads its groups' rates
             yield value.factory(
@@ -108,53 +98,46 @@ class TorchEngine:
         if self.value.has_modes:
             getattr(self._optimizers[0], mode)()
 
-    def _take_weights(self, out: Array) -> None:
-        theirs = self._theirs
-        if [each.data_ptr() for each in self._params] != self._addresses:  # it has set a parameter's data
-            theirs = torch.cat([each.detach().reshape(-1) for each in self._params]).numpy().astype(out.dtype)
-        theirs.take(self._order_back, out=out, mode="clip")
-
-    def _give_gradients(self) -> None:
-        for param, gradient in zip(self._params, self._gradients, strict=True):
-            param.grad = torch.from_numpy(gradient.copy())
-
-    def step(self, rate: float, batch: Batch) -> None:
-        x, dtype = self._x, self._params[0].dtype
+    def _closure(self, batch: Batch) -> Callable[[], torch.Tensor]:
+        x, tensors, dtype = self._x, self._tensors, self._params[0].dtype
         evaluated_at, is_first = x.tobytes(), True
 
         def closure() -> torch.Tensor:
-            """Most optimizers call it once, before they move, which needs no new gradient."""
             nonlocal evaluated_at, is_first
-            self._take_weights(x)
+            tensors.take_weights(x)
             if has_moved := x.tobytes() != evaluated_at:
                 batch.evaluate()
                 evaluated_at = x.tobytes()
-            if has_moved or not is_first or self._params[0].grad is None:
-                self._give_gradients()
+            # Most optimizers call it once, before they move, which needs no new gradient.
+            if has_moved or not is_first or tensors.params[0].grad is None:
+                tensors.give_gradients(self._g)
             is_first = False
             return torch.scalar_tensor(batch.loss, dtype=dtype)
 
+        return closure
+
+    def step(self, rate: float, batch: Batch) -> None:
         if self._is_scheduled:
             for group, peak in zip(self._groups(), self._peaks, strict=True):
                 group["lr"] = peak and peak * rate / self._peak
-        self._give_gradients()
+        self._tensors.give_gradients(self._g)
         try:
-            for optimizer, takes_closure in zip(self._optimizers, self._takes_closure, strict=True):
-                optimizer.step(closure) if takes_closure else optimizer.step()
+            for step, wants_closure in self._steps:
+                step(self._closure(batch)) if wants_closure else step()
         except Exception as error:
-            self._take_weights(x)
-            if not isinstance(error, _NUMERICAL_ERRORS) and np.isfinite([x, self._g]).all():
+            self._tensors.take_weights(self._x)
+            if not isinstance(error, _NUMERICAL_ERRORS) and np.isfinite([self._x, self._g]).all():
                 raise self.value.failure("in a step", error) from error
-            x[:] = math.nan  # the run has diverged
+            self._x[:] = math.nan  # the run has diverged
         else:
-            self._take_weights(x)
+            self._tensors.take_weights(self._x)
 
     def fill_scored(self, out: Array) -> None:
         """The way back from ``eval`` rounds, which would make the steps depend on when they are scored."""
         kept = [each.detach().clone() for each in self._params]
         with self.value.blamed("in eval() or train()"), torch.no_grad():
             self._switch("eval")
-            self._take_weights(out)
+            self._tensors.take_weights(out)
             self._switch("train")
             for param, before in zip(self._params, kept, strict=True):
                 param.copy_(before)
