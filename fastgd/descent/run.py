@@ -48,7 +48,7 @@ class _Run:
         self.loop = landscape.loop
         if self.stepper.in_python:
             loop = descent_loop_with(self.stepper.advance, *landscape.functions, probes=True)
-            self.loop = self.stepper.within_engine(loop, self.descent.x, self.descent.gradient)
+            self.loop = self.stepper.around(loop, self.descent.x, self.descent.gradient)
         self.taken, self.code = 0, RUNNING
         self.stretches: list[tuple[Array, Array]] = []  # of the path, and of f along it
         self.no_gradient_after: int | None = None

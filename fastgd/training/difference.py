@@ -72,7 +72,7 @@ def _path(optimizer: Optimizer, layout: Layout | None, steps: int) -> Array:
             path[step] = stepper.update.scored
         return ()
 
-    stepper.within_engine(loop, x, g)()
+    stepper.around(loop, x, g)()
     return path
 
 

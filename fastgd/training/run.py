@@ -108,7 +108,7 @@ class _Training:
             return
         with blocks.spread_loss(trainer) if in_blocks else nullcontext(self._batch_loss()) as batch_loss:
             loop = functools.partial(train_steps_with, batch_loss, stepper.advance, trainer.backend.shuffle)
-            yield stepper.within_engine(loop, self.run.params, self.work.gradient)
+            yield stepper.around(loop, self.run.params, self.work.gradient)
 
     def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:
         """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastgd._core import backends, checks, python_state
 from fastgd._core.backends import Backend
+from fastgd._core.draws import Draws
 from fastgd._core.layout import MATRIX_ROLES, Layout
 from fastgd._core.records import Array
 from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Rule, Update
@@ -150,23 +151,24 @@ class Stepper(_Stepping):
         self.optimizer, make_table = optimizer, functools.partial(step_constants, optimizer)
         super().__init__(backend, [optimizer], params, layout, make_table, (taken, count))
         self.external = optimizer.external and ExternalSteps(optimizer.external, self.rule, layout, seed)
+        self._seed = seed + (taken << 16)  # so that a continued run does not repeat its draws
         self.in_python = bool(self.external) or self.backend is not backend
 
     @property
     def advance(self) -> Advance:
         return self.external or advancing(self.backend.apply_probe, self.backend.apply_update)
 
-    def within_engine(self, loop: Callable[..., tuple], x: Array, g: Array) -> Callable[..., tuple]:
-        """``loop``, with any other library's optimizer started on ``x`` and ``g``, and running during it."""
-        if not self.external:
+    def around(self, loop: Callable[..., tuple], x: Array, g: Array) -> Callable[..., tuple]:
+        """``loop``, with what steps in Python need: seeded draws, and another library's optimizer at work."""
+        if not self.in_python:
             return loop
-        engine = self.external.start(x, g)
+        running = self.external.start(x, g).running if self.external else Draws(self._seed).in_use
 
-        def running(*arguments: Any) -> tuple:
-            with engine.running():
+        def run(*arguments: Any) -> tuple:
+            with running():
                 return loop(*arguments)
 
-        return running
+        return run
 
 
 class LaneStepper(_Stepping):

@@ -194,6 +194,15 @@ def test_numpy_gets_the_whole_series(series):
     assert fastgd.minimize(wave, 0, optimizer, 3, backend="numpy").x == pytest.approx(expected)
 
 
+def test_global_draws_follow_the_runs_seed():
+    optimizer = stepping_by(lambda x, g, lr: g + np.random.normal(size=len(g)) * random.random())
+    start, data = np.zeros(3), (np.eye(2), [0, 1])
+    first, again, other = (
+        fastgd.train(fastgd.Linear(), *data, optimizer, 3, seed=seed, init=start).params for seed in (1, 1, 2)
+    )
+    assert (first == again).all() and (first != other).all()
+
+
 def test_a_draw_from_a_fresh_generator_is_refused():
     assert not compiles(stepping_by(lambda x, g, lr: g + np.random.default_rng().normal()))
     assert not compiles(stepping_by(lambda x, g, lr: g * (np.random.default_rng().random() > 1e-9)))

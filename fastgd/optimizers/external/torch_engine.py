@@ -2,8 +2,6 @@
 
 import copy
 import math
-import random
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fastgd._core.draws import Draws, GlobalGenerator
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
 from fastgd.optimizers.external.base import parameters_of
@@ -18,18 +17,8 @@ from fastgd.optimizers.external.from_torch import REST, TorchOptimizer
 from fastgd.optimizers.external.torch_tensors import Tensors
 from fastgd.reference.updates import Batch
 
-_ONE_AT_A_TIME = threading.RLock()  # the generators of random numbers are the whole process's
+_GENERATOR = GlobalGenerator(torch.default_generator.manual_seed, torch.get_rng_state, torch.set_rng_state)
 _NUMERICAL_ERRORS = torch.linalg.LinAlgError, np.linalg.LinAlgError, OverflowError, FloatingPointError
-
-
-def _generators() -> tuple[Any, ...]:
-    return torch.get_rng_state(), np.random.get_state(), random.getstate()
-
-
-def _set_generators(states: tuple[Any, ...]) -> None:
-    torch.set_rng_state(states[0])
-    np.random.set_state(states[1])
-    random.setstate(states[2])
 
 
 def _wants_closure(optimizer: Any) -> bool:
@@ -43,7 +32,7 @@ class TorchEngine:
     def __init__(self, value: TorchOptimizer, x: Array, g: Array, layout: Layout | None, seed: int) -> None:
         self.value, self._x, self._g, self._tensors = value, x, g, Tensors(x, layout)
         self._params = self._tensors.params
-        self._seed, self._drawn = seed, ()
+        self._draws = Draws(seed, [_GENERATOR])
         roles = [each.role for each in layout.tensors] if layout else ["vector"]
         with self.running(), value.blamed("to start"):
             self._optimizers = list(self._made(roles))
@@ -77,21 +66,13 @@ class TorchEngine:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """On one thread, and with the run's own random numbers. The caller's are put back."""
-        with _ONE_AT_A_TIME:
-            callers, threads = _generators(), torch.get_num_threads()
+        """With the run's own random numbers, and on one thread, so that the results depend on no count."""
+        with self._draws.in_use():
+            threads = torch.get_num_threads()
+            torch.set_num_threads(1)
             try:
-                torch.set_num_threads(1)
-                if self._drawn:
-                    _set_generators(self._drawn)
-                else:
-                    torch.default_generator.manual_seed(self._seed)
-                    np.random.seed(self._seed % 2**32)
-                    random.seed(self._seed)
                 yield
-                self._drawn = _generators()
             finally:
-                _set_generators(callers)
                 torch.set_num_threads(threads)
 
     def _switch(self, mode: str) -> None:
@@ -143,11 +124,11 @@ class TorchEngine:
                 param.copy_(before)
 
     def state(self) -> Any:
-        return [each.state_dict() for each in self._optimizers], self._drawn
+        return [each.state_dict() for each in self._optimizers], self._draws.states
 
     def load(self, state: Any) -> None:
         """The rate and the options are this run's, not those in the state."""
-        states, self._drawn = copy.deepcopy(state)
+        states, self._draws.states = copy.deepcopy(state)
         given = {
             "lr",
             *self.value.keywords(),
