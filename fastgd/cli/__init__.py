@@ -24,7 +24,7 @@ def run(arguments: list[str]) -> int:
         return app(arguments or ["--help"], prog_name="fastgd", standalone_mode=False) or 0
     except (Exception, SystemExit) as error:
         if failure := user_code.failure(error):
-            _one_line(failure)
+            _one_line(". ".join([failure, *getattr(error, "__notes__", ())]))
         elif isinstance(error, ValueError | OSError | MemoryError):
             _one_line(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
         elif hasattr(error, "format_message"):
@@ -39,6 +39,8 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     # A sweep keeps a few small objects for each run, which the collector would search again and again.
     gc.set_threshold(200_000)
+    # After Ctrl-C, joblib's helper process would remark on each thing that it clears away.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     # Ctrl-C is heard at once, even inside the compiler or a file reader. Every file is written so as to
     # survive a crash, so there is nothing to wait for.
     try:

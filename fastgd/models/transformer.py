@@ -100,6 +100,8 @@ class Transformer(Model):
         return (self.width,) * self.layers
 
     def with_hidden(self, hidden: tuple[int, ...]) -> Model:
+        if not hidden:
+            raise ValueError("a transformer needs at least one block, so hidden can't be empty")
         if len(set(hidden)) != 1:
             raise ValueError(f"a transformer's blocks have one width, such as 64,64; got {hidden}")
         return replace(self, width=hidden[0], layers=len(hidden))

@@ -49,7 +49,10 @@ class SAM(Probing):
 
     def __post_init__(self) -> None:
         if not isinstance(self.base, Optimizer):
-            raise ValueError(f"SAM takes an optimizer, as in SAM(fastgd.Adam(0.01)); got {self.base!r}")
+            raise ValueError(
+                "SAM takes an optimizer's value, such as fastgd.Adam(0.01) or a fastgd.TorchOptimizer; "
+                f"got {self.base!r}"
+            )
         if self.base.probe:
             raise ValueError(f"SAM can't wrap {type(self.base).__name__}, which takes gradients of its own")
         object.__setattr__(self, "rho", checks.real("rho", self.rho, least=0))

@@ -34,6 +34,11 @@ class Workload(ABC):
         return 0
 
     @property
+    def roles(self) -> set[str]:
+        """Of the model's tensors."""
+        return set()
+
+    @property
     def test_rows(self) -> int:
         return 0
 
@@ -118,11 +123,6 @@ class Problem(ABC):
     @abstractmethod
     def has_user_code(self) -> bool:
         """Whether runs may depend on code that ``identity`` does not cover."""
-
-    @property
-    def layers(self) -> int:
-        """Of weights."""
-        return 0
 
     def model_setup(self, workload: Any) -> dict[str, Any]:
         """The fields of a sweep's ``Setup`` that only a model has."""

@@ -84,6 +84,10 @@ class Fitting(Workload):
         return len(self.trainer.data.X)
 
     @property
+    def roles(self) -> set[str]:
+        return {tensor.role for tensor in self.trainer.layout.tensors}
+
+    @property
     def test_rows(self) -> int:
         return len(self.test.X)
 

@@ -47,10 +47,6 @@ class DataProblem(Problem):
     def has_user_code(self) -> bool:
         return not is_built_in(self.model)
 
-    @property
-    def layers(self) -> int:
-        return len(self.model.hidden) + 1
-
     def with_model(self, model: Model, own_layers: bool = False) -> Self:
         """``own_layers``: the user chose the layers, and not only the activation or the loss."""
         if isinstance(model, Transformer):

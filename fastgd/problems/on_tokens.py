@@ -140,6 +140,11 @@ class BlockProblem(TokenProblem):
     def _pool(self, size: int) -> int:
         return (BLOCKS - _TEST_BLOCKS) * (FOLDS - 1) // FOLDS * (size // BLOCKS - self.overlap)
 
+    def interval_scope(self, shared_splits: bool) -> str:
+        if shared_splits:
+            return super().interval_scope(shared_splits)
+        return "Each repeat splits the same text anew, so the intervals are conditional on this text."
+
     def _drawn(self, blocks: Array, length: int, most: int, step: int, stream: int) -> Rows:
         offsets = np.arange(0, length - self.overlap, step)
         count, rng = len(blocks) * len(offsets), np.random.default_rng([self.seed, stream])

@@ -97,6 +97,7 @@ def _setup(plan: SweepPlan, main: _AtValue) -> Setup:
         minimum=main.study.least,
         good_enough=scale.floor + scale.unit,
         snippet=snippet,
+        updates=leader.first_run.steps if leader and leader.first_run.steps < plan.steps else 0,
         method=described(main.study),
         environment=environment(),
         training_rows=list(filter(None, rows.values())),

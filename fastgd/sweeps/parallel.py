@@ -1,6 +1,10 @@
 """Spread calls over threads or processes, or over whatever backend joblib is configured with."""
 
+import functools
 import itertools
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
@@ -23,6 +27,24 @@ def _on_threads(function: Callable[..., Any], arguments: Iterator[tuple], worker
             yield from (future.result() for future in done)
 
 
+@functools.cache
+def _end_with(parent: int) -> None:
+    """Or a worker would outlive a sweep that is killed, by minutes."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.getppid() == parent:  # and not a launcher, or the parent itself
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _in_child(parent: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    _end_with(parent)
+    return function(*arguments)
+
+
 def as_finished(
     function: Callable[..., Any],
     arguments: Iterator[tuple],
@@ -32,9 +54,9 @@ def as_finished(
 ) -> Generator[Any, None, None]:
     """The results of ``function(*each)``, in any order. Closing it drops the calls that have not begun."""
     backend, workers = get_active_backend(prefer="threads")[0], joblib.effective_n_jobs(n_jobs)
-    calls = itertools.starmap(joblib.delayed(function), arguments)
     if isinstance(backend, ThreadingBackend) and holds_gil and workers > 1:
-        backend = LokyBackend(nesting_level=0)
+        backend, function = LokyBackend(nesting_level=0), functools.partial(_in_child, os.getpid(), function)
+    calls = itertools.starmap(joblib.delayed(function), arguments)
     if isinstance(backend, ThreadingBackend):
         yield from _on_threads(function, arguments, workers)
     elif backend.supports_return_generator:

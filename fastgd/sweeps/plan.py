@@ -19,6 +19,7 @@ from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.repeats import MAX_REPEATS, Repeats
 from fastgd.sweeps.results import BATCH_SIZE
 from fastgd.sweeps.search import FINAL_DRAWS, FINALISTS, Search
+from fastgd.training.stepper import MATRICES
 
 MAX_RUNS = 2_000_000
 _CHEAP = 10_000_000  # an epoch, by Workload.cost. Not a run, so that short runs don't depend on the longest.
@@ -90,10 +91,12 @@ class SweepPlan:
         return digest.hexdigest()
 
 
-def _without_matrices(problem: Problem, optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
+def _without_matrices(workload: Workload, optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
     for name, each in optimizers.items():
-        if each.matrix_rule and problem.layers <= (each.matrices == "hidden"):
+        if each.matrix_rule and not workload.roles & set(MATRICES[each.matrices]):
             yield f"No weights here take the matrix rule of {name}, so it runs as it would on biases."
+        if (roles := getattr(each.external, "roles", ())) and not workload.roles & set(roles):
+            yield f"No tensor here is for {name}, which takes only {listed(roles)}, so it runs as AdamW."
 
 
 def _unlike_the_rest(optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
@@ -101,7 +104,9 @@ def _unlike_the_rest(optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
         yield f"Steps count evaluations of the gradient. One update of {listed(several)} may take several."
     for name, each in optimizers.items():
         if each.external:
-            yield f"{name} runs in Python, as {each.external.name}. Tuned: {_tuned(each)}."
+            roles = getattr(each.external, "roles", ())
+            others = f", with AdamW for all but the {listed(roles)} tensors" if roles else ""
+            yield f"{name} runs in Python, as {each.external.name}{others}. Tuned: {_tuned(each)}."
         elif reason := why_not_compiled(each):
             yield f"{name} runs in Python: {reason}."
 
@@ -209,6 +214,6 @@ def make_plan(
         steps=steps,
         baseline=_baseline(named, baseline),
         target_loss=target_loss,
-        problem_notes=(*problem.notes, *refusals.values(), *_without_matrices(problem, named)),
+        problem_notes=(*problem.notes, *refusals.values(), *_without_matrices(usual, named)),
         entry_notes=tuple(_unlike_the_rest(named)),
     )

@@ -80,6 +80,7 @@ class Setup(NamedTuple):
     snippet: str  # Python that repeats the winner's first fresh run; empty without a winner
     method: dict[str, str]  # how it was run and what its figures mean, by topic
     environment: dict[str, str]  # versions and hardware
+    updates: int = 0  # that the winner makes with ``steps`` gradients, if it makes fewer
     # A function has none of these.
     model: str = ""  # as Python
     loss: str = ""

@@ -266,15 +266,18 @@ def verdict(sweep: SweepResult, linear: bool = True) -> Verdict:
     ]
     if not learnt:
         return Verdict(
-            f"No optimizer does measurably better than always answering {setup.metric.constant_answer}, "
-            f"after {counted(setup.steps, 'step')}.",
-            f"The best, {best.optimizer}, gets {_score(setup, best.test_score)}, and that answer gets "
+            f"No winner: after {counted(setup.steps, 'step')}, the leader's model is not measurably better "
+            f"than always answering {setup.metric.constant_answer}.",
+            f"The leader, {best.optimizer}, gets {_score(setup, best.test_score)}, and that answer gets "
             f"{setup.metric.text(sweep.details.facts['constant_score'])}, so the ranking says little.",
             changes=_overfitting(sweep, best),
             cautions=sentences(*cautions),
         )
+    length = counted(setup.steps, "step")
+    if setup.updates:
+        length = f"{counted(setup.updates, 'update')} ({counted(setup.steps, 'gradient')})"
     return Verdict(
-        f"Use {best.optimizer}, for {counted(setup.steps, 'step')}: {best.code or f'a rate of {best.lr:g}'}",
+        f"Use {best.optimizer}, for {length}: {best.code or f'a rate of {best.lr:g}'}",
         _ending(sweep, best),
         _speed(sweep),
         sentences(

@@ -12,6 +12,7 @@ from fastgd._core.records import Array
 from fastgd.models.transformer import Transformer
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.entries import entered, loaded
+from fastgd.optimizers.external.from_optax import is_transformation
 from fastgd.optimizers.schedules import CosineDecay, Warmup, peak_rate
 from fastgd.reference.updates import Batch
 from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
@@ -103,7 +104,11 @@ def difference(a: Any, b: Any, *, lr: float | None = None, steps: int = 100) -> 
     given, steps = [loaded(a), loaded(b)], checks.whole("steps", steps, most=MOST_STEPS_AT_ONCE)
     rates = [each.lr for each in given if isinstance(each, Optimizer) and not isinstance(each.lr, tuple)]
     pair = [entered(each, peak_rate(rates[0]) if rates else _USUAL_RATE, "each optimizer") for each in given]
-    pair = pair if lr is None else [each.with_lr(lr) for each in pair]
+    if lr is not None:  # a finished transformation's rate can't be set, only multiplied
+        pair = [
+            each if is_transformation(own) else each.with_lr(lr)
+            for each, own in zip(pair, given, strict=True)
+        ]
     largest, departure = 0.0, None
     for run, layout, changed in _runs(steps):
         one, other = (_path(changed(each), layout, steps) for each in pair)

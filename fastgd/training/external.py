@@ -32,7 +32,7 @@ class ExternalSteps:
         if rule.clips:
             batch = _clipping(batch, g, constants[step])
         self.engine.step(constants.item(step, RATE), batch)
-        if rule.scored_slot is not None and (batch.is_scored or rule.averages):
+        if batch.is_scored or rule.averages:
             self.engine.fill_scored(update.state[rule.scored_slot])
         if rule.averages:
             with np.errstate(all="ignore"):

@@ -22,7 +22,7 @@ from fastgd.training.external import ExternalSteps
 MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
 WIDEST_SQUARE = 4096  # of a rule's state: memory grows as its square, and time as its cube
 _NUMPY = backends.load("numpy")
-_MATRICES = {"hidden": ("hidden",), "all": MATRIX_ROLES}  # the roles that a matrix rule takes
+MATRICES = {"hidden": ("hidden",), "all": MATRIX_ROLES}  # the roles that a matrix rule takes
 
 
 def _cut(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
@@ -30,7 +30,7 @@ def _cut(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
     rows = optimizer.slots + optimizer.scalars
     if layout is None or not (optimizer.per_layer or optimizer.matrix_rule):
         return Parts(size, ((0, size, VECTOR),), (), rows)
-    roles = _MATRICES[checks.one_of("matrices", optimizer.matrices, _MATRICES)]
+    roles = MATRICES[checks.one_of("matrices", optimizer.matrices, MATRICES)]
     taken = roles if optimizer.matrix_rule else ()
     vectors, matrices, filled = [], [], rows * size
     for tensor in layout.tensors:

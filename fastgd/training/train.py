@@ -8,6 +8,7 @@ from typing import Any
 from fastgd._core import arguments, checks, threads
 from fastgd._core.records import METRICS, Stopping
 from fastgd._core.status import Status, warn_of_divergence
+from fastgd._core.text import counted
 from fastgd.models.base import Model, check_model
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
@@ -107,7 +108,7 @@ def train(
         result = run(trainer, optimizer, steps, seed, given, stopping, callbacks)
     if result.status == Status.DIVERGED:
         warn_of_divergence(
-            f"training diverged in {len(result.history['loss'])} epochs", result.checkpoint.state
+            f"training diverged in {counted(len(result.history['loss']), 'epoch')}", result.checkpoint.state
         )
     if trainer.scored is not trainer.data:
         params = result.params.copy()  # the user may change the result's

@@ -60,6 +60,10 @@ def test_the_steps_are_those_of_a_plain_loop():
         (chain, chain),
     ]:
         assert_allclose(trained(ours).params, plain(theirs), rtol=0, atol=1e-8, err_msg=repr(ours))
+    alone = optax.contrib.schedule_free_adamw(0.01)
+    assert_allclose(trained(optax.chain(optax.clip(1e9), alone)).params, plain(alone), rtol=0, atol=1e-8)
+    for made in (optax.MultiSteps(optax.adam(0.01), 2), optax.contrib.sam(optax.sgd(0.1), optax.sgd(0.01))):
+        assert trained(made).loss < trained(fastgd.SGD(0)).loss
     assert not jax.config.jax_enable_x64
     """)
 
@@ -71,10 +75,11 @@ def test_float32_continuing_functions_and_errors():
     assert_allclose(trained(adam, X=single).params, trained(fastgd.Adam(0.01), X=single).params, atol=1e-5)
     assert (trained(adam, 10, trained(adam, 10)).params == trained(adam).params).all()
     assert difference("adam", "optax:adam") < 1e-12 < 1e-6 < difference("nadam", "optax:nadam")
+    assert difference("adam", optax.adam(0.1), lr=0.1) < 1e-12
     assert fastgd.minimize("bowl", [1, 1], optax.adam(0.1), 300).value < 1e-6
     for make, message in [
         (lambda: optax.adam, "no default rate"),
-        (optax.lbfgs, "failed in a step.*value_fn"),
+        (optax.lbfgs, "failed in a step.*value_fn.*fastgd.LBFGS"),
         (lambda: OptaxOptimizer(optax.adam, 0.1, b3=1), "optax.adam failed to start.*b3"),
         (lambda: OptaxOptimizer(optax.adam(0.1), b1=0.5), "takes no settings"),
     ]:
@@ -88,7 +93,7 @@ def test_a_sweep_tunes_a_function_and_rescales_a_transformation():
     entered = {"ours": "adam", "function": optax.adam, "finished": optax.adam(1e-3)}
     summary = fastgd.sweep(optimizers=entered, sizes=[200], steps=24, seeds=2, trials=4).summary
     summary = summary.set_index("optimizer")
-    assert summary.settings["function"] == summary.settings["ours"].replace("beta", "b")
+    assert summary.settings["function"] == summary.settings["ours"]
     assert summary.val_loss["function"] == pytest.approx(summary.val_loss["ours"], rel=1e-3)
     assert OptaxOptimizer(entered["finished"]).rate_scale == 1000 and summary.lr["finished"] > 3
     """)

@@ -179,6 +179,7 @@ def test_the_snippet_takes_the_steps_that_were_paid_for(name, capsys):
     s = fastgd.sweep("rosenbrock", optimizers=[name], steps=20, seeds=2, trials=4)
     exec(s.setup.snippet, scope := {})
     assert s.setup.snippet.endswith(f"# {float(capsys.readouterr().out):.4g}")
+    assert f"for {scope['result'].steps} updates (20 gradients)" in s.verdict[0]
     assert 10 < scope["result"].evaluations <= 20
     assert all(optimizer_from(source(each)) == each for each in s.tuned.values())
 

@@ -1,8 +1,10 @@
 """PyTorch's optimizers, step for step against a plain PyTorch loop with gradients from autograd."""
 
+import functools
 import inspect
 import pickle
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ import fastgd
 from fastgd import TorchOptimizer
 from fastgd.cli import run
 from fastgd.optimizers import compiles, difference
+from fastgd.sweeps.plan import make_plan
 
 torch = pytest.importorskip("torch")
 
@@ -208,6 +211,38 @@ def test_the_weights_of_eval_are_scored_and_scoring_changes_no_step():
     assert_same(result, plain_loop(lambda params: kind(params, lr=0.02), 24))
     halfway = trained(optimizer, 12).evaluate(X, Y)["loss"]
     assert result.history["val_loss"][3] == pytest.approx(halfway, rel=1e-12) and not optimizer.wants_decay
+
+
+def test_a_function_that_makes_one_is_scored_alike():
+    kind = pytest.importorskip("schedulefree").AdamWScheduleFree
+    wrapped = TorchOptimizer(lambda params, lr: kind(params, lr=lr), 0.02)
+    expected = trained(TorchOptimizer(kind, 0.02)).params
+    for optimizer in (wrapped, functools.partial(kind, lr=0.02)):
+        assert_array_equal(trained(optimizer).params, expected)
+    assert not wrapped.wants_decay
+
+
+def test_a_group_takes_numbered_betas():
+    groups = {"rest": {"beta1": 0.5}}
+    theirs = TorchOptimizer(torch.optim.Adam, 0.01, beta2=0.9, groups=groups)
+    assert_same(trained(theirs), trained(fastgd.Adam(0.01, 0.5, 0.9)).params)
+
+
+def test_a_sweep_says_when_no_tensor_is_for_the_class():
+    notes = make_plan(fastgd.problem("line"), optimizers=[torch.optim.Muon, "muon"]).notes
+    assert "so it runs as AdamW" in " ".join(notes) and "as it would on biases" in " ".join(notes)
+    assert "runs as" not in " ".join(
+        make_plan(fastgd.problem("circles"), optimizers=[torch.optim.Muon]).notes
+    )
+
+
+def test_the_command_names_the_line_and_gives_the_hint(tmp_path, capsys):
+    (tmp_path / "my.py").write_text(
+        "import torch\nclass Mine(torch.optim.SGD):\n    def step(self):\n"
+        "        assert self.param_groups[0]['params'][1].ndim >= 2"
+    )
+    assert run(["sweep", "--optimizers", f"{tmp_path}/my.py:Mine", "--out", str(tmp_path / "out")]) == 1
+    assert re.search(r'failed in line 4.*roles=\["hidden"\]', capsys.readouterr().err)
 
 
 def test_our_options_apply_around_it():

@@ -401,5 +401,5 @@ def test_the_verdict_says_when_nothing_was_learnt(kind):
     rng = np.random.default_rng(0)
     y = rng.random(600) < 0.05 if kind == "rare class" else rng.normal(size=600)
     s = fastgd.sweep(rng.normal(size=(600, 4)), y, optimizers=["sgd", "adam"], **SMALL | {"seeds": 2})
-    assert s.verdict[0].startswith("No optimizer does measurably better than always answering")
+    assert "not measurably better than always answering" in s.verdict[0]
     assert s.winner is None and "use the linear model" not in " ".join(s.verdict)

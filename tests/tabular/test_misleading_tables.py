@@ -73,7 +73,7 @@ def test_rare_positives_are_not_called_unlearnt(seed):
 
     s, new = swept(draw(1000), learning_rates=None, seeds=None), draw(20_000)
     assert says(s, "too few", "AUC") if seed == 0 else s.details.facts["learnt"]
-    assert not says(s, "No optimizer") and says(s, "model to keep", "AUC")
+    assert not says(s, "No winner") and says(s, "model to keep", "AUC")
     assert roc_auc_score(new.y, s.model.predict_proba(new)[:, 1]) > 0.75
 
 

@@ -4,17 +4,18 @@ import copy
 import functools
 import inspect
 import sys
+import traceback
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from fastgd._core import checks
-from fastgd._core.layout import Layout
+from fastgd._core.layout import Layout, network_layout
 from fastgd._core.records import Array
 from fastgd.optimizers.adam import AdamW
 from fastgd.optimizers.base import Optimizer, Ranges, stay
@@ -22,12 +23,11 @@ from fastgd.optimizers.momentum import Momentum
 from fastgd.optimizers.schedules import peak_rate
 from fastgd.reference.updates import Batch
 
+_TRIAL_RATE = 0.01
 OUR_SETTINGS = ("clip_norm", "clip_value", "average")
 # A setting of one of these names is tuned as ours is, if its default shows that it means the same.
 _USUAL_RANGES = {
     **AdamW.ranges,
-    "b1": AdamW.ranges["beta1"],
-    "b2": AdamW.ranges["beta2"],
     "momentum": Momentum.ranges["beta"],
 }
 
@@ -35,24 +35,35 @@ _USUAL_RANGES = {
 class Engine(Protocol):
     """Another library's optimizer at work on one run's parameters and gradient."""
 
+    is_schedule_free: bool  # it keeps other weights for scoring
+
     def running(self) -> AbstractContextManager[Any]:
         """The steps are taken within this."""
 
     def step(self, rate: float, batch: Batch) -> None: ...
 
     def fill_scored(self, out: Array) -> None:
-        """The weights to score, if the optimizer has a ``scored_slot``."""
+        """With the weights to score."""
 
     def state(self) -> Any: ...
 
     def load(self, state: Any) -> None: ...
 
 
+class Trial(NamedTuple):
+    """What a few steps down a bowl show of an optimizer."""
+
+    is_schedule_free: bool
+    evaluations: int  # the fewest in a step
+    first_move: float  # the largest of any weight, over the rate
+
+
 def library(name: str, needed_by: str) -> ModuleType:
     try:
         return import_module(name)
     except ModuleNotFoundError as error:
-        raise ValueError(f"{needed_by} needs the package {error.name}, which is not installed") from None
+        package = name.partition(".")[0] if sys.modules.get(name.partition(".")[0]) is None else error.name
+        raise ValueError(f"{needed_by} needs the package {package}, which is not installed") from None
 
 
 def public_name(value: Any) -> str:
@@ -74,7 +85,10 @@ class External(Optimizer):
     declared: Ranges | None
     library_name: ClassVar[str]
 
+    hints: ClassVar[Mapping[tuple[str, ...], str]]  # for an error that has one of these words
+
     rule = staticmethod(stay)
+    slots, scored_slot = 1, 0
 
     def __init__(self, factory: Any, lr: Any, ranges: Ranges | None, options: dict[str, Any]) -> None:
         ranges = getattr(factory, "ranges", None) if ranges is None else ranges
@@ -130,10 +144,38 @@ class External(Optimizer):
     def limits(self) -> Ranges:  # type: ignore[override]
         """The library checks its own settings. This only marks the decays, for a sweep's search."""
         names = (name for name, ends in self.ranges.items() if np.max(ends) < 1)
-        decays = (name for name in names if name.startswith(("beta", "b1", "b2", "momentum")))
+        decays = (name for name in names if name.startswith(("beta", "momentum")))
         return {name: Optimizer.limits[name] for name in OUR_SETTINGS} | dict.fromkeys(
             decays, Optimizer.limits["beta"]
         )
+
+    @functools.cached_property
+    def trial(self) -> Trial:
+        """A sweep asks for this once, and the copies that it tunes keep the answer."""
+        layout, counts, moves = network_layout((3, 3, 3)), [], []
+        x, g = np.cos(np.arange(layout.size)), np.empty(layout.size)
+
+        def bowl() -> float:
+            g[:] = x
+            return float(x @ x) / 2
+
+        engine = self.with_settings(lr=_TRIAL_RATE).start(x, g, layout, 0)
+        with engine.running():
+            for batch in (Batch(bowl) for _ in range(3)):
+                before = x.copy()
+                batch.evaluate()
+                engine.step(_TRIAL_RATE, batch)
+                counts.append(batch.evaluations)
+                moves.append(abs(x - before).max() / _TRIAL_RATE)
+        return Trial(engine.is_schedule_free, min(counts), float(moves[0]))
+
+    @property
+    def evaluations_per_step(self) -> int:  # type: ignore[override]
+        return self.trial.evaluations
+
+    @property
+    def wants_decay(self) -> bool:  # type: ignore[override]
+        return getattr(self.factory, "wants_decay", not self.trial.is_schedule_free)
 
     def all_settings(self) -> dict[str, Any]:
         return self.defaults | super().all_settings() | self.options
@@ -175,7 +217,16 @@ class External(Optimizer):
             raise self.failure(doing, error) from error
 
     def failure(self, doing: str, error: Exception) -> ValueError:
-        return ValueError(f"{self.name} failed {doing}: {type(error).__name__}: {error}")
+        cause = str(error).rstrip(".") or traceback.extract_tb(error.__traceback__)[-1].line or ""
+        hints = [hint for words, hint in self.hints.items() if any(word in cause.lower() for word in words)][
+            :1
+        ]
+        failure = ValueError(
+            ". ".join([f"{self.name} failed {doing}: {type(error).__name__}: {cause}", *hints])
+        )
+        for hint in hints:  # for the command, which names the line of a user's file in place of the rest
+            failure.add_note(hint)
+        return failure
 
 
 @functools.lru_cache(64)

@@ -4,24 +4,30 @@ import functools
 import inspect
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from types import FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
 from fastgd.optimizers.base import Ranges
-from fastgd.optimizers.external.base import Engine, External, keyword_defaults, library
+from fastgd.optimizers.external.base import Engine, External, keyword_defaults, library, parameters_of
 from fastgd.reference.updates import Batch
+
+_OUR_NAMES = {"b1": "beta1", "b2": "beta2", "b3": "beta3"}
+
+
+def _ours(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {_OUR_NAMES.get(name, name): value for name, value in settings.items()}
 
 
 def is_transformation(value: Any) -> bool:
     optax = sys.modules.get("optax")
-    return bool(optax and isinstance(value, optax.GradientTransformation))
+    return bool(optax and isinstance(value, optax.GradientTransformation | optax.MultiSteps))
 
 
 def makes_transformation(value: Any) -> bool:
@@ -36,8 +42,8 @@ class OptaxOptimizer(External):
 
     factory: a function of ``learning_rate`` that makes one, which also gets the other keywords. Or a finished
         transformation, whose updates ``lr`` then multiplies.
-    ranges: the settings for a sweep to tune, with their (low, high). By default, those of ``b1``, ``b2``,
-        ``momentum`` and ``weight_decay`` that are switched on.
+    ranges: the settings for a sweep to tune, with their (low, high). By default, those of its betas, its
+        momentum and its weight decay that are switched on. ``b1`` is called ``beta1``, and so on.
 
     For example:
 
@@ -45,6 +51,7 @@ class OptaxOptimizer(External):
     """
 
     library_name = "optax"
+    hints: ClassVar = {("value_fn",): "It needs a loss that JAX can trace; for L-BFGS, use fastgd.LBFGS"}
 
     def __init__(self, factory: Any, lr: Any = None, *, ranges: Ranges | None = None, **options: Any) -> None:
         library("optax", "OptaxOptimizer")
@@ -52,36 +59,26 @@ class OptaxOptimizer(External):
             raise ValueError(f"OptaxOptimizer takes a function, such as optax.adamw; got {factory!r}")
         if lr is None:
             lr = 1.0 if is_transformation(factory) else keyword_defaults(factory).get("learning_rate")
-        super().__init__(factory, lr, ranges, options)
+        super().__init__(factory, lr, ranges and _ours(ranges), _ours(options))
         if is_transformation(factory) and (self.options or self.ranges):
             raise ValueError("a finished transformation takes no settings; pass the function that makes it")
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
         found = {} if is_transformation(self.factory) else keyword_defaults(self.factory)
-        return {name: value for name, value in found.items() if name != "learning_rate"}
+        return {name: value for name, value in _ours(found).items() if name != "learning_rate"}
 
-    @cached_property
-    def slots(self) -> int:  # type: ignore[override]
-        return int(_OptaxEngine(self, np.ones(2), np.ones(2), None).is_schedule_free)
-
-    @property
-    def scored_slot(self) -> int | None:  # type: ignore[override]
-        return 0 if self.slots else None
+    def keywords(self, names: Iterable[str]) -> dict[str, Any]:
+        """These options as the function takes them."""
+        takes = {} if is_transformation(self.factory) else parameters_of(self.factory)
+        theirs = {ours: name for name, ours in _OUR_NAMES.items() if ours not in takes}
+        return {theirs.get(name, name): self.options[name] for name in names}
 
     @property
-    def wants_decay(self) -> bool:  # type: ignore[override]
-        return not self.slots
-
-    @cached_property
     def rate_scale(self) -> float:  # type: ignore[override]
         """A finished transformation has a rate of its own, which the size of its first step shows."""
-        if not is_transformation(self.factory):
-            return 1.0
-        engine = _OptaxEngine(self, x := np.ones(2), np.ones(2), None)
-        with engine.running():
-            engine.step(1.0, Batch(float))
-        return 10.0 ** -round(math.log10(size)) if 0 < (size := abs(x[0] - 1)) < math.inf else 1.0
+        size = self.trial.first_move if is_transformation(self.factory) else 1
+        return 10.0 ** -round(math.log10(size)) if 0 < size < math.inf else 1.0
 
     def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
         return _OptaxEngine(self, x, g, layout)
@@ -100,16 +97,17 @@ def _compiled_step(
     factory: Any, fixed: tuple[tuple[str, Any], ...], layout: Layout | None
 ) -> Callable[..., Any]:
     """The rate and the tuned settings are arguments, so that a sweep compiles this once."""
-    jax, optax = library("jax", "OptaxOptimizer"), library("optax", "OptaxOptimizer")
 
     def step(x: Any, g: Any, state: Any, loss: Any, rate: Any, tuned: dict[str, Any]) -> tuple[Any, Any]:
         is_finished = is_transformation(factory)
         made = factory if is_finished else factory(learning_rate=rate, **dict(fixed), **tuned)
-        update = optax.with_extra_args_support(made).update
-        moves, state = update(_tree(g, layout), state, _tree(x, layout), value=loss)
+        takes = inspect.signature(made.update).parameters.values()
+        takes_value = any(each.name == "value" or each.kind == each.VAR_KEYWORD for each in takes)
+        extra = {"value": loss} if takes_value else {}
+        moves, state = made.update(_tree(g, layout), state, _tree(x, layout), **extra)
         return (x + _flat(moves, layout) * (rate if is_finished else 1)).astype(x.dtype), state
 
-    return jax.jit(step)
+    return library("jax", "OptaxOptimizer").jit(step)
 
 
 _shared_step = functools.lru_cache(32)(_compiled_step)
@@ -119,19 +117,28 @@ class _OptaxEngine:
     def __init__(self, value: OptaxOptimizer, x: Array, g: Array, layout: Layout | None) -> None:
         self.value, self._x, self._g, self._layout = value, x, g, layout
         self._jax, self._optax = library("jax", value.name), library("optax", value.name)
-        factory, ranges = value.factory, value.ranges
-        self._tuned = {
-            name: each for name, each in value.options.items() if name in ranges and type(each) is float
-        }
-        fixed = tuple(pair for pair in value.options.items() if pair[0] not in self._tuned)
+        factory, options = value.factory, value.options
+        tuned = [name for name in value.ranges if type(options.get(name)) is float]
+        self._tuned = value.keywords(tuned)
+        fixed = tuple(value.keywords(sorted(options.keys() - tuned)).items())
         is_hashable = not any(isinstance(each, dict | list | np.ndarray) for _, each in fixed)
         self._step = (_shared_step if is_hashable else _compiled_step)(factory, fixed, layout)
         with self.running(), value.blamed("to start"):
             made = (
-                factory if is_transformation(factory) else factory(learning_rate=value.peak, **value.options)
+                factory
+                if is_transformation(factory)
+                else factory(learning_rate=value.peak, **dict(fixed), **self._tuned)
             )
             self._state = made.init(_tree(self._jax.numpy.array(x), layout))
-        self.is_schedule_free = isinstance(self._state, self._optax.contrib.ScheduleFreeState)
+            if len(found := self._schedule_free_states()) > 1:
+                raise ValueError("it has several schedule-free parts, so the weights to score are unclear")
+        self.is_schedule_free = bool(found)
+
+    def _schedule_free_states(self) -> list[Any]:
+        def is_one(state: Any) -> bool:
+            return isinstance(state, self._optax.contrib.ScheduleFreeState)
+
+        return list(filter(is_one, self._jax.tree.leaves(self._state, is_one)))
 
     def running(self) -> AbstractContextManager[Any]:
         return self._jax.enable_x64(self._x.dtype == np.float64)
@@ -147,8 +154,11 @@ class _OptaxEngine:
         self._x[:] = x
 
     def fill_scored(self, out: Array) -> None:
-        weights = self._optax.contrib.schedule_free_eval_params(self._state, _tree(self._x, self._layout))
-        out[:] = _flat(weights, self._layout)
+        out[:] = self._x
+        for state in self._schedule_free_states() if self.is_schedule_free else ():
+            with self.value.blamed("to give its weights"):
+                weights = self._optax.contrib.schedule_free_eval_params(state, _tree(self._x, self._layout))
+            out[:] = _flat(weights, self._layout)
 
     def state(self) -> Any:
         return self._state

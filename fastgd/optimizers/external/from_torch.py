@@ -2,19 +2,15 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
-
 from fastgd._core import checks
-from fastgd._core.layout import TENSOR_ROLES, Layout, network_layout
+from fastgd._core.layout import TENSOR_ROLES, Layout
 from fastgd._core.records import Array
 from fastgd.optimizers.base import Ranges
 from fastgd.optimizers.external.base import Engine, External, keyword_defaults, library
-from fastgd.reference.updates import Batch
 
-# For an error that has one of these words.
 _HINTS = {
     ("create_graph", "grad_fn", "hessian"): "It needs second derivatives, which the kernels don't give",
     ("2d", "ndim", "matri"): 'If it takes only matrices, give it roles=["hidden"], and AdamW takes the rest',
@@ -26,8 +22,9 @@ REST = "rest"
 
 
 def is_torch_class(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return bool(torch and isinstance(value, type) and issubclass(value, torch.optim.Optimizer))
+    """Or a partial function of one."""
+    torch, kind = sys.modules.get("torch"), value.func if isinstance(value, partial) else value
+    return bool(torch and isinstance(kind, type) and issubclass(kind, torch.optim.Optimizer))
 
 
 def _numbered(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,7 +52,7 @@ class TorchOptimizer(External):
 
     groups: dict[str, dict[str, Any]]
     roles: tuple[str, ...]
-    library_name = "torch"
+    library_name, hints = "torch", _HINTS
 
     def __init__(
         self,
@@ -73,6 +70,9 @@ class TorchOptimizer(External):
         groups = getattr(factory, "groups", {}) if groups is None else groups
         if not isinstance(groups, Mapping) or not all(isinstance(each, Mapping) for each in groups.values()):
             raise ValueError(f'groups must be like {{"bias": {{"weight_decay": 0}}}}; got {groups!r}')
+        for group in groups.values():
+            if checks.real("lr_ratio", group.get("lr_ratio", 1), least=0) != 1 and "lr" in group:
+                raise ValueError("a group takes lr or lr_ratio, not both")
         # PyTorch's manual has its Muon take the hidden matrices, and AdamW the rest.
         usual = ["hidden"] if factory is getattr(torch.optim, "Muon", None) else getattr(factory, "roles", ())
         roles = usual if roles is None else [roles] if isinstance(roles, str) else roles
@@ -92,13 +92,14 @@ class TorchOptimizer(External):
             {name: value for name, value in keyword_defaults(self.factory).items() if name != "lr"}
         )
 
-    def keywords(self) -> dict[str, Any]:
-        """The options as the class takes them."""
-        options, betas = dict(self.options), list[Any]()
+    def keywords(self, group: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The options, or a group's, as the class takes them."""
+        options, betas = dict(self.options if group is None else group), list[Any]()
         if "beta1" in keyword_defaults(self.factory) or not any(f"beta{n}" in options for n in (1, 2, 3)):
             return options
-        while (name := f"beta{len(betas) + 1}") in options or name in self.defaults:
-            betas.append(options.pop(name, self.defaults.get(name)))
+        usual = self.defaults | self.options
+        while (name := f"beta{len(betas) + 1}") in options or name in usual:
+            betas.append(options.pop(name, usual.get(name)))
         return options | {"betas": tuple(betas)}
 
     def arguments(self) -> dict[str, Any]:
@@ -107,48 +108,8 @@ class TorchOptimizer(External):
         return super().arguments() | own
 
     @property
-    def has_modes(self) -> bool:
-        """Whether it keeps other weights for scoring, as schedule-free optimizers do."""
-        return all(callable(getattr(self.factory, name, None)) for name in ("train", "eval"))
-
-    @property
-    def slots(self) -> int:  # type: ignore[override]
-        return int(self.has_modes)
-
-    @property
-    def scored_slot(self) -> int | None:  # type: ignore[override]
-        return 0 if self.has_modes else None
-
-    @property
-    def wants_decay(self) -> bool:  # type: ignore[override]
-        return getattr(self.factory, "wants_decay", not self.has_modes)
-
-    @property
     def rate_scale(self) -> float:  # type: ignore[override]
         return getattr(self.factory, "rate_scale", 1.0)
 
-    @cached_property
-    def evaluations_per_step(self) -> int:  # type: ignore[override]
-        """Counted over a few steps down a bowl."""
-        layout = network_layout((3, 3, 3))
-        x, g, counts = np.cos(np.arange(layout.size)), np.empty(layout.size), []
-
-        def bowl() -> float:
-            g[:] = x
-            return float(x @ x) / 2
-
-        engine = self.with_settings(lr=0.01).start(x, g, layout, 0)
-        with engine.running():
-            for batch in (Batch(bowl) for _ in range(3)):
-                batch.evaluate()
-                engine.step(0.01, batch)
-                counts.append(batch.evaluations)
-        return min(counts)
-
     def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
         return library(f"{__package__}.torch_engine", self.name).TorchEngine(self, x, g, layout, seed)
-
-    def failure(self, doing: str, error: Exception) -> ValueError:
-        said = super().failure(doing, error)
-        hints = [hint for words, hint in _HINTS.items() if any(word in str(error).lower() for word in words)]
-        return ValueError(f"{str(said).rstrip('.')}. {hints[0]}") if hints else said

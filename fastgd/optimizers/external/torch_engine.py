@@ -36,7 +36,10 @@ class TorchEngine:
         roles = [each.role for each in layout.tensors] if layout else ["vector"]
         with self.running(), value.blamed("to start"):
             self._optimizers = list(self._made(roles))
-            self._switch("train")
+            first = self._optimizers[0]
+            self.is_schedule_free = all(callable(getattr(first, mode, None)) for mode in ("train", "eval"))
+            if self.is_schedule_free:
+                first.train()
         self._peak, self._peaks = value.peak, [group.get("lr") for group in self._groups()]
         self._is_scheduled = callable(value.lr)
         self._steps = [(each.step, _wants_closure(each)) for each in self._optimizers]
@@ -51,7 +54,10 @@ class TorchEngine:
                 others.append(param)
             else:
                 groups.setdefault(role if role in value.groups else REST, []).append(param)
-        given = [{"params": params, **value.groups.get(name, {})} for name, params in groups.items()]
+        given = [
+            {"params": params, **value.keywords(value.groups.get(name, {}))}
+            for name, params in groups.items()
+        ]
         for group in given:
             group.setdefault("lr", group.pop("lr_ratio", 1) * value.peak)
         if given:
@@ -74,10 +80,6 @@ class TorchEngine:
                 yield
             finally:
                 torch.set_num_threads(threads)
-
-    def _switch(self, mode: str) -> None:
-        if self.value.has_modes:
-            getattr(self._optimizers[0], mode)()
 
     def _closure(self, batch: Batch) -> Callable[[], torch.Tensor]:
         x, tensors, dtype = self._x, self._tensors, self._params[0].dtype
@@ -114,12 +116,15 @@ class TorchEngine:
             self._tensors.take_weights(self._x)
 
     def fill_scored(self, out: Array) -> None:
-        """The way back from ``eval`` rounds, which would make the steps depend on when they are scored."""
+        if not self.is_schedule_free:
+            out[:] = self._x
+            return
+        # The way back from ``eval`` rounds, which would make the steps depend on when they are scored.
         kept = [each.detach().clone() for each in self._params]
         with self.value.blamed("in eval() or train()"), torch.no_grad():
-            self._switch("eval")
+            self._optimizers[0].eval()
             self._tensors.take_weights(out)
-            self._switch("train")
+            self._optimizers[0].train()
             for param, before in zip(self._params, kept, strict=True):
                 param.copy_(before)
 
@@ -132,7 +137,7 @@ class TorchEngine:
         given = {
             "lr",
             *self.value.keywords(),
-            *(name for each in self.value.groups.values() for name in each),
+            *(name for each in self.value.groups.values() for name in self.value.keywords(each)),
         }
         for optimizer, saved in zip(self._optimizers, states, strict=True):
             for group, earlier in zip(optimizer.param_groups, saved["param_groups"], strict=True):

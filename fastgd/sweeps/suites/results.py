@@ -115,8 +115,12 @@ class SuiteResult:
             }
         return {
             row.optimizer: {
-                "Speedup": _ratio(row, "speedup"),
-                "In seconds": ratio_text(row.seconds_speedup, math.nan, math.nan),
+                "Speedup": _ratio(row, "speedup")
+                if row.reached or math.isnan(row.speedup)
+                else "not reached",
+                "In seconds": ratio_text(
+                    row.seconds_speedup if row.reached else math.nan, math.nan, math.nan
+                ),
                 "W–D–L": f"{row.wins}–{row.draws}–{row.losses}",
                 "Score": "–" if math.isnan(row.score) else f"{row.score:.2f}",
                 "Reached": f"{row.reached}/{len(self.sweeps) - len(self.flat_problems)}",
