@@ -1,5 +1,6 @@
 """The buffers of a run. They hold one tile of rows, so their size does not grow with the data."""
 
+import ctypes
 import functools
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -31,11 +32,21 @@ class Workspace(NamedTuple):
     addresses: Array  # of the layers' kernels
 
 
+def _address(array: Array) -> int:
+    """In Python, ``array.ctypes`` takes longer than the allocation."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+
+
+@_jit.by_type(_address)
+def _compiled_address(array: Any) -> Any:
+    return lambda array: np.intp(array.ctypes.data)
+
+
 @_jit.shared
 def aligned(size: int, dtype: Any) -> Array:
     """Uninitialised room that starts on a vector boundary, so that no load straddles two cache lines."""
     spare = np.empty(size + VECTOR_BYTES, dtype)
-    skip = (VECTOR_BYTES - np.intp(spare.ctypes.data) % VECTOR_BYTES) // spare.itemsize
+    skip = (VECTOR_BYTES - _address(spare) % VECTOR_BYTES) // spare.itemsize
     return spare[skip : skip + size]
 
 

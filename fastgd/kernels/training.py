@@ -1,12 +1,22 @@
 """The mini-batch training loop. It allocates nothing, and needs Python for nothing."""
 
 import math
+from typing import Any
 
 from fastgd._core import records
 from fastgd._core.records import CONVERGED, DIVERGED, LOSS, RUNNING, STOPPED, VAL_LOSS, Array, Objective, Run
 from fastgd._core.updates import AGAIN, RATE, STAYED, Update
 from fastgd.kernels import _jit
-from fastgd.kernels._simd import flush_subnormals, restore_float_mode
+from fastgd.kernels._simd import (
+    Pointer,
+    Value,
+    Variable,
+    flush_subnormals,
+    repeat,
+    restore_float_mode,
+    routine,
+    when,
+)
 from fastgd.kernels._vectors import copy, norm_squared
 from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
@@ -15,6 +25,23 @@ from fastgd.kernels.updates import take_probe, take_step
 
 _loss_scale, _judge_check = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_check)
 _effective_rate = _jit.inlined(records.effective_rate)
+
+
+@routine(results=4)
+def _whole_step(update: Any, constants: Pointer, step: Value, sums: tuple, batch: tuple) -> tuple[Value, ...]:
+    """Give any probe the gradients that it asks for, and then step. ``batch`` has ``batch_sums``'s arguments.
+
+    Returns the last ``sums``, how many more gradients were taken, and the probe's last answer.
+    """
+    _, params, _, _, _, work, halt = batch
+    loss, right, taken, answer = Variable(sums[0]), Variable(sums[1]), Variable(0.0), Variable(float(AGAIN))
+    for _ in repeat(lambda: (answer.value == AGAIN) & (halt[0] == 0)):
+        (answer.value,) = take_probe.emit(update, params, work.gradient, loss.value, constants, step)
+        with when(answer.value == AGAIN):
+            loss.value, right.value = batch_sums.emit(*batch)
+            taken.value += 1
+    take_step.emit(update, params, work.gradient, constants, step)
+    return loss.value, right.value, taken.value, answer.value
 
 
 @_jit.kernel
@@ -42,7 +69,7 @@ def train_steps(
     epoch, row = position // per_epoch, position % per_epoch * batch
     float_mode = flush_subnormals()
     before_step = stopping.patience > 0 and batch == rows and stopping.monitor < VAL_LOSS
-    last_loss, last_right, stayed = 0.0, 0.0, False  # of the last evaluation
+    last_loss, last_right, stayed = 0.0, 0.0, False  # of the last gradient
     for step in range(len(constants)):
         if row == 0:
             permute(order, seed, epoch)
@@ -59,14 +86,10 @@ def train_steps(
         # A full batch's training metrics are those of the weights before its step.
         if before_step and (loss if stopping.monitor == LOSS else -right / rows) < best:
             copy(best_params, update.scored)
-        while True:
-            answer = take_probe(update, params, work.gradient, last_loss, constants, step)
-            if answer != AGAIN or halt[0]:
-                break
-            last_loss, last_right = batch_sums(objective, params, data, order, part, work, halt)
-            evaluations += 1
-        stayed = answer == STAYED
-        take_step(update, params, work.gradient, constants, step)
+        last_loss, last_right, more, answer = _whole_step(
+            update, constants, step, (loss, right), (objective, params, data, order, part, work, halt)
+        )
+        evaluations, stayed = evaluations + int(more), answer == STAYED
         position, row, seen, loss_sum, hits = (
             position + 1,
             row + count,

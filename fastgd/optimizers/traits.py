@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
     optimizer = optimizers[0]
     for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
     has_rates = any(isinstance(each.lr, tuple) for each in optimizers)
-    probe = probe_rule(optimizer, columns, has_rates) if isinstance(optimizer, Probing) else None
+    probe = probe_rule(cast(Probing, optimizer), columns, has_rates) if optimizer.probe else None
     return Rule(
         steps=tuple(map(optimizer.rule_for, ROLES)),
         slots=optimizer.slots,
@@ -87,12 +88,12 @@ def compiles(optimizer: Optimizer) -> bool:
 
 def kept_state(rule: Rule) -> bytes:
     """A digest of the Python state that recording the rule could spoil. Random draws may begin anywhere."""
-    return b"" if rule.is_built_in else python_state.digest(*rule.functions, with_draws=False)
+    return python_state.digest(*rule.functions, with_draws=False)
 
 
 def needs_numpy(optimizer: Optimizer) -> bool:
     """Whether it keeps Python state, such as a counter, so that only the NumPy backend may call it."""
-    if is_plain_built_in(optimizer):
+    if is_plain_built_in(optimizer) or optimizer.external:
         return False
     before = kept_state(rule := _sample(optimizer, 0)[0])
     return not compiles(optimizer) and kept_state(rule) != before

@@ -100,12 +100,9 @@ class _Training:
         return self.trainer.backend.batch_loss_for(*arguments)
 
     @contextmanager
-    def _loop(self) -> Iterator[Callable[..., tuple]]:
-        """The backend's own, or one in Python around its loss."""
-        trainer, stepper, in_blocks = self.trainer, self.stepper, blocks.suits(self.trainer)
-        if not (in_blocks or stepper.in_python):
-            yield trainer.backend.train_steps
-            return
+    def _python_loop(self, in_blocks: bool) -> Iterator[Callable[..., tuple]]:
+        """A stand-in for the backend's ``train_steps``, around its loss."""
+        trainer, stepper = self.trainer, self.stepper
         with blocks.spread_loss(trainer) if in_blocks else nullcontext(self._batch_loss()) as batch_loss:
             loop = functools.partial(train_steps_with, batch_loss, stepper.advance, trainer.backend.shuffle)
             yield stepper.around(loop, self.run.params, self.work.gradient)
@@ -148,10 +145,11 @@ class _Training:
     ) -> dict[str, Array]:
         """Train to the end."""
         trainer, per_epoch, done, stretches = self.trainer, self.trainer.steps_per_epoch, 0, []
-        optimizer = self.stepper.optimizer
+        in_blocks, optimizer = blocks.suits(trainer), self.stepper.optimizer
+        in_python = in_blocks or self.stepper.in_python
         has_patience, state = bool(self.run.stopping.patience or watch), self.stepper.update.state
         warmup = warmup_steps(optimizer, self.taken + self.steps, state.dtype) if has_patience else 0
-        with self._loop() as loop:
+        with self._python_loop(in_blocks) if in_python else nullcontext(trainer.backend.train_steps) as loop:
             while done < self.steps and self.progress.status == RUNNING:
                 warming = has_patience and (self.taken < warmup or is_at_first_guess(optimizer, state))
                 if warming:  # the epoch then counts as one in which the rate rose

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import backends, checks, python_state
+from fastgd._core import backends, checks
 from fastgd._core.backends import Backend
 from fastgd._core.draws import Draws
 from fastgd._core.layout import MATRIX_ROLES, Layout
 from fastgd._core.records import Array
-from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Rule, Update
+from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
 from fastgd.optimizers.traits import RECORDING_ERRORS, kept_state, rule_of
@@ -65,21 +65,6 @@ def _rates(optimizers: Sequence[Optimizer], params: Array) -> Array:
     return rates
 
 
-def _compiled(
-    backend: Backend, rule: Rule, parts: Parts, dtype: np.dtype, lanes: int
-) -> tuple[Backend, tuple]:
-    """A rule that the backend can't compile is left to NumPy, unless trying has spoiled its Python state."""
-    before = b"" if backend is _NUMPY else kept_state(rule)
-    try:
-        return backend, backend.compile_rule(rule, parts, dtype, lanes)
-    except RECORDING_ERRORS as error:
-        if lanes:
-            raise
-        if kept_state(rule) != before:
-            raise ValueError(f'{error}. A rule that keeps Python state needs backend="numpy"') from None
-    return _NUMPY, _NUMPY.compile_rule(rule, parts, dtype, lanes)
-
-
 class _Stepping:
     """The update of some optimizers of one class, and the constants of their coming steps."""
 
@@ -98,10 +83,11 @@ class _Stepping:
         if rule.probe:
             parts = parts._replace(state_rows=parts.state_rows + rule.probe.slots + rule.probe.scalars)
         self.rule, self._arguments = rule, (rule, parts, params.dtype, lanes)
-        self.backend, compiled = _compiled(_NUMPY if optimizers[0].external else backend, *self._arguments)
-        is_recorded = not rule.is_built_in and self.backend is not _NUMPY
-        self._digest = functools.partial(python_state.digest, *rule.functions) if is_recorded else bytes
+        self.backend = _NUMPY if optimizers[0].external else backend
+        is_recorded = self.backend is not _NUMPY and not rule.is_built_in
+        self._digest = functools.partial(kept_state, rule) if is_recorded else bytes
         self._read = self._digest()
+        compiled = self._compiled(may_be_python=not lanes)
         shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
         row = -1 if rule.averages else rule.scored_slot
@@ -110,6 +96,18 @@ class _Stepping:
             params,
         )
         self.restart()
+
+    def _compiled(self, may_be_python: bool) -> tuple[Any, Array]:
+        """A rule that can't be compiled is left to NumPy, unless trying has spoiled its Python state."""
+        try:
+            return self.backend.compile_rule(*self._arguments)
+        except RECORDING_ERRORS as error:
+            if not may_be_python:
+                raise
+            if self._digest() != self._read:
+                raise ValueError(f'{error}. A rule that keeps Python state needs backend="numpy"') from None
+        self.backend, self._digest, self._read = _NUMPY, bytes, b""
+        return _NUMPY.compile_rule(*self._arguments)
 
     def restart(self) -> None:
         """Forget the state, for a new run from what the parameters now hold."""
