@@ -133,7 +133,7 @@ def _build(f: Function, grad: Function | None, variant: tuple[bool, bool], key: 
             if tol >= 0 and norm_squared(gradient) <= tol * tol:
                 return step, CONVERGED
             if step < len(constants):
-                stayed = probed(run, update, constants, step, args, scores_x and len(path) > 0) and scores_x
+                stayed = probed(run, update, constants, step, args, scores_x and len(path) > 0)
                 float_mode = flush_subnormals()
                 take_step(update, x, gradient, constants, step)
                 restore_float_mode(float_mode)

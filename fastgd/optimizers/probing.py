@@ -61,7 +61,7 @@ def _only_probes(optimizer: Optimizer) -> bool:
     return not (has_rule or optimizer.matrix_rule or optimizer.external)
 
 
-def _as_rule(probe: Callable[..., Probed], is_whole_step: bool) -> Callable[..., Step]:
+def _as_rule(probe: Callable[..., Probed], may_stay: bool) -> Callable[..., Step]:
     """With two more scalars: the loss that comes in, and the answer that goes out."""
 
     def step(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
@@ -70,7 +70,7 @@ def _as_rule(probe: Callable[..., Probed], is_whole_step: bool) -> Callable[...,
         if not (isinstance(result, tuple) and len(result) == 3):
             raise ValueError("an optimizer's probe must return (x, state, again)")
         next_x, next_state = checks.rule_result(result[:2], len(own))
-        done = np.where(np.sum(next_x != x) > 0, MOVED, STAYED) if is_whole_step else MOVED
+        done = np.where(np.sum(next_x != x) > 0, MOVED, STAYED) if may_stay else MOVED
         return next_x, (*next_state, 0, np.where(result[2], AGAIN, done))
 
     # So that it counts as the probe's author's code, which is ours or a user's.
@@ -84,7 +84,9 @@ _built_in_as_rule = functools.cache(_as_rule)
 def probe_rule(optimizer: Probing, columns: int, has_rates: bool) -> Rule:
     """Its constants are the last of a step's ``columns``."""
     probe, count = optimizer.probe, len(optimizer.probe_constants(np.ones(1)))
-    step = (_built_in_as_rule if is_built_in(probe) else _as_rule)(probe, _only_probes(optimizer))
+    # A rule would move x, and a loop may take a gradient at other weights that are scored.
+    may_stay = _only_probes(optimizer) and not optimizer.average and optimizer.scored_slot is None
+    step = (_built_in_as_rule if is_built_in(probe) else _as_rule)(probe, may_stay)
     slots, scalars = optimizer.probe_slots, optimizer.probe_scalars + 2
     return Rule(
         (step,) * len(ROLES), slots, scalars, count, has_rates=has_rates, first_column=columns - count

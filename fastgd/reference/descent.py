@@ -88,7 +88,7 @@ def descent_loop_with(
 
         last, stayed, scores_x = Batch(evaluate), False, update.scored is x
         for step in range(len(constants) + 1):
-            if (len(path) or step == len(constants)) and not (stayed and scores_x):
+            if (len(path) or step == len(constants)) and not stayed:
                 value[:] = f_at(update.scored.astype(np.float64), args)
             if len(path):
                 path[step], values[step] = update.scored, value[0]
@@ -99,7 +99,7 @@ def descent_loop_with(
             if halt[0] or (step == len(constants) and (step > 0 or tol < 0)):
                 break
             knows_value = len(path) > 0 and scores_x
-            if not (stayed and scores_x):
+            if not stayed:
                 last.evaluate()
             if tol >= 0 and sum_of_squares(gradient) <= tol**2:
                 return step, CONVERGED

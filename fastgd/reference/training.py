@@ -76,7 +76,7 @@ def train_steps_with(
             metrics[:2] = loss if count == seen else loss_sum / seen, hits / seen
             seen, loss_sum, hits, checked = 0, 0.0, 0.0, checked + 1
             if tol >= 0 and (count < rows or sum_of_squares(work.gradient) <= tol**2):
-                part, stayed = (0, rows, loss_scale(objective, rows), True), False
+                part = (0, rows, loss_scale(objective, rows), True)
                 batch_loss(objective, update.scored, data, IN_ORDER, part, work, halt)
                 if sum_of_squares(work.gradient) <= tol**2:
                     status = CONVERGED
