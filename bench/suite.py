@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 
 import fastgd
+from fastgd.sweeps.naming import DEFAULT_OPTIMIZERS
 
 MOST_SECONDS = {"speed": 240, "all": 1200}
 LEAST_REPLICATED = 0.8
@@ -70,13 +71,11 @@ def timed(check: str) -> bool:
     return seconds <= MOST_SECONDS[check]
 
 
-def language() -> None:
+def language(out: str | None) -> None:
     """Agreement has no bound: the problem must never be changed to improve it."""
-    published = (
-        f"pytorch_optimizer:{name}" if name in FROM_PYTORCH else name for name in LANGUAGE_STUDY.index
-    )
-    entered = [*published, "schedulefreeadamw", "nesterov", "sgd"]
-    sweep = fastgd.sweep("language", optimizers=entered, baseline="adamw", seeds=8, trials=32)
+    entered = [f"pytorch_optimizer:{name}" if name in FROM_PYTORCH else name for name in LANGUAGE_STUDY.index]
+    others = [name for name in DEFAULT_OPTIMIZERS if name not in entered]
+    sweep = fastgd.sweep("language", optimizers=[*entered, *others], baseline="adamw", out=out)
     ranking = sweep.ranking.set_index("optimizer").assign(published=LANGUAGE_STUDY)
     columns = [
         "val_loss",
@@ -119,9 +118,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=[*MOST_SECONDS, "language", "planted", "reruns"])
     parser.add_argument("--seed", type=int, default=1, help="of the first of the reruns")
+    parser.add_argument("--out", help="a folder that keeps the runs of `language`, to go on from")
     arguments = parser.parse_args()
     if (check := arguments.check) == "language":
-        language()
+        language(arguments.out)
     else:
         sys.exit(
             not (
