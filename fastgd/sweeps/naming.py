@@ -54,9 +54,8 @@ def named_optimizers(optimizers: Any) -> tuple[dict[str, Optimizer], set[str]]:
     else:
         for entry in given:
             word = entry.lower() if isinstance(entry, str) else ""
-            for value in map(
-                _value, {"all": list(OPTIMIZERS), "default": DEFAULT_OPTIMIZERS}.get(word, [entry])
-            ):
+            named_by_word: dict[str, Any] = {"all": OPTIMIZERS, "default": DEFAULT_OPTIMIZERS}
+            for value in map(_value, named_by_word.get(word, [entry])):
                 name, copies = _name(value), 1
                 while name in named:
                     name = f"{_name(value)} #{(copies := copies + 1)}"

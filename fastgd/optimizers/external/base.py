@@ -23,13 +23,10 @@ from fastgd.optimizers.momentum import Momentum
 from fastgd.optimizers.schedules import peak_rate
 from fastgd.reference.updates import Batch
 
-_TRIAL_RATE = 0.01
+_OBSERVED_RATE = 0.01
 OUR_SETTINGS = ("clip_norm", "clip_value", "average")
 # A setting of one of these names is tuned as ours is, if its default shows that it means the same.
-_USUAL_RANGES = {
-    **AdamW.ranges,
-    "momentum": Momentum.ranges["beta"],
-}
+_USUAL_RANGES = {**AdamW.ranges, "momentum": Momentum.ranges["beta"]}
 
 
 class Engine(Protocol):
@@ -50,7 +47,7 @@ class Engine(Protocol):
     def load(self, state: Any) -> None: ...
 
 
-class Trial(NamedTuple):
+class Observed(NamedTuple):
     """What a few steps down a bowl show of an optimizer."""
 
     is_schedule_free: bool
@@ -145,12 +142,11 @@ class External(Optimizer):
         """The library checks its own settings. This only marks the decays, for a sweep's search."""
         names = (name for name, ends in self.ranges.items() if np.max(ends) < 1)
         decays = (name for name in names if name.startswith(("beta", "momentum")))
-        return {name: Optimizer.limits[name] for name in OUR_SETTINGS} | dict.fromkeys(
-            decays, Optimizer.limits["beta"]
-        )
+        ours = {name: Optimizer.limits[name] for name in OUR_SETTINGS}
+        return ours | dict.fromkeys(decays, Optimizer.limits["beta"])
 
     @functools.cached_property
-    def trial(self) -> Trial:
+    def observed(self) -> Observed:
         """A sweep asks for this once, and the copies that it tunes keep the answer."""
         layout, counts, moves = network_layout((3, 3, 3)), [], []
         x, g = np.cos(np.arange(layout.size)), np.empty(layout.size)
@@ -159,23 +155,23 @@ class External(Optimizer):
             g[:] = x
             return float(x @ x) / 2
 
-        engine = self.with_settings(lr=_TRIAL_RATE).start(x, g, layout, 0)
+        engine = self.with_settings(lr=_OBSERVED_RATE).start(x, g, layout, 0)
         with engine.running():
             for batch in (Batch(bowl) for _ in range(3)):
                 before = x.copy()
                 batch.evaluate()
-                engine.step(_TRIAL_RATE, batch)
+                engine.step(_OBSERVED_RATE, batch)
                 counts.append(batch.evaluations)
-                moves.append(abs(x - before).max() / _TRIAL_RATE)
-        return Trial(engine.is_schedule_free, min(counts), float(moves[0]))
+                moves.append(abs(x - before).max() / _OBSERVED_RATE)
+        return Observed(engine.is_schedule_free, min(counts), float(moves[0]))
 
     @property
     def evaluations_per_step(self) -> int:  # type: ignore[override]
-        return self.trial.evaluations
+        return self.observed.evaluations
 
     @property
     def wants_decay(self) -> bool:  # type: ignore[override]
-        return getattr(self.factory, "wants_decay", not self.trial.is_schedule_free)
+        return getattr(self.factory, "wants_decay", not self.observed.is_schedule_free)
 
     def all_settings(self) -> dict[str, Any]:
         return self.defaults | super().all_settings() | self.options
@@ -196,10 +192,8 @@ class External(Optimizer):
         return f"{type(self).__name__}({self.name}, {', '.join(arguments)})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, External) and (self.factory, self.arguments()) == (
-            other.factory,
-            other.arguments(),
-        )
+        is_alike = isinstance(other, External) and other.factory == self.factory
+        return is_alike and repr(other) == repr(self)
 
     def __hash__(self) -> int:
         return hash((self.name, self.lr))
@@ -218,14 +212,12 @@ class External(Optimizer):
 
     def failure(self, doing: str, error: Exception) -> ValueError:
         cause = str(error).rstrip(".") or traceback.extract_tb(error.__traceback__)[-1].line or ""
-        hints = [hint for words, hint in self.hints.items() if any(word in cause.lower() for word in words)][
-            :1
-        ]
-        failure = ValueError(
-            ". ".join([f"{self.name} failed {doing}: {type(error).__name__}: {cause}", *hints])
-        )
-        for hint in hints:  # for the command, which names the line of a user's file in place of the rest
-            failure.add_note(hint)
+        said, hints = f"{self.name} failed {doing}: {type(error).__name__}: {cause}", self.hints.items()
+        hint = next((hint for words, hint in hints if any(word in cause.lower() for word in words)), None)
+        if hint is None:
+            return ValueError(said)
+        failure = ValueError(f"{said}. {hint}")
+        failure.add_note(hint)  # for the command, which names the line of a user's file in place of the rest
         return failure
 
 

@@ -77,7 +77,7 @@ class OptaxOptimizer(External):
     @property
     def rate_scale(self) -> float:  # type: ignore[override]
         """A finished transformation has a rate of its own, which the size of its first step shows."""
-        size = self.trial.first_move if is_transformation(self.factory) else 1
+        size = self.observed.first_move if is_transformation(self.factory) else 1
         return 10.0 ** -round(math.log10(size)) if 0 < size < math.inf else 1.0
 
     def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
