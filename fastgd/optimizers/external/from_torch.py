@@ -10,6 +10,7 @@ from fastgd._core.layout import TENSOR_ROLES, Layout
 from fastgd._core.records import Array
 from fastgd.optimizers.base import Ranges
 from fastgd.optimizers.external.base import Engine, External, keyword_defaults, library
+from fastgd.optimizers.external.torch_engine import REST, TorchEngine
 
 _HINTS = {
     ("create_graph", "grad_fn", "hessian"): "It needs second derivatives, which the kernels don't give",
@@ -18,7 +19,6 @@ _HINTS = {
     'groups={"hidden": {"use_muon": True}, "rest": {"use_muon": False}}',
     ("sparse",): "The kernels' gradients are dense",
 }
-REST = "rest"
 
 
 def is_torch_class(value: Any) -> bool:
@@ -112,4 +112,4 @@ class TorchOptimizer(External):
         return getattr(self.factory, "rate_scale", 1.0)
 
     def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
-        return library(f"{__package__}.torch_engine", self.name).TorchEngine(self, x, g, layout, seed)
+        return TorchEngine(self, x, g, layout, seed)

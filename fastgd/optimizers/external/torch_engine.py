@@ -7,18 +7,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import torch
 
 from fastgd._core.draws import Draws, GlobalGenerator
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
-from fastgd.optimizers.external.base import parameters_of
-from fastgd.optimizers.external.from_torch import REST, TorchOptimizer
+from fastgd.optimizers.external.base import library, parameters_of
 from fastgd.optimizers.external.torch_tensors import Tensors
 from fastgd.reference.updates import Batch
 
-_GENERATOR = GlobalGenerator(torch.default_generator.manual_seed, torch.get_rng_state, torch.set_rng_state)
-_NUMERICAL_ERRORS = torch.linalg.LinAlgError, np.linalg.LinAlgError, OverflowError, FloatingPointError
+REST = "rest"  # the group of the tensors whose role has none
 
 
 def _wants_closure(optimizer: Any) -> bool:
@@ -29,10 +26,15 @@ def _wants_closure(optimizer: Any) -> bool:
 
 
 class TorchEngine:
-    def __init__(self, value: TorchOptimizer, x: Array, g: Array, layout: Layout | None, seed: int) -> None:
-        self.value, self._x, self._g, self._tensors = value, x, g, Tensors(x, layout)
+    def __init__(self, value: Any, x: Array, g: Array, layout: Layout | None, seed: int) -> None:
+        """``value`` is a ``TorchOptimizer``."""
+        self._torch = torch = library("torch", value.name)
+        self.value, self._x, self._g, self._tensors = value, x, g, Tensors(torch, x, layout)
         self._params = self._tensors.params
-        self._draws = Draws(seed, [_GENERATOR])
+        generator = GlobalGenerator(
+            torch.default_generator.manual_seed, torch.get_rng_state, torch.set_rng_state
+        )
+        self._draws = Draws(seed, [generator])
         roles = [each.role for each in layout.tensors] if layout else ["vector"]
         with self.running(), value.blamed("to start"):
             self._optimizers = list(self._made(roles))
@@ -68,24 +70,24 @@ class TorchEngine:
                 groups[REST] if has_rate and not value.groups else given, **rate, **value.keywords()
             )
         if others:
-            yield torch.optim.AdamW(others, lr=value.peak)
+            yield self._torch.optim.AdamW(others, lr=value.peak)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """With the run's own random numbers, and on one thread, so that the results depend on no count."""
         with self._draws.in_use():
-            threads = torch.get_num_threads()
-            torch.set_num_threads(1)
+            threads = self._torch.get_num_threads()
+            self._torch.set_num_threads(1)
             try:
                 yield
             finally:
-                torch.set_num_threads(threads)
+                self._torch.set_num_threads(threads)
 
-    def _closure(self, batch: Batch) -> Callable[[], torch.Tensor]:
+    def _closure(self, batch: Batch) -> Callable[[], Any]:
         x, tensors, dtype = self._x, self._tensors, self._params[0].dtype
         evaluated_at, is_first = x.tobytes(), True
 
-        def closure() -> torch.Tensor:
+        def closure() -> Any:
             nonlocal evaluated_at, is_first
             tensors.take_weights(x)
             if has_moved := x.tobytes() != evaluated_at:
@@ -95,7 +97,7 @@ class TorchEngine:
             if has_moved or not is_first or tensors.params[0].grad is None:
                 tensors.give_gradients(self._g)
             is_first = False
-            return torch.scalar_tensor(batch.loss, dtype=dtype)
+            return self._torch.scalar_tensor(batch.loss, dtype=dtype)
 
         return closure
 
@@ -109,7 +111,13 @@ class TorchEngine:
                 step(self._closure(batch)) if wants_closure else step()
         except Exception as error:
             self._tensors.take_weights(self._x)
-            if not isinstance(error, _NUMERICAL_ERRORS) and np.isfinite([self._x, self._g]).all():
+            numerical = (
+                self._torch.linalg.LinAlgError,
+                np.linalg.LinAlgError,
+                OverflowError,
+                FloatingPointError,
+            )
+            if not isinstance(error, numerical) and np.isfinite([self._x, self._g]).all():
                 raise self.value.failure("in a step", error) from error
             self._x[:] = math.nan  # the run has diverged
         else:
@@ -121,7 +129,7 @@ class TorchEngine:
             return
         # The way back from ``eval`` rounds, which would make the steps depend on when they are scored.
         kept = [each.detach().clone() for each in self._params]
-        with self.value.blamed("in eval() or train()"), torch.no_grad():
+        with self.value.blamed("in eval() or train()"), self._torch.no_grad():
             self._optimizers[0].eval()
             self._tensors.take_weights(out)
             self._optimizers[0].train()

@@ -6,9 +6,10 @@ optimizers that call ``view``, and changes which weight gets which random number
 
 import operator
 import sys
+from types import ModuleType
+from typing import Any
 
 import numpy as np
-import torch
 
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
@@ -25,16 +26,16 @@ def _places(size: int, layout: Layout | None) -> list[Array]:
 
 
 class Tensors:
-    def __init__(self, x: Array, layout: Layout | None) -> None:
-        self._places = _places(len(x), layout)
+    def __init__(self, torch: ModuleType, x: Array, layout: Layout | None) -> None:
+        self._torch, self._places = torch, _places(len(x), layout)
         self._order = np.concatenate([each.ravel() for each in self._places])
         self._order_back, self._weights = self._order.argsort(), x[self._order]
         self.params = [torch.nn.Parameter(each) for each in self._cut(self._weights)]
         self._addresses = list(map(torch.Tensor.data_ptr, self.params))
         self._new_gradients()
 
-    def _cut(self, flat: Array) -> list[torch.Tensor]:
-        parts = torch.from_numpy(flat).split([each.size for each in self._places])
+    def _cut(self, flat: Array) -> list[Any]:
+        parts = self._torch.from_numpy(flat).split([each.size for each in self._places])
         return [part.view(each.shape).detach() for part, each in zip(parts, self._places, strict=True)]
 
     def _new_gradients(self) -> None:
@@ -47,7 +48,7 @@ class Tensors:
 
     def _users(self) -> tuple[int, ...]:
         """Counts of the references to the gradients' tensors, and of the tensors that share their memory."""
-        return *map(sys.getrefcount, self._gradients), torch._C._storage_Use_Count(self._storage._cdata)
+        return *map(sys.getrefcount, self._gradients), self._torch._C._storage_Use_Count(self._storage._cdata)
 
     def give_gradients(self, g: Array) -> None:
         """A plain loop makes new tensors each time, so an optimizer may keep one. Only then do we."""
@@ -60,6 +61,10 @@ class Tensors:
 
     def take_weights(self, out: Array) -> None:
         weights = self._weights
-        if list(map(torch.Tensor.data_ptr, self.params)) != self._addresses:  # one has been given new memory
-            weights = torch.cat([each.detach().reshape(-1) for each in self.params]).numpy().astype(out.dtype)
+        if (
+            list(map(self._torch.Tensor.data_ptr, self.params)) != self._addresses
+        ):  # one has been given new memory
+            weights = (
+                self._torch.cat([each.detach().reshape(-1) for each in self.params]).numpy().astype(out.dtype)
+            )
         weights.take(self._order_back, None, out, "clip")
