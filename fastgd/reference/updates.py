@@ -127,11 +127,11 @@ def probed(
     return answer == STAYED
 
 
-def advancing(apply_probe: Callable[..., int], apply_update: Callable[..., None]) -> Advance:
-    """A whole step, from either backend's parts of it."""
+def advancing(apply_probe: Callable[..., int] | None, apply_update: Callable[..., None]) -> Advance:
+    """A whole step, from either backend's parts of it. A rule without a probe needs no ``apply_probe``."""
 
     def advance(update: Update, x: Array, g: Array, constants: Array, step: int, batch: Batch) -> bool:
-        stayed = probed(apply_probe, update, x, g, constants, step, batch)
+        stayed = apply_probe is not None and probed(apply_probe, update, x, g, constants, step, batch)
         apply_update(update, x, g, constants, step)
         return stayed
 

@@ -154,7 +154,8 @@ class Stepper(_Stepping):
 
     @property
     def advance(self) -> Advance:
-        return self.external or advancing(self.backend.apply_probe, self.backend.apply_update)
+        apply_probe = self.backend.apply_probe if self.rule.probe else None  # which would be compiled
+        return self.external or advancing(apply_probe, self.backend.apply_update)
 
     def around(self, loop: Callable[..., tuple], x: Array, g: Array) -> Callable[..., tuple]:
         """``loop``, with what steps in Python need: seeded draws, and another library's optimizer at work."""
