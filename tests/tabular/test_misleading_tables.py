@@ -214,14 +214,19 @@ def test_no_count_is_predicted_below_zero(rng, tmp_path):
 
 
 def test_the_baselines_get_the_models_rows_and_are_tested_against_it(rng):
-    table = normal(rng, 244).assign(y=lambda t: t.a + rng.normal(size=244))
-    s, (*pools, test) = swept(table), fastgd.problem(table, "y").pools()
-    known, test = table.iloc[np.concatenate(pools)], table.iloc[test]
-    expected = LinearRegression().fit(known[list("abc")], known.y).score(test[list("abc")], test.y)
-    linear = s.shipped.card.scores["linear"][0]
-    assert linear == pytest.approx(expected, abs=0.01)
-    words = f"same {len(known)} rows, scikit-learn's linear model gets {linear:.3f}"
-    assert says(s, f"{words} (no significant difference)") and " ".join(s.verdict).count("model gets") == 1
+    remarks = []
+    for _ in range(5):  # the two fitted models do differ on about one table in eight
+        table = normal(rng, 244).assign(y=lambda t: t.a + rng.normal(size=244))
+        s, (*pools, test) = swept(table), fastgd.problem(table, "y").pools()
+        known, test = table.iloc[np.concatenate(pools)], table.iloc[test]
+        expected = LinearRegression().fit(known[list("abc")], known.y).score(test[list("abc")], test.y)
+        linear = s.shipped.card.scores["linear"][0]
+        assert linear == pytest.approx(expected, abs=0.01)
+        words = f"same {len(known)} rows, scikit-learn's linear model gets {linear:.3f}"
+        assert says(s, words) and " ".join(s.verdict).count("model gets") == 1
+        remarks.append(says(s, f"{words} (no significant difference)"))
+        assert remarks[-1] != s.shipped.card.significant["linear"]
+    assert sum(remarks) > len(remarks) / 2
     curved = swept(table.assign(y=table.a * table.b), epochs=50)
     assert curved.shipped.card.significant["linear"] and says(curved, "(significantly lower)")
 
