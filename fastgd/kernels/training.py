@@ -25,7 +25,7 @@ from fastgd.kernels._vectors import copy, norm_squared
 from fastgd.kernels.buffers import Workspace
 from fastgd.kernels.losses import batch_sums
 from fastgd.kernels.shuffling import permute
-from fastgd.kernels.updates import take_probe, take_step
+from fastgd.kernels.updates import has_probe, take_probe, take_step
 
 _loss_scale, _judge_check = _jit.inlined(records.loss_scale), _jit.inlined(records.judge_check)
 _MOVED = float(MOVED)  # a routine returns floats
@@ -56,7 +56,7 @@ def _advance(
     with when(abs(first_loss) < math.inf):
         with when(where(by_loss, first_loss, -first_hits / rows.to(F64)) < best):
             copy.emit(best_params, update.scored)
-        answer.value = answer.value.like(AGAIN)
+        answer.value = where(has_probe(update), answer.value.like(AGAIN), MOVED)
         for _ in repeat(lambda: (answer.value == AGAIN) & (halt[0] == 0)):
             (answer.value,) = take_probe.emit(update, params, work.gradient, loss.value, constants, step)
             with when(answer.value == AGAIN):
@@ -90,9 +90,9 @@ def train_steps(
     float_mode = flush_subnormals()
     before_step = stopping.patience > 0 and batch == rows and stopping.monitor < VAL_LOSS
     last = 0.0, 0.0, 0.0, 0.0, _MOVED, np.float64(evaluations)
+    row = position % per_epoch * batch
     # Each name that is assigned twice lengthens the compile.
     for step in range(len(constants)):
-        row = position % per_epoch * batch
         if row == 0:
             permute(order, seed, position // per_epoch)
         count = batch if batch < rows - row else rows - row  # ``min`` takes a compile of its own
@@ -108,6 +108,7 @@ def train_steps(
             checked += 1
             break
         position, seen, loss_sum, hits = position + 1, seen + count, loss_sum + loss * count, hits + last[1]
+        row = row + count if row + count < rows else 0
         if checked < len(checks) and checks[checked] == step + 1:
             metrics = history[checked]
             metrics[0], metrics[1] = loss if count == seen else loss_sum / seen, hits / seen

@@ -134,11 +134,15 @@ def _run_stages(update: Any, x: Pointer, g: Pointer, row: Pointer) -> None:
         call_address(update.rule[_STAGES + stage], *_operands(update, x, g, row))
 
 
+def has_probe(update: Any) -> Value:
+    return update.rule[_PROBE] != 0
+
+
 @routine(results=1)
 def take_probe(update: Any, x: Pointer, g: Pointer, loss: Value, constants: Pointer, step: Value) -> Value:
     """The body of ``apply_probe``."""
     answer, size = Variable(float(MOVED)), update.scored.size
-    with when(update.rule[_PROBE] != 0):
+    with when(has_probe(update)):
         last_row = update.state + (update.rule[_AVERAGE_ROW] - 1) * size
         last_row[-size] = loss
         call_address(update.rule[_PROBE], *_operands(update, x, g, constants + step * constants.width))
