@@ -484,12 +484,15 @@ def _intrinsic(body: Callable[..., Any], result_type: Callable[..., Any], run: C
     return intrinsic(typer)
 
 
-def routine(results: int = 0) -> Callable[[Callable[..., Any]], Any]:
-    """Vector code that returns this many float64 values. Kernels call it; routines call its ``.emit``."""
+def routine(results: int = 0, in_place: bool = False) -> Callable[[Callable[..., Any]], Any]:
+    """Vector code that returns this many float64 values. Kernels call it; routines call its ``.emit``.
+
+    ``in_place``: it is no function of its own, so its arguments are not copied. It must return a tuple.
+    """
 
     def decorate(body: Callable[..., Any]) -> Any:
         def emit(*args: Any) -> list[Value]:
-            return _call_outlined(body, results, args)
+            return list(body(*args)) if in_place else _call_outlined(body, results, args)
 
         kind = types.UniTuple(types.float64, results) if results > 1 else (types.none, types.float64)[results]
         entry = _intrinsic(body, lambda *_: kind, emit)

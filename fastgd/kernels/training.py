@@ -32,7 +32,7 @@ _MOVED = float(MOVED)  # a routine returns floats
 _effective_rate = _jit.inlined(records.effective_rate)
 
 
-@routine(results=6)
+@routine(results=6, in_place=True)
 def _advance(
     update: Any, constants: Pointer, step: Value, batch: tuple, last: tuple, kept: tuple
 ) -> tuple[Value, ...]:
