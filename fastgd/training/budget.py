@@ -22,9 +22,8 @@ def within(budget: int, optimizer: Optimizer, run: Callable[[Optimizer, int], An
     """
     result = run(optimizer, planned_steps(optimizer, budget))
     while result.evaluations > budget:
-        if (
-            result.steps <= 1
-        ):  # not one step fits, so it stays where it began: a warm-up starts at a rate of 0
+        if result.steps <= 1:
+            # Not one step fits, so it stays where it began: a warm-up starts at a rate of 0.
             return run(optimizer.with_settings(lr=Warmup(1.0, 1)), 1)
         result = run(optimizer, result.steps - 1)
     return result

@@ -226,6 +226,10 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Paramete
     return inspect.signature(function).parameters
 
 
+def accepts(parameters: Mapping[str, inspect.Parameter], keyword: str) -> bool:
+    return keyword in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+
+
 def keyword_defaults(factory: Callable[..., Any]) -> dict[str, Any]:
     parameters = parameters_of(factory).items()
     return {name: each.default for name, each in parameters if each.default is not each.empty}

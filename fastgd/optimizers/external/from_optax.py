@@ -15,7 +15,14 @@ import numpy as np
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
 from fastgd.optimizers.base import Ranges
-from fastgd.optimizers.external.base import Engine, External, keyword_defaults, library, parameters_of
+from fastgd.optimizers.external.base import (
+    Engine,
+    External,
+    accepts,
+    keyword_defaults,
+    library,
+    parameters_of,
+)
 from fastgd.reference.updates import Batch
 
 _OUR_NAMES = {"b1": "beta1", "b2": "beta2", "b3": "beta3"}
@@ -31,10 +38,7 @@ def is_transformation(value: Any) -> bool:
 
 
 def makes_transformation(value: Any) -> bool:
-    return (
-        isinstance(value, FunctionType | functools.partial)
-        and "learning_rate" in inspect.signature(value).parameters
-    )
+    return isinstance(value, FunctionType | functools.partial) and "learning_rate" in parameters_of(value)
 
 
 class OptaxOptimizer(External):
@@ -101,9 +105,7 @@ def _compiled_step(
     def step(x: Any, g: Any, state: Any, loss: Any, rate: Any, tuned: dict[str, Any]) -> tuple[Any, Any]:
         is_finished = is_transformation(factory)
         made = factory if is_finished else factory(learning_rate=rate, **dict(fixed), **tuned)
-        takes = inspect.signature(made.update).parameters.values()
-        takes_value = any(each.name == "value" or each.kind == each.VAR_KEYWORD for each in takes)
-        extra = {"value": loss} if takes_value else {}
+        extra = {"value": loss} if accepts(inspect.signature(made.update).parameters, "value") else {}
         moves, state = made.update(_tree(g, layout), state, _tree(x, layout), **extra)
         return (x + _flat(moves, layout) * (rate if is_finished else 1)).astype(x.dtype), state
 

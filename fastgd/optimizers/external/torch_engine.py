@@ -11,7 +11,7 @@ import numpy as np
 from fastgd._core.draws import Draws, GlobalGenerator
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
-from fastgd.optimizers.external.base import library, parameters_of
+from fastgd.optimizers.external.base import accepts, library, parameters_of
 from fastgd.optimizers.external.torch_tensors import Tensors
 from fastgd.reference.updates import Batch
 
@@ -63,8 +63,7 @@ class TorchEngine:
         for group in given:
             group.setdefault("lr", group.pop("lr_ratio", 1) * value.peak)
         if given:
-            takes = parameters_of(value.factory).values()
-            has_rate = any(each.name == "lr" or each.kind == each.VAR_KEYWORD for each in takes)
+            has_rate = accepts(parameters_of(value.factory), "lr")
             rate = {"lr": value.peak} if has_rate else {}  # or else it reads its groups' rates
             yield value.factory(
                 groups[REST] if has_rate and not value.groups else given, **rate, **value.keywords()

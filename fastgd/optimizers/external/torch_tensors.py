@@ -61,9 +61,8 @@ class Tensors:
 
     def take_weights(self, out: Array) -> None:
         weights = self._weights
-        if (
-            list(map(self._torch.Tensor.data_ptr, self.params)) != self._addresses
-        ):  # one has been given new memory
+        # It may have given a parameter new memory.
+        if list(map(self._torch.Tensor.data_ptr, self.params)) != self._addresses:
             weights = (
                 self._torch.cat([each.detach().reshape(-1) for each in self.params]).numpy().astype(out.dtype)
             )
