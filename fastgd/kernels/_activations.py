@@ -85,7 +85,7 @@ def layer_product(
     biased: Value,
     in_lanes: bool,
 ) -> None:
-    """``mix``, and then the finish, but for what comes afterwards. ``weights`` is S and its two strides.
+    """``C = S V``, with the finish fused in where registers allow. ``weights`` is S and its two strides.
 
     Where ``biased``, S is one deeper than V, and the sums start from those entries.
     """

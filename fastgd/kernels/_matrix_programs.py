@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from importlib import import_module
 from itertools import chain
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from fastgd.kernels import _numba
 from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
 from fastgd.kernels._products import BLAS_WIDTH
 from fastgd.kernels._simd import VECTOR_BYTES
+
+_LANE_STRIP = 4  # rows, which make whole blocks of a product
 
 
 class Program(NamedTuple):
@@ -52,18 +55,36 @@ def _simplified(trace: Trace) -> tuple[dict[int, Node], list[tuple[int, int]]]:
     return {position: node for position, node in nodes.items() if uses[position]}, results
 
 
+def _symmetric(nodes: dict[int, Node]) -> set[int]:
+    """The products XᵀX and XXᵀ, and the square of any of those."""
+    found: set[int] = set()
+    for position, node in nodes.items():
+        if node.operation == "product":
+            left, right = node.operands
+            if node.value == "transposed":
+                is_symmetric = left == right
+            else:
+                is_symmetric = nodes[right][:2] == ("transpose", (left,)) or (left == right and left in found)
+            found |= {position} if is_symmetric else set()
+    return found
+
+
 class _Writer:
     """Hands out scratch space as it writes instructions. What is freed is used again while in cache."""
 
-    def __init__(self, rows: int, size: int, dtype: np.dtype, start: int) -> None:
+    def __init__(self, rows: int, size: int, dtype: np.dtype, runs: int, start: int) -> None:
         self.rows, self.size, self.dtype, self.lanes = rows, size, dtype, VECTOR_BYTES // dtype.itemsize
-        self.end, self.longest = self._stride(start), 0
+        self.runs = runs  # and so the numbers in an entry
+        self.end, self.longest = self._whole_vectors(start), 0
         self.free: defaultdict[int, list[int]] = defaultdict(list)
         self.literals: dict[int, Array] = {}
         self._known: dict[tuple[tuple[int, ...], bytes], int] = {}
 
+    def _whole_vectors(self, count: int) -> int:
+        return -(-count // self.lanes) * self.lanes
+
     def _stride(self, columns: int) -> int:
-        return -(-columns // self.lanes) * self.lanes
+        return self._whole_vectors(columns * self.runs)
 
     def _length(self, shape: tuple[int, ...]) -> int:
         return shape[0] * self._stride(shape[1])
@@ -78,10 +99,10 @@ class _Writer:
     def _literal(self, node: Node) -> int:
         padded = np.zeros((node.shape[0], self._stride(node.shape[1])), self.dtype)
         with np.errstate(over="ignore"):
-            padded[:, : node.shape[1] if node.shape[1] > 1 else None] = (
+            padded[:, : node.shape[1] * self.runs if node.shape[1] > 1 else None] = (
                 float.fromhex(node.value)
                 if node.operation == "number"
-                else np.frombuffer(node.value, self.dtype).reshape(node.shape)
+                else np.frombuffer(node.value, self.dtype).reshape(node.shape).repeat(self.runs, axis=1)
             )
         key = node.shape, padded.tobytes()
         if key not in self._known:
@@ -97,42 +118,65 @@ class _Writer:
             start = matrix.squares[index - self.rows][0]
         else:
             start = index * self.size + matrix.start
-        return Instruction(CODES[name], out, node.shape[0], node.shape[1], a=start, b=SOURCES.index(source))
+        result = out, self._stride(node.shape[1]), *node.shape
+        return Instruction(CODES[name], *result, a=start * self.runs, b=SOURCES.index(source))
 
     def _elementwise(self, name: str, out: int, shape: tuple[int, ...], operands: list) -> Instruction:
         strides = [
             (at, self._stride(wide) if high > 1 else 0, int(wide > 1)) for at, (high, wide) in operands
         ]
+        rows, row = shape[0], self._stride(shape[1])
         if all(own in (shape, (1, 1)) for _, own in operands):  # one long row needs only one loop
-            strides = [(at, 0, int(own == shape)) for at, own in operands]
-            shape = (1, self._length(shape))
-        return Instruction(CODES[name], out, shape[0], shape[1], 0, *chain(*strides))
+            strides, rows, row = [(at, 0, int(own == shape)) for at, own in operands], 1, rows * row
+        return Instruction(CODES[name], out, row, rows, 0, 0, *chain(*strides))
 
-    def _instructions(self, node: Node, out: int, operands: list) -> list[Instruction]:
-        name, (rows, columns), (a, (a_rows, a_columns)) = node.operation, node.shape, operands[0]
-        code, a_row = CODES[name], self._stride(a_columns)
+    def _transpose(
+        self, out: tuple[int, int], shape: tuple[int, ...], source: tuple[int, int]
+    ) -> Instruction:
+        """``out`` and ``source`` are each a start and a stride."""
+        self.longest = max(self.longest, shape[1])
+        return Instruction(CODES["transpose"], *out, shape[0], shape[1], 0, *source)
+
+    def _product(self, node: Node, out: int, operands: list, is_symmetric: bool) -> Iterator[Instruction]:
+        (rows, columns), ((a, (_, a_columns)), (b, (depth, _))) = node.shape, operands
+        row, steps = self._stride(columns), (self._stride(a_columns), self.runs)
+        a_row, a_step = steps[::-1] if node.value == "transposed" else steps
+        whole = Instruction(CODES["product"], out, row, rows, columns, depth, a, a_row, a_step, b, row)
+        if self.runs == 1 and min(rows, columns, depth) >= BLAS_WIDTH:
+            import_module(_numba.BLAS_MODULE)  # now, since the loops can't raise
+            yield whole._replace(code=CODES["wide_product"])
+            return
+        # A symmetric product is worked out in strips, each from the diagonal on, and mirrored.
+        strip = rows if not is_symmetric else self.lanes if self.runs == 1 else _LANE_STRIP
+        for first in range(0, rows, strip):
+            corner, height = out + first * (row + self.runs), min(strip, rows - first)
+            yield whole._replace(
+                out=corner, rows=height, columns=columns - first, a=a + first * a_row, b=b + first * self.runs
+            )
+            if below := rows - first - height:
+                yield self._transpose(
+                    (corner + strip * row, row), (below, strip), (corner + strip * self.runs, row)
+                )
+
+    def _instruction(self, node: Node, out: int, operands: list) -> Instruction:
+        name, (rows, columns), (a, (_, a_columns)) = node.operation, node.shape, operands[0]
+        result, source = (out, self._stride(columns)), (a, self._stride(a_columns))
         if name in ELEMENTWISE:
-            return [self._elementwise(name, out, node.shape, operands)]
+            return self._elementwise(name, out, node.shape, operands)
         if name == "transpose":
-            self.longest = max(self.longest, columns)
-            return [Instruction(code, out, rows, columns, 0, a, a_row)]
-        if name == "product":
-            left = (a_rows, a, 1, a_row) if node.value == "transposed" else (a_columns, a, a_row, 1)
-            if min(rows, columns, left[0]) >= BLAS_WIDTH:
-                import_module(_numba.BLAS_MODULE)  # now, since the loops can't raise
-                code = CODES["wide_product"]
-            return [Instruction(code, out, rows, columns, *left, b=operands[1][0])]
-        length = self._stride(2 * rows * rows + 64 * rows)  # more than any of the three routines asks for
-        work = self._take(2 * length)
-        self.free[2 * length].append(work)
-        factorise = Instruction(code, out, rows, columns, length, a=work, b=work + length)
-        return [self._elementwise("copy", out, node.shape, operands), factorise]
+            return self._transpose(result, node.shape, source)
+        # More than the matrix takes, or any of the three routines asks for.
+        length = self._whole_vectors(2 * rows * columns + 64 * rows)
+        work = self._take(3 * length)
+        self.free[3 * length].append(work)
+        return Instruction(CODES[name], *result, rows, columns, length, *source, b=work, c=work + length)
 
     def write(self, trace: Trace, matrix: Matrix) -> list[Instruction]:
         nodes, results = _simplified(trace)
         uses = Counter([*(i for node in nodes.values() for i in node.operands), *(new for _, new in results)])
         places: dict[int, int] = {}
         written: list[Instruction] = []
+        symmetric = _symmetric(nodes)
 
         def release(positions: tuple[int, ...]) -> None:
             for i in positions:
@@ -147,10 +191,13 @@ class _Writer:
             in_place = node.operation in ELEMENTWISE
             release(node.operands if in_place else ())
             out = places[position] = self._take(self._length(node.shape))
+            operands = [(places[i], nodes[i].shape) for i in node.operands]
             if node.operation == "input":
                 written.append(self._move("load", out, node, matrix))
+            elif node.operation == "product":
+                written += self._product(node, out, operands, position in symmetric)
             else:
-                written += self._instructions(node, out, [(places[i], nodes[i].shape) for i in node.operands])
+                written.append(self._instruction(node, out, operands))
             release(() if in_place else node.operands)
         for old, new in results:
             target, out = trace.nodes[old]._replace(shape=as_matrix(trace.nodes[old].shape)), places[new]
@@ -162,24 +209,24 @@ class _Writer:
         return written
 
 
-def write_program(rule: Rule, parts: Parts, dtype: np.dtype, start: int) -> Program:
-    """The matrix rule on each of ``parts.matrices``, using the scratch array from ``start`` on."""
+def write_program(rule: Rule, parts: Parts, dtype: np.dtype, runs: int, start: int) -> Program:
+    """The matrix rule on each of ``parts.matrices`` of so many runs, using the scratch array from ``start`` on."""
     layers = tuple(matrix_paths(rule, matrix, dtype) for matrix in parts.matrices)
-    return _write_program(layers, rule.slots + rule.scalars, parts, dtype, start)
+    return _write_program(layers, rule.slots + rule.scalars, parts, dtype, runs, start)
 
 
 @functools.lru_cache(8)  # a user's rule is recorded for every run, and seldom gives a new trace
 def _write_program(
-    layers: tuple[Paths, ...], rows: int, parts: Parts, dtype: np.dtype, start: int
+    layers: tuple[Paths, ...], rows: int, parts: Parts, dtype: np.dtype, runs: int, start: int
 ) -> Program:
     """``rows`` of the state come before its squares."""
-    writer, instructions = _Writer(rows, parts.size, dtype, start), []
+    writer, instructions = _Writer(rows, parts.size, dtype, runs, start), []
     for matrix, paths in zip(parts.matrices, layers, strict=True):
         for choices, trace in paths:
             path = writer.write(trace, matrix)
             for column, answer in choices:
-                path.insert(0, Instruction(CODES["skip"], rows=len(path), a=column, b=answer))
-            instructions += path
+                path.insert(0, Instruction(CODES["skip"], rows=len(path), a=column * runs, b=answer))
+            instructions += [Instruction(CODES["path"]), *path]
     addresses = [0] * len(LAPACK)
     if any(instruction.code >= CODES["eigenvectors"] for instruction in instructions):
         prefix = "s" if dtype == np.float32 else "d"

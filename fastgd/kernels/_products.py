@@ -111,19 +111,6 @@ def rows_of(V: Pointer, width: Value) -> Reader:
 
 
 @routine()
-def mix(
-    C: Pointer, c_row: Value, S: Pointer, s_row: Value, s_step: Value, V: Pointer, shape: tuple[Value, ...]
-) -> None:
-    """``C[r, :] = Σₖ S[r, k] · V[k, :]``, with S read through any two strides.
-
-    ``shape`` is (rows, depth, width), and V is (depth, width) with a width of whole vectors.
-    """
-    for block in product_blocks(C, c_row, scalars(S, s_row, s_step), rows_of(V, shape[2]), shape):
-        for place, value in block:
-            place.store(value)
-
-
-@routine()
 def stream(C: Pointer, c_row: Value, S: Pointer, s_step: Value, V: Pointer, shape: tuple[Value, ...]) -> None:
     """``C[r, :] = Σₖ S[k, r] · V[k, :]`` for a few rows and a large V, which is read once and in order.
 

@@ -54,7 +54,7 @@ def _advance(
         evaluate()
     first_loss, first_hits = loss.value, hits.value
     with when(abs(first_loss) < math.inf):
-        with when(where(by_loss, first_loss, -first_hits / rows.to(F64)) < best):
+        with when(best > -math.inf), when(where(by_loss, first_loss, -first_hits / rows.to(F64)) < best):
             copy.emit(best_params, update.scored)
         answer.value = where(has_probe(update), answer.value.like(AGAIN), MOVED)
         for _ in repeat(lambda: (answer.value == AGAIN) & (halt[0] == 0)):

@@ -65,8 +65,8 @@ def _flat_parts(traces: tuple[tracing.Trace, ...], in_lanes: bool, operands: Ope
                 Part(Passes(trace), operands, table[i], table[i + 1], in_lanes).emit()
 
 
-def _matrices(operands: Operands) -> None:
-    interpret(operands.table + operands.table[_PROGRAM], operands)
+def _matrices(in_lanes: bool, operands: Operands) -> None:
+    interpret(operands.table + operands.table[_PROGRAM], operands, in_lanes)
 
 
 def _average(trace: tracing.Trace, slot: int | None, in_lanes: bool, operands: Operands) -> None:
@@ -99,8 +99,8 @@ def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared
     calls = [_stage(dtype, _clip, _CLIP, in_lanes)] if rule.clips else []
     calls.append(_stage(dtype, _flat_parts, traces, in_lanes))
     if parts.matrices:
-        program = write_program(rule, parts, dtype, program.scratch)
-        calls.append(_stage(dtype, _matrices))
+        program = write_program(rule, parts, dtype, width, program.scratch)
+        calls.append(_stage(dtype, _matrices, in_lanes))
     if rule.averages:
         calls.append(_stage(dtype, _average, _AVERAGE, rule.scored_slot, in_lanes))
     bounds = []

@@ -1,6 +1,7 @@
 """Where an optimizer can run, found by recording its rule."""
 
 import functools
+import inspect
 from collections.abc import Hashable, Sequence
 from typing import cast
 
@@ -101,24 +102,28 @@ def needs_numpy(optimizer: Optimizer) -> bool:
 
 def fits_lanes(optimizer: Optimizer) -> bool:
     """Whether runs of this optimizer can share a vector, one in each lane."""
-    return not (optimizer.matrix_rule or optimizer.probe) and compiles(optimizer)
+    return lane_keys([optimizer]) != [None]
 
 
 def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
     """Equal for runs that can share a vector, one in each lane, and None for those that need their own.
 
     Lanes share one compiled rule. A user's may read a setting from ``self``, so its traces must be equal.
+    Those of a matrix rule depend on the layers too, so one that is given ``self`` runs alone.
     """
     # Recording takes as long as a short run, so runs of the same functions share one.
     by_source: dict[Hashable, int | None] = {}
     numbers: dict[Hashable, int] = {}  # quicker to hash than traces
 
     def key(optimizer: Optimizer) -> Hashable:
-        if optimizer.matrix_rule or optimizer.probe or optimizer.external:
+        if optimizer.probe or optimizer.external or inspect.ismethod(optimizer.matrix_rule):
             return None
-        if type(optimizer).__module__ == "fastgd":
+        if is_plain_built_in(optimizer):
             return type(optimizer)
-        kind = type(optimizer), optimizer.slots, optimizer.scalars, optimizer.scored_slot, optimizer.per_layer
+        kind = (
+            type(optimizer), optimizer.slots, optimizer.scalars, optimizer.scored_slot, optimizer.per_layer,
+            optimizer.matrix_rule, str(optimizer.matrices), tuple(optimizer.squares),
+        )  # fmt: skip
         source = kind, isinstance(optimizer.lr, tuple), *map(optimizer.rule_for, ROLES)
         if source not in by_source:
             traces = _traces(optimizer)

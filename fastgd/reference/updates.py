@@ -41,7 +41,7 @@ def _apply_rules(rule: Rule, parts: Parts, update: Update, x: Array, g: Array, r
         cells = [
             *(flat[part].reshape(shape) for flat in (x, *slots)),
             *(scalar[start, ...] for scalar in scalars),
-            *(state.ravel()[first : first + side * side].reshape(side, side) for first, side in squares),
+            *(state.reshape(-1)[first : first + side * side].reshape(side, side) for first, side in squares),
         ]
         rates = lr[part].reshape(shape) if rule.has_rates else lr
         try:

@@ -27,11 +27,12 @@ from fastgd.optimizers import Optimizer
 from fastgd.optimizers.traits import lane_keys
 from fastgd.training.budget import steps_at, within
 from fastgd.training.run import checks_in, run
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper
+from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper, cut_parts
 from fastgd.training.trainer import Trainer
 
 # A lane takes a whole vector for each parameter, and sums a batch's gradient in the data's precision.
 _MOST_LANE_PARAMETERS, _LARGEST_LANE_BATCH = 2500, 2048
+_WIDEST_LANE_MATRIX = 32  # a wider one fills the lanes by itself, and its squares would not stay in the cache
 
 
 class Run(NamedTuple):
@@ -51,12 +52,14 @@ class Ending(NamedTuple):
     curve: Array
 
 
-def suits_lanes(trainer: Trainer) -> bool:
-    """By the problem's shape alone, so that a run's result never depends on what else is left to run."""
+def suits_lanes(trainer: Trainer, optimizer: Optimizer) -> bool:
+    """By shapes alone, so that a run's result never depends on what else is left to run."""
+    matrices = cut_parts(optimizer, trainer.parameters, trainer.layout).matrices
+    narrow = all(max(matrix.shape) <= _WIDEST_LANE_MATRIX for matrix in matrices)
     small = trainer.parameters <= _MOST_LANE_PARAMETERS and trainer.batch <= _LARGEST_LANE_BATCH
     plain = not (trainer.objective.l2 or trainer.data.weights.size or trainer.validation.weights.size)
     dense = trainer.layout.table[0, COLUMN.kind] == DENSE  # and not an embedding
-    return small and plain and dense and trainer.backend_name == "numba"
+    return narrow and small and plain and dense and trainer.backend_name == "numba"
 
 
 def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, budget: int, checks: Array) -> Ending:
@@ -177,7 +180,7 @@ def run_many(runs: Sequence[Run], steps: int, checks: Sequence[int] | Array = ()
         by_kind[key, own.data.X.shape, own.validation.X.shape, own.data.X.dtype].append(position)
     for (key, *_), positions in by_kind.items():
         first = runs[positions[0]]
-        if key is not None and suits_lanes(first.trainer):
+        if key is not None and suits_lanes(first.trainer, first.optimizer):
             lanes = Lanes(first.trainer, steps, with_last)
             for group in _packed(runs, positions, lanes.width):
                 endings.update(zip(group, lanes.train([runs[position] for position in group]), strict=True))

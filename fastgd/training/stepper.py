@@ -25,7 +25,7 @@ _NUMPY = backends.load("numpy")
 MATRICES = {"hidden": ("hidden",), "all": MATRIX_ROLES}  # the roles that a matrix rule takes
 
 
-def _cut(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
+def cut_parts(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
     """The pieces that the optimizer's rules take, and how many rows their state needs."""
     rows = optimizer.slots + optimizer.scalars
     if layout is None or not (optimizer.per_layer or optimizer.matrix_rule):
@@ -79,7 +79,10 @@ class _Stepping:
     ) -> None:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
         rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
-        parts, lanes = _cut(optimizers[0], len(params), layout), params.shape[1] if params.ndim > 1 else 0
+        parts, lanes = (
+            cut_parts(optimizers[0], len(params), layout),
+            params.shape[1] if params.ndim > 1 else 0,
+        )
         if rule.probe:
             parts = parts._replace(state_rows=parts.state_rows + rule.probe.slots + rule.probe.scalars)
         self.rule, self._arguments = rule, (rule, parts, params.dtype, lanes)
@@ -194,7 +197,5 @@ class LaneStepper(_Stepping):
             raise ValueError(
                 f"{optimizers[0].state_name()} takes its own gradients or steps, so it can't run in lanes"
             )
-        if optimizers[0].matrix_rule:
-            raise ValueError(f"{type(optimizers[0]).__name__} works on matrices, so it can't run in lanes")
         self.optimizers, make_table = optimizers, functools.partial(lane_constants, optimizers)
         super().__init__(backend, optimizers, params, layout, make_table, (taken, count))

@@ -60,15 +60,15 @@ def in_lanes(package, optimizers, start, gradients):
     return stepper.update.scored
 
 
-def alone(optimizer, start, gradients):
+def alone(optimizer, start, gradients, package=reference):
     x = start.copy()
-    stepper = Stepper(reference, optimizer, x, LAYOUT, 0, STEPS)
+    stepper = Stepper(package, optimizer, x, LAYOUT, 0, STEPS)
     for step, g in enumerate(gradients):
-        reference.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
+        package.apply_update(stepper.update, x, g, stepper.constants(0, STEPS), step)
     return stepper.update.scored
 
 
-QUICK = [fastgd.Adam, fastgd.ScheduleFreeAdamW, fastgd.Prodigy, fastgd.CautiousAdamW, Normalised]
+QUICK = [fastgd.Adam, fastgd.ScheduleFreeAdamW, fastgd.Prodigy, fastgd.CautiousAdamW, fastgd.Muon, Normalised]
 OTHERS = [kind for kind in OPTIMIZERS.values() if kind not in QUICK and fits_lanes(kind(0.1))]
 
 
@@ -96,6 +96,18 @@ def test_a_lane_is_the_same_bit_for_bit_whatever_its_neighbours_do(kind):
     assert_array_equal(found[:, 4], expected)
 
 
+@both_precisions
+@pytest.mark.parametrize("kind", [fastgd.Muon, fastgd.SOAP])
+def test_a_matrix_rule_takes_the_same_steps_in_a_lane_bit_for_bit(kind, dtype):
+    lanes = range(VECTOR_BYTES // np.dtype(dtype).itemsize)
+    optimizers = [kind(0.01).at(dict.fromkeys(kind.ranges, lane / len(lanes))) for lane in lanes]
+    start, gradients = draws(optimizers, dtype)
+    found = in_lanes(kernels, optimizers, start, gradients)
+    for lane, optimizer in enumerate(optimizers):
+        own = [g[:, lane].copy() for g in gradients]
+        assert_array_equal(found[:, lane], alone(optimizer, start[:, lane], own, kernels))
+
+
 def test_a_restart_keeps_the_table_and_forgets_the_state():
     optimizers = varied(fastgd.Adam, float)
     start, gradients = draws(optimizers, float)
@@ -115,7 +127,7 @@ def test_a_restart_keeps_the_table_and_forgets_the_state():
     ("optimizers", "message"),
     [
         ([fastgd.Adam(0.1), fastgd.SGD(0.1), fastgd.SGD(0.1)], "of one class"),
-        ([fastgd.Muon(0.1)] * 3, "works on matrices"),
+        ([fastgd.LBFGS(1.0)] * 3, "takes its own gradients"),
         ([fastgd.SGD(0.1)] * 3, "lanes, not 3"),
     ],
 )

@@ -199,7 +199,7 @@ def test_soap_refuses_a_layer_too_wide_for_its_squares():
 @EACH
 def test_only_rules_with_sums_are_refused_for_many_starts(kind):
     assert compiles(kind(0.1))
-    assert fits_lanes(kind(0.1)) == (kind not in (fastgd.Muon, fastgd.SOAP))
+    assert fits_lanes(kind(0.1))
     with pytest.raises(ValueError, match="affect each other") if kind in WITH_SUMS else nullcontext():
         fastgd.multistart(wave, [0, 1], kind(0.1), 2, backend="numpy")
 

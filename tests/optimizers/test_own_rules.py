@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from helpers import assert_close, blobs, both_precisions
+from helpers import assert_close, blobs, both_precisions, lanes_of
 
 import fastgd
 from fastgd import kernels, reference
@@ -14,7 +14,7 @@ from fastgd._core.layout import network_layout
 from fastgd.functions import wave
 from fastgd.kernels.buffers import BLAS_WIDTH
 from fastgd.optimizers import check_elementwise, compiles, fits_lanes, why_not_compiled
-from fastgd.training.stepper import Stepper
+from fastgd.training.stepper import LaneStepper, Stepper
 
 BOOST = 1.0
 
@@ -100,15 +100,21 @@ def test_every_sum_agrees_with_numpy(dtype, per_layer):
     assert_backends_agree(optimizer_with(every_sum, 4, scalars=2, per_layer=per_layer), (3, 19, 1), dtype)
 
 
-def assert_backends_agree(optimizer, sizes, dtype):
-    ends = []
+def assert_backends_agree(optimizer, sizes, dtype, in_lanes=False):
+    ends, layout, lanes = [], network_layout(sizes), [lanes_of(dtype)] * in_lanes
     for package in (kernels, reference):
-        x, *gradients = np.random.default_rng(0).uniform(-1, 1, (4, network_layout(sizes).size)).astype(dtype)
-        stepper = Stepper(package, optimizer, x, network_layout(sizes), 0, 3)
+        x, *gradients = np.random.default_rng(0).uniform(-1, 1, (4, layout.size, *lanes)).astype(dtype)
+        if in_lanes:
+            stepper, apply = (
+                LaneStepper(package, [optimizer] * lanes[0], x, layout),
+                package.apply_lane_update,
+            )
+        else:
+            stepper, apply = Stepper(package, optimizer, x, layout, 0, 3), package.apply_update
         fenced = np.concatenate([stepper.update.scratch, np.full(64, 7, dtype)])
         update = stepper.update._replace(scratch=fenced[:-64])
         for step, g in enumerate(gradients):
-            package.apply_update(update, x, g, stepper.constants(0, 3), step)
+            apply(update, x, g, stepper.constants(0, 3), step)
         assert (fenced[-64:] == 7).all()
         ends.append([x, *stepper.update.state])
     assert np.isfinite(ends).all()
@@ -119,6 +125,19 @@ def assert_backends_agree(optimizer, sizes, dtype):
 @both_precisions
 def test_products_wide_enough_for_blas_agree_with_numpy(dtype):
     assert_backends_agree(fastgd.Muon(0.5), (BLAS_WIDTH + 30, BLAS_WIDTH + 1, 1), dtype)
+
+
+@both_precisions
+@pytest.mark.parametrize("in_lanes", [False, True])
+def test_symmetric_products_agree_with_numpy(dtype, in_lanes):
+    def matrix_rule(W, G, lr, state, constants):
+        left, right = G @ G.T, G.T @ G
+        return W + left @ G, (left @ left, right @ right, (G @ W.T) @ (G @ W.T))
+
+    optimizer = optimizer_with(
+        fastgd.SGD.rule, squares=("inputs", "outputs", "inputs"), matrix_rule=staticmethod(matrix_rule)
+    )
+    assert_backends_agree(optimizer, (16, 17, 50, 32, 5, 4, 1), dtype, in_lanes)
 
 
 def every_matrix_operation(W, G, lr, state, constants):
@@ -150,7 +169,8 @@ def every_matrix_operation(W, G, lr, state, constants):
 
 
 @both_precisions
-def test_every_matrix_operation_agrees_with_numpy(dtype):
+@pytest.mark.parametrize("in_lanes", [False, True])
+def test_every_matrix_operation_agrees_with_numpy(dtype, in_lanes):
     optimizer = optimizer_with(
         lambda x, g, lr, state, _: (x - g, state),
         slots=6,
@@ -161,7 +181,7 @@ def test_every_matrix_operation_agrees_with_numpy(dtype):
         matrix_constants=lambda self, step: (step % 2, step == 3),
     )
     assert compiles(optimizer)
-    assert_backends_agree(optimizer, (3, 19, 33, 2, 2, 1, 1, 5), dtype)
+    assert_backends_agree(optimizer, (3, 19, 33, 2, 2, 1, 1, 5), dtype, in_lanes)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from helpers import blobs, both_precisions
 from numpy.testing import assert_allclose, assert_equal
 
-from fastgd import SGD, Adam, CosineDecay, Linear, Network
+from fastgd import SGD, SOAP, Adam, CosineDecay, Linear, Muon, Network
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.training import many
 from fastgd.training.run import run
@@ -42,13 +42,39 @@ def test_lanes_differ_in_seed_rate_schedule_and_settings(dtype):
         Adam(0.03, average=0.8), Adam(np.linspace(0, 0.02, 67)),
     ]  # fmt: skip
     runs = [(optimizer, seed) for seed in (3, 0, 8) for optimizer in optimizers] + [(SGD(0.1), 5)] * 17
-    assert many.suits_lanes(trainer_for(dtype))
+    assert many.suits_lanes(trainer_for(dtype), optimizers[0])
     assert_like_single_runs(trainer_for(dtype), runs, 100 * np.finfo(dtype).eps)
+
+
+# The layouts sum a gradient in another order. In a null space, SOAP's basis turns by that rounding error over
+# its shift of 1e-10. Given equal gradients, its steps are the same bit for bit: see optimizers/test_lanes.py.
+SOAP_TOLERANCE = np.finfo(float).eps / 1e-10
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_every_optimizer(name):
-    assert_like_single_runs(trainer_for(), [(OPTIMIZERS[name](rate), 0) for rate in (0.003, 0.01)], 1e-9)
+    runs = [(OPTIMIZERS[name](rate), 0) for rate in (0.003, 0.01)]
+    assert_like_single_runs(trainer_for(), runs, SOAP_TOLERANCE if name == "soap" else 1e-9)
+
+
+def test_matrix_rules_take_the_lanes_only_on_narrow_layers():
+    narrow, wide = (trainer_for(model=Network((width,))) for width in (32, 33))
+    assert many.suits_lanes(narrow, Muon(0.1)) and many.suits_lanes(wide, Adam(0.1))
+    assert not many.suits_lanes(wide, Muon(0.1))
+
+
+def test_lanes_may_take_different_ways_through_a_matrix_rule():
+    runs = [(SOAP(0.01, precondition_frequency=every), 0) for every in (1, 3, 4, 100)]
+    assert_like_single_runs(trainer_for(), runs, SOAP_TOLERANCE)
+
+
+@pytest.mark.parametrize("kind", [Muon, SOAP])
+def test_a_matrix_rule_is_not_affected_by_a_neighbour_that_diverges(kind, capfd):
+    trainer, wanted = trainer_for(np.float32, Network((7, 5), "relu", "mse")), (kind(0.01), 4)
+    (alone,) = run_many(trainer, [wanted])
+    lost, found = run_many(trainer, [(kind(1e30), 4), wanted])
+    assert_equal(tuple(found), tuple(alone))
+    assert (alone.status, lost.status, capfd.readouterr()) == ("completed", "diverged", ("", ""))
 
 
 def test_a_run_does_not_depend_on_its_neighbours():
@@ -77,7 +103,7 @@ def test_seeds_with_rows_of_their_own_train_as_they_would_alone(batch_size):
 
 @pytest.mark.parametrize("in_lanes", [True, False])
 def test_a_lost_run_ends_as_it_would_alone(in_lanes, monkeypatch):
-    monkeypatch.setattr(many, "suits_lanes", lambda trainer: in_lanes)
+    monkeypatch.setattr(many, "suits_lanes", lambda *_: in_lanes)
     trainer, runs = trainer_for(model=Linear()), [(SGD(rate), 0) for rate in (0.1, 3, 1e40)]
     endings = run_many(trainer, runs)
     assert [ending.status for ending in endings] == ["completed", "diverged", "diverged"]
