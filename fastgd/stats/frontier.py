@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.stats.intervals import mean_and_error, without_each
+from fastgd.stats.intervals import interval, mean_and_error, without_each
 
 GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by this share
 _STEEP = -math.log(1 - GAIN)
@@ -87,6 +87,20 @@ class Crossing(NamedTuple):
         return math.inf if self.missed else float(round(self.steps))
 
 
+def _first_zero(x: Array, y: Array) -> tuple[float, float]:
+    """Where the curve first falls to zero, and how far that moves for each unit that the curve rises.
+
+    If that is not inside the range of x, it is the nearer end, which does not move.
+    """
+    from scipy.interpolate import PchipInterpolator  # slow to import
+
+    if not (after := int((y <= 0).argmax())):
+        return x[0 if y[0] <= 0 else -1], 0.0
+    curve, between = PchipInterpolator(x, y), np.linspace(x[after], x[after - 1], _BETWEEN)
+    found = np.interp(0, curve(between), between)
+    return found, 1 / max(-curve(found, 1), _LEAST_SLOPE)
+
+
 class Frontier(NamedTuple):
     lengths: list[int]  # rising
     levels: Array  # a row for each repeat, and a column for each length
@@ -113,21 +127,20 @@ class Frontier(NamedTuple):
 
         One repeat's curve is too rough to read, so the mean is read. A repeat's sample is that reading, moved
         by its residual at the nearest length over the curve's slope (the delta method). Residuals that were
-        interpolated would average two searches, and understate the error.
+        interpolated would average two searches, and understate the error. The samples also spread at least
+        as far as the steps at which the target is first within the mean's interval, which bounds a miss.
         """
-        from scipy.interpolate import PchipInterpolator  # slow to import
-
         excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
         mean = excess.mean(axis=0)
         means = np.vstack([mean, without_each(excess)])
-        if after := int((mean <= 0).argmax()):
-            curve = PchipInterpolator(log_lengths, mean)
-            between = np.linspace(log_lengths[after], log_lengths[after - 1], _BETWEEN)
-            found = np.interp(0, curve(between), between)
-            residuals = (excess - mean)[:, abs(log_lengths - found).argmin()]
-            log_steps = found + residuals / max(-curve(found, 1), _LEAST_SLOPE)
-        else:
-            log_steps = np.full(len(excess), log_lengths[0 if mean[0] <= 0 else -1])
+        found, per_level = _first_zero(log_lengths, mean)
+        nearest = abs(log_lengths - found).argmin()
+        margins = mean - [interval(each)[1] for each in excess.T]
+        if 0 < margins[nearest] < math.inf:
+            per_level = max(
+                per_level, (found - _first_zero(log_lengths, mean - margins)[0]) / margins[nearest]
+            )
+        log_steps = found + np.nan_to_num(excess - mean)[:, nearest] * per_level
         misses = ~(means.min(axis=1) <= 0)
         return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
 

@@ -1,22 +1,25 @@
 """The settings that a study recommends, and the runs that show them in detail."""
 
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._core.status import Status
 from fastgd.optimizers import Optimizer
-from fastgd.problems.trials import CONSTANT, OWN, SCAN, TEST, Outcome, Setting
+from fastgd.problems.trials import CONSTANT, OWN, RACE, SCAN, TEST, Outcome, Setting
 from fastgd.sweeps import rates
 from fastgd.sweeps.search import most_typical
 from fastgd.sweeps.study import Cell, Study
 
 Scans = dict[tuple[str, bool, Setting], list[Outcome]]  # by name, whether all else is tuned, and setting
 
+ERRATIC = 10  # a setting is erratic if one of its fresh runs ends at so many times their median loss
 _REFINEMENTS = 6  # from half a decade to 2%
 _TIMING_ROUNDS, _TIMING_SECONDS, _TIMINGS_AGREE = 5, 0.3, 1.1
 
@@ -46,30 +49,41 @@ class Entrant(NamedTuple):
         )
 
 
-def recommended(study: Study) -> dict[Cell, Setting]:
-    """The most typical of the repeats' choices. A setting at which any run diverged gives way to the next."""
-    unsafe, found = defaultdict(set), {}
+def _doubtful(study: Study) -> tuple[set[tuple[Cell, Setting]], set[tuple[Cell, Setting]]]:
+    """The settings at which a run diverged, and those at which a fresh run ended far above the median."""
+    unsafe, fresh = set(), defaultdict(list)
     for trial, outcome in study.runs.items():
         if outcome.status == Status.DIVERGED:
-            unsafe[trial.optimizer, trial.steps].add(trial.setting)
+            unsafe.add(((trial.optimizer, trial.steps), trial.setting))
+        elif trial.stage in (RACE, TEST):
+            fresh[(trial.optimizer, trial.steps), trial.setting].append(outcome.val_loss)
+    ends = study.scale.level(np.array([(median(each), max(each)) for each in fresh.values()]).reshape(-1, 2))
+    return unsafe, set(itertools.compress(fresh, ends[:, 1] - ends[:, 0] > math.log(ERRATIC)))
+
+
+def recommended(study: Study) -> dict[Cell, Setting]:
+    """The most typical of the repeats' choices, without the erratic ones unless all are.
+
+    A setting at which any run diverged gives way to the next of its repeat.
+    """
+    (unsafe, erratic), found = _doubtful(study), {}
     for cell, rankings in study.rankings.items():
-        firsts = (next((each for each in ranked if each not in unsafe[cell]), None) for ranked in rankings)
+        firsts = (next((each for each in ranked if (cell, each) not in unsafe), None) for ranked in rankings)
         if safe := [setting for setting in firsts if setting]:
-            found[cell] = most_typical(safe)
+            found[cell] = most_typical([each for each in safe if (cell, each) not in erratic] or safe)
     return found
 
 
 def _choices(study: Study, cells: list[Cell]) -> dict[Cell, Choice]:
-    """Of those that have a safe setting."""
-    while True:
-        safe = recommended(study)
-        settings = {cell: safe[cell] for cell in cells if cell in safe}
-        found = study.outcomes([study.trials(TEST, *each) for each in settings.items()])
-        if not any(run.status == Status.DIVERGED for runs in found for run in runs):
-            return {
-                (name, steps): Choice(setting, steps, setting.applied(study.optimizers[name], steps), runs)
-                for ((name, steps), setting), runs in zip(settings.items(), found, strict=True)
-            }
+    """Of those that have a safe setting. Its runs may speak against it, and then the next is run."""
+    settings: dict[Cell, Setting] = {}
+    found: list[list[Outcome]] = []
+    while (chosen := {cell: each for cell, each in recommended(study).items() if cell in cells}) != settings:
+        settings, found = chosen, study.outcomes([study.trials(TEST, *each) for each in chosen.items()])
+    return {
+        (name, steps): Choice(setting, steps, setting.applied(study.optimizers[name], steps), runs)
+        for ((name, steps), setting), runs in zip(settings.items(), found, strict=True)
+    }
 
 
 def _scanned(study: Study, keys: list[tuple[str, bool, Setting]]) -> Scans:

@@ -3,6 +3,7 @@
 from fastgd._core.text import counted, listed, sentences
 from fastgd.problems.trials import COSINE, RACE, TEST
 from fastgd.stats.frontier import GAIN, ladder
+from fastgd.sweeps.choices import ERRATIC
 from fastgd.sweeps.rates import WORKING_SHARE
 from fastgd.sweeps.results import LOSS_MARGIN, SLOWEST, STEPS_MARGIN
 from fastgd.sweeps.search import LONGEST_WARMUP
@@ -94,8 +95,9 @@ def described(study: Study) -> dict[str, str]:
         f"{LOSS_MARGIN - 1:.0%} of the loss.",
         "As good": "There is no difference that matters: the whole interval lies within that margin.",
         "Unresolved": "Neither: there is no significant difference, which is no evidence of a tie.",
-        "Settings shown": "Each repeat chooses its own, and the most typical is shown, unless a run diverged "
-        f"there. Scores, curves and pictures are from {tested} at that setting.",
+        "Settings shown": "Each repeat chooses its own, and the most typical is shown. It gives way if a run "
+        f"diverged there or, unless all do, ended at {ERRATIC} times their median loss. "
+        f"Scores, curves and pictures are from {tested} at that setting.",
         "Rates that work": "The range around the chosen rate, with all else as chosen, that gets "
         f"{WORKING_SHARE:.0%} of the way from no learning to its loss, in logarithms.",
         "Diverged, collapsed": "A run has diverged if its loss stopped being finite, or ended far above "

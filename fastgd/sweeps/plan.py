@@ -23,7 +23,7 @@ from fastgd.training.stepper import MATRICES
 
 MAX_RUNS = 2_000_000
 _CHEAP = 10_000_000  # an epoch, by Workload.cost. Not a run, so that short runs don't depend on the longest.
-_METHOD = 10  # raise this when a change gives a stored trial another outcome
+_METHOD = 11  # raise this when a change gives a stored trial another outcome
 _IN_DETAIL = 22  # about how many draws of a repeat go to its scans and its test runs
 
 

@@ -72,6 +72,19 @@ def test_nothing_is_extrapolated():
     )
 
 
+def test_a_miss_within_noise_is_not_called_slower():
+    base = np.tile([1.0, 0.5, 0, -0.5, -1, -1.5], (8, 1))
+    level = np.tile([1.0, 0.5, 0.05, 0.05, 0.05, 0.05], (8, 1))
+
+    def outcome(noise):
+        rival = Frontier(LENGTHS, level + noise * np.resize([1, -1], (8, 1))).crossing(base[:, 2])
+        assert rival.missed and rival.steps == pytest.approx(640)
+        samples = {"base": Frontier(LENGTHS, base).crossing(base[:, 2]).log_steps, "rival": rival.log_steps}
+        return compare(samples, censored=["rival"])[0].outcome
+
+    assert (outcome(0.01), outcome(0.2)) == ("a", "unresolved")
+
+
 @pytest.mark.parametrize(
     ("losses", "target", "flat"),
     [

@@ -247,6 +247,12 @@ def test_a_setting_with_a_diverged_run_is_never_recommended():
     assert (s.winner.runs, s.winner.diverged) == (len(s.runs), (s.runs.status == "diverged").sum())
 
 
+def test_a_setting_that_strands_a_start_gives_way_to_one_that_does_not():
+    s = fastgd.sweep("wave", optimizers=["adam"])
+    shown = s.runs.query("stage == 'test' and steps == 200 and lr == @s.winner.lr")
+    assert len(shown) == 64 and shown.val_loss.max() < -0.8  # the other minima are above zero
+
+
 @pytest.mark.parametrize("scale", [1e-5, 1e7])
 def test_the_search_finds_a_rate_far_outside_the_default_range(scale):
     options = {"x0": 1.0, "optimizers": ["sgd"], "schedules": "constant", "steps": 100, "seeds": 2}
