@@ -6,7 +6,7 @@
 
 A rerun of a built-in problem has its own splits and seeds, and the truth is the mean of the other reruns.
 Contradicted: the truth points the other way or, for "no difference that matters", lies beyond the margin.
-Told apart: Adam beside Adam with a slightly other eps, by either measure.
+Told apart: Adam beside Adam with a slightly other eps, by either measure. A binomial test allows 5%.
 Covered: an interval holds the truth; bounds are not counted. For "regression" and "classification", which are
 rows drawn from a known law, the leader's interval holds its model's score on many new rows.
 By hand: Adam with its betas or its decay fixed, beside Adam tuned, in one sweep with --reruns repeats.
@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 
 import fastgd
 from fastgd._core.records import Array
@@ -103,7 +104,9 @@ def on_problem(name: str, seeds: range, optimizers: list[str] | None) -> Iterato
     yield holds(f"{name}: intervals that cover the speedup", speedups_covered(rivals), least=LEAST_COVERED)
     yield holds(f"{name}: intervals that cover the frontier", losses_covered(frontiers), least=LEAST_COVERED)
     apart = [s.pairs.outcome.isin(["a", "b"]).to_numpy() for s in each_rerun(LOOK_ALIKES)]
-    yield holds(f"{name}: look-alikes told apart", np.concatenate(apart), most=MOST_WRONG)
+    calls = np.concatenate(apart)
+    by_chance = binom.ppf(0.95, len(calls), MOST_WRONG) / len(calls)
+    yield holds(f"{name}: look-alikes told apart", calls, most=by_chance)
 
 
 def by_hand(name: str, seed: int, repeats: int) -> bool:

@@ -74,7 +74,7 @@ class Instruction(NamedTuple):
     "path" begins one way through the rule's ``if`` statements, which all the runs are on at first.
     "skip" takes a run off it if ``b`` is whether its constant at ``a`` is zero. Such a run's results are not
     stored. Once no run is left, the next ``rows`` instructions are passed over.
-    LAPACK factorises ``a``, with ``depth`` numbers of workspace at each of ``b`` and ``c``, and as many after.
+    LAPACK factorises ``a``, with ``depth`` numbers of workspace at ``b``, and twice as many at ``c``.
     """
 
     code: Any

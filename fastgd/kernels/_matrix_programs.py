@@ -210,7 +210,7 @@ class _Writer:
 
 
 def write_program(rule: Rule, parts: Parts, dtype: np.dtype, runs: int, start: int) -> Program:
-    """The matrix rule on each of ``parts.matrices`` of so many runs, using the scratch array from ``start`` on."""
+    """The matrix rule on ``parts.matrices`` of so many runs, using the scratch array from ``start`` on."""
     layers = tuple(matrix_paths(rule, matrix, dtype) for matrix in parts.matrices)
     return _write_program(layers, rule.slots + rule.scalars, parts, dtype, runs, start)
 
