@@ -18,6 +18,9 @@ from fastgd.optimizers import compiles, difference
 from fastgd.sweeps.plan import make_plan
 
 torch = pytest.importorskip("torch")
+register_optimizer_step_pre_hook = pytest.importorskip(
+    "torch.optim.optimizer"
+).register_optimizer_step_pre_hook
 
 STEPS, BATCH, SEED = 25, 16, 3
 MODEL = fastgd.Network((6, 5), "tanh", "mse")
@@ -117,6 +120,32 @@ def test_torchs_muon_takes_the_hidden_matrices_and_adamw_the_rest():
 def test_pytorch_optimizer(name):
     kind = getattr(pytest.importorskip("pytorch_optimizer"), name)
     assert_same(trained(kind), plain_loop(kind))
+
+
+def test_hooks_and_a_wrapper_of_the_users_own_are_called():
+    calls = []
+
+    class Hooked(torch.optim.SGD):
+        def step(self):
+            if not calls:
+                self.register_step_post_hook(lambda *_: calls.append("own"))
+            calls.append("step")
+
+    trained(TorchOptimizer(Hooked, 0.1), steps=3)
+    assert calls[-4:] == ["step", "own"] * 2
+
+    calls.clear()
+    with register_optimizer_step_pre_hook(lambda *_: calls.append("global")):
+        trained(TorchOptimizer(torch.optim.SGD, 0.1), steps=3)
+    assert calls == ["global"] * 3
+
+    class Wrapped(torch.optim.SGD):
+        @functools.wraps(torch.optim.SGD.step)
+        def step(self, closure=None):
+            calls.append("wrapper")
+
+    trained(TorchOptimizer(Wrapped, 0.1), steps=3)
+    assert calls[3:] == ["wrapper"] * 3
 
 
 def test_a_class_that_takes_only_groups():

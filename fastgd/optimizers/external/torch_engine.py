@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +26,19 @@ def _wants_closure(optimizer: Any) -> bool:
     return any(each.default is each.empty or not is_pytorchs for each in closures)
 
 
+def _unprofiled_step(torch: Any, optimizer: Any) -> Callable[..., Any]:
+    """PyTorch wraps ``step`` in a marker for its profiler, which on a small model takes as long as SGD.
+
+    The wrapper also calls any hooks, so it is passed over only while there are none.
+    """
+    step, wrapper = optimizer.step, torch.optim.Optimizer.profile_hook_step(print)
+    if getattr(step, "__code__", None) is not wrapper.__code__:
+        return step
+    owners, inner = (optimizer, sys.modules[torch.optim.Optimizer.__module__]), step.__wrapped__
+    hooks = [each for owner in owners for name, each in vars(owner).items() if name.endswith("_hooks")]
+    return lambda *closure: step(*closure) if any(hooks) else inner(step.__self__, *closure)
+
+
 class TorchEngine:
     def __init__(self, value: Any, x: Array, g: Array, layout: Layout | None, seed: int) -> None:
         """``value`` is a ``TorchOptimizer``."""
@@ -44,7 +58,7 @@ class TorchEngine:
                 first.train()
         self._peak, self._peaks = value.peak, [group.get("lr") for group in self._groups()]
         self._is_scheduled = callable(value.lr)
-        self._steps = [(each.step, _wants_closure(each)) for each in self._optimizers]
+        self._steps = [(_unprofiled_step(torch, each), _wants_closure(each)) for each in self._optimizers]
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for each in self._optimizers for group in each.param_groups]
