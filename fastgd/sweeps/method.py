@@ -12,7 +12,8 @@ from fastgd.sweeps.study import Study
 _AXIS = (
     "Every value of what varies gets the same run lengths, and is tuned on its own. Where values are set "
     "side by side, they share one target: the easiest of their own, among those where the "
-    "baseline clearly gains from longer runs. An optimizer that lacks a varied setting is the same at each."
+    "baseline clearly gains from longer runs, and never harder than the main value's. "
+    "An optimizer that lacks a varied setting is the same at each."
 )
 
 

@@ -33,9 +33,18 @@ class Shared(NamedTuple):
 def shared_target(studies: Sequence[Study]) -> Shared:
     """The easiest of the values' own targets, so that the baseline reaches it wherever it learns.
 
-    This runs any other lengths that it takes to find.
+    Those that rank speed come first, unless they are harder than the main value's. This runs any other
+    lengths that it takes to find.
     """
-    source = max(studies, key=lambda study: (study.ranks_speed, study.has_target, study.target_loss))
+    hardest = next(study.target_loss for study in studies if study.value == study.plan.axis.main)
+    source = max(
+        studies,
+        key=lambda each: (
+            each.ranks_speed and not each.target_loss < hardest,
+            each.has_target,
+            each.target_loss,
+        ),
+    )
     # Only sizes have repeats with other rows.
     by_repeat, paired = source.scale.loss(source.target.levels), source.plan.axis.name != SIZE
     crossings = {}

@@ -1,5 +1,7 @@
 """How the answer changes with the rows, the batch size, the width or a setting."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import fastgd
 from fastgd.problems import fitting
 from fastgd.sweeps import runner
 from fastgd.sweeps.results import TABLES
+from fastgd.sweeps.scaling import shared_target
 
 SMALL = {"optimizers": ["sgd", "adam"], "steps": 200, "seeds": 3, "trials": 8}
 
@@ -39,6 +42,18 @@ def test_each_value_is_the_sweep_that_would_run_alone(vary, alone):
     expected = fastgd.sweep(sizes=[2000], **SMALL | alone).summary[columns]
     pd.testing.assert_frame_equal(s.summary[s.summary.value == value][columns], expected, check_exact=True)
     assert set(s.ranking.value) == {main} and len(s.verdict) <= 5
+
+
+@pytest.mark.parametrize(("main", "expected"), [((0.7, True), 0.9), ((0.4, True), 0.5), ((0.6, False), 0.6)])
+def test_the_shared_target_is_never_harder_than_the_main_values(main, expected):
+    """Each pair is a value's own target, and whether its frontier is flat."""
+    studies = [
+        Mock(value=value, target_loss=loss, ranks_speed=not flat, has_target=True)
+        for value, (loss, flat) in enumerate([(0.9, True), (0.5, False), main])
+    ]
+    for study in studies:
+        study.plan.axis.main = 2
+    assert shared_target(studies).target_loss == expected
 
 
 def test_a_varied_setting_is_held_even_at_its_default_and_an_ablation_is_decided():
