@@ -118,7 +118,7 @@ class _Writer:
             start = matrix.squares[index - self.rows][0]
         else:
             start = index * self.size + matrix.start
-        result = out, self._stride(node.shape[1]), *node.shape
+        result = out, self._stride(node.shape[1]), node.shape[0], node.shape[1]
         return Instruction(CODES[name], *result, a=start * self.runs, b=SOURCES.index(source))
 
     def _elementwise(self, name: str, out: int, shape: tuple[int, ...], operands: list) -> Instruction:

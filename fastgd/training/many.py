@@ -27,7 +27,7 @@ from fastgd.optimizers import Optimizer
 from fastgd.optimizers.traits import lane_keys
 from fastgd.training.budget import steps_at, within
 from fastgd.training.run import checks_in, run
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper, cut_parts
+from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper, Stepper, cut_parts
 from fastgd.training.trainer import Trainer
 
 # A lane takes a whole vector for each parameter, and sums a batch's gradient in the data's precision.
@@ -52,14 +52,21 @@ class Ending(NamedTuple):
     curve: Array
 
 
+def _rule_suits(trainer: Trainer, optimizer: Optimizer) -> bool:
+    """A matrix rule sees the layers' shapes, so only these layers show whether it compiles."""
+    if not (matrices := cut_parts(optimizer, trainer.parameters, trainer.layout).matrices):
+        return True
+    if any(max(matrix.shape) > _WIDEST_LANE_MATRIX for matrix in matrices):
+        return False
+    return not Stepper(trainer.backend, optimizer, trainer.initial_params(0), trainer.layout, 0, 1).in_python
+
+
 def suits_lanes(trainer: Trainer, optimizer: Optimizer) -> bool:
     """By shapes alone, so that a run's result never depends on what else is left to run."""
-    matrices = cut_parts(optimizer, trainer.parameters, trainer.layout).matrices
-    narrow = all(max(matrix.shape) <= _WIDEST_LANE_MATRIX for matrix in matrices)
     small = trainer.parameters <= _MOST_LANE_PARAMETERS and trainer.batch <= _LARGEST_LANE_BATCH
     plain = not (trainer.objective.l2 or trainer.data.weights.size or trainer.validation.weights.size)
     dense = trainer.layout.table[0, COLUMN.kind] == DENSE  # and not an embedding
-    return narrow and small and plain and dense and trainer.backend_name == "numba"
+    return small and plain and dense and trainer.backend_name == "numba" and _rule_suits(trainer, optimizer)
 
 
 def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, budget: int, checks: Array) -> Ending:

@@ -63,6 +63,17 @@ def test_matrix_rules_take_the_lanes_only_on_narrow_layers():
     assert not many.suits_lanes(wide, Muon(0.1))
 
 
+@pytest.mark.parametrize("side", [7, 99])
+def test_a_users_matrix_rule_takes_the_lanes_if_it_compiles_for_these_layers(side):
+    class Own(SGD):
+        @staticmethod
+        def matrix_rule(W, G, lr, state, constants):
+            return W - lr * G / (np.linalg.svd(G)[1][0] if side in G.shape else np.linalg.norm(G)), state
+
+    assert many.suits_lanes(trainer_for(), Own(0.1)) == (side == 99)
+    assert_like_single_runs(trainer_for(), [(Own(rate), 0) for rate in (0.01, 0.1)], 1e-9)
+
+
 def test_lanes_may_take_different_ways_through_a_matrix_rule():
     runs = [(SOAP(0.01, precondition_frequency=every), 0) for every in (1, 3, 4, 100)]
     assert_like_single_runs(trainer_for(), runs, SOAP_TOLERANCE)
