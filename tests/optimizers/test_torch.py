@@ -167,6 +167,51 @@ def test_a_closure_that_is_first_called_at_other_weights():
     assert difference(fastgd.SAM(fastgd.SGD(0.1)), optimizer).step is None
 
 
+def test_an_optional_closure_that_is_passed_on_takes_no_second_gradient():
+    class Decaying(torch.optim.Adam):
+        def step(self, closure=None):
+            for param in self.param_groups[0]["params"]:
+                param.data.mul_(1 - 0.01 * self.param_groups[0]["lr"])
+            return super().step(closure)
+
+    optimizer = TorchOptimizer(Decaying, 0.1)
+    result = trained(optimizer)
+    assert_same(result, plain_loop(lambda params: torch.optim.AdamW(params, lr=0.1)))
+    assert (result.evaluations, optimizer.evaluations_per_step) == (STEPS, 1)
+
+
+def test_a_closure_may_be_taken_by_keyword():
+    class Named(torch.optim.SGD):
+        def step(self, *, closure):
+            return super().step(closure)
+
+    class Loose(torch.optim.SGD):
+        def step(self, **keywords):
+            return super().step(**keywords)
+
+    for kind in (Named, Loose):
+        assert_same(trained(TorchOptimizer(kind, 0.1)), plain_loop(lambda p: torch.optim.SGD(p, lr=0.1)))
+
+
+def test_a_wrapper_with_a_state_of_its_own_form_goes_on():
+    class Wrapper(torch.optim.Optimizer):
+        def __init__(self, params, lr=0.01):
+            self.inner = torch.optim.Adam(params, lr=lr)
+
+        param_groups = property(lambda self: self.inner.param_groups)
+
+        def step(self):
+            self.inner.step()
+
+        def state_dict(self):
+            return {"inner": self.inner.state_dict()}
+
+        def load_state_dict(self, state):
+            self.inner.load_state_dict(state["inner"])
+
+    assert_array_equal(trained(Wrapper, 6, init=trained(Wrapper, 6)).params, trained(Wrapper, 12).params)
+
+
 class Unusual(torch.optim.Optimizer):
     """It keeps the gradient's tensor, views it flat, gives a parameter new memory, and draws thrice."""
 

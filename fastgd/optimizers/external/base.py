@@ -148,6 +148,9 @@ class External(Optimizer):
     @functools.cached_property
     def observed(self) -> Observed:
         """A sweep asks for this once, and the copies that it tunes keep the answer."""
+        return self.observe()
+
+    def observe(self) -> Observed:
         layout, counts, moves = network_layout((3, 3, 3)), [], []
         x, g = np.cos(np.arange(layout.size)), np.empty(layout.size)
 

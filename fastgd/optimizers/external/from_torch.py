@@ -53,6 +53,7 @@ class TorchOptimizer(External):
     groups: dict[str, dict[str, Any]]
     roles: tuple[str, ...]
     library_name, hints = "torch", _HINTS
+    gets_closure = True
 
     def __init__(
         self,
@@ -91,6 +92,16 @@ class TorchOptimizer(External):
         return _numbered(
             {name: value for name, value in keyword_defaults(self.factory).items() if name != "lr"}
         )
+
+    @cached_property
+    def needs_closure(self) -> bool:
+        """Whether its steps fail without one."""
+        vars(without := self.with_settings()).update(gets_closure=False)
+        try:
+            without.observe()
+        except ValueError:
+            return True
+        return False
 
     def keywords(self, group: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The options, or a group's, as the class takes them."""

@@ -5,6 +5,8 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import Parameter
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,11 @@ from fastgd.reference.updates import Batch
 REST = "rest"  # the group of the tensors whose role has none
 
 
-def _wants_closure(optimizer: Any) -> bool:
-    """PyTorch's own make no use of one, unless they require it."""
+def _closure_parameter(optimizer: Any) -> Parameter | None:
+    """Of its ``step``. PyTorch's own make no use of one, unless they require it."""
     closures = list(parameters_of(type(optimizer).step).values())[1:2]
     is_pytorchs = optimizer.step.__module__.startswith("torch.optim.")
-    return any(each.default is each.empty or not is_pytorchs for each in closures)
+    return next((each for each in closures if each.default is each.empty or not is_pytorchs), None)
 
 
 def _unprofiled_step(torch: Any, optimizer: Any) -> Callable[..., Any]:
@@ -34,9 +36,10 @@ def _unprofiled_step(torch: Any, optimizer: Any) -> Callable[..., Any]:
     step, wrapper = optimizer.step, torch.optim.Optimizer.profile_hook_step(print)
     if getattr(step, "__code__", None) is not wrapper.__code__:
         return step
-    owners, inner = (optimizer, sys.modules[torch.optim.Optimizer.__module__]), step.__wrapped__
+    inner = MethodType(step.__wrapped__, step.__self__)
+    owners = optimizer, sys.modules[torch.optim.Optimizer.__module__]
     hooks = [each for owner in owners for name, each in vars(owner).items() if name.endswith("_hooks")]
-    return lambda *closure: step(*closure) if any(hooks) else inner(step.__self__, *closure)
+    return lambda *args, **named: (step if any(hooks) else inner)(*args, **named)
 
 
 class TorchEngine:
@@ -58,7 +61,10 @@ class TorchEngine:
                 first.train()
         self._peak, self._peaks = value.peak, [group.get("lr") for group in self._groups()]
         self._is_scheduled = callable(value.lr)
-        self._steps = [(_unprofiled_step(torch, each), _wants_closure(each)) for each in self._optimizers]
+        self._steps = [
+            (_unprofiled_step(torch, each), _closure_parameter(each) if value.gets_closure else None)
+            for each in self._optimizers
+        ]
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for each in self._optimizers for group in each.param_groups]
@@ -103,7 +109,8 @@ class TorchEngine:
         def closure() -> Any:
             nonlocal evaluated_at, is_first
             tensors.take_weights(x)
-            if has_moved := x.tobytes() != evaluated_at:
+            # One that can do without a closure may decay its weights, and then pass it on to its base class.
+            if has_moved := x.tobytes() != evaluated_at and (not is_first or self.value.needs_closure):
                 batch.evaluate()
                 evaluated_at = x.tobytes()
             # Most optimizers call it once, before they move, which needs no new gradient.
@@ -120,8 +127,13 @@ class TorchEngine:
                 group["lr"] = peak and peak * rate / self._peak
         self._tensors.give_gradients(self._g)
         try:
-            for step, wants_closure in self._steps:
-                step(self._closure(batch)) if wants_closure else step()
+            for step, closure in self._steps:
+                if closure is None:
+                    step()
+                elif closure.kind in (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD):
+                    step(closure=self._closure(batch))
+                else:
+                    step(self._closure(batch))
         except Exception as error:
             self._tensors.take_weights(self._x)
             numerical = (
@@ -160,7 +172,9 @@ class TorchEngine:
             *self.value.keywords(),
             *(name for each in self.value.groups.values() for name in self.value.keywords(each)),
         }
-        for optimizer, saved in zip(self._optimizers, states, strict=True):
-            for group, earlier in zip(optimizer.param_groups, saved["param_groups"], strict=True):
-                earlier.update({name: group[name] for name in given & group.keys()})
-            optimizer.load_state_dict(saved)
+        options = [{name: group[name] for name in given & group.keys()} for group in self._groups()]
+        with self.value.blamed("to load its state"):
+            for optimizer, saved in zip(self._optimizers, states, strict=True):
+                optimizer.load_state_dict(saved)
+            for group, own in zip(self._groups(), options, strict=True):
+                group.update(own)
