@@ -10,7 +10,7 @@ from rich import progress
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from fastgd._core.text import duration, printable
+from fastgd._core.text import counted, duration, printable
 from fastgd.api.sweeps import Sweep
 from fastgd.problems.base import Problem
 from fastgd.sweeps.results import Setup, SweepResult
@@ -216,9 +216,12 @@ def show_sweep(sweep: Sweep) -> None:
         _show_cells(title, list(map(_race_cells, race.itertuples())))
     title = f"Best after {setup.steps:,} steps (* the best, or not significantly behind it)"
     _show_cells(title, [_ranking_cells(row, setup) for row in sweep.ranking.itertuples()])
+    if setup.metric.of_function and not setup.deterministic:
+        say("The function value is a geometric mean above the minimum, so stranded starts count for little.")
     if len(setup.values) > 1 and sweep.scaling.target_loss.notna().any():
         rows = sweep.scaling.set_index("optimizer").loc[sweep.ranking.optimizer].reset_index().itertuples()
-        title = f"By {setup.axis_label} (steps to a loss of {sweep.scaling.target_loss.iloc[0]:.4g})"
+        goal = f"steps to a loss of {sweep.scaling.target_loss.iloc[0]:.4g}, tuned for each length"
+        title = f"By {setup.axis_label} (rate and loss for {counted(setup.steps, 'step')}; {goal})"
         _show_cells(title, [_scaling_cells(row, setup) for row in rows])
     if len(sweep.speedups):
         say("", _speedup_line(sweep))

@@ -36,8 +36,13 @@ def source(value: Any) -> str:
 
 def imports(optimizer: Optimizer) -> str:
     """The lines that its ``source`` needs, besides one for fastgd."""
-    module = optimizer.external.name.rpartition(".")[0] if optimizer.external else ""
-    return module and f"import {module}\n"
+    if optimizer.external:
+        module, _, name = optimizer.external.name.rpartition(".")
+    else:
+        module, name = type(optimizer).__module__, type(optimizer).__name__
+    if module == "fastgd":
+        return ""
+    return f"import {module}\n" if module and optimizer.external else f"# Import or define {name} first.\n"
 
 
 def is_built_in(value: Any) -> bool:

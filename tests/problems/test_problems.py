@@ -261,3 +261,11 @@ def test_a_missing_label_is_no_class(rows, fit):
 def test_a_function_that_numba_cannot_compile():
     s = fastgd.sweep(scipy.optimize.rosen, x0=[0, 0], backend="numpy", epochs=20, **QUICK)
     assert s.winner.test_score < 1 and s.speedups.empty
+
+
+def test_the_snippet_asks_for_a_class_of_the_users_own():
+    class Own(fastgd.SGD):
+        pass
+
+    s = fastgd.sweep("bowl", optimizers=[Own], seeds=1, trials=2, steps=10)
+    assert s.setup.snippet.startswith("# Import or define Own first.\n")
