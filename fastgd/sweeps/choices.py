@@ -76,10 +76,10 @@ def recommended(study: Study) -> dict[Cell, Setting]:
 
 def _choices(study: Study, cells: list[Cell]) -> dict[Cell, Choice]:
     """Of those that have a safe setting. Its runs may speak against it, and then the next is run."""
-    settings: dict[Cell, Setting] = {}
-    found: list[list[Outcome]] = []
-    while (chosen := {cell: each for cell, each in recommended(study).items() if cell in cells}) != settings:
-        settings, found = chosen, study.outcomes([study.trials(TEST, *each) for each in chosen.items()])
+    safe, before = recommended(study), None
+    while (settings := {cell: safe[cell] for cell in cells if cell in safe}) != before:
+        found = study.outcomes([study.trials(TEST, *each) for each in settings.items()])
+        safe, before = recommended(study), settings
     return {
         (name, steps): Choice(setting, steps, setting.applied(study.optimizers[name], steps), runs)
         for ((name, steps), setting), runs in zip(settings.items(), found, strict=True)

@@ -229,7 +229,9 @@ def _cautions(sweep: SweepResult) -> Iterator[str]:
     ranking, runs = sweep.ranking, sweep.runs
     if lost := ranking.optimizer[ranking.lr.isna()].tolist():
         yield f"{listed(lost)} diverged at every rate, in one run or more."
-    fresh = sweep.at(runs[runs.stage == TEST]).groupby("optimizer", sort=False)
+    # Some settings that were tested gave way to others.
+    shown = pd.concat([ranking, ranking.assign(lr=ranking.quick_lr)])[["optimizer", "lr"]].drop_duplicates()
+    fresh = sweep.at(runs[runs.stage == TEST]).merge(shown).groupby("optimizer", sort=False)
     counts = fresh.collapsed.agg(["sum", "size"]).itertuples()
     if shares := [f"{name} ({count} of {total})" for name, count, total in counts if count]:
         yield f"At the settings shown, some runs collapsed and learnt next to nothing: {listed(shares)}."
