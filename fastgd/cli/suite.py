@@ -1,6 +1,7 @@
 """``fastgd suite``."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -112,6 +113,8 @@ def suite(
             target_loss=target_loss,
             quick=quick,
         )
+        reported = list(found) if "all" in asked else asked
+        plans = {name: replace(plan, shows_rates=name in reported) for name, plan in plans.items()}
         with folder.opened(out, plans, overwrite, input_files(found.values())) as (out, stores):
             for name, plan in plans.items():
                 display.say(f"{name}: {plan.problem.description}")
@@ -124,7 +127,7 @@ def suite(
             result = run(plans, stores, jobs, display)
             folder.write_tables(result, out)
             display.stage("Drawing the report")
-            for name in found if "all" in asked else asked:
+            for name in reported:
                 write_results(result.sweeps[name], stores[name], report=True)
             page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
             result.figures(out)

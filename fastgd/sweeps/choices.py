@@ -107,7 +107,7 @@ def _at_the_limits(study: Study, scans: Scans) -> Iterator[tuple[str, bool, Sett
 def _scans(study: Study, best: Mapping[str, Choice]) -> Scans:
     """Each optimizer along the rates: with the rest as it was chosen, and untuned at a constant rate."""
     plan, keys = study.plan, []
-    for name in plan.optimizers:
+    for name in filter(plan.scans, plan.optimizers):
         chosen = best[name].setting if name in best else None
         grid = study.search.rates or rates.grid_around(chosen.lr if chosen else rates.COMMON_RATE)
         plain = CONSTANT if isinstance(plan.optimizers[name].lr, float) else OWN

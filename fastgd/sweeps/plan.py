@@ -12,6 +12,7 @@ from fastgd._core.text import listed
 from fastgd.optimizers import Optimizer, why_not_compiled
 from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
+from fastgd.problems.source import is_built_in
 from fastgd.problems.trials import RACE
 from fastgd.stats.frontier import ladder
 from fastgd.sweeps.axis import Axis
@@ -24,7 +25,7 @@ from fastgd.training.stepper import MATRICES
 MAX_RUNS = 2_000_000
 _CHEAP = 10_000_000  # an epoch, by Workload.cost. Not a run, so that short runs don't depend on the longest.
 _METHOD = 11  # raise this when a change gives a stored trial another outcome
-_IN_DETAIL = 22  # about how many draws of a repeat go to its scans and its test runs
+_TEST_DRAWS, _SCAN_DRAWS = 3, 19  # about how many of the longest length a repeat takes
 
 
 class Budget(NamedTuple):
@@ -48,10 +49,11 @@ class Variant(NamedTuple):
     search: Search
     repeats: Repeats
 
-    def expected_work(self, longest: int) -> tuple[int, int]:
+    def expected_work(self, longest: int, scanned: bool = True) -> tuple[int, int]:
         """About how many runs one optimizer takes, and their steps."""
         repeats, lengths = self.repeats, ladder(longest)
-        tuning, once = self.search.trials + FINALISTS * FINAL_DRAWS, _IN_DETAIL * repeats.seeds_in_a_draw
+        tuning = self.search.trials + FINALISTS * FINAL_DRAWS
+        once = (_TEST_DRAWS + _SCAN_DRAWS * scanned) * repeats.seeds_in_a_draw
         each = tuning * repeats.seeds_in_a_draw + len(repeats.seeds(RACE, 0))
         runs, steps = each * len(lengths) + once, each * sum(lengths) + once * longest
         return repeats.count * runs, repeats.count * steps
@@ -67,6 +69,11 @@ class SweepPlan:
     target_loss: float | None
     problem_notes: tuple[str, ...]  # the problem's, and on optimizers that don't fit it
     entry_notes: tuple[str, ...]  # on optimizers that are unlike the rest, on any problem
+    shows_rates: bool = True  # if not, the result lacks what only a scan along the rates gives
+
+    def scans(self, name: str) -> bool:
+        """A user's code is scanned in any case, since those runs help to show an edit."""
+        return self.shows_rates or self.problem.has_user_code or not is_built_in(self.optimizers[name])
 
     @property
     def notes(self) -> tuple[str, ...]:

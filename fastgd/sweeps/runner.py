@@ -102,9 +102,12 @@ class Runner:
     def announce(self) -> None:
         """The runs to expect. A search may need fewer, and a target more."""
         stored = Counter((trial.value, trial.optimizer) for trial in self.outcomes)
-        finished = {(trial.value, trial.optimizer) for trial in self.outcomes if trial.stage == SCAN}
+        last = {name: SCAN if self.plan.scans(name) else TEST for name in self.plan.optimizers}
+        finished = {
+            (each.value, each.optimizer) for each in self.outcomes if each.stage == last[each.optimizer]
+        }
         for key in self._paces.keys() - finished:
-            work = self.plan.variants[key[0]].expected_work(self.plan.steps)
+            work = self.plan.variants[key[0]].expected_work(self.plan.steps, self.plan.scans(key[1]))
             left = max(work[0] - stored[key], 0)
             self._expected_runs += left
             self._expected_work += float(np.dot(self._paces[key], work)) * left / work[0]

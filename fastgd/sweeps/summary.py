@@ -120,7 +120,8 @@ def rows(
             level = round(levels[0], _EQUAL)
             row |= with_interval("val_loss", map(study.loss_at, levels))
             row |= _setting(entrant.best, "") | _setting(entrant.quick, "quick_") | _tested(study, entrant)
-            row |= _race(study, name, entrants) | _rates(study, entrant, rates[rates.optimizer == name])
+            row |= _race(study, name, entrants)
+            row |= _rates(study, entrant, rates[rates.optimizer == name]) if study.plan.scans(name) else {}
             row |= {"quick_steps": entrant.quick.steps, "val_score": mean_score(study, entrant.best.runs)}
         found.append(((level, row["steps_to_target"], name), row))
     ordered = [row for _, row in sorted(found, key=lambda each: each[0])]

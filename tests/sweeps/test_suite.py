@@ -282,6 +282,29 @@ def test_users_names_stay_text():
     assert len(set(subfolders(dict.fromkeys(["a b", "A-b", "?", "!"])).values())) == 4
 
 
+def test_the_command_scans_the_rates_only_for_a_report():
+    start = [
+        "suite",
+        "least-squares",
+        "--out",
+        "s",
+        "--seeds",
+        "2",
+        "--trials",
+        "4",
+        "--optimizers",
+        "adam,sgd",
+    ]
+    store = RunStore(Path("s/least-squares/runs.sqlite"))
+    assert run(start) == 0
+    before, ranking = store.read(["adam", "sgd"]), pd.read_csv("s/ranking.csv").speedup
+    assert run([*start, "--report", "least-squares"]) == 0
+    added = store.read(["adam", "sgd"]).keys() - before.keys()
+    assert {trial.stage for trial in added} == {"scan"} and "scan" not in {trial.stage for trial in before}
+    assert pd.read_csv("s/ranking.csv").speedup.equals(ranking)
+    assert fastgd.load_sweep("s/least-squares").summary.lr_high.notna().all()
+
+
 def test_the_command_takes_tables_and_files_and_links_the_reports_asked_for(capsys):
     X = np.random.default_rng(0).normal(size=(80, 2))
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y:z": X.sum(axis=1)}).to_csv("t.csv", index=False)

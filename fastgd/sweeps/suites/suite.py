@@ -9,7 +9,7 @@ import numpy as np
 
 from fastgd._core.status import expecting_divergence
 from fastgd._core.threads import one_blas_thread
-from fastgd.problems.trials import TUNE, Setting
+from fastgd.problems.trials import TUNE, Setting, Trial
 from fastgd.stats.comparison import Comparison
 from fastgd.sweeps import findings, pairs
 from fastgd.sweeps.findings import Studied
@@ -76,7 +76,10 @@ def _shared_settings(mains: Sequence[Studied]) -> dict[str, Setting]:
             for i in range(study.repeats.count)
         ]
         groups = [
-            study.trials(TUNE, (name, entrants[name].quick.steps), each, [i])[: study.repeats.seeds_in_a_draw]
+            [
+                Trial(TUNE, name, study.value, entrants[name].quick.steps, i, seed, each)
+                for seed in study.repeats.seeds(TUNE, i)[: study.repeats.seeds_in_a_draw]
+            ]
             for name, each, i in keys
         ]
         for (name, setting, repeat), runs in zip(keys, study.outcomes(groups), strict=True):
