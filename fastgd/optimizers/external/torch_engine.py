@@ -5,7 +5,6 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from inspect import Parameter
 from types import MethodType
 from typing import Any
 
@@ -21,11 +20,13 @@ from fastgd.reference.updates import Batch
 REST = "rest"  # the group of the tensors whose role has none
 
 
-def _closure_parameter(optimizer: Any) -> Parameter | None:
-    """Of its ``step``. PyTorch's own make no use of one, unless they require it."""
-    closures = list(parameters_of(type(optimizer).step).values())[1:2]
+def _closure_kind(optimizer: Any) -> str | None:
+    """How its ``step`` takes one. PyTorch's own make no use of a closure, unless they require it."""
     is_pytorchs = optimizer.step.__module__.startswith("torch.optim.")
-    return next((each for each in closures if each.default is each.empty or not is_pytorchs), None)
+    for each in list(parameters_of(type(optimizer).step).values())[1:2]:
+        if each.default is each.empty or not is_pytorchs:
+            return "keyword" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else "position"
+    return None
 
 
 def _unprofiled_step(torch: Any, optimizer: Any) -> Callable[..., Any]:
@@ -47,7 +48,7 @@ class TorchEngine:
         """``value`` is a ``TorchOptimizer``."""
         self._torch = torch = library("torch", value.name)
         self.value, self._x, self._g, self._tensors = value, x, g, Tensors(torch, x, layout)
-        self._params = self._tensors.params
+        self._params, self._evaluated_at = self._tensors.params, self._tensors.snapshot()
         generator = GlobalGenerator(
             torch.default_generator.manual_seed, torch.get_rng_state, torch.set_rng_state
         )
@@ -62,7 +63,7 @@ class TorchEngine:
         self._peak, self._peaks = value.peak, [group.get("lr") for group in self._groups()]
         self._is_scheduled = callable(value.lr)
         self._steps = [
-            (_unprofiled_step(torch, each), _closure_parameter(each) if value.gets_closure else None)
+            (_unprofiled_step(torch, each), _closure_kind(each) if value.gets_closure else None)
             for each in self._optimizers
         ]
 
@@ -103,21 +104,21 @@ class TorchEngine:
                 self._torch.set_num_threads(threads)
 
     def _closure(self, batch: Batch) -> Callable[[], Any]:
-        x, tensors, dtype = self._x, self._tensors, self._params[0].dtype
-        evaluated_at, is_first = x.tobytes(), True
+        x, tensors = self._x, self._tensors
+        is_first = True
 
         def closure() -> Any:
-            nonlocal evaluated_at, is_first
-            tensors.take_weights(x)
+            nonlocal is_first
+            has_moved = tensors.snapshot() != self._evaluated_at
             # One that can do without a closure may decay its weights, and then pass it on to its base class.
-            if has_moved := x.tobytes() != evaluated_at and (not is_first or self.value.needs_closure):
+            if has_moved := has_moved and (not is_first or self.value.needs_closure):
+                self._evaluated_at = tensors.take_weights(x)
                 batch.evaluate()
-                evaluated_at = x.tobytes()
             # Most optimizers call it once, before they move, which needs no new gradient.
             if has_moved or not is_first or tensors.params[0].grad is None:
                 tensors.give_gradients(self._g)
             is_first = False
-            return self._torch.scalar_tensor(batch.loss, dtype=dtype)
+            return self._torch.from_numpy(np.array(batch.loss, x.dtype))
 
         return closure
 
@@ -130,7 +131,7 @@ class TorchEngine:
             for step, closure in self._steps:
                 if closure is None:
                     step()
-                elif closure.kind in (Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD):
+                elif closure == "keyword":
                     step(closure=self._closure(batch))
                 else:
                     step(self._closure(batch))
@@ -146,7 +147,7 @@ class TorchEngine:
                 raise self.value.failure("in a step", error) from error
             self._x[:] = math.nan  # the run has diverged
         else:
-            self._tensors.take_weights(self._x)
+            self._evaluated_at = self._tensors.take_weights(self._x)
 
     def fill_scored(self, out: Array) -> None:
         if not self.is_schedule_free:

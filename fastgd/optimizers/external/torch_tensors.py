@@ -59,11 +59,19 @@ class Tensors:
             self._new_gradients()
         g.take(self._order, None, self._gradient, "clip")
 
-    def take_weights(self, out: Array) -> None:
-        weights = self._weights
+    def _flat(self) -> Array:
         # It may have given a parameter new memory.
-        if list(map(self._torch.Tensor.data_ptr, self.params)) != self._addresses:
-            weights = (
-                self._torch.cat([each.detach().reshape(-1) for each in self.params]).numpy().astype(out.dtype)
-            )
+        if list(map(self._torch.Tensor.data_ptr, self.params)) == self._addresses:
+            return self._weights
+        joined = self._torch.cat([each.detach().reshape(-1) for each in self.params])
+        return joined.numpy().astype(self._weights.dtype)
+
+    def snapshot(self) -> bytes:
+        """Of the weights, to tell whether they have moved."""
+        return self._flat().tobytes()
+
+    def take_weights(self, out: Array) -> bytes:
+        """Returns their ``snapshot``."""
+        weights = self._flat()
         weights.take(self._order_back, None, out, "clip")
+        return weights.tobytes()
