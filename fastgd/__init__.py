@@ -26,9 +26,10 @@ from fastgd.optimizers.soap import SOAP
 from fastgd.training.difference import difference as _difference
 from fastgd.training.run import Epoch
 from fastgd.training.train import train
+from fastgd.training.train_many import train_many
 
 if TYPE_CHECKING:
-    from fastgd import kernels, plot, reference
+    from fastgd import kernels, plot, reference, speed
     from fastgd.api.problems import problem
     from fastgd.api.suites import suite
     from fastgd.api.sweeps import load_sweep, sweep
@@ -43,7 +44,7 @@ __all__ = [
     "MultistartResult", "Muon", "NAdam", "Nesterov", "Network", "OptaxOptimizer", "Optimizer", "Prodigy",
     "RAdam", "RMSprop", "Schedule", "ScheduleFreeAdamW", "Status", "StepDecay", "TorchOptimizer",
     "TrainResult", "Transformer", "Warmup", "kernels", "load", "load_sweep", "minimize", "multistart", "plot",
-    "problem", "reference", "suite", "sweep", "train",
+    "problem", "reference", "speed", "suite", "sweep", "train", "train_many",
 ]  # fmt: skip
 
 # A pickle names a class by its module, and only this one is public.
@@ -55,7 +56,7 @@ for _name in __all__:
 optimizers.difference = _difference  # type: ignore[attr-defined]
 
 # These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.
-_SUBMODULES = ("kernels", "plot", "reference")
+_SUBMODULES = ("kernels", "plot", "reference", "speed")
 _HOMES = {
     "MLPClassifier": "estimators",
     "MLPRegressor": "estimators",

@@ -66,6 +66,11 @@ def test_the_bootstrap_covers_the_true_slope(run):
     assert 1.8 < low < 2 < high < 2.2
 
 
+def test_the_policy_learns_in_under_sixty_lines(run):
+    first, last = numbers(r"\d+", run("policy_in_a_simulation"))
+    assert last > 10 * first and len((EXAMPLES / "policy_in_a_simulation.py").read_text().splitlines()) < 60
+
+
 def test_your_own_optimizer_is_ranked(run):
     (score,) = numbers(
         r"(?m)^ *signum +[\d.]+ +\w+ +[\d.]+ +([\d.]+)", run("your_own_optimizer", "signum.png")

@@ -1,7 +1,8 @@
-"""Warm time of the kernel side of every case."""
+"""Warm time of the kernel side of every case, and its speedup over the twin."""
 
 from fastgd._core.threads import one_blas_thread
 from fastgd.speed.cases import CASES, Case
+from fastgd.speed.comparing import timed
 
 from ._versions import skip_other_cases, version_of
 
@@ -30,7 +31,13 @@ class Cases:
             skip_other_cases()
             name, size = key.split("-")
             one_blas_thread().__enter__()  # for the rest of this process
-            self.call, self._ready = CASES[name].checked(int(size)).kernel, key
+            self.sides, self._ready = CASES[name].checked(int(size)), key
 
     def time_kernel(self, key: str) -> None:
-        self.call()
+        self.sides.kernel()
+
+    def track_inverse_speedup(self, key: str) -> float:
+        """One over the speedup, since asv takes a rise for a regression. A busy machine slows both sides."""
+        return 1 / timed(self.sides, rounds=5)["speedup"]
+
+    track_inverse_speedup.unit = "of NumPy's time"  # type: ignore[attr-defined]

@@ -19,6 +19,8 @@ GROUPS = {
     "transformers": 1,
     "least_squares": 1,
     "multistart": 1,
+    "learners": 1,
+    "many_fits": 1,
     "own_rule": 1,
     "rules": 1,
     "torch_steps": 1,

@@ -37,10 +37,16 @@ class Table:
         times = timing.interleave(
             {"ours": ours, "theirs": theirs}, min(self.rounds, most_rounds or self.rounds), warm
         )
-        ratio, cores = timing.ratio(times["theirs"], times["ours"]), len(os.sched_getaffinity(0))
-        medians = f"{_duration(times['ours'])} | {_duration(times['theirs'])}"
+        self.print_row(work, beside, times["ours"], times["theirs"])
+
+    def print_row(self, work: str, beside: str, ours: np.ndarray, theirs: np.ndarray) -> None:
+        """From the seconds of each round."""
+        ratio, cores = timing.ratio(theirs, ours), len(os.sched_getaffinity(0))
         ratios = f"{ratio.median:.2f}× | {ratio.low:.2f}–{ratio.high:.2f}"
-        print(f"| {work} | {cores} | {beside} | {medians} | {ratios} |", flush=True)
+        print(
+            f"| {work} | {cores} | {beside} | {_duration(ours)} | {_duration(theirs)} | {ratios} |",
+            flush=True,
+        )
 
     def fastest(
         self, build: Callable[..., Call], choices: Mapping[str, Sequence[Any]], check: Callable[[Any], None]

@@ -120,9 +120,8 @@ def count_jobs(n_jobs: Any) -> int:
     """Threads to use, where -1 is every core."""
     if check_jobs(n_jobs) > 0:
         return int(n_jobs)
-    import joblib  # slow to import, and small fits never need it
-
-    return max(1, joblib.cpu_count() + 1 + n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + n_jobs)
 
 
 def check_jobs(n_jobs: Any) -> int:

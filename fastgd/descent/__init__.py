@@ -10,15 +10,15 @@ import numpy as np
 from fastgd._core import checks, threads
 from fastgd._core.records import NO_LIMIT, Array
 from fastgd._core.status import Status, overflowed, warn_of_divergence
-from fastgd.descent.landscape import Landscape
+from fastgd.descent.landscape import Form, Landscape
 from fastgd.descent.run import End, descend
 from fastgd.functions import FUNCTIONS
 from fastgd.models.results import DescentResult, MultistartResult
-from fastgd.optimizers import Optimizer, check_elementwise
+from fastgd.optimizers import Optimizer, is_elementwise
 from fastgd.optimizers.entries import as_value
 
 Function = Callable[..., Any]
-_STARTS_AT_ONCE = 1 << 14  # so that their state stays in the cache
+_VARIABLES_AT_ONCE = 1 << 14  # of all the starts, so that their state stays in the cache
 _NO_GRADIENT = (
     "the numerical gradient can't be taken {}, as f has no finite slope on either side; "
     "keep x inside the domain of f, or pass grad"
@@ -35,11 +35,6 @@ def _by_name(name: str, variables: int, grad: Function | None) -> tuple[Function
     if variables != np.size(function.start):
         raise ValueError(f"{name} takes {np.size(function.start)} variables, but each start has {variables}")
     return function.f, grad or function.grad
-
-
-def _start(name: str, x0: Any) -> Array:
-    x = checks.vector(name, np.atleast_1d(checks.numbers(name, x0)))
-    return checks.finite(name, x.astype(checks.precision(x)))
 
 
 def minimize(
@@ -77,11 +72,17 @@ def minimize_within(
     if isinstance(f, str):
         f, grad = _by_name(f, np.size(x0), grad)
         x0 = np.squeeze(x0)
-    start, steps = _start("x0", x0), checks.whole("steps", steps, least=0)
+    start, steps = (
+        checks.vector("x0", np.atleast_1d(checks.numbers("x0", x0))),
+        checks.whole("steps", steps, least=0),
+    )
+    start = checks.finite("x0", start.astype(checks.precision(start)))
     tol = -1.0 if tol is None else checks.real("tol", tol, least=0)
 
     def work(halt: Array) -> End:
-        landscape = Landscape(f, grad, args, np.ndim(x0) > 0, backend, halt, probes=bool(optimizer.probe))
+        landscape = Landscape(
+            f, grad, args, len(start), Form(np.ndim(x0) > 0, bool(optimizer.probe)), backend, halt
+        )
         first = landscape.values(start)
         if not math.isfinite(first[0]):
             raise ValueError(f"f is {first[0]} at x0; start where it is finite")
@@ -91,7 +92,7 @@ def minimize_within(
         lost = end.status == Status.COMPLETED and landscape.diverged(start, first, end.x, end.values[-1:])[0]
         return end._replace(status=Status.DIVERGED) if lost or overflowed(end.state) else end
 
-    x, _, status, path, values, state, no_gradient_after, taken = _call(backend, work)
+    x, _, _, status, path, values, state, no_gradient_after, taken = _call(backend, work)
     if status == Status.DIVERGED:
         advice = _NO_GRADIENT.format(f"after step {no_gradient_after}") if no_gradient_after else None
         warn_of_divergence(
@@ -99,6 +100,31 @@ def minimize_within(
         )
     x, path = (x, path) if np.ndim(x0) else (float(x[0]), path[:, 0])
     return DescentResult(x, float(values[-1]), status, path, values, taken)
+
+
+def _data_by_start(data: Any, starts: int) -> tuple[Array, ...]:
+    if not isinstance(data, tuple):
+        raise ValueError(f"data must be a tuple, such as (Y,); got a {type(data).__name__}")
+    arrays = [checks.numbers("each of data", part) for part in data]
+    for array in arrays:
+        if array.shape[:1] != (starts,):
+            raise ValueError(
+                f"each of data needs an entry for each of {starts} starts; got shape {array.shape}"
+            )
+    return tuple(map(np.ascontiguousarray, arrays))
+
+
+def _flat_rates(optimizer: Optimizer, starts: Array) -> Array:
+    """One for each entry of ``starts``, or none."""
+    rates = np.array(optimizer.lr if isinstance(optimizer.lr, tuple) else ())
+    if len(rates) not in (0, starts.shape[-1]):
+        wanted = (
+            f"there are {len(starts)} starts"
+            if starts.ndim == 1
+            else f"a start has {starts.shape[1]} variables"
+        )
+        raise ValueError(f"lr has {len(rates)} rates but {wanted}")
+    return np.tile(rates, starts.size // starts.shape[-1])
 
 
 def multistart(
@@ -110,38 +136,60 @@ def multistart(
     backend: str = "numba",
     *,
     args: tuple[Any, ...] = (),
+    data: tuple[Any, ...] = (),
+    tol: float | None = None,
 ) -> MultistartResult:
-    """Descend a function of one variable from many starts at once, each on its own.
+    """Descend a function from many starts, each on its own. A start is a number, or a row of ``starts``.
+
+    data: arrays with an entry for each start. Start i descends ``f(x, *args, data[0][i], data[1][i], ...)``.
+    tol: a start stops as "converged" once the norm of its gradient is at most this.
 
     >>> import fastgd
     >>> fastgd.multistart("wave", [-8, 0, 5], fastgd.SGD(0.2)).x.round(2)
     array([-6.25, -1.35,  4.01])
+    >>> def cost(line, x, y):
+    ...     return ((line[0] * x + line[1] - y) ** 2).sum()
+    >>> x, Y = [1, 2, 3], [[3, 5, 7], [0, -1, -2]]
+    >>> fastgd.multistart(cost, [[0, 0], [0, 0]], fastgd.LBFGS(1), args=(x,), data=(Y,), tol=1e-6).x.round(3)
+    array([[ 2.,  1.],
+           [-1.,  1.]])
     """
-    check_elementwise(optimizer := as_value(optimizer))
+    if (optimizer := as_value(optimizer)).external:
+        raise ValueError(f"{optimizer.state_name()} can't take many starts at once; call minimize for each")
+    rows = checks.matrix("starts", np.atleast_1d(checks.numbers("starts", starts)))
+    rows, width = checks.finite("starts", rows.astype(checks.precision(rows), order="C")), rows.shape[1]
     if isinstance(f, str):
-        f, grad = _by_name(f, 1, grad)
-    start, steps = _start("starts", starts), checks.whole("steps", steps, least=0)
-    if optimizer.clip_norm:  # each start's gradient is one number
-        limit = min(optimizer.clip_norm, optimizer.clip_value or math.inf)
-        optimizer = replace(optimizer, clip_norm=None, clip_value=limit)
-    rates = optimizer.lr if isinstance(optimizer.lr, tuple) else ()
-    if len(rates) not in (0, len(start)):
-        raise ValueError(f"lr has {len(rates)} rates but there are {len(start)} starts")
+        f, grad = _by_name(f, width, grad)
+    shaped, steps = rows if width > 1 else rows[:, 0], checks.whole("steps", steps, least=0)
+    data, rates = _data_by_start(data, len(rows)), _flat_rates(optimizer, shaped)
+    limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
+    # Otherwise the starts step together as one vector, which is quicker.
+    one_by_one = width > 1 or bool(data) or tol is not None or not is_elementwise(optimizer)
+    form = Form(width > 1, bool(optimizer.probe), one_by_one)
+    if optimizer.clip_norm and not one_by_one:  # each start's gradient is one number
+        most = min(optimizer.clip_norm, optimizer.clip_value or math.inf)
+        optimizer = replace(optimizer, clip_norm=None, clip_value=most)
 
-    def work(halt: Array) -> tuple[MultistartResult, bool]:
-        landscape, ends, lacked_gradient = Landscape(f, grad, args, False, backend, halt), [], False
-        for offset in range(0, len(start), _STARTS_AT_ONCE):
-            group = slice(offset, offset + _STARTS_AT_ONCE)
-            own = replace(optimizer, lr=rates[group]) if rates else optimizer
-            first = landscape.values(start[group])
-            end = descend(landscape, start[group], first, own, steps, -1.0, with_path=False)
-            lacked_gradient |= end.no_gradient_after is not None
-            stuck = np.isinf(end.state.reshape(-1, len(first))).any(axis=0)
-            ends.append((end.x, end.value, stuck | landscape.diverged(start[group], first, end.x, end.value)))
-        return MultistartResult(*map(np.concatenate, zip(*ends, strict=True))), lacked_gradient
+    def descend_group(group: slice, halt: Array) -> tuple[Array, ...]:
+        """The fields of its result, and whether a numerical gradient could not be taken."""
+        landscape = Landscape(f, grad, args, width, form, backend, halt, tuple(part[group] for part in data))
+        start, own = rows[group].ravel(), rates[group.start * width : group.stop * width]
+        first = landscape.values(start)
+        stepping = optimizer.with_settings(lr=own) if len(own) else optimizer
+        end = descend(landscape, start, first, stepping, steps, limit, with_path=False)
+        stuck = np.isinf(end.state.reshape(-1, len(first), width)).any(axis=(0, 2))
+        diverged = stuck | landscape.diverged(start, first, end.x, end.value)
+        converged = np.zeros_like(diverged)
+        if tol is not None:
+            converged = np.hypot.reduce(end.gradient.reshape(-1, width), axis=1, initial=0) <= tol
+        lacked_gradient = np.array([end.no_gradient_after is not None])
+        return end.x, end.value, diverged & ~converged, converged, lacked_gradient
 
-    result, lacked_gradient = _call(backend, work)
-    if result.diverged.any():
-        advice = _NO_GRADIENT.format("at some points") if lacked_gradient else None
-        warn_of_divergence(f"{result.diverged.sum()} of {len(start)} starts diverged", advice=advice)
-    return result
+    at_once = max(1, _VARIABLES_AT_ONCE // width)
+    groups = [slice(first, first + at_once) for first in range(0, len(rows), at_once)]
+    ends = _call(backend, lambda halt: [descend_group(group, halt) for group in groups])
+    x, value, diverged, converged, lacked_gradient = map(np.concatenate, zip(*ends, strict=True))
+    if diverged.any():
+        advice = _NO_GRADIENT.format("at some points") if lacked_gradient.any() else None
+        warn_of_divergence(f"{diverged.sum()} of {len(rows)} starts diverged", advice=advice)
+    return MultistartResult(x.reshape(shaped.shape), value, diverged, converged)

@@ -52,13 +52,16 @@ def _check_resolution(landscape: Landscape, x: Array, value: Array) -> None:
 
 def _usual_step(landscape: Landscape, x: Array, value: Array) -> float:
     """Longer if f rounds to float32 inside, or is dwarfed by a constant: such an f misses a tiny move."""
-    in_float32 = any(getattr(part, "dtype", None) == np.float32 for part in (x, *landscape.args))
+    in_float32 = landscape.in_float32 or x.dtype == np.float32
     move = 1e-10 * np.maximum(1, abs(x)) * np.linspace(1, 2, len(x))
     return COARSE_STEP if in_float32 or np.mean(landscape.probe(x + move) == value) > 0.5 else FINE_STEP
 
 
 class Differences:
-    """Fits the steps for one descent. ``value`` is always f at x, and ``which`` some coordinates' numbers."""
+    """Fits the steps for one descent. ``value`` is f at x, and ``which`` some coordinates' numbers.
+
+    The private methods get a ``value`` for each coordinate: that of its start.
+    """
 
     def __init__(self, landscape: Landscape, start: Array, value: Array) -> None:
         _check_resolution(landscape, start, value)
@@ -85,8 +88,7 @@ class Differences:
     def _try(self, x: Array, value: Array, which: Array, step: Array | float) -> _Trial:
         far_up, far_down, up, down = self._one_sided(x, which, np.full(len(which), step))
         misfit = abs(far_up + far_down - (up + down)) + abs(far_up - far_down - 2 * (up - down))
-        level = abs(value if self.landscape.of_vector else value[which])
-        rounding = 16 * level / (step * np.maximum(1, abs(x[which])))
+        rounding = 16 * abs(value[which]) / (step * np.maximum(1, abs(x[which])))
         return _Trial(np.where(np.isnan(misfit), np.inf, misfit), abs(far_up) + abs(far_down), rounding)
 
     def _shorten(self, x: Array, value: Array, which: Array, steps: Steps) -> None:
@@ -119,6 +121,7 @@ class Differences:
     def fit(self, x: Array, value: Array, earlier: Steps | None = None) -> Steps:
         """The steps for x. A slope fades near any minimum, so only a step that began long may stay so."""
         steps = Steps(np.full((2, len(x)), self.usual), np.zeros(len(x)))
+        value = value.repeat(self.landscape.width)
         which = np.flatnonzero(np.isfinite(x) & np.isfinite(value))
         if not len(which):
             return steps
@@ -139,7 +142,7 @@ class Differences:
     @np.errstate(all="ignore")
     def have_failed(self, used: Steps, fitted: Steps, x: Array, value: Array, last_move: Array) -> bool:
         """Are the steps that led to x far worse there than those just fitted?"""
-        old, new = used.sides.max(axis=0), fitted.sides.max(axis=0)
+        old, new, value = used.sides.max(axis=0), fitted.sides.max(axis=0), value.repeat(self.landscape.width)
         which = np.flatnonzero((old != new) & np.isfinite(x) & np.isfinite(value))
         if not len(which):
             return False

@@ -1,7 +1,7 @@
 """A function on a backend: its values and its slopes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,27 @@ DOMAIN_ERRORS = (ValueError, ArithmeticError, IndexError)  # what f may raise wh
 _NO_STEPS = np.empty((2, 0))
 
 
+class Form(NamedTuple):
+    """What a loop is compiled for, besides the functions."""
+
+    of_vector: bool  # or else f takes a number
+    probes: bool = False
+    one_by_one: bool = False  # each start descends by itself, with its own data and the optimizer's state
+
+
 class Landscape:
+    """x holds one start or many, end to end, of ``width`` variables each. ``data`` has entries for each."""
+
     def __init__(
-        self, f: Any, grad: Any, args: Any, of_vector: bool, backend: str, halt: Array, probes: bool = False
+        self,
+        f: Any,
+        grad: Any,
+        args: Any,
+        width: int,
+        form: Form,
+        backend: str,
+        halt: Array,
+        data: tuple = (),
     ) -> None:
         if not callable(f):
             raise ValueError(f"f must be a function; got {f!r}")
@@ -25,19 +43,21 @@ class Landscape:
             raise ValueError(f"grad must be a function; got {grad!r}")
         if not isinstance(args, tuple):
             raise ValueError(f"args must be a tuple, such as (X, y); got a {type(args).__name__}")
-        self.args = tuple(np.asarray(arg) if isinstance(arg, list) else arg for arg in args)
-        self.backend, self.of_vector, self.has_gradient = backends.load(backend), of_vector, grad is not None
-        self.functions, self.halt = (f, grad, of_vector), halt
-        self.loop = self.backend.descent_loop(f, grad, of_vector, probes)
+        shared = tuple(np.asarray(arg) if isinstance(arg, list) else arg for arg in args)
+        self.in_float32 = any(getattr(part, "dtype", None) == np.float32 for part in (*shared, *data))
+        self._args = (shared, data) if form.one_by_one else shared
+        self.backend, self.has_gradient = backends.load(backend), grad is not None
+        self.functions, self.width, self.form, self.halt = (f, grad), width, form, halt
+        self.loop = self.backend.descent_loop(f, grad, *form)
 
     def run(self, loop: Callable[..., Any], *arguments: Any) -> tuple[int, int]:
-        steps_and_status = loop(*arguments, self.args)
+        steps_and_status = loop(*arguments, self._args)
         if self.halt[0]:  # the loop has left its results unwritten
             raise Halted
         return steps_and_status
 
     def begin(self, x: Array, tol: float, steps: Array = _NO_STEPS, limit: int = NO_LIMIT) -> Descent:
-        value = np.empty(1 if self.of_vector else len(x))
+        value = np.empty(len(x) // self.width)
         return Descent(x.copy(), np.empty_like(x), value, tol, self.halt, steps, np.array([0, limit]))
 
     def _evaluate(self, run: Descent) -> Descent:
@@ -47,7 +67,7 @@ class Landscape:
         return run
 
     def values(self, x: Array) -> Array:
-        """f at a vector, or at each start."""
+        """f at each start."""
         return self._evaluate(self.begin(x, -1.0)).value
 
     def probe(self, x: Array) -> Array:
@@ -59,7 +79,7 @@ class Landscape:
 
     def slopes(self, x: Array, which: Array, above: Array, below: Array) -> Array:
         """The numerical gradient along the coordinates ``which``, with these steps."""
-        if not self.of_vector:
+        if not (self.form.of_vector or self.form.one_by_one):
             return self._evaluate(self.begin(x[which], 0.0, np.array([above, below]))).gradient.astype(float)
         steps = np.zeros((2, len(x)))
         steps[:, which] = above, below
@@ -70,13 +90,11 @@ class Landscape:
 
         It may be negative or offset, so "far" is measured by how much f changes around the start.
         """
-        finite = np.isfinite(x)
-        lost = ~(np.isfinite(last) & (finite.all() if self.of_vector else finite))
+        lost = ~(np.isfinite(last) & np.isfinite(x).reshape(-1, self.width).all(axis=1))
         if not (last > first).any():
             return lost
-        reach, scale = np.maximum(1, abs(start)) / 2, np.zeros_like(first)
-        if self.of_vector:  # uneven, so that the probes do not lie along a valley of f
-            reach = reach * np.cos(2 * np.arange(len(start)))
+        uneven = np.cos(2 * (np.arange(len(start)) % self.width))  # so that no probe lies along a valley of f
+        reach, scale = np.maximum(1, abs(start)) / 2 * uneven, np.zeros_like(first)
         with np.errstate(all="ignore"):
             for point in (start + reach, start - reach):
                 change = abs(self.probe(point.astype(start.dtype)) - first)

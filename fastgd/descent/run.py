@@ -17,7 +17,8 @@ _PATH_CELLS_AT_ONCE = 1 << 20  # a descent that converges early never needs the 
 
 class End(NamedTuple):
     x: Array
-    value: Array  # one for a vector, or one for each start
+    value: Array  # one for each start
+    gradient: Array  # at x, if ``tol`` was tested
     status: Status  # it says nothing yet of a finite divergence
     path: Array
     values: Array
@@ -44,10 +45,13 @@ class _Run:
         self.at_once = min(
             steps, MOST_STEPS_AT_ONCE, _PATH_CELLS_AT_ONCE // len(start) + 1 if with_path else steps
         )
-        self.stepper = Stepper(landscape.backend, optimizer, self.descent.x, None, 0, self.at_once)
+        size = landscape.width if landscape.form.one_by_one else None
+        self.stepper = Stepper(landscape.backend, optimizer, self.descent.x, None, 0, self.at_once, size=size)
         self.loop = landscape.loop
         if self.stepper.in_python:
-            loop = descent_loop_with(self.stepper.advance, *landscape.functions, probes=True)
+            loop = descent_loop_with(
+                self.stepper.advance, *landscape.functions, *landscape.form._replace(probes=True)
+            )
             self.loop = self.stepper.around(loop, self.descent.x, self.descent.gradient)
         self.taken, self.code = 0, RUNNING
         self.stretches: list[tuple[Array, Array]] = []  # of the path, and of f along it
@@ -134,5 +138,5 @@ def descend(
         run.advance(0)
     path, values = map(np.concatenate, zip(*run.stretches, strict=True))
     update, status = run.stepper.update, STATUSES[run.code]
-    value, evaluations = run.descent.value, int(run.descent.evaluations[0])
-    return End(update.scored, value, status, path, values, update.state, run.no_gradient_after, evaluations)
+    at_end, evaluations = (run.descent.value, run.descent.gradient), int(run.descent.evaluations[0])
+    return End(update.scored, *at_end, status, path, values, update.state, run.no_gradient_after, evaluations)

@@ -15,6 +15,8 @@ from fastgd.kernels.dense import fill_outputs as fill_outputs
 from fastgd.kernels.descent import descent_loop as descent_loop
 from fastgd.kernels.elementary import cos, exp, gelu, log, sigmoid, sin, tanh
 from fastgd.kernels.lanes import train_lanes as train_lanes
+from fastgd.kernels.learners import assemble_learner as assemble_learner
+from fastgd.kernels.learners import backward, forward, learner, loss, step
 from fastgd.kernels.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.kernels.losses import batch_loss as batch_loss
 from fastgd.kernels.losses import batch_loss_for as batch_loss_for
@@ -26,19 +28,24 @@ from fastgd.kernels.updates import apply_update as apply_update
 from fastgd.kernels.updates import compile_rule as compile_rule
 
 __all__ = [
+    "backward",
     "cos",
     "dense_backward",
     "dense_forward",
     "exp",
+    "forward",
     "gelu",
+    "learner",
     "line_ssr",
     "line_ssr_grad",
     "line_ssr_surface",
     "log",
+    "loss",
     "sigmoid",
     "sin",
     "ssr",
     "ssr_grad",
+    "step",
     "tanh",
 ]
 

@@ -276,6 +276,10 @@ class Pointer:
     def lanes(self) -> int:
         return self.abreast * VECTOR_BYTES * 8 // _bits(self.element)
 
+    @property
+    def address(self) -> Value:
+        return Value(_emit().ptrtoint(self.ir, I64))
+
     def __add__(self, offset: Any) -> "Pointer":
         stays = isinstance(offset, int) and not offset
         address = self.ir if stays else _emit().gep(self.ir, [_value(offset).ir])
@@ -315,6 +319,12 @@ class Pointer:
     def prefetch(self) -> None:
         """Ask for this cache line. Any address is safe."""
         _call("llvm.prefetch.p0", ir.VoidType(), self._as(I8), I32(0), I32(3), I32(1))
+
+
+def pointer_at(address: Value, dtype: Any, size: Value, width: Value) -> Pointer:
+    """To an array of this Numba type of number."""
+    element = {types.float32: F32, types.float64: F64, types.int64: I64}[dtype]
+    return Pointer(_emit().inttoptr(address.ir, element.as_pointer()), element, size, width)
 
 
 def either(condition: Value, yes: Pointer, no: Pointer) -> Pointer:

@@ -1,5 +1,6 @@
 """Small C functions that the loops call by address, so that only those that a run needs are compiled."""
 
+import itertools
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numba import from_dtype, types
 
 from fastgd.kernels import _jit, _numba
-from fastgd.kernels._simd import routine
+from fastgd.kernels._simd import Pointer, pointer_at, routine
 
 _compiled: dict[Hashable, tuple[int, Any]] = {}  # address, and the dispatcher that keeps the code alive
 
@@ -37,3 +38,27 @@ class Signature(NamedTuple):
             # If two threads get here, both use the entry that is kept.
             entry = _compiled.setdefault(key, (_numba.entry_address(dispatcher, signature), dispatcher))
         return entry[0]
+
+
+def packed(record: Any) -> list[int]:
+    """Nested tuples of numbers and C-ordered arrays, as integers. The caller must keep the arrays alive."""
+    if isinstance(record, tuple):
+        return [word for part in record for word in packed(part)]
+    if isinstance(record, np.ndarray):
+        return [record.ctypes.data, record.size, record.shape[-1]]
+    return [int(np.float64(record).view(np.int64)) if isinstance(record, float) else int(record)]
+
+
+def unpacked(record_type: Any, words: Pointer) -> Any:
+    """The record of this Numba type that ``packed`` wrote, as a routine would be given it."""
+    following = (words[position] for position in itertools.count())
+
+    def read(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return _numba.make_record(kind, map(read, kind))
+        word = next(following)
+        if isinstance(kind, types.Array):
+            return pointer_at(word, kind.dtype, next(following), next(following))
+        return word.reinterpret() if kind == types.float64 else word != 0 if kind == types.boolean else word
+
+    return read(record_type)

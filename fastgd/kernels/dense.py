@@ -28,28 +28,38 @@ def _tiles(layers: Pointer, params: Pointer, X: Pointer, work: Any) -> Iterator[
         yield first * layer_at(layers, 0).positions, samples
 
 
+def write_rows(out: Pointer, block: Pointer, shape: tuple[Value, Value], work: Any) -> None:
+    """A tile's block, with a row for each sample. ``shape`` is (samples, units)."""
+    (count, width), lanes = shape, out.lanes
+    stride, row = padded(count, lanes), padded(width, lanes)
+    gather.emit(work.scratch, row, block, stride, work.counting, (width, stride))
+    for i in loop(count):
+        for j, mask in vectors(width, lanes):
+            (out + i * width + j).store((work.scratch + i * row + j).load(), mask)
+
+
+def read_derivatives(layers: Pointer, d_outputs: Pointer, count: Value, work: Any) -> None:
+    """Those of ``count`` samples, as the last layer's block."""
+    stride = padded(count, d_outputs.lanes)
+    D, width = outputs(layers, work.units, stride)
+    gather.emit(D, stride, d_outputs, width, work.counting, (count, width))
+    for j in loop(width):
+        for i in loop(stride - count):
+            D[j * stride + count + i] = D.zeros()[0]
+
+
 @routine()
 def forward_tiles(layers: Pointer, params: Pointer, X: Pointer, out: Pointer, work: Any) -> None:
     for first, count in _tiles(layers, params, X, work):
-        stride = padded(count, X.lanes)
-        Z, width = outputs(layers, work.units, stride)
-        row = padded(width, X.lanes)
-        gather.emit(work.scratch, row, Z, stride, work.counting, (width, stride))
-        for i in loop(count):
-            for j, mask in vectors(width, X.lanes):
-                (out + (first + i) * width + j).store((work.scratch + i * row + j).load(), mask)
+        Z, width = outputs(layers, work.units, padded(count, X.lanes))
+        write_rows(out + first * width, Z, (count, width), work)
 
 
 @routine()
 def backward_tiles(layers: Pointer, params: Pointer, X: Pointer, d_outputs: Pointer, work: Any) -> None:
     several = X.size > work.tile * X.width
     for first, count in _tiles(layers, params, X, work):
-        stride = padded(count, X.lanes)
-        D, width = outputs(layers, work.units, stride)
-        gather.emit(D, stride, d_outputs + first * width, width, work.counting, (count, width))
-        for j in loop(width):
-            for i in loop(stride - count):
-                D[j * stride + count + i] = D.zeros()[0]
+        read_derivatives(layers, d_outputs + first * d_outputs.width, count, work)
         backward.emit(layers, params, (count, BACKWARD), work, False)
         with when(several):
             accumulate.emit(work.totals, work.gradient, first > 0)

@@ -105,8 +105,51 @@ def _probing(values_at: Function, gradient_at: Function, probes: bool) -> Functi
     return _jit.inlined(probed if probes else unprobed)
 
 
-def _build(f: Function, grad: Function | None, variant: tuple[bool, bool], key: str | None) -> Any:
-    of_vector, probes = variant
+def _entries(arrays: tuple, i: int) -> tuple:
+    return tuple(array[i] for array in arrays)
+
+
+@_jit.by_type(_entries)
+def _compiled_entries(arrays: Any, i: Any) -> Any:
+    if not len(arrays):
+        return lambda arrays, i: ()
+    return lambda arrays, i: (arrays[0][i],) + _entries(arrays[1:], i)  # noqa: RUF005 (Numba joins tuples so)
+
+
+def _one_by_one(loop: Function) -> Function:
+    def each(
+        run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
+    ) -> tuple:
+        width, rows, scored_row = len(run.x) // len(run.value), len(update.state), -1
+        state = np.empty((rows, width), run.x.dtype)  # a rule needs its rows end to end
+        for row in range(rows):
+            if update.state[row].ctypes.data == update.scored.ctypes.data:
+                scored_row = row
+        for i in range(len(run.value)):
+            first, last = i * width, (i + 1) * width
+            x, rates = run.x[first:last], update.rates[first:last]
+            scored = x if scored_row < 0 else state[scored_row]
+            own_update = Update(state, rates, scored, update.rule, update.scratch)
+            own_args = args[0] + _entries(args[1], i)
+            for row in range(rows):
+                copy(state[row], update.state[row][first:last])
+            tol, count, status = run.tol, len(constants), CONVERGED
+            while status != RUNNING:  # one that has stopped early has yet to take its value
+                gradient, value, steps = run.gradient[first:last], run.value[i:], run.steps[:, first:last]
+                own = Descent(x, gradient, value, tol, run.halt, steps, run.evaluations)
+                _, status = loop(own, own_update, constants[:count], path, values, own_args)
+                tol, count = -1.0, 0
+            for row in range(rows):
+                copy(update.state[row][first:last], state[row])
+            if run.halt[0]:
+                break
+        return len(constants), RUNNING
+
+    return each
+
+
+def _build(f: Function, grad: Function | None, variant: tuple[bool, bool, bool], key: str | None) -> Any:
+    of_vector, probes, one_by_one = variant
     values_at, gradient_at = map(_jit.inlined, (_of_vector if of_vector else _of_numbers)(f, grad))
     probed = _probing(values_at, gradient_at, probes)
 
@@ -139,17 +182,23 @@ def _build(f: Function, grad: Function | None, variant: tuple[bool, bool], key: 
                 restore_float_mode(float_mode)
         return len(constants), RUNNING
 
-    return _jit.allocating_kernel(loop, key and f"{key} {variant}")
+    whole = _one_by_one(_jit.inlined(loop)) if one_by_one else loop
+    return _jit.allocating_kernel(whole, key and f"{key} {variant}")
 
 
-def descent_loop(f: Function, grad: Function | None, of_vector: bool, probes: bool = False) -> Function:
+def descent_loop(
+    f: Function, grad: Function | None, of_vector: bool, probes: bool = False, one_by_one: bool = False
+) -> Function:
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``.
 
     It takes one step for each row of ``constants``. Unless ``path`` is empty, it and ``values`` get
     the point before the first step and after each one. ``run.value`` ends as f at ``update.scored``.
     ``tol`` is tested before each step, or once if there are none. A rule with a probe needs ``probes``.
+
+    With ``one_by_one``, x and the state hold several starts, which descend in turn and have no path.
+    ``args`` is then (those that they share, arrays with an entry for each).
     """
-    loop = _functions.specialise(_build, f, grad, (of_vector, probes))
+    loop = _functions.specialise(_build, f, grad, (of_vector, probes, one_by_one))
 
     def run(*arguments: Any) -> tuple:
         try:

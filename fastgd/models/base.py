@@ -64,6 +64,10 @@ class Model(ABC):
         """From training data. ``classes`` lists the labels when ``y`` may lack some."""
 
     @abstractmethod
+    def schema_of_widths(self, inputs: Any, outputs: Any, dtype: Any) -> Schema:
+        """Without any data. Each argument may be None, for what the model knows or prefers."""
+
+    @abstractmethod
     def layout(self, inputs: int, outputs: int) -> Layout:
         """For data of these widths."""
 
@@ -84,9 +88,9 @@ class Model(ABC):
         factor, l2 = loss.per_row(schema.outputs) / schema.positions, checks.real("l2", l2, least=0)
         return Objective(layout.table, FORMULAS.index(loss.formula), factor, loss.mean, l2)
 
-    def initial_params(self, layout: Layout, seed: int) -> Array:
-        """The float64 parameters that ``train`` starts from."""
-        if layout.size > _MOST_KEPT_PARAMETERS:
+    def initial_params(self, layout: Layout, seed: int | tuple[int, ...]) -> Array:
+        """The float64 parameters that ``train`` starts from, or a row of them for each of several seeds."""
+        if layout.size * np.size(seed) > _MOST_KEPT_PARAMETERS:
             return _drawn(self, layout, seed)
         return _kept(self, layout, seed).copy()
 
@@ -110,14 +114,15 @@ class Model(ABC):
         return full_loss(engine, objective, params, data, work, gradient=True)[0], work.gradient.copy()
 
 
-def _drawn(model: Model, layout: Layout, seed: int) -> Array:
-    bits = random_bits(np.array([seed], np.uint64), WEIGHT_STREAM, np.arange(layout.size, dtype=np.uint64))
+def _drawn(model: Model, layout: Layout, seed: int | tuple[int, ...]) -> Array:
+    seeds = np.array(seed, np.uint64)[..., None]
+    bits = random_bits(seeds, WEIGHT_STREAM, np.arange(layout.size, dtype=np.uint64))
     params = bits.view(np.int64) * 2.0**-63  # uniform between -1 and 1
     for tensor in layout.tensors:
         if tensor.role in MATRIX_ROLES:
-            params[tensor.start : tensor.stop] *= model.initial_bound(tensor)
+            params[..., tensor.start : tensor.stop] *= model.initial_bound(tensor)
         else:
-            params[tensor.start : tensor.stop] = tensor.role == "gain"
+            params[..., tensor.start : tensor.stop] = tensor.role == "gain"
     return params
 
 

@@ -24,6 +24,10 @@ class _Dense(Model):
     def schema(self, X: Any, y: Any, classes: Any = None) -> Schema:
         return Schema.of(LOSSES[self.loss], X, y, classes)
 
+    def schema_of_widths(self, inputs: Any, outputs: Any, dtype: Any) -> Schema:
+        widths = checks.whole("inputs", inputs), checks.whole("outputs", outputs)
+        return Schema(LOSSES[self.loss], np.dtype(dtype or np.float64), *widths)
+
     def layout(self, inputs: int, outputs: int) -> Layout:
         return network_layout((inputs, *self.hidden, outputs), self.activation, self.norm, self.residual)
 
@@ -66,8 +70,8 @@ class Linear(_Dense):
     def __post_init__(self) -> None:
         checks.one_of("loss", self.loss, LOSSES)
 
-    def initial_params(self, layout: Layout, seed: int) -> Array:
-        return np.zeros(layout.size)
+    def initial_params(self, layout: Layout, seed: int | tuple[int, ...]) -> Array:
+        return np.zeros((*np.shape(seed), layout.size))
 
 
 @dataclass(frozen=True)

@@ -40,10 +40,13 @@ class MultistartResult:
     x: Array
     value: Array
     diverged: Array
+    converged: Array = field(repr=False)
 
     @property
     def status(self) -> Array:
-        return np.where(self.diverged, Status.DIVERGED, Status.COMPLETED)
+        return np.select(
+            [self.diverged, self.converged], [Status.DIVERGED, Status.CONVERGED], Status.COMPLETED
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,6 +115,14 @@ class Transformer(Model):
     def schema(self, X: Any, y: Any, classes: Any = None) -> Schema:
         return self._schema(np.float32, classes)
 
+    def schema_of_widths(self, inputs: Any, outputs: Any, dtype: Any) -> Schema:
+        if inputs not in (None, self.context) or outputs not in (None, self.vocabulary):
+            raise ValueError(
+                f"this Transformer's inputs are its context, {self.context}, and its outputs its vocabulary, "
+                f"{self.vocabulary}; got {inputs} and {outputs}"
+            )
+        return self._schema(dtype or np.float32, None)
+
     def _schema_for(self, params: Any, X: Any, y: Any, classes: Any) -> Schema:
         return self._schema(checks.precision(checks.vector("params", params)), classes)
 

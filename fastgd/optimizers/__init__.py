@@ -11,9 +11,9 @@ from fastgd.optimizers.muon import Muon
 from fastgd.optimizers.probing import Probing as Probing
 from fastgd.optimizers.self_tuning import Prodigy, ScheduleFreeAdamW
 from fastgd.optimizers.soap import SOAP
-from fastgd.optimizers.traits import check_elementwise as check_elementwise
 from fastgd.optimizers.traits import compiles as compiles
 from fastgd.optimizers.traits import fits_lanes as fits_lanes
+from fastgd.optimizers.traits import is_elementwise as is_elementwise
 from fastgd.optimizers.traits import why_not_compiled as why_not_compiled
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {

@@ -148,18 +148,14 @@ def _is_seen_to_mix(optimizer: Optimizer) -> bool:
     return not np.allclose(answers[0], answers[1], 1e-9, 0, equal_nan=True)
 
 
-def check_elementwise(optimizer: Optimizer) -> None:
-    """Raise unless each entry of a vector takes the steps that it would alone, as ``multistart`` needs."""
+def is_elementwise(optimizer: Optimizer) -> bool:
+    """Whether each entry of a vector takes the steps that it would alone, so that starts can share one."""
     if optimizer.probe or optimizer.external:
-        raise ValueError(f"{optimizer.state_name()} can't take many starts at once; call minimize for each")
+        return False
     rule, _ = _sample(optimizer, 0)
     record = _record_flat_built_in if rule.is_built_in else tracing.record
     try:  # unverified, since a rule that draws random numbers may still be elementwise
         trace = record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
     except RECORDING_ERRORS:
         trace = None
-    if trace.has_sums if trace else _is_seen_to_mix(optimizer):
-        raise ValueError(
-            f"{type(optimizer).__name__} sizes each step from all the parameters together, so the starts "
-            "would affect each other; call minimize for each start, or use an elementwise rule such as Adam"
-        )
+    return not (trace.has_sums if trace else _is_seen_to_mix(optimizer))

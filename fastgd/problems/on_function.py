@@ -14,7 +14,7 @@ from fastgd._core.status import Status
 from fastgd.descent import minimize_within, multistart
 from fastgd.models.results import DescentResult
 from fastgd.optimizers import Optimizer
-from fastgd.optimizers.traits import check_elementwise
+from fastgd.optimizers.traits import is_elementwise
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.source import source
 from fastgd.problems.trials import Outcome, spaced_checks
@@ -133,9 +133,7 @@ class FunctionProblem(Problem, Workload):
 
     def _ends(self, starts: Array, optimizer: Optimizer, steps: int) -> Array:
         backend = self.backend_for(optimizer)
-        try:
-            check_elementwise(optimizer)
-        except ValueError:  # the starts can't share a descent
+        if not is_elementwise(optimizer):  # it may take its own gradients, which the budget counts
             return np.array([replace(self, x0=x, spread=0.0).run(optimizer, 0, steps).value for x in starts])
         return multistart(self.f, starts, optimizer, steps, self.grad, backend).value
 

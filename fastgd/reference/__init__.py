@@ -8,6 +8,8 @@ from fastgd.reference.dense import fill_outputs as fill_outputs
 from fastgd.reference.descent import descent_loop as descent_loop
 from fastgd.reference.elementary import cos, exp, gelu, log, sigmoid, sin, tanh
 from fastgd.reference.lanes import train_lanes as train_lanes
+from fastgd.reference.learners import assemble_learner as assemble_learner
+from fastgd.reference.learners import backward, forward, learner, loss, step
 from fastgd.reference.least_squares import line_ssr, line_ssr_grad, line_ssr_surface, ssr, ssr_grad
 from fastgd.reference.losses import batch_loss as batch_loss
 from fastgd.reference.losses import batch_loss_for as batch_loss_for
@@ -19,18 +21,23 @@ from fastgd.reference.updates import apply_update as apply_update
 from fastgd.reference.updates import compile_rule as compile_rule
 
 __all__ = [
+    "backward",
     "cos",
     "dense_backward",
     "dense_forward",
     "exp",
+    "forward",
     "gelu",
+    "learner",
     "line_ssr",
     "line_ssr_grad",
     "line_ssr_surface",
     "log",
+    "loss",
     "sigmoid",
     "sin",
     "ssr",
     "ssr_grad",
+    "step",
     "tanh",
 ]

@@ -30,5 +30,6 @@ def dense_forward(params: Array, sizes: Any, X: Array, activation: Any = "tanh")
 @checked(arguments.backward)
 def dense_backward(params: Array, sizes: Any, X: Array, d_outputs: Array, activation: Any = "tanh") -> Array:
     """A loss's gradient by ``params``, from its derivative by each output: shape (rows, sizes[-1])."""
-    layers = _layers(sizes, activation)
-    return backward(layers, params, forward(layers, params, X), d_outputs, np.empty_like(params))
+    layers, gradient = _layers(sizes, activation), np.empty_like(params)
+    backward(layers, params, forward(layers, params, X), d_outputs, gradient)
+    return gradient

@@ -60,8 +60,31 @@ def _differences(f_at: Function, of_vector: bool, x: Array, args: tuple, steps: 
     return gradient
 
 
+def _one_by_one(loop: Function) -> Function:
+    def each(
+        run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
+    ) -> tuple:
+        (shared, data), width = args, len(run.x) // len(run.value)
+        for i in range(len(run.value)):
+            part = slice(i * width, (i + 1) * width)
+            own = run._replace(
+                x=run.x[part],
+                gradient=run.gradient[part],
+                value=run.value[i : i + 1],
+                steps=run.steps[:, part],
+            )
+            scored = own.x if update.scored is run.x else update.scored[part]
+            own_update = update._replace(state=update.state[:, part], rates=update.rates[part], scored=scored)
+            rest = path, values, (*shared, *(array[i] for array in data))
+            if loop(own, own_update, constants, *rest)[1] != RUNNING:  # it has yet to take its value
+                loop(own._replace(tol=-1.0), own_update, constants[:0], *rest)
+        return len(constants), RUNNING
+
+    return each
+
+
 def descent_loop_with(
-    advance: Advance, f: Function, grad: Function | None, of_vector: bool, probes: bool
+    advance: Advance, f: Function, grad: Function | None, of_vector: bool, probes: bool, one_by_one: bool
 ) -> Function:
     """``descent_loop`` over any implementation of the step."""
     f_at = partial(_at, f) if of_vector else _at_each(f)
@@ -108,9 +131,11 @@ def descent_loop_with(
                 stayed = advance(update, x, gradient, constants, step, last)
         return len(constants), RUNNING
 
-    return loop
+    return _one_by_one(loop) if one_by_one else loop
 
 
-def descent_loop(f: Function, grad: Function | None, of_vector: bool, probes: bool = False) -> Function:
+def descent_loop(
+    f: Function, grad: Function | None, of_vector: bool, probes: bool = False, one_by_one: bool = False
+) -> Function:
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``."""
-    return descent_loop_with(advancing(apply_probe, apply_update), f, grad, of_vector, probes)
+    return descent_loop_with(advancing(apply_probe, apply_update), f, grad, of_vector, probes, one_by_one)

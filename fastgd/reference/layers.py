@@ -47,11 +47,12 @@ def dense_forward(layer: Layer, params: Array, x: Array) -> Array:
     return activation_forward(layer, params, x @ W + b)
 
 
-def dense_backward(layer: Layer, params: Array, x: Array, y: Array, dy: Array, gradient: Array) -> Any:
+def dense_backward(layer: Layer, params: Array, x: Array, y: Array, dy: Array, gradient: Array) -> Array:
+    """The first layer stops short of its last product, which training never needs."""
     dW, db = weights_and_biases(layer, gradient)
     dy = activation_backward(layer, params, None, y, dy, gradient)
     dW[:], db[:] = sum_over_rows(x, dy), _column_sums(dy)
-    return dy @ weights_and_biases(layer, params)[0].T if layer.source else None
+    return dy @ weights_and_biases(layer, params)[0].T if layer.source else dy
 
 
 def _centred(layer: Layer, x: Array) -> Array:
@@ -146,8 +147,13 @@ def forward(table: Array, params: Array, X: Array) -> list[Array]:
     return values
 
 
-def backward(table: Array, params: Array, values: list[Array], dy: Array, gradient: Array) -> Array:
-    """Fill ``gradient``, from the loss's derivative ``dy`` by the outputs."""
+def backward(
+    table: Array, params: Array, values: list[Array], dy: Array, gradient: Array, to_inputs: bool = False
+) -> Any:
+    """Fill ``gradient``, from the loss's derivative ``dy`` by the outputs.
+
+    With ``to_inputs`` it returns the derivative by those, unless they are tokens.
+    """
     skipped = []
     for layer, x, y in zip(layers_in(table)[::-1], values[-2::-1], values[:0:-1], strict=True):
         if layer.kind == layout.ADD:
@@ -156,4 +162,4 @@ def backward(table: Array, params: Array, values: list[Array], dy: Array, gradie
             dy = dy + skipped.pop()
         else:
             dy = _LAYERS[layer.kind][1](layer, params, x, y, dy, gradient)
-    return gradient
+    return dy @ weights_and_biases(layer, params)[0].T if to_inputs and layer.kind == layout.DENSE else None

@@ -1,1 +1,6 @@
-"""Benchmark cases, and ``fastgd speed``."""
+"""Time kernels beside their twins: your own with ``compare``, and ours with ``fastgd speed``."""
+
+from fastgd.speed.cases.case import Disagreement
+from fastgd.speed.comparing import compare
+
+__all__ = ["Disagreement", "compare"]

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from fastgd._core import checks, timing
+from fastgd._core import checks
 from fastgd._core.files import scratch_folder
 from fastgd._core.threads import one_blas_thread
 from fastgd.speed.cases import CASES, Case
+from fastgd.speed.comparing import timed
 
 # One case of each kind: every one costs a compile from nothing, so the whole table would take minutes.
 DEFAULT_CASES = (
@@ -74,18 +74,7 @@ def measure(
 
 def _row(case: Case, size: int, rounds: int) -> dict[str, object]:
     with one_blas_thread():
-        sides = case.checked(size)
-        times = timing.interleave({"kernel": sides.kernel, "twin": sides.twin}, rounds)
-    speedup = timing.ratio(times["twin"], times["kernel"])
-    return {
-        "case": case.name,
-        "size": size,
-        "kernel_seconds": np.median(times["kernel"]),
-        "twin_seconds": np.median(times["twin"]),
-        "speedup": speedup.median,
-        "low": speedup.low,
-        "high": speedup.high,
-    }
+        return {"case": case.name, "size": size, **timed(case.checked(size), rounds)}
 
 
 def wins_from(rows: pd.DataFrame) -> float:

@@ -138,7 +138,8 @@ class Lanes:
         trainers, optimizers, seeds = map(
             list, zip(*runs, *[runs[-1]] * (self.width - len(runs)), strict=True)
         )
-        starts = {seed: self.trainer.initial_params(seed) for seed in set(seeds)}
+        distinct = tuple(dict.fromkeys(seeds))
+        starts = dict(zip(distinct, self.trainer.initial_params(distinct), strict=True))
         self.params.T[:] = [starts[seed] for seed in seeds]
         stepper = self._stepper_for(optimizers)
         sums, curves = self._train(stepper, trainers, seeds)
@@ -159,6 +160,11 @@ class Lanes:
             status = Status.DIVERGED if diverged else Status.COMPLETED
             endings.append(Ending(status, steps, loss, scores[0], scores[1], ends[lane], curves[lane]))
         return endings
+
+    def state_and_params(self, lane: int) -> tuple[Array, Array]:
+        """Where the last ``train`` left this lane's optimizer, and its weights before any averaging."""
+        assert self._stepper
+        return self._stepper.update.state[..., lane].copy(), self.params[:, lane].copy()
 
 
 def _packed(runs: Sequence[Run], positions: list[int], width: int) -> Iterator[list[int]]:

@@ -76,11 +76,12 @@ class _Stepping:
         layout: Layout | None,
         make_table: Callable[[int, int, np.dtype], Array],
         steps: tuple[int, int],
+        size: int | None = None,
     ) -> None:
         self._make_table, self._first, self._table = make_table, steps[0], make_table(*steps, params.dtype)
         rule, rates = rule_of(optimizers, self._table.shape[1]), _rates(optimizers, params)
         parts, lanes = (
-            cut_parts(optimizers[0], len(params), layout),
+            cut_parts(optimizers[0], size or len(params), layout),
             params.shape[1] if params.ndim > 1 else 0,
         )
         if rule.probe:
@@ -136,7 +137,8 @@ class Stepper(_Stepping):
 
     ``layout`` is the model's, or None for one vector. The constants of ``count`` steps after the
     first ``taken`` are worked out at once. If the rule has no place on ``backend``, its steps are
-    ``in_python``, and a loop in Python must call ``advance``.
+    ``in_python``, and a loop in Python must call ``advance``. With ``size``, ``params`` holds many vectors
+    of that size, and the rule takes one at a time, with its columns of the state.
     """
 
     def __init__(
@@ -148,9 +150,10 @@ class Stepper(_Stepping):
         taken: int,
         count: int,
         seed: int = 0,
+        size: int | None = None,
     ) -> None:
         self.optimizer, make_table = optimizer, functools.partial(step_constants, optimizer)
-        super().__init__(backend, [optimizer], params, layout, make_table, (taken, count))
+        super().__init__(backend, [optimizer], params, layout, make_table, (taken, count), size)
         self.external = optimizer.external and ExternalSteps(optimizer.external, self.rule, layout, seed)
         self._seed = seed + (taken << 16)  # so that a continued run does not repeat its draws
         self.in_python = bool(self.external) or self.backend is not backend

@@ -105,7 +105,7 @@ class Trainer:
         samples += (checks + 1) * (len(self.validation.Y) + len(self.data.Y))
         return samples * (self.parameters + 50) if self.backend_name == "numba" else 0
 
-    def initial_params(self, seed: int) -> Array:
+    def initial_params(self, seed: int | tuple[int, ...]) -> Array:
         return self.model.initial_params(self.layout, seed).astype(self.schema.dtype)
 
     def score(self, params: Array, data: Data, work: Any = None) -> tuple[float, float]:

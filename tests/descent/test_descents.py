@@ -15,7 +15,7 @@ from pytest import approx
 import fastgd
 from fastgd import SGD, Adam, descent, kernels, minimize, multistart
 from fastgd._core.threads import Halted
-from fastgd.descent.landscape import Landscape
+from fastgd.descent.landscape import Form, Landscape
 from fastgd.functions import FUNCTIONS, rosenbrock, rosenbrock_gradient, wave, wave_slope
 
 CENTRE = 1.0
@@ -74,7 +74,7 @@ def test_the_length_of_a_stretch_changes_nothing(backend, monkeypatch):
 
     expected = run()
     monkeypatch.setattr(descent.run, "MOST_STEPS_AT_ONCE", 2)
-    monkeypatch.setattr(descent, "_STARTS_AT_ONCE", 5)
+    monkeypatch.setattr(descent, "_VARIABLES_AT_ONCE", 5)
     assert_array_equal(run(), expected)
 
 
@@ -194,7 +194,7 @@ def test_mistakes_in_the_functions(backend):
         ({"start": [0, np.nan]}, "(x0|starts) has NaN in row 1"),
         ({"start": np.ma.array([0, 1], mask=[0, 1])}, "(x0|starts) has a masked value in row 1"),
         ({"start": []}, "(x0|starts) has no rows"),
-        ({"start": np.zeros((2, 2))}, "(x0|starts) must have shape"),
+        ({"start": np.zeros((2, 2, 2))}, "(x0|starts) must have shape"),
         ({"start": "3"}, "(x0|starts) must hold real numbers"),
         ({"steps": -1}, "steps must be a whole number of at least 0"),
         ({"optimizer": "adam"}, "optimizer must be a value such as"),
@@ -224,6 +224,6 @@ def test_functions_by_name(backend, name):
 
 def test_a_halted_landscape_gives_no_values(backend):
     """Its loop leaves them unwritten, and the choice of differences would go on with whatever was there."""
-    landscape = Landscape(wave, None, (), False, backend, halt=np.ones(1, np.uint8))
+    landscape = Landscape(wave, None, (), 1, Form(False), backend, halt=np.ones(1, np.uint8))
     with pytest.raises(Halted):
         landscape.values(np.zeros(3))

@@ -229,6 +229,29 @@ def test_importing_is_light_and_nothing_global_changes(cache):
     assert run_code(code, NUMBA_CACHE_DIR=cache) == "True"
 
 
+def test_the_engine_needs_only_numpy_numba_and_platformdirs(tmp_path):
+    code = """
+        import importlib.metadata, sys
+        needed = {"fastgd", "numpy", "numba", "llvmlite", "platformdirs"}
+        for package in importlib.metadata.packages_distributions().keys() - needed - sys.modules.keys():
+            sys.modules[package] = None  # so that importing it fails
+
+        import numpy as np, fastgd
+        from fastgd import kernels
+        X = np.random.default_rng(0).normal(size=(1 << 18, 8))
+        fastgd.train(fastgd.Linear(), X, X[:, 0], fastgd.SGD(0.1), 2)  # on threads
+        model = fastgd.Network((8, 8), "gelu", "mse", norm="layer")
+        fastgd.train(model, X[:9], X[:9, 0], fastgd.Muon(0.01)).save("model.npz")
+        fastgd.train_many(model, X[:64].reshape(8, 8, 8), X[:8], fastgd.Adam(0.01))
+        fastgd.minimize(lambda x: kernels.sin(x[0]) + x[1] ** 2, [0, 1], fastgd.LBFGS(1))
+        fastgd.multistart("wave", [0, 1], fastgd.SGD(0.1))
+        kernels.ssr_grad(X, X[:, 0], X[0])
+        print(kernels.forward(kernels.learner(model, fastgd.Adam(0.01), 8, 1), X[0]).shape)
+        print(sys.modules["scipy"], sys.modules["joblib"])
+    """
+    assert run_code(code, cwd=tmp_path).splitlines() == ["(1, 1)", "None None"]
+
+
 @pytest.mark.parametrize("enabled", [True, False])
 def test_compiling_leaves_the_garbage_collector_as_it_was(enabled, tmp_path):
     code = f"""

@@ -37,11 +37,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from fastgd import Adam, AMSGrad, kernels, reference
+from fastgd import Adam, AMSGrad, Network, kernels, reference
 from fastgd._core.layout import network_layout
 from fastgd._core.records import Descent
 from fastgd.functions import wave, wave_slope
-from fastgd.kernels import dense, least_squares
+from fastgd.kernels import dense, learners, least_squares
 from fastgd.kernels._residuals import MOST_ROWS
 from fastgd.training.stepper import Stepper
 
@@ -265,3 +265,28 @@ def test_descent_and_updates(dtype, grad, size, side, seed):
         ends.append(np.r_[run.x, run.value, update.state.ravel(), path.ravel(), values])
     fences.assert_intact()
     assert_same(*ends)
+
+
+@both_precisions
+@given(networks, st.just(1) | row_counts, activations, losses, sides, seeds)
+def test_a_learner(dtype, sizes, rows, activation, loss, side, seed):
+    X, y, _ = random_data(np.random.default_rng(seed), sizes, loss, rows, dtype)
+    fences, buffers_for, answers = Fences(side), learners._buffers, []
+    for place in (fences, lambda value: value):
+
+        def placed_buffers(learning, place=place):
+            buffers = buffers_for(learning)
+            buffers.work.units[:] = buffers.work.scratch[:] = np.nan
+            return place(buffers)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(learners, "_buffers", placed_buffers)
+            model = Network(sizes[1:-1], activation, loss)
+            learner = kernels.learner(model, Adam(1e-4), sizes[0], sizes[-1], rows, dtype=dtype)
+        for _ in range(2):
+            _, d_outputs = kernels.loss(learner, place(kernels.forward(learner, place(X))), place(y))
+            d_inputs = kernels.backward(learner, place(d_outputs))
+            kernels.step(learner)
+        answers.append(d_inputs)
+    assert_same(*answers)
+    fences.assert_intact()

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import pickle
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -197,11 +196,13 @@ def test_soap_refuses_a_layer_too_wide_for_its_squares():
 
 
 @EACH
-def test_only_rules_with_sums_are_refused_for_many_starts(kind):
+def test_many_starts_do_not_affect_each_other(kind):
     assert compiles(kind(0.1))
     assert fits_lanes(kind(0.1))
-    with pytest.raises(ValueError, match="affect each other") if kind in WITH_SUMS else nullcontext():
-        fastgd.multistart(wave, [0, 1], kind(0.1), 2, backend="numpy")
+    assert fastgd.optimizers.is_elementwise(kind(0.1)) == (kind not in WITH_SUMS)
+    together = fastgd.multistart(wave, [0, 1], kind(0.1), 3, backend="numpy").x
+    alone = [fastgd.minimize(wave, start, kind(0.1), 3, backend="numpy").x for start in (0, 1)]
+    assert together == pytest.approx(alone, rel=1e-9)
 
 
 @EACH

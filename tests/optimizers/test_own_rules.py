@@ -13,7 +13,7 @@ from fastgd import kernels, reference
 from fastgd._core.layout import network_layout
 from fastgd.functions import wave
 from fastgd.kernels.buffers import BLAS_WIDTH
-from fastgd.optimizers import check_elementwise, compiles, fits_lanes, why_not_compiled
+from fastgd.optimizers import compiles, fits_lanes, is_elementwise, why_not_compiled
 from fastgd.training.stepper import LaneStepper, Stepper
 
 BOOST = 1.0
@@ -240,9 +240,8 @@ def test_a_rule_that_cannot_be_traced(step, message):
 
 
 def test_mixing_is_found_in_a_rule_that_only_numpy_can_run():
-    check_elementwise(optimizer_with(lambda x, g, *_: (x - np.sin(g), ())))
-    with pytest.raises(ValueError, match="affect each other"):
-        check_elementwise(optimizer_with(lambda x, g, *_: (x - g / abs(g).max(), ())))
+    assert is_elementwise(optimizer_with(lambda x, g, *_: (x - np.sin(g), ())))
+    assert not is_elementwise(optimizer_with(lambda x, g, *_: (x - g / abs(g).max(), ())))
 
 
 def test_a_scalar_must_stay_one_number():

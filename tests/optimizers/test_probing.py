@@ -193,7 +193,6 @@ def test_the_snippet_takes_the_steps_that_were_paid_for(name, capsys):
         (lambda: LBFGS(1, history=0), "history"),
         (lambda: LBFGS([1, 1]), "one rate"),
         (lambda: LBFGS(1, clip_norm=1), "can't be clipped"),
-        (lambda: fastgd.multistart("wave", [1, 2], LBFGS(1)), "call minimize for each"),
     ],
 )
 def test_refusals(make, message):

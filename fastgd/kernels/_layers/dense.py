@@ -90,6 +90,13 @@ def _lane_weight_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value
                 place.store(value)
 
 
+def backward_to_inputs(tile: Tile) -> None:
+    """In a single run, ``x = W D`` times the slope of any activation before it."""
+    layer, stride = tile.layer, tile.stride
+    weights, shape = (tile.params, layer.width, 1), (layer.inputs, layer.width, stride)
+    layer_product.emit(tile.x, stride, weights, tile.y, shape, layer.source_activation + SLOPE, 0, False)
+
+
 def backward(tile: Tile) -> None:
     inputs, width, finish = tile.layer.inputs, tile.layer.width, tile.layer.source_activation + SLOPE
     A, D, W, G, scratch, stride = tile.x, tile.y, tile.params, tile.gradient, tile.scratch, tile.stride
@@ -109,4 +116,4 @@ def backward(tile: Tile) -> None:
     with when(~blas):
         _weight_gradient(tile)
         with when(follows_another):
-            layer_product.emit(A, stride, (W, width, 1), D, (inputs, width, stride), finish, 0, False)
+            backward_to_inputs(tile)

@@ -37,8 +37,8 @@ def check_agreement(name: str, ours: Any, theirs: Any, tolerance: float) -> None
 @dataclass(frozen=True)
 class Case:
     name: str
-    topic: str  # the file of fastgd.kernels that does the work
-    sizes: tuple[int, ...]  # rows; for a descent, steps or starts
+    topic: str  # the file of bench/ that times it
+    sizes: tuple[int, ...]  # rows; or else steps, starts, calls or fits
     make: Callable[[int], Sides]
     tolerance: float
 

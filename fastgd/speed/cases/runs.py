@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd import Adam, Network, Optimizer, TrainResult, train
+from fastgd import Adam, Network, Optimizer, TrainResult, train, train_many
 from fastgd._core.records import Array
 from fastgd.models.base import Model
 from fastgd.optimizers.base import Step, Values
@@ -75,4 +75,17 @@ def in_lanes(training: Training, rows: int) -> Sides:
 
     return Sides(
         side("numba"), side("numpy"), lambda endings: np.array([ending.curve[:, ::2] for ending in endings])
+    )
+
+
+def many_fits(fits: int) -> Sides:
+    """Each on a hundred rows of its own."""
+    X, y = data.circles(100 * fits)
+    run = partial(
+        train_many, Network(), X.reshape(fits, 100, 2), y.reshape(fits, 100), Adam(0.01), 5, 25, n_jobs=1
+    )
+    return Sides(
+        run,
+        partial(run, backend="numpy"),
+        lambda results: np.array([each.history["loss"] for each in results]),
     )

@@ -8,9 +8,9 @@ import numpy as np
 
 from fastgd import SGD, Adam, Linear, Network, Optimizer, Transformer
 from fastgd.optimizers import OPTIMIZERS
-from fastgd.speed.cases import calls, data, descents
+from fastgd.speed.cases import callers, calls, data, descents
 from fastgd.speed.cases.case import Case
-from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, OwnAdam, Training, in_lanes
+from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, OwnAdam, Training, in_lanes, many_fits
 
 # Relative distances. A float32 run compounds its rounding from step to step.
 _DOUBLE, _SINGLE, _DOUBLE_RUN, _SINGLE_RUN = 1e-11, 2e-5, 1e-8, 1e-3
@@ -55,6 +55,14 @@ def _descent() -> Iterator[Case]:
     yield Case("minimize_wave", "descent", _tenfold(10, 4), descents.on_wave, _DOUBLE_RUN)
     yield Case("minimize_rosenbrock", "descent", _tenfold(10, 4), descents.on_rosenbrock, _DOUBLE_RUN)
     yield Case("multistart_wave", "descent", _tenfold(2, 5), descents.from_many_starts, _DOUBLE_RUN)
+    yield Case("multistart_curve_fits", "descent", _tenfold(2, 3), descents.fitting_decays, _DOUBLE_RUN)
+
+
+def _callers() -> Iterator[Case]:
+    for name in callers.LOOPS:
+        yield Case(f"caller_of_{name}", "callers", _tenfold(100, 3), partial(callers.calls, name), _DOUBLE)
+    for name, rows in [("learner", 1), ("learner_batch_32", 32)]:
+        yield Case(name, "callers", _tenfold(100, 3), partial(callers.learning, rows), _DOUBLE_RUN)
 
 
 def _run(name: str, training: Training, sizes: tuple[int, ...], tolerance: float = _SINGLE_RUN) -> Case:
@@ -87,6 +95,7 @@ def _lanes() -> Iterator[Case]:
         ("lanes_linear_batch_1", Training(Linear(), data.plane, SGD(0.001), 1, 1), _tenfold(100, 2)),
     ]:
         yield Case(name, "lanes", sizes, partial(in_lanes, training), _SINGLE_RUN)
+    yield Case("train_many", "lanes", _tenfold(16, 2), many_fits, _SINGLE_RUN)
 
 
 def _cliffs() -> Iterator[Case]:
@@ -126,6 +135,7 @@ CASES: dict[str, Case] = {
         _elementary,
         _dense,
         _descent,
+        _callers,
         _models,
         _layers,
         _lanes,
