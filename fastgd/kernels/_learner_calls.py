@@ -25,13 +25,14 @@ from fastgd.kernels._simd import (
     call_address,
     flush_subnormals,
     loop,
+    repeat,
     restore_float_mode,
     when,
     where,
 )
 from fastgd.kernels._stages import Signature, unpacked
 from fastgd.kernels._tile_loss import tile_loss
-from fastgd.kernels._vectors import accumulate, copy
+from fastgd.kernels._vectors import accumulate, copy, copy_padded
 from fastgd.kernels.dense import read_derivatives, write_rows
 from fastgd.kernels.updates import has_probe, take_probe, take_step
 
@@ -161,7 +162,7 @@ def _backward(call: Call, buffers: Buffers) -> None:
 
 def _loss(call: Call, buffers: Buffers) -> None:
     shapes, objective, work, width = buffers.shapes, buffers.objective, buffers.work, buffers.shapes.outputs
-    samples, tile = call.size // width, work.tile * shapes.positions
+    samples, tile = call.size // width, padded(work.tile * shapes.positions, call.values.lanes)
     fits = (samples > 0) & (samples <= shapes.rows * shapes.positions)
     fits &= _has_shape(call.size, call.columns, samples, width)
     y, y_size = call.targets, call.target_size
@@ -172,15 +173,25 @@ def _loss(call: Call, buffers: Buffers) -> None:
         _requiring(call, buffers, _is_allowed(y, y_size, shapes.y_values), learning.Y_VALUES),
     ):
         scale = objective.factor * shapes.positions.to(F64) / where(objective.mean, samples, 1).to(F64)
+        # Only the softmax mixes a row's outputs. For the others each is a sample, and nothing is transposed.
+        mixed = where(shapes.targets == width, 1, width)
         Z, Y, ones = (buffers.loss_tile + row * buffers.loss_tile.width for row in range(3))
-        total = Variable(0.0)
-        for first in loop(samples + tile - 1, tile):
-            count = at_most(samples - first, tile)
-            for target, source, columns in ((Z, call.values, width), (Y, y, shapes.targets)):
-                part = source + first * columns
-                gather.emit(target, padded(count, Z.lanes), part, columns, work.counting, (count, columns))
-            total.value += tile_loss.emit(objective.formula, Z, Y, ones, width, count, scale)[0]
-            write_rows(buffers.d_outputs + first * width, Z, (count, width), work)
+        total, done = Variable(0.0), Variable(0)
+        for _ in repeat(lambda: done.value < y_size):
+            first, count = done.value * mixed, at_most(y_size - done.value, tile)
+            copy_padded(Y, y + done.value, count)
+            with when(mixed == 1):
+                copy_padded(Z, call.values + first, count)
+            with when(mixed > 1):
+                gather.emit(
+                    Z, padded(count, Z.lanes), call.values + first, width, work.counting, (count, width)
+                )
+            total.value += tile_loss.emit(objective.formula, Z, Y, ones, mixed, count, scale)[0]
+            with when(mixed == 1):
+                copy_padded(buffers.d_outputs + first, Z, count)
+            with when(mixed > 1):
+                write_rows(buffers.d_outputs + first, Z, (count, width), work)
+            done.value += count
         call.plan[LOSS_BITS], call.plan[ANSWER] = (total.value * scale).reinterpret(), samples
 
 

@@ -11,13 +11,14 @@ import pickle
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import numba
 import numpy as np
 import platformdirs
 from llvmlite import binding
+from numba.core import cgutils
 from numba.extending import get_cython_function_address
 
 from fastgd._core import files
@@ -81,6 +82,28 @@ def returned(context: Any, builder: Any, result_type: Any, values: list[Any]) ->
     if len(values) > 1:
         return context.make_tuple(builder, result_type, values)
     return values[0] if values else context.get_dummy_value()
+
+
+class CallSite(NamedTuple):
+    """Where a call is being compiled."""
+
+    context: Any
+    builder: Any
+    signature: Any
+    args: Any
+
+    def raise_if(self, condition: Any, exception: type) -> None:
+        with self.builder.if_then(condition, likely=False):
+            self.context.call_conv.return_user_exc(self.builder, exception, ())
+
+    def first_rows(self, field: int, rows: Any) -> Any:
+        """A new view of a matrix in the first argument, which is a tuple."""
+        (context, builder, _, args), kind = self, self.signature.args[0][field]
+        view = cgutils.create_struct_proxy(kind)(context, builder, builder.extract_value(args[0], field))
+        view.shape = builder.insert_value(view.shape, rows, 0)
+        view.nitems = builder.mul(rows, builder.extract_value(view.shape, 1))
+        context.nrt.incref(builder, kind, view._getvalue())
+        return view._getvalue()
 
 
 def optimise_once(context: Any) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from fastgd.kernels import _numba
 
@@ -471,7 +471,27 @@ def _from_numba(context: Any, kind: Any, value: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         parts = (_from_numba(context, part, _emit().extract_value(value, i)) for i, part in enumerate(kind))
         return _numba.make_record(kind, parts)
-    return Value(value)
+    return None if kind == types.none else Value(value)
+
+
+def in_place_of(
+    function: Callable[..., Any], result_type: Callable[..., Any], emit: Callable[..., Any]
+) -> None:
+    """Compiled calls of ``function`` become ``emit(site, *arguments)``, unless their result type is None."""
+    signature = inspect.signature(function)
+
+    def typer(*kinds: Any, **named: Any) -> Any:
+        return result_type(*signature.bind(*kinds, **named).args)
+
+    def generate(*parts: Any) -> Any:
+        context, builder, call, args = site = _numba.CallSite(*parts)
+        with _emitting(builder):
+            results = emit(site, *map(functools.partial(_from_numba, context), call.args, args))
+        return _numba.returned(context, builder, call.return_type, results)
+
+    typer.__signature__ = signature  # type: ignore[attr-defined]
+    type_callable(function)(lambda _: typer)
+    lower_builtin(function, types.VarArg(types.Any))(generate)
 
 
 def _intrinsic(body: Callable[..., Any], result_type: Callable[..., Any], run: Callable[..., Any]) -> Any:

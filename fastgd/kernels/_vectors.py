@@ -82,6 +82,12 @@ def copy(target: Pointer, source: Pointer) -> None:
         (target + i).store((source + i).load(mask, target.lanes).to(target.element), mask)
 
 
+def copy_padded(target: Pointer, source: Pointer, size: Value) -> None:
+    """It fills the last vector with zeros: the next read would have to wait for a masked store."""
+    for i, mask in vectors(size, target.lanes):
+        (target + i).store((source + i).load(mask))
+
+
 @routine()
 def accumulate(totals: Pointer, part: Pointer, keep: Value) -> None:
     """``totals += part`` in float64, or ``totals[:] = part`` unless ``keep``."""

@@ -6,7 +6,7 @@ Each block starts where it would in a tile of one vector, and holds its units si
 from fastgd.kernels._activations import SLOPE, finish_all
 from fastgd.kernels._layers.tile import count_layers, layer_at, padded
 from fastgd.kernels._simd import Pointer, Value, Variable, at_most, first_lanes, loop, routine
-from fastgd.kernels._vectors import blocks, sums, vectors
+from fastgd.kernels._vectors import blocks, copy_padded, sums, vectors
 
 _TOTALS = 8  # in flight, since each sum waits for its last term
 
@@ -52,21 +52,16 @@ def _transposed_product(dx: Pointer, W: Pointer, d: Pointer, inputs: Value, widt
         (dx + first).store(sums([running.value for running in totals]))
 
 
-def _copy(target: Pointer, source: Pointer, size: Value) -> None:
-    for i, mask in vectors(size, target.lanes):
-        (target + i).store((source + i).load(mask), mask)
-
-
 @routine()
 def forward(layers: Pointer, params: Pointer, x: Pointer, outputs: Pointer, units: Pointer) -> None:
-    _copy(units, x, layer_at(layers, 0).inputs)
+    copy_padded(units, x, layer_at(layers, 0).inputs)
     for number in loop(count_layers(layers)):
         layer = layer_at(layers, number)
         source, target = (units + first * units.lanes for first in (layer.source, layer.target))
         _product(target, params + layer.start, source, layer.inputs, layer.width)
         finish_all.emit(target, target, padded(layer.width, units.lanes), layer.activation)
     last = layer_at(layers, count_layers(layers) - 1)
-    _copy(outputs, units + last.target * units.lanes, last.width)
+    copy_padded(outputs, units + last.target * units.lanes, last.width)
 
 
 @routine()
@@ -74,11 +69,11 @@ def backward(layers: Pointer, params: Pointer, d_outputs: Pointer, d_inputs: Poi
     """``buffers`` are the units, the gradient and some scratch."""
     (units, gradient, scratch), count = buffers, count_layers(layers)
     last = layer_at(layers, count - 1)
-    _copy(units + last.target * units.lanes, d_outputs, last.width)
+    copy_padded(units + last.target * units.lanes, d_outputs, last.width)
     for done in loop(count):
         layer = layer_at(layers, count - 1 - done)
         x, d = (units + first * units.lanes for first in (layer.source, layer.target))
         _transposed_product(scratch, params + layer.start, d, layer.inputs, layer.width)
         _weight_gradient(gradient + layer.start, x, d, layer.inputs, layer.width)
         finish_all.emit(x, scratch, padded(layer.inputs, units.lanes), layer.source_activation + SLOPE)
-    _copy(d_inputs, units, layer_at(layers, 0).inputs)
+    copy_padded(d_inputs, units, layer_at(layers, 0).inputs)
