@@ -37,7 +37,7 @@ from fastgd.kernels.dense import read_derivatives, write_rows
 from fastgd.kernels.updates import has_probe, take_probe, take_step
 
 # The plan's header: the function's address, and its own; how many rows the call gave, or else FAILED; the
-# bits of a loss; the rows of a forward pass that awaits its backward pass; the steps that the constants cover.
+# bits of a loss; the rows that await a backward pass; and the steps that the table of constants covers.
 ADDRESS, OWN_ADDRESS, ANSWER, LOSS_BITS, PENDING, FIRST_STEP, LAST_STEP, HEADER = range(8)
 FAILED = -1
 FORWARD_PASS, BACKWARD_PASS, LOSS, STEP, STEP_WITH_LOSS = range(5)

@@ -1,6 +1,6 @@
-"""Every use of an interface that Numba does not document, each with a way to do without it.
+"""Every use of an interface that Numba does not document, most with a way to do without it.
 
-When one of them moves, fastgd loses some speed or its disk cache, and
+When one of them moves, fastgd loses some speed or its disk cache, or for a ``CallSite`` its learners, and
 tests/kernels/test_numba_interfaces.py fails.
 """
 

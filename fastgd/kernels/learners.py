@@ -87,14 +87,22 @@ def _buffers(learning: Learning) -> calls.Buffers:
     widest = max(shapes.inputs, *layers[:, COLUMN.width].tolist())
     scratch = aligned(max(len(work.scratch), (widest + MOST_LANES) * stride), dtype)
     work = work._replace(scratch=scratch, counting=np.arange(widest + stride))
-    outputs, d_outputs = (_padded_rows(samples, shapes.outputs, dtype) for _ in range(2))
     return calls.Buffers(
-        learning.objective, shapes, learning.params, learning.update, learning.taken,
-        np.empty((STEPS_AT_ONCE, learning.constants(0, 1).shape[1]), dtype),
-        work._replace(units=units, gradient=learning.gradient), len(work.units),
-        bool((layers[:, COLUMN.kind] == DENSE).all()), outputs, _padded_rows(shapes.rows, shapes.inputs, dtype),
-        d_outputs, np.ones((3, shapes.outputs * stride), dtype), 0,
-    )  # fmt: skip
+        objective=learning.objective,
+        shapes=shapes,
+        params=learning.params,
+        update=learning.update,
+        taken=learning.taken,
+        constants=np.empty((STEPS_AT_ONCE, learning.constants(0, 1).shape[1]), dtype),
+        work=work._replace(units=units, gradient=learning.gradient),
+        tile_cells=len(work.units),
+        all_dense=bool((layers[:, COLUMN.kind] == DENSE).all()),
+        outputs=_padded_rows(samples, shapes.outputs, dtype),
+        d_inputs=_padded_rows(shapes.rows, shapes.inputs, dtype),
+        d_outputs=_padded_rows(samples, shapes.outputs, dtype),
+        loss_tile=np.ones((3, shapes.outputs * stride), dtype),
+        ask_python=0,
+    )
 
 
 def assemble_learner(learning: Learning) -> Learner:

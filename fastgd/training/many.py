@@ -1,5 +1,6 @@
 """Many runs on the same data, as a sweep needs them: side by side in the vector lanes, where that pays."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -114,8 +115,8 @@ class Lanes:
             self._stepper = LaneStepper(backend, optimizers, self.params, layout, 0, count)
         return self._stepper
 
-    def _train(self, stepper: LaneStepper, trainers: list[Trainer], seeds: list[int]) -> tuple[Array, Array]:
-        """Each lane's LANE_SUMS, and its curve."""
+    def _train(self, stepper: LaneStepper, trainers: list[Trainer], seeds: list[int]) -> tuple[Array, ...]:
+        """Each lane's LANE_SUMS, its curve, and its first loss or else NaN."""
         trainer, splits, distinct = self.trainer, list(dict.fromkeys(trainers)), list(dict.fromkeys(seeds))
         orders = np.empty((len(distinct), len(trainer.data.X) * trainer.shuffle), np.intp)
         runs = LaneRuns(
@@ -125,14 +126,20 @@ class Lanes:
             self.params, np.zeros((LANE_SUMS, self.width)),
         )  # fmt: skip
         history, filled = np.full((len(self.checks), len(METRICS), self.width), np.nan), 0
+        train = functools.partial(trainer.backend.train_lanes, runs, stepper.update, self.work)
+        start_losses = np.full(self.width, np.nan)
+        # These spare ``judge`` a constant prediction for each split, and add little to a long run.
+        if len(splits) == self.width and self.steps >= 10 * trainer.steps_per_epoch:
+            threads.call(0, train, 0, stepper.constants(0, 0), self.checks, history, True)
+            start_losses = runs.sums[END_LOSS].copy()
         for done in range(0, self.steps, MOST_STEPS_AT_ONCE):
             count = min(self.steps - done, MOST_STEPS_AT_ONCE)
             checks = checks_in(self.checks, done, count)
             tables = stepper.constants(done, count), checks, history[filled:], done + count == self.steps
             cost = self.width * trainer.cost(count, len(checks))
-            threads.call(cost, trainer.backend.train_lanes, runs, stepper.update, self.work, done, *tables)
+            threads.call(cost, train, done, *tables)
             filled += len(checks)
-        return runs.sums, history.transpose(2, 0, 1).copy()
+        return runs.sums, history.transpose(2, 0, 1).copy(), start_losses
 
     def train(self, runs: list[Run]) -> list[Ending]:
         trainers, optimizers, seeds = map(
@@ -142,7 +149,7 @@ class Lanes:
         starts = dict(zip(distinct, self.trainer.initial_params(distinct), strict=True))
         self.params.T[:] = [starts[seed] for seed in seeds]
         stepper = self._stepper_for(optimizers)
-        sums, curves = self._train(stepper, trainers, seeds)
+        sums, curves, start_losses = self._train(stepper, trainers, seeds)
         ends = stepper.update.scored.T.copy()
         lost = (
             (sums[LOST] > 0)
@@ -156,7 +163,7 @@ class Lanes:
         for lane, (is_lost, steps, loss, scores) in enumerate(
             zip(*(c[: len(runs)].tolist() for c in columns), strict=True)
         ):
-            diverged = is_lost or trainers[lane].judge(loss, starts[seeds[lane]], np.nan)[0]
+            diverged = is_lost or trainers[lane].judge(loss, starts[seeds[lane]], start_losses[lane])[0]
             status = Status.DIVERGED if diverged else Status.COMPLETED
             endings.append(Ending(status, steps, loss, scores[0], scores[1], ends[lane], curves[lane]))
         return endings

@@ -4,18 +4,20 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastgd._core import checks, threads
 from fastgd._core.losses import LOSSES
-from fastgd._core.records import METRICS, Array
+from fastgd._core.records import METRICS, Array, Data
 from fastgd._core.status import Status, warn_of_divergence
 from fastgd.models.base import Model, check_model
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
-from fastgd.models.schema import clean_labels
+from fastgd.models.schema import Schema, clean_labels
 from fastgd.models.transformer import Transformer
 from fastgd.optimizers import compiles, fits_lanes
 from fastgd.optimizers.entries import as_value
@@ -53,6 +55,17 @@ def _all_classes(model: Model, y: Any) -> Array | None:
     ):
         return None
     return np.unique(np.concatenate(_for_each(len(y), lambda fit: clean_labels("y", y[fit]))))
+
+
+def _data_by_fit(schema: Schema, X: Any, y: Any, prefix: str = "") -> list[Data]:
+    """Arrays are checked whole, which is quicker. Only a fit's own rows show if float32 can hold its y."""
+    are_arrays = type(X) is type(y) is np.ndarray and X.ndim > 1 and X.shape[:2] == y.shape[:2]
+    if are_arrays and (schema.loss.classifies or y.itemsize <= schema.dtype.itemsize):
+        with suppress(ValueError):  # the loop below names the fit
+            rows, Y, weights = schema.data(*(each.reshape(-1, *each.shape[2:]) for each in (X, y)))
+            by_fit = (each.reshape(len(X), -1, each.shape[1]) for each in (rows, Y))
+            return [Data(*pair, weights) for pair in zip(*by_fit, strict=True)]
+    return _for_each(len(X), lambda fit: schema.data(X[fit], y[fit], prefix=prefix))
 
 
 def _groups(runs: list[Run]) -> Iterator[list[Run]]:
@@ -149,18 +162,26 @@ def train_many(
     y = _by_fit("y", y, fits)
     classes = _all_classes(model, y) if classes is None else classes
     (schema,) = _for_each(1, lambda _: model.schema(X[0], y[0], classes))
-
-    def set_up(fit: int) -> Run:
-        trainer = Trainer.of(
-            model, X[fit], y[fit], batch_size=batch_size, shuffle=shuffle, l2=l2, backend=backend,
-            validation=[part[fit] for part in held_out] or None, schema=schema,
-        )  # fmt: skip
-        return Run(trainer, optimizer, seed + fit)
-
-    groups = list(_groups(_for_each(fits, set_up)))
+    options: dict[str, Any] = {
+        "batch_size": batch_size,
+        "shuffle": shuffle,
+        "l2": l2,
+        "backend": backend,
+        "schema": schema,
+    }
+    validations = _data_by_fit(schema, held_out[0], held_out[1], "validation ") if held_out else []
+    by_rows: dict[int, Trainer] = {}
+    runs = []
+    for fit, data in enumerate(_data_by_fit(schema, X, y)):
+        if not (alike := by_rows.get(len(data.X))):
+            alike = by_rows[len(data.X)] = Trainer.of(model, X[fit], y[fit], **options)
+        trainer = replace(alike, data=data, validation=validations[fit] if held_out else alike.validation)
+        runs.append(Run(trainer, optimizer, seed + fit))
     if backend != "numba" or not compiles(optimizer):  # steps in Python hold the GIL, and share random draws
         jobs = 1
-    results = _train_groups(groups, lambda trainer: steps or epochs * trainer.steps_per_epoch, jobs)
+    results = _train_groups(
+        list(_groups(runs)), lambda trainer: steps or epochs * trainer.steps_per_epoch, jobs
+    )
     if diverged := sum(result.status == Status.DIVERGED for result in results):
         warn_of_divergence(f"{diverged} of {fits} fits diverged")
     return sorted(results, key=lambda result: result.checkpoint.seed)
