@@ -64,7 +64,7 @@ def _data_by_fit(schema: Schema, X: Any, y: Any, prefix: str = "") -> list[Data]
         with suppress(ValueError):  # the loop below names the fit
             rows, Y, weights = schema.data(*(each.reshape(-1, *each.shape[2:]) for each in (X, y)))
             by_fit = (each.reshape(len(X), -1, each.shape[1]) for each in (rows, Y))
-            return [Data(*pair, weights) for pair in zip(*by_fit, strict=True)]
+            return [Data(own_X, own_Y, weights) for own_X, own_Y in zip(*by_fit, strict=True)]
     return _for_each(len(X), lambda fit: schema.data(X[fit], y[fit], prefix=prefix))
 
 
