@@ -10,6 +10,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from fastgd.kernels._householder import orthonormalise
 from fastgd.kernels._operations import OPERATIONS
 from fastgd.kernels._passes import Operands
 from fastgd.kernels._products import (
@@ -56,6 +57,7 @@ CODES = {
             "store",
             "path",
             "skip",
+            "householder",
             "eigenvectors",
             "orthonormal",
         )
@@ -206,5 +208,8 @@ def interpret(program: Pointer, operands: Operands, in_lanes: bool) -> None:
             is_zero = (operands.row + do.a).load(lanes=runs).spread(lanes) == 0
             on_path.value = where(is_zero == (do.b != 0), 0, on_path.value)
             position.value += where(total(on_path.value) == 0, do.rows * _LENGTH, 0)
+        with when(do.code == CODES["householder"]):
+            matrices = (scratch + do.out, do.out_row), (scratch + do.a, do.a_row)
+            orthonormalise.emit(*matrices, scratch + do.b, (do.rows, do.columns), in_lanes)
         with when(do.code >= CODES["eigenvectors"]):
             _factorise(do, scratch, program, runs)

@@ -244,6 +244,19 @@ def test_mixing_is_found_in_a_rule_that_only_numpy_can_run():
     assert not is_elementwise(optimizer_with(lambda x, g, *_: (x - g / abs(g).max(), ())))
 
 
+@both_precisions
+@pytest.mark.parametrize("in_lanes", [False, True])
+@pytest.mark.parametrize("scale", [0, 1e-25, 1, 1e25])
+def test_qr_has_lapacks_signs_at_any_scale(scale, in_lanes, dtype):
+    def matrix_rule(W, G, lr, state, constants):
+        tall = G if len(G) >= G.shape[1] else G.T
+        basis = np.linalg.qr(scale * (tall - 3 * np.eye(*tall.shape)))[0]
+        return basis if tall is G else basis.T, ()
+
+    optimizer = optimizer_with(lambda x, *_: (x, ()), matrix_rule=staticmethod(matrix_rule), matrices="all")
+    assert_backends_agree(optimizer, (1, 1, 5, 5, 19, 1), dtype, in_lanes)
+
+
 def test_a_scalar_must_stay_one_number():
     with pytest.raises(ValueError, match="in the shapes that they came in"):
         fastgd.minimize("bowl", [1, 1], optimizer_with(lambda x, g, *_: (x, (g,)), scalars=1))
