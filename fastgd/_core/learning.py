@@ -50,6 +50,7 @@ def shapes_of(layers: Array, loss: Loss, rows: int) -> Shapes:
 @dataclass(frozen=True, eq=False)
 class Learning:
     objective: Objective
+    loss: str
     shapes: Shapes
     params: Array
     gradient: Array
@@ -79,7 +80,7 @@ class Learning:
             D_SHAPE: "d_outputs must have the shape of the outputs of the last forward",
             OUTPUTS_SHAPE: f"outputs must have a shape that forward gives, up to {rows * positions, outputs}",
             Y_SHAPE: f"y must have {counted(targets, 'number')} for each row of outputs",
-            Y_VALUES: f"the values of y must be {allowed} for this model's loss",
+            Y_VALUES: f"the values of y must be {allowed} for the model's loss, {self.loss}",
             NO_LOSS: "this optimizer takes several gradients of each batch: call step(learner, loss), and "
             "while that returns True, call forward, backward and step again on the same batch",
         }

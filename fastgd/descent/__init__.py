@@ -171,7 +171,7 @@ def multistart(
         optimizer = replace(optimizer, clip_norm=None, clip_value=most)
 
     def descend_group(group: slice, halt: Array) -> tuple[Array, ...]:
-        """The fields of its result, and whether a numerical gradient could not be taken."""
+        """The fields of its result, f at its starts, and whether a numerical gradient could not be taken."""
         landscape = Landscape(f, grad, args, width, form, backend, halt, tuple(part[group] for part in data))
         start, own = rows[group].ravel(), rates[group.start * width : group.stop * width]
         first = landscape.values(start)
@@ -183,13 +183,15 @@ def multistart(
         if tol is not None:
             converged = np.hypot.reduce(end.gradient.reshape(-1, width), axis=1, initial=0) <= tol
         lacked_gradient = np.array([end.no_gradient_after is not None])
-        return end.x, end.value, diverged & ~converged, converged, lacked_gradient
+        return end.x, end.value, diverged & ~converged, converged, first, lacked_gradient
 
     at_once = max(1, _VARIABLES_AT_ONCE // width)
     groups = [slice(first, first + at_once) for first in range(0, len(rows), at_once)]
     ends = _call(backend, lambda halt: [descend_group(group, halt) for group in groups])
-    x, value, diverged, converged, lacked_gradient = map(np.concatenate, zip(*ends, strict=True))
+    x, value, diverged, converged, first, lacked_gradient = map(np.concatenate, zip(*ends, strict=True))
     if diverged.any():
         advice = _NO_GRADIENT.format("at some points") if lacked_gradient.any() else None
+        if len(bad := np.flatnonzero(~np.isfinite(first))):
+            advice = f"f is {first[bad[0]]} at start {bad[0]} already, so check that start and its data"
         warn_of_divergence(f"{diverged.sum()} of {len(rows)} starts diverged", advice=advice)
     return MultistartResult(x.reshape(shaped.shape), value, diverged, converged)

@@ -21,7 +21,6 @@ from fastgd.kernels._products import BLAS_WIDTH
 from fastgd.kernels._simd import VECTOR_BYTES
 
 _LANE_STRIP = 4  # rows, which make whole blocks of a product
-_LONGEST_SCALAR_QR = 16  # for a single run, LAPACK is quicker on longer rows
 
 
 class Program(NamedTuple):
@@ -166,10 +165,10 @@ class _Writer:
             return self._elementwise(name, out, node.shape, operands)
         if name == "transpose":
             return self._transpose(result, node.shape, source)
-        if name == "orthonormal" and (self.runs > 1 or columns <= _LONGEST_SCALAR_QR):
+        if name == "orthonormal" and (self.runs > 1 or rows < BLAS_WIDTH):
             name = "householder"
         # More than the matrix takes, or any of the routines asks for.
-        length = self._whole_vectors((self.runs + 1) * rows * columns + 64 * rows)
+        length = self._whole_vectors(max(2 * rows * columns + 64 * rows, columns * self._stride(rows)))
         work = self._take(3 * length)
         self.free[3 * length].append(work)
         return Instruction(CODES[name], *result, rows, columns, length, *source, b=work, c=work + length)

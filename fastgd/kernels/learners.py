@@ -37,6 +37,10 @@ class Learner(NamedTuple):
     def learning(self) -> Learning:
         return self.plan.base.learning  # type: ignore[union-attr]
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """In place, since the plan has each array's address."""
+        getattr(self, name)[...] = value
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self.learning.reduced()
 

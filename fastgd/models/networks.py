@@ -25,7 +25,10 @@ class _Dense(Model):
         return Schema.of(LOSSES[self.loss], X, y, classes)
 
     def schema_of_widths(self, inputs: Any, outputs: Any, dtype: Any) -> Schema:
-        widths = checks.whole("inputs", inputs), checks.whole("outputs", outputs)
+        widths = (
+            checks.whole("inputs", inputs),
+            checks.whole("outputs", outputs, 1 + LOSSES[self.loss].one_of_many),
+        )
         return Schema(LOSSES[self.loss], np.dtype(dtype or np.float64), *widths)
 
     def layout(self, inputs: int, outputs: int) -> Layout:

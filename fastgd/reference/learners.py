@@ -22,6 +22,12 @@ class Learner:
         self.values: list[Array] = []  # of the last forward pass
         self.first, self.constants = 0, learning.coming_constants()
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("params", "gradient", "averaged") and name in vars(self):
+            vars(self)[name][...] = value
+        else:
+            vars(self)[name] = value
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self.learning.reduced()
 

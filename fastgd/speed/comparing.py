@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from fastgd._core import checks, timing
+from fastgd._core.records import Array
 from fastgd._core.threads import one_blas_thread
-from fastgd.speed.cases.case import Disagreement, Sides, check_agreement
+from fastgd.speed.cases.case import Disagreement, Sides
 
 Function = Callable[..., Any]
 
@@ -31,37 +32,63 @@ def _parts(result: Any) -> Iterator[Any]:
         yield result
 
 
-def _check(name: str, ours: Any, theirs: Any, tolerance: float | None) -> None:
+@np.errstate(all="ignore")
+def _check(name: str, ours: Any, theirs: Any, rtol: float | None, atol: float | None) -> None:
     ours, theirs = (checks.plain(name, each) for each in (ours, theirs))
     if not {ours.dtype.kind, theirs.dtype.kind} <= set("fciub"):
         raise ValueError(f"{name} must be numbers, arrays or tuples of them; got {ours!r:.60}")
-    if np.array_equal(ours, theirs):
-        return
-    if tolerance is None:  # half the digits of the coarser precision, and none for integers
+    if ours.shape != theirs.shape:
+        raise Disagreement(f"{name}: the shapes are {ours.shape} and {theirs.shape}")
+    if theirs.size and np.isnan(theirs).all():
+        raise Disagreement(f"{name}: the twin gives only NaN, which proves nothing")
+    if rtol is None:  # half the digits of the coarser precision, and none for integers
         roundings = [np.finfo(each.dtype).eps for each in (ours, theirs) if each.dtype.kind in "fc"]
-        tolerance = float(max(roundings, default=0)) ** 0.5
-    check_agreement(name, ours.astype(complex), theirs.astype(complex), tolerance)
-
-
-def _checked_sides(kernel: Function, twin: Function, given: Any, size: Any, tolerance: float | None) -> Sides:
-    """Each side has its own copy of the arguments, since a kernel may write its answer there."""
-    arguments = given if isinstance(given, tuple) else (given,)
-    ours, theirs = copy.deepcopy(arguments), copy.deepcopy(arguments)
-    sides = Sides(functools.partial(kernel, *ours), functools.partial(twin, *theirs))
-    found, expected = list(_parts(sides.kernel())), list(_parts(sides.twin()))
-    if len(found) != len(expected):
+        rtol = float(max(roundings, default=0)) ** 0.5
+    if atol is None:  # an entry near zero may be the difference of typical ones
+        sizes = abs(theirs[np.isfinite(theirs) & (theirs != 0)].astype(complex))
+        atol = rtol * float(np.median(sizes)) if sizes.size else 0.0
+    close = np.isclose(ours, theirs, rtol, atol, equal_nan=True) if rtol or atol else ours == theirs
+    if not close.all():
+        first = np.unravel_index(close.argmin(), close.shape)
         raise Disagreement(
-            f"at size {size}, the kernel returns {len(found)} values and the twin {len(expected)}"
+            f"{name}: {np.sum(~close):,} of {close.size:,} entries differ, beyond rtol={rtol:.2g} and "
+            f"atol={atol:.2g}. The first is {ours[first]} in the kernel and {theirs[first]} in the twin"
         )
-    answers = {f"result {number + 1}": pair for number, pair in enumerate(zip(found, expected, strict=True))}
-    for number, (before, *after) in enumerate(zip(arguments, ours, theirs, strict=True)):
-        if isinstance(before, np.ndarray) and any(each.tobytes() != before.tobytes() for each in after):
-            answers[f"argument {number + 1} after the call"] = (after[0], after[1])
-    if not answers:
+
+
+def _answers(call: Callable[[], Any], arrays: dict[int, Array]) -> tuple[list[Any], dict[int, Array]]:
+    """What it returns, and what it leaves in the arrays, which are then put back as they were."""
+    before = copy.deepcopy(arrays)
+    results, after = copy.deepcopy((list(_parts(call())), arrays))
+    for number, array in arrays.items():
+        if array.flags.writeable:
+            array[...] = before[number]
+    return results, after
+
+
+def _checked_sides(kernel: Function, twin: Function, given: Any, check: Function) -> Sides:
+    """The sides share the arrays, since a copy may have another layout. Each gets a copy of all else."""
+    arguments = given if type(given) is tuple else (given,)
+    arrays = {number: each for number, each in enumerate(arguments) if isinstance(each, np.ndarray)}
+    calls = [
+        functools.partial(
+            side, *(each if n in arrays else copy.deepcopy(each) for n, each in enumerate(arguments))
+        )
+        for side in (kernel, twin)
+    ]
+    (found, ours), (expected, theirs) = (_answers(call, arrays) for call in calls)
+    if len(found) != len(expected):
+        raise Disagreement(f"the kernel returns {len(found)} values and the twin {len(expected)}")
+    changed = [
+        n for n, array in arrays.items() if {ours[n].tobytes(), theirs[n].tobytes()} != {array.tobytes()}
+    ]
+    if not (found or changed):
         raise ValueError("neither side returns anything or changes an array, so there is nothing to compare")
-    for name, pair in answers.items():
-        _check(f"at size {size}, {name}", *pair, tolerance)
-    return sides
+    for number, pair in enumerate(zip(found, expected, strict=True)):
+        check(f"result {number + 1}", *pair)
+    for number in changed:
+        check(f"argument {number + 1} after the call", ours[number], theirs[number])
+    return Sides(calls[0], calls[1])
 
 
 def compare(
@@ -70,14 +97,16 @@ def compare(
     make_arguments: Callable[[Any], Any],
     sizes: Sequence[Any] = (10, 100, 1_000, 10_000, 100_000),
     *,
-    tolerance: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     rounds: int = 7,
 ) -> pd.DataFrame:
     """Check that ``kernel`` agrees with ``twin`` at each size, and time them in turn, on one BLAS thread.
 
     make_arguments: from a size to the tuple of arguments, or to the only one.
-    tolerance: the largest relative distance between results, or between arrays that were changed in place.
-        By default it is half the digits of their precision. Beyond it, a ``Disagreement`` is raised.
+    rtol, atol: as for ``np.isclose``, on each entry of the results, and of arrays that were changed in place.
+        By default ``rtol`` is half the digits of their precision, and ``atol`` that share of a median entry.
+        Beyond them, a ``Disagreement`` is raised.
 
     The table has ``size``, the median ``kernel_seconds``, ``twin_seconds`` and ``speedup``, and the speedup's
     quartiles ``low`` and ``high``. The first call, which may compile, is not timed.
@@ -95,10 +124,16 @@ def compare(
             raise ValueError(f"{name} must be a function; got {function!r:.60}")
     if not np.iterable(sizes) or not len(sizes := list(sizes)):
         raise ValueError(f"sizes must be a list of at least one size; got {sizes!r}")
-    tolerance = None if tolerance is None else checks.real("tolerance", tolerance, least=0)
+    rtol, atol = (
+        None if each is None else checks.real("a tolerance", each, least=0) for each in (rtol, atol)
+    )
     rounds, rows = checks.whole("rounds", rounds), []
     with one_blas_thread():
         for size in sizes:
-            sides = _checked_sides(kernel, twin, make_arguments(size), size, tolerance)
+            try:
+                check = functools.partial(_check, rtol=rtol, atol=atol)
+                sides = _checked_sides(kernel, twin, make_arguments(size), check)
+            except Disagreement as error:
+                raise Disagreement(f"at size {size}, {error}") from None
             rows.append({"size": size, **timed(sides, rounds)})
     return pd.DataFrame(rows)

@@ -36,6 +36,7 @@ def make_learner(
     return engine.assemble_learner(
         Learning(
             objective,
+            model.loss,
             shapes_of(layout.table, schema.loss, rows),
             params,
             gradient,

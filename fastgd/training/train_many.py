@@ -1,5 +1,6 @@
 """``train_many``: many models of one kind, each on its own rows."""
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -29,8 +30,9 @@ _MOST_FILLINGS = 8  # of the lanes in one group, whose set-up they share
 
 
 def _by_fit(name: str, value: Any, fits: int | None = None) -> Any:
-    if not isinstance(value, list | tuple | np.ndarray) or not np.iterable(value) or not len(value):
-        raise ValueError(f"{name} must be an array or a list, with an entry for each fit; got {value!r:.60}")
+    is_sequence = isinstance(value, list | tuple | np.ndarray) and np.iterable(value) and len(value)
+    if not (is_sequence and np.iterable(value[0])):
+        raise ValueError(f"{name} must be an array or a list, with the rows of each fit; got {value!r:.60}")
     if fits not in (None, len(value)):
         raise ValueError(f"{name} has {len(value)} fits but X has {fits}")
     return value
@@ -57,22 +59,34 @@ def _all_classes(model: Model, y: Any) -> Array | None:
     return np.unique(np.concatenate(_for_each(len(y), lambda fit: clean_labels("y", y[fit]))))
 
 
-def _data_by_fit(schema: Schema, X: Any, y: Any, prefix: str = "") -> list[Data]:
-    """Arrays are checked whole, which is quicker. Only a fit's own rows show if float32 can hold its y."""
-    are_arrays = type(X) is type(y) is np.ndarray and X.ndim > 1 and X.shape[:2] == y.shape[:2]
-    if are_arrays and (schema.loss.classifies or y.itemsize <= schema.dtype.itemsize):
-        with suppress(ValueError):  # the loop below names the fit
-            rows, Y, weights = schema.data(*(each.reshape(-1, *each.shape[2:]) for each in (X, y)))
-            by_fit = (each.reshape(len(X), -1, each.shape[1]) for each in (rows, Y))
-            return [Data(own_X, own_Y, weights) for own_X, own_Y in zip(*by_fit, strict=True)]
-    return _for_each(len(X), lambda fit: schema.data(X[fit], y[fit], prefix=prefix))
+def _split_up(schema: Schema, X: Any, y: Any) -> list[Data]:
+    """Two arrays, checked whole. Only a fit's own rows can show whether float32 holds its y."""
+    are_arrays = type(X) is type(y) is np.ndarray and X.shape[:2] == y.shape[:2]
+    if not (are_arrays and (schema.loss.classifies or y.itemsize <= schema.dtype.itemsize)):
+        raise ValueError("these must be checked fit by fit")
+    rows, Y, weights = schema.data(*(each.reshape(-1, *each.shape[2:]) for each in (X, y)))
+    by_fit = (each.reshape(len(X), -1, each.shape[1]) for each in (rows, Y))
+    return [Data(own_X, own_Y, weights) for own_X, own_Y in zip(*by_fit, strict=True)]
+
+
+def _trainers(make: Callable[..., Trainer], X: Any, y: Any, held_out: list[Any]) -> list[Trainer]:
+    def of_fit(fit: int) -> Trainer:
+        return make(X[fit], y[fit], validation=[part[fit] for part in held_out] or None)
+
+    with suppress(ValueError):  # going fit by fit is slower, but names the one that is at fault
+        first = of_fit(0)
+        validations = _split_up(first.schema, *held_out) if held_out else [first.validation] * len(X)
+        pairs = zip(_split_up(first.schema, X, y), validations, strict=True)
+        return [replace(first, data=data, validation=validation) for data, validation in pairs]
+    return _for_each(len(X), of_fit)
 
 
 def _groups(runs: list[Run]) -> Iterator[list[Run]]:
     """The fits that a thread takes at a time: one alone, or enough to fill the lanes a few times."""
     by_shape, shares_lanes = defaultdict(list), fits_lanes(runs[0].optimizer)
     for each in runs:
-        by_shape[len(each.trainer.data.X), len(each.trainer.validation.X)].append(each)
+        (X, _, _), trainer = each.trainer.data, each.trainer
+        by_shape[X.shape, X.dtype, trainer.schema.outputs, len(trainer.validation.X)].append(each)
     for alike in by_shape.values():
         (trainer, optimizer, _), together = alike[0], 0
         if shares_lanes and suits_lanes(trainer, optimizer):
@@ -161,22 +175,10 @@ def train_many(
     ]
     y = _by_fit("y", y, fits)
     classes = _all_classes(model, y) if classes is None else classes
-    (schema,) = _for_each(1, lambda _: model.schema(X[0], y[0], classes))
-    options: dict[str, Any] = {
-        "batch_size": batch_size,
-        "shuffle": shuffle,
-        "l2": l2,
-        "backend": backend,
-        "schema": schema,
-    }
-    validations = _data_by_fit(schema, held_out[0], held_out[1], "validation ") if held_out else []
-    by_rows: dict[int, Trainer] = {}
-    runs = []
-    for fit, data in enumerate(_data_by_fit(schema, X, y)):
-        if not (alike := by_rows.get(len(data.X))):
-            alike = by_rows[len(data.X)] = Trainer.of(model, X[fit], y[fit], **options)
-        trainer = replace(alike, data=data, validation=validations[fit] if held_out else alike.validation)
-        runs.append(Run(trainer, optimizer, seed + fit))
+    make = functools.partial(
+        Trainer.of, model, batch_size=batch_size, shuffle=shuffle, l2=l2, classes=classes, backend=backend
+    )
+    runs = [Run(each, optimizer, seed + fit) for fit, each in enumerate(_trainers(make, X, y, held_out))]
     if backend != "numba" or not compiles(optimizer):  # steps in Python hold the GIL, and share random draws
         jobs = 1
     results = _train_groups(

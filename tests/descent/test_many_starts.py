@@ -66,6 +66,11 @@ def test_each_start_has_its_own_data_and_status(backend):
     assert_allclose(result.x[:2], [2, 3 * (1 - 0.9995**40)], rtol=1e-6)
 
 
+def test_nan_in_a_starts_data_is_not_blamed_on_the_rate():
+    with pytest.warns(fastgd.DivergenceWarning, match="f is nan at start 1 already"):
+        multistart(scaled_square, [0, 0], SGD(0.1), backend="numpy", data=([1, 1], [1, np.nan]))
+
+
 def of_logarithms(x, size):
     return np.sum(np.log(x / size) ** 2)
 

@@ -22,7 +22,7 @@ from helpers import (
     seeds,
     transformers,
 )
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -69,6 +69,7 @@ def assert_twins_agree(model, widths, X, y, dtype):
 @both_precisions
 @given(networks, row_counts, activations, losses, seeds)
 def test_dense_networks(dtype, sizes, rows, activation, loss, seed):
+    assume(loss != "cross_entropy" or sizes[-1] > 1)
     X, y, _ = random_data(np.random.default_rng(seed), sizes, loss, rows, dtype)
     assert_twins_agree(Network(sizes[1:-1], activation, loss), (sizes[0], sizes[-1]), X, y, dtype)
 
@@ -218,6 +219,15 @@ def test_a_backward_pass_needs_a_forward_pass_at_the_same_weights(package):
             package.backward(learner, Y[0])
 
 
+@both_packages
+def test_assigning_to_its_arrays_fills_them(package):
+    learner = package.learner(Linear(), SGD(0.5), 2, 1)
+    learner.params = [1, 2, 3]
+    learner.gradient += 2
+    package.step(learner)
+    assert package.forward(learner, [10, 100]).item() == 102
+
+
 class Uncompiled(fastgd.Optimizer):
     @staticmethod
     def rule(x, g, lr, state, constants):
@@ -228,6 +238,7 @@ class Uncompiled(fastgd.Optimizer):
     ("arguments", "message"),
     [
         ((MODEL, SGD(1)), "inputs must be a whole number"),
+        ((Linear("cross_entropy"), SGD(1), 3, 1), "outputs must be a whole number of at least 2"),
         ((MODEL, SGD(1), 3, 2, 0), "rows must be a whole number"),
         ((MODEL, SGD(1), 3, 2, 10**9), "the limit is"),
         ((MODEL, Uncompiled(1), 3, 2), "needs a compiled rule.*np.sin"),

@@ -33,7 +33,7 @@ from helpers import (
     transformers,
     widths,
 )
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -270,6 +270,7 @@ def test_descent_and_updates(dtype, grad, size, side, seed):
 @both_precisions
 @given(networks, st.just(1) | row_counts, activations, losses, sides, seeds)
 def test_a_learner(dtype, sizes, rows, activation, loss, side, seed):
+    assume(loss != "cross_entropy" or sizes[-1] > 1)
     X, y, _ = random_data(np.random.default_rng(seed), sizes, loss, rows, dtype)
     fences, buffers_for, answers = Fences(side), learners._buffers, []
     for place in (fences, lambda value: value):

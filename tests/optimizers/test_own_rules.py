@@ -254,7 +254,7 @@ def test_qr_has_lapacks_signs_at_any_scale(scale, in_lanes, dtype):
         return basis if tall is G else basis.T, ()
 
     optimizer = optimizer_with(lambda x, *_: (x, ()), matrix_rule=staticmethod(matrix_rule), matrices="all")
-    assert_backends_agree(optimizer, (1, 1, 5, 5, 19, 1), dtype, in_lanes)
+    assert_backends_agree(optimizer, (1, 1, 5, 5, 19, 70, 1), dtype, in_lanes)
 
 
 def test_a_scalar_must_stay_one_number():

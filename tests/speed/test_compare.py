@@ -27,11 +27,13 @@ def test_a_row_for_each_size():
 @pytest.mark.parametrize(
     ("kernel", "twin", "message"),
     [
-        (lambda x, out: x * (1 + 1e-6), lambda x, out: x, "at size 5, result 1: the answers differ by 1e-06"),
+        (lambda x, out: x * (1 + 1e-6), lambda x, out: x, "at size 5, result 1: 4 of 5 entries differ"),
         (lambda x, out: (1e12, -x), lambda x, out: (1e12, x), "result 2"),
         (lambda x, out: x[:, None], lambda x, out: x, "the shapes are"),
-        (lambda x, out: x * np.nan, lambda x, out: x * np.nan, "differ by nan"),
-        (lambda x, out: 10**9 + 1, lambda x, out: 10**9, "differ by 1e-09"),
+        (lambda x, out: x * np.nan, lambda x, out: x * np.nan, "only NaN"),
+        (lambda x, out: np.exp(7 * x) * (x > 0), lambda x, out: np.exp(7 * x), "The first is 0.0 in"),
+        (lambda x, out: np.where(x > 3, np.nan, x), lambda x, out: x, "1 of 5 entries"),
+        (lambda x, out: 10**9 + 1, lambda x, out: 10**9, "1 of 1 entries"),
         (lambda x, out: (x, x), lambda x, out: x, "returns 2 values and the twin 1"),
         (lambda x, out: None, double_into, "argument 2 after the call"),
     ],
@@ -45,13 +47,26 @@ def test_a_wrong_kernel_is_not_timed(kernel, twin, message):
     ("kernel", "twin", "tolerance"),
     [
         (lambda x, out: (x / 3).astype(np.float32), lambda x, out: x / 3, None),
+        (*[lambda x, out: np.where(x > 3, np.nan, x)] * 2, None),
+        (lambda x, out: x + 1e-12, lambda x, out: x, None),
         (lambda x, out: x * 1.001, lambda x, out: x, 0.01),
         (lambda x, out: (out, x > 1), lambda x, out: (0 * x, x > 1), None),
         (lambda x, out: np.add(x, x, out) is None or None, double_into, None),
     ],
 )
 def test_a_right_one_is(kernel, twin, tolerance):
-    assert len(compare(kernel, twin, with_room, [5], tolerance=tolerance, rounds=1)) == 1
+    assert len(compare(kernel, twin, with_room, [5], rtol=tolerance, rounds=1)) == 1
+
+
+def test_both_sides_get_the_layout_that_was_made():
+    strides = []
+
+    def total(x):
+        strides.append(x.strides)
+        return x.sum()
+
+    compare(total, total, lambda size: np.ones((size, 8))[:, 0], [5], rounds=1)
+    assert set(strides) == {(64,)}
 
 
 def test_there_must_be_an_answer():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import assert_close
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgd
@@ -70,10 +71,13 @@ def test_a_fit_that_lacks_a_class_still_has_them_all(tmp_path):
     assert fastgd.load(tmp_path / "first.npz").classes.tolist() == ["down", "far", "up"]
 
 
-def test_columns_are_matched_by_name():
-    frame = pd.DataFrame(X[0], columns=["a", "b"])
-    first, second = train_many(Linear(), [frame, frame[["b", "a"]]], [X[0, :, 0]] * 2, SGD(0.1))
-    assert_array_equal(first.params, second.params)
+def test_each_fit_has_its_own_columns_and_precision():
+    tables = [pd.DataFrame(X[0], columns=[f"a{i}", f"b{i}"]) for i in range(8)]
+    tables += [X[0].astype(np.float32), X[0, :, :1]] * 9
+    for i, result in enumerate(train_many(Linear(), tables, [Y[0]] * len(tables), SGD(0.1))):
+        alone = train(Linear(), tables[i], Y[0], SGD(0.1))
+        assert (result.schema.columns, result.params.dtype) == (alone.schema.columns, alone.params.dtype)
+        assert_close(result.params, alone.params, alone.params.dtype)
 
 
 def test_a_transformer():
@@ -96,9 +100,8 @@ def test_one_that_diverges_leaves_the_others_alone():
         (np.where(np.arange(21)[:, None, None] == 5, np.nan, X), Y, "in fit 5, X has NaN in row 0"),
         (X, Y[:3], "y has 3 fits but X has 21"),
         (X, Y[:, :9], "in fit 0, y has 9 rows but X has 30"),
-        ([X[0], X[1, :, :1]], Y[:2], "in fit 1, X has 1 columns"),
-        (X[0], Y[0], r"in fit 0, y must have shape"),
-        ([], [], "an entry for each fit"),
+        (X[0], Y[0], "y must be an array or a list, with the rows of each fit"),
+        ([], [], "the rows of each fit"),
     ],
 )
 def test_bad_input_names_the_fit(X, y, message):
