@@ -6,38 +6,58 @@ import gc
 import hashlib
 import io
 import itertools
+import marshal
 import pickle
 import random
 import sys
 import sysconfig
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 _INSTALLED = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")
+_PURE = ("builtins", "fastgd", "math", "numpy", "operator", "_operator")  # their functions hide no state
 _ticks = itertools.count()
 # A generator that is made on each call draws from the system's entropy, which is state too.
 _NEW_GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random, random.SystemRandom)
+_LOOK_ELSEWHERE = ("open", "input", "eval", "exec", "globals", "__import__", "load", "loadtxt", "fromfile")
+
+
+class Digest(NamedTuple):
+    value: bytes
+    is_complete: bool  # the functions use no other library, file or object whose state is hidden
 
 
 @functools.lru_cache(256)
-def _names(code: CodeType) -> tuple[tuple[str, str], ...]:
-    """Each name in this code and its inner functions, with the operation that uses it."""
-    found: list[tuple[str, str]] = []
+def _names(code: CodeType) -> tuple[tuple[str, ...], ...]:
+    """In this code and its inner functions: all the names, the globals, and the modules that are imported."""
+    uses = list(dict.fromkeys(_uses(code)))
+    return (
+        tuple(dict.fromkeys(name for _, name in uses)),
+        tuple(name for use, name in uses if use.endswith("_GLOBAL")),
+        tuple(name for use, name in uses if use == "IMPORT_NAME"),
+    )
+
+
+def _uses(code: CodeType) -> Iterator[tuple[str, str]]:
     for each in dis.get_instructions(code):
         if isinstance(each.argval, CodeType):
-            found += _names(each.argval)
+            yield from _uses(each.argval)
         elif isinstance(each.argval, str):
-            found.append((each.opname, each.argval))
-    return tuple(dict.fromkeys(found))
+            yield each.opname, each.argval
 
 
 def _is_library(value: FunctionType | type) -> bool:
     module = str(value.__module__)
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     return module.partition(".")[0] in ("fastgd", "builtins") or file.startswith(_INSTALLED)
+
+
+def _is_pure(value: Any) -> bool:
+    module = "numpy" if isinstance(value, np.ufunc) else str(getattr(value, "__module__", None))
+    return module.partition(".")[0] in _PURE and getattr(value, "__name__", "") not in _LOOK_ELSEWHERE
 
 
 def _draws(value: Any) -> bool:
@@ -47,31 +67,34 @@ def _draws(value: Any) -> bool:
 
 def _reached(function: FunctionType) -> Iterator[Any]:
     """Its closure, defaults and globals. Of a module, only the attributes that the code names."""
-    names, seen = _names(function.__code__), set[ModuleType]()
+    (names, used_globals, imported), seen = _names(function.__code__), set[ModuleType]()
     pending: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function)]
     pending += gc.get_referents(*function.__closure__ or ())
-    pending += [function.__globals__.get(name) for use, name in names if use.endswith("_GLOBAL")]
-    pending += [sys.modules.get(name) for use, name in names if use == "IMPORT_NAME"]
+    pending += [
+        function.__globals__.get(name, open if name in _LOOK_ELSEWHERE else None) for name in used_globals
+    ]
+    pending += [sys.modules.get(name) for name in imported]
     for value in pending:
         if not isinstance(value, ModuleType):
             yield _ticks if any(value is each for each in _NEW_GENERATORS) else value
         elif value not in seen:
             seen.add(value)
-            pending += [vars(value)[name] for _, name in names if name in vars(value)]
+            pending += [vars(value)[name] for name in names if name in vars(value)]
 
 
 class _Walker(pickle.Pickler):
     """Pickle knows how to go through containers, arrays, generators of random numbers and instances."""
 
-    with_draws = True
+    with_draws = is_complete = True
 
     def reducer_override(self, value: Any) -> Any:
         if value is int:
             return NotImplemented
         if not self.with_draws and _draws(value):
+            self.is_complete = False
             return int, ()
         if isinstance(value, FunctionType) and not _is_library(value):
-            return int, (), list(_reached(value))
+            return int, (), [marshal.dumps(value.__code__, 2), *_reached(value)]
         if isinstance(value, type) and not _is_library(value):
             own = {name: each for name, each in vars(value).items() if name == "__call__" or name[:2] != "__"}
             return int, (), (own, value.__bases__)
@@ -83,13 +106,16 @@ class _Walker(pickle.Pickler):
             reduced = None if isinstance(value, FunctionType | type) else value.__reduce_ex__(5)
         except Exception:  # such as a lock, a file or a module
             reduced = None
-        return reduced if isinstance(reduced, tuple) else (int, (id(value),))
+        if isinstance(reduced, tuple):
+            return reduced
+        self.is_complete &= callable(value) and _is_pure(value)
+        return int, (id(value),)
 
 
-def digest(*functions: Any, with_draws: bool = True) -> bytes:
+def digest(*functions: Any, with_draws: bool = True) -> Digest:
     """It follows a user's code through its globals, closures, classes and containers, but no library's."""
     hashed = hashlib.sha256()
     walker = _Walker(SimpleNamespace(write=hashed.update), 5)
     walker.with_draws = with_draws
     walker.dump(functions)
-    return hashed.digest()
+    return Digest(hashed.digest(), walker.is_complete)

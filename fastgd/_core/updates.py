@@ -1,11 +1,13 @@
 """What a backend is told about an update rule, and the record that its loops hand back to it."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._core.layout import TENSOR_ROLES
+from fastgd._core.python_state import Digest
 from fastgd._core.records import Array
 
 # The columns of a step's constants. The rule's own follow these, then the matrix rule's, then the probe's.
@@ -15,11 +17,6 @@ ROLES = (*TENSOR_ROLES, "vector")
 VECTOR = ROLES.index("vector")
 # A probe's answer: it is done; it is done, and the last loss and gradient still hold; it wants new ones.
 MOVED, STAYED, AGAIN = range(3)
-
-
-def is_built_in(step: Callable[..., Any]) -> bool:
-    """Ours depend on their arguments alone, so their traces need no checks and can be kept."""
-    return str(getattr(step, "__module__", None)).startswith("fastgd.optimizers.")
 
 
 class Rule(NamedTuple):
@@ -39,20 +36,23 @@ class Rule(NamedTuple):
     # before that is given the loss.
     probe: "Rule | None" = None
     first_column: int = RULE_CONSTANTS
+    reads: Digest = Digest(b"", False)  # of its functions' code, and of the Python state that they can reach
 
     @property
-    def functions(self) -> set[Callable[..., Any]]:
-        return {*self.steps, self.matrix_step or self.steps[0], *(self.probe.steps if self.probe else ())}
-
-    @property
-    def is_built_in(self) -> bool:
-        """A user's rule is recorded on every use, since a global that it reads may have changed."""
-        return all(map(is_built_in, self.functions))
+    def functions(self) -> Iterable[Callable[..., Any]]:
+        others = self.matrix_step or self.steps[0], *(self.probe.steps if self.probe else ())
+        return dict.fromkeys(self.steps + others)
 
     @property
     def columns(self) -> range:
         """Where a step's constants hold those of the flat rules."""
         return range(self.first_column, self.first_column + self.constants)
+
+
+def cached_by_rule(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that records a rule. That is done again unless all that the rule reads is known."""
+    cached = functools.lru_cache(128)(function)
+    return lambda rule, *others: (cached if rule.reads.is_complete else function)(rule, *others)
 
 
 class Matrix(NamedTuple):

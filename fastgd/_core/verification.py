@@ -14,7 +14,7 @@ from fastgd._core import python_state, tracing
 from fastgd._core.matrix_tracing import Choices, record_matrix
 from fastgd._core.records import Array
 from fastgd._core.tracing import FLAT, Trace, Untraceable
-from fastgd._core.updates import RATE, Matrix, Rule, is_built_in
+from fastgd._core.updates import RATE, Matrix, Rule
 
 Paths = tuple[tuple[Choices, Trace], ...]  # a trace for each way through a rule's ``if`` statements
 Inputs = dict[tuple[str, int], Any]  # by source and index
@@ -86,7 +86,7 @@ def _compare(step: Callable[..., Any], trace: Trace, inputs: Inputs) -> None:
 
 
 def _verified_paths(step: Callable[..., Any], record: Callable[[np.dtype], Paths], dtype: np.dtype) -> Paths:
-    if is_built_in(step):
+    if str(getattr(step, "__module__", None)).startswith("fastgd.optimizers."):  # the tests verify these
         return record(dtype)
     before, paths = python_state.digest(step), record(dtype)
     key, after = hash((getattr(step, "__code__", None), paths)), python_state.digest(step)

@@ -83,7 +83,7 @@ class Sweep(SweepResult):
         """Write the report: one HTML file that needs no network."""
         from fastgd import report  # matplotlib is slow to import
 
-        return report.write(self, self.tabular, Path(path))
+        return report.page.write_page(Path(path), report.drawn(self, self.tabular))
 
     def _repr_html_(self) -> str:
         from fastgd import report
@@ -91,9 +91,16 @@ class Sweep(SweepResult):
         return report.notebook_view(self, self.tabular)
 
 
-def write_results(sweep: Sweep, store: RunStore, report: bool) -> None:
-    draw = sweep.report if report else None
-    folder.write_results(sweep, store.path.parent, sweep.model, sweep.tabular.header(), draw)
+def write_results(sweep: Sweep, store: RunStore, draw: Callable[..., Callable[[], bytes]] | None) -> None:
+    """``draw`` begins any report. It gets only tables, which can go to another process."""
+
+    def begin() -> Callable[[], bytes]:
+        assert draw
+        parts = {each.name: getattr(sweep, each.name) for each in fields(SweepResult)}
+        parts |= {"tuned": {}, "measure_speedups": sweep.speedups.copy}
+        return draw(SweepResult(**parts), sweep.tabular)
+
+    folder.write_results(sweep, store.path.parent, sweep.model, sweep.tabular.header(), draw and begin)
 
 
 def run(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> Sweep:
@@ -168,7 +175,7 @@ def sweep(
     with nullcontext() if out is None else folder.opened(Path(out), plan, overwrite, inputs) as store:
         result = run(plan, store, n_jobs, Forecaster([plan], quick))
         if store is not None:
-            write_results(result, store, report=False)
+            write_results(result, store, None)
     return result
 
 

@@ -44,7 +44,9 @@ def main() -> None:
     # Ctrl-C is heard at once, even inside the compiler or a file reader. Every file is written so as to
     # survive a crash, so there is nothing to wait for.
     try:
-        sys.exit(threads.call(math.inf, lambda halt: run(sys.argv[1:])))
+        status = threads.call(math.inf, lambda halt: run(sys.argv[1:]))
+        gc.freeze()  # or Python's shutdown would search them too
+        sys.exit(status)
     except KeyboardInterrupt:
         show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
         resumes = sys.argv[1:2] in (["sweep"], ["suite"])

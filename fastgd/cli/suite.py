@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -85,6 +86,7 @@ def suite(
     from fastgd.api.suites import run
     from fastgd.api.sweeps import write_results
     from fastgd.cli import terminal
+    from fastgd.report import drawn
     from fastgd.sweeps import cluster
     from fastgd.sweeps.folder import REPORT_FILE
     from fastgd.sweeps.suites import folder
@@ -128,7 +130,7 @@ def suite(
             folder.write_tables(result, out)
             display.stage("Drawing the report")
             for name in reported:
-                write_results(result.sweeps[name], stores[name], report=True)
+                write_results(result.sweeps[name], stores[name], lambda *parts: partial(drawn, *parts))
             page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
             result.figures(out)
     for (tuning, measure), title in SHOWN.items():

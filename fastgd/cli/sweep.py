@@ -1,5 +1,6 @@
 """``fastgd sweep``."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from typer import Argument, Option
 
 import fastgd
 from fastgd.cli import options
+from fastgd.cli.drawer import drawer
 
 
 def sweep(
@@ -57,12 +59,6 @@ def sweep(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Tune the optimizers for each run length, compare them, and write a report."""
-    from fastgd.api.problems import input_files
-    from fastgd.api.sweeps import run, write_results
-    from fastgd.cli import terminal
-    from fastgd.sweeps import cluster, folder
-    from fastgd.sweeps.plan import make_plan
-
     options.check_running(out, overwrite, jobs, scheduler)
     planned = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
     planned["vary"] = options.varied(vary)
@@ -70,7 +66,16 @@ def sweep(
         options.for_table(drop=drop, column=column, no_header=no_header),
         options.widths(hidden),
     )
-    with terminal.Display(quick) as display, cluster.connected(scheduler):
+    with ExitStack() as stack:
+        draw = stack.enter_context(drawer())
+        from fastgd.api.problems import input_files
+        from fastgd.api.sweeps import run, write_results
+        from fastgd.cli import terminal
+        from fastgd.sweeps import cluster, folder
+        from fastgd.sweeps.plan import make_plan
+
+        display = stack.enter_context(terminal.Display(quick))
+        stack.enter_context(cluster.connected(scheduler))
         display.stage("Reading the data")
         found = fastgd.problem(
             problem, target, **of_table, task=task, missing=missing, group=group, time=time, test=test,
@@ -90,7 +95,7 @@ def sweep(
             display.say(f"{found.name}: {found.description}", *terminal.reading_lines(found), *plan.notes)
             result = run(plan, store, jobs, display)
             display.stage("Drawing the report")
-            write_results(result, store, report=True)
+            write_results(result, store, draw)
     terminal.show_sweep(result)
     beside = "runs.csv, summary.csv and model.npz" if result.model else "runs.csv and summary.csv"
     terminal.say("", f"Wrote {store.path.with_name(folder.REPORT_FILE)}, with {beside} beside it.")

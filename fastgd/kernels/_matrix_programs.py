@@ -1,6 +1,5 @@
 """Turn the traces of a matrix rule into a program for the interpreter, and plan its scratch array."""
 
-import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from importlib import import_module
@@ -14,7 +13,7 @@ from fastgd._core.matrix_tracing import as_matrix
 from fastgd._core.records import Array
 from fastgd._core.tracing import Node, Trace
 from fastgd._core.updates import Matrix, Parts, Rule
-from fastgd._core.verification import Paths, matrix_paths
+from fastgd._core.verification import matrix_paths
 from fastgd.kernels import _numba
 from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
 from fastgd.kernels._products import BLAS_WIDTH
@@ -213,18 +212,9 @@ class _Writer:
 
 def write_program(rule: Rule, parts: Parts, dtype: np.dtype, runs: int, start: int) -> Program:
     """The matrix rule on ``parts.matrices`` of so many runs, using the scratch array from ``start`` on."""
-    layers = tuple(matrix_paths(rule, matrix, dtype) for matrix in parts.matrices)
-    return _write_program(layers, rule.slots + rule.scalars, parts, dtype, runs, start)
-
-
-@functools.lru_cache(8)  # a user's rule is recorded for every run, and seldom gives a new trace
-def _write_program(
-    layers: tuple[Paths, ...], rows: int, parts: Parts, dtype: np.dtype, runs: int, start: int
-) -> Program:
-    """``rows`` of the state come before its squares."""
-    writer, instructions = _Writer(rows, parts.size, dtype, runs, start), []
-    for matrix, paths in zip(parts.matrices, layers, strict=True):
-        for choices, trace in paths:
+    writer, instructions = _Writer(rule.slots + rule.scalars, parts.size, dtype, runs, start), []
+    for matrix in parts.matrices:
+        for choices, trace in matrix_paths(rule, matrix, dtype):
             path = writer.write(trace, matrix)
             for column, answer in choices:
                 path.insert(0, Instruction(CODES["skip"], rows=len(path), a=column * runs, b=answer))

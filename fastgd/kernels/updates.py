@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd._core import stages, tracing
 from fastgd._core.records import Array
-from fastgd._core.updates import MOVED, VECTOR, Parts, Rule, Update
+from fastgd._core.updates import MOVED, VECTOR, Parts, Rule, Update, cached_by_rule
 from fastgd._core.verification import flat_trace
 from fastgd.kernels import _jit
 from fastgd.kernels._matrix_interpreter import interpret
@@ -86,6 +86,7 @@ def _scratch_rows(trace: tracing.Trace) -> int:
     return len(Passes(trace).in_scratch)
 
 
+@cached_by_rule
 def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared:
     in_lanes, width = lanes > 0, lanes or 1
     steps = list(dict.fromkeys(rule.steps[role] for _, _, role in parts.vectors))
@@ -111,14 +112,11 @@ def _prepare(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> _Prepared
     return _Prepared(np.concatenate([header + bounds, program.code]), program.literals, program.scratch)
 
 
-_prepare_built_in = functools.lru_cache(128)(_prepare)
-
-
 def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array]:
     """An Update's rule and scratch array. ``lanes`` is 0 for a single run."""
     if lanes not in (0, VECTOR_BYTES // dtype.itemsize):
         raise ValueError(f"a vector of {dtype} has {VECTOR_BYTES // dtype.itemsize} lanes, not {lanes}")
-    prepared = (_prepare_built_in if rule.is_built_in else _prepare)(rule, parts, dtype, lanes)
+    prepared = _prepare(rule, parts, dtype, lanes)
     scratch = aligned(prepared.scratch, dtype) if prepared.scratch else np.empty(0, dtype)
     for start, literal in prepared.literals.items():
         scratch[start : start + len(literal)] = literal

@@ -1,6 +1,5 @@
 """What every model is: an immutable description that gives a Layout, and can compute with it."""
 
-import functools
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -14,7 +13,6 @@ from fastgd._core.records import IN_ORDER, WEIGHT_STREAM, Array, Data, Objective
 from fastgd.models.schema import Schema
 
 _CELLS_AT_ONCE = 200_000_000  # parameters times samples
-_MOST_KEPT_PARAMETERS = 30_000
 
 
 def full_loss(
@@ -90,9 +88,14 @@ class Model(ABC):
 
     def initial_params(self, layout: Layout, seed: int | tuple[int, ...]) -> Array:
         """The float64 parameters that ``train`` starts from, or a row of them for each of several seeds."""
-        if layout.size * np.size(seed) > _MOST_KEPT_PARAMETERS:
-            return _drawn(self, layout, seed)
-        return _kept(self, layout, seed).copy()
+        seeds, numbers = np.array(seed, np.uint64)[..., None], np.arange(layout.size, dtype=np.uint64)
+        params = random_bits(seeds, WEIGHT_STREAM, numbers).view(np.int64) * 2.0**-63  # from -1 to 1
+        for tensor in layout.tensors:
+            if tensor.role in MATRIX_ROLES:
+                params[..., tensor.start : tensor.stop] *= self.initial_bound(tensor)
+            else:
+                params[..., tensor.start : tensor.stop] = tensor.role == "gain"
+        return params
 
     def loss_and_grad(
         self,
@@ -112,19 +115,3 @@ class Model(ABC):
         params = arguments.parameters("params", params, layout, schema.dtype).copy()
         work = engine.workspace(objective.layers, len(data.X), schema.dtype)
         return full_loss(engine, objective, params, data, work, gradient=True)[0], work.gradient.copy()
-
-
-def _drawn(model: Model, layout: Layout, seed: int | tuple[int, ...]) -> Array:
-    seeds = np.array(seed, np.uint64)[..., None]
-    bits = random_bits(seeds, WEIGHT_STREAM, np.arange(layout.size, dtype=np.uint64))
-    params = bits.view(np.int64) * 2.0**-63  # uniform between -1 and 1
-    for tensor in layout.tensors:
-        if tensor.role in MATRIX_ROLES:
-            params[..., tensor.start : tensor.stop] *= model.initial_bound(tensor)
-        else:
-            params[..., tensor.start : tensor.stop] = tensor.role == "gain"
-    return params
-
-
-# Every optimizer and rate of a comparison starts from the same few seeds.
-_kept = functools.lru_cache(64)(_drawn)

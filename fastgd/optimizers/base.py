@@ -172,11 +172,6 @@ def stay(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
     return x, state
 
 
-def is_plain_built_in(optimizer: Optimizer) -> bool:
-    """Whether its class and its numbers say all that it does, and it takes one gradient a step."""
-    return type(optimizer).__module__ == "fastgd" and not (optimizer.probe or optimizer.external)
-
-
 def is_decay(optimizer: Optimizer, name: str) -> bool:
     """Whether a setting is the share that a moving average keeps, as ``beta`` is."""
     return optimizer.limits.get(name) == _DECAY

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastgd._core import checks
 from fastgd._core.records import Array
-from fastgd._core.updates import AGAIN, MOVED, ROLES, STAYED, Rule, is_built_in
+from fastgd._core.updates import AGAIN, MOVED, ROLES, STAYED, Rule
 from fastgd.optimizers.base import Optimizer, Step, Values, stay
 
 Probed = tuple[Any, Values, Any]
@@ -61,6 +61,7 @@ def _only_probes(optimizer: Optimizer) -> bool:
     return not (has_rule or optimizer.matrix_rule or optimizer.external)
 
 
+@functools.lru_cache(128)  # a Rule is known by its functions
 def _as_rule(probe: Callable[..., Probed], may_stay: bool) -> Callable[..., Step]:
     """With two more scalars: the loss that comes in, and the answer that goes out."""
 
@@ -78,15 +79,12 @@ def _as_rule(probe: Callable[..., Probed], may_stay: bool) -> Callable[..., Step
     return step
 
 
-_built_in_as_rule = functools.cache(_as_rule)
-
-
 def probe_rule(optimizer: Probing, columns: int, has_rates: bool) -> Rule:
     """Its constants are the last of a step's ``columns``."""
     probe, count = optimizer.probe, len(optimizer.probe_constants(np.ones(1)))
     # A rule would move x, and a loop may take a gradient at other weights that are scored.
     may_stay = _only_probes(optimizer) and not optimizer.average and optimizer.scored_slot is None
-    step = (_built_in_as_rule if is_built_in(probe) else _as_rule)(probe, may_stay)
+    step = _as_rule(probe, may_stay)
     slots, scalars = optimizer.probe_slots, optimizer.probe_scalars + 2
     return Rule(
         (step,) * len(ROLES), slots, scalars, count, has_rates=has_rates, first_column=columns - count

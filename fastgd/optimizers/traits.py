@@ -1,6 +1,5 @@
 """Where an optimizer can run, found by recording its rule."""
 
-import functools
 import inspect
 from collections.abc import Hashable, Sequence
 from typing import cast
@@ -10,9 +9,9 @@ import numpy as np
 from fastgd._core import checks, python_state, tracing
 from fastgd._core.records import Array
 from fastgd._core.tracing import Trace
-from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule
+from fastgd._core.updates import RATE, ROLES, RULE_CONSTANTS, VECTOR, Matrix, Rule, cached_by_rule
 from fastgd._core.verification import flat_trace, matrix_paths
-from fastgd.optimizers.base import Optimizer, is_plain_built_in
+from fastgd.optimizers.base import Optimizer
 from fastgd.optimizers.constants import step_constants
 from fastgd.optimizers.probing import Probing, probe_rule
 
@@ -26,7 +25,7 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
     for_matrices = len(optimizer.matrix_constants(np.ones(1))) if optimizer.matrix_rule else 0
     has_rates = any(isinstance(each.lr, tuple) for each in optimizers)
     probe = probe_rule(cast(Probing, optimizer), columns, has_rates) if optimizer.probe else None
-    return Rule(
+    rule = Rule(
         steps=tuple(map(optimizer.rule_for, ROLES)),
         slots=optimizer.slots,
         scalars=optimizer.scalars,
@@ -39,8 +38,10 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
         averages=any(each.average for each in optimizers),
         probe=probe,
     )
+    return rule._replace(reads=kept_state(rule))
 
 
+@cached_by_rule
 def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | str:
     try:
         for shape in [(2, 3), (3, 2)] if rule.matrix_step else []:
@@ -54,9 +55,6 @@ def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | str:
     return tuple(traces[step] for step in rule.steps)
 
 
-_record_built_in, _record_flat_built_in = functools.cache(_record), functools.cache(tracing.record)
-
-
 def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
     """Its rule, and the constants of one step."""
     row = step_constants(optimizer, taken, 1, _DOUBLE)[0]
@@ -68,12 +66,12 @@ def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | str:
     if optimizer.external:
         return "another library takes its steps"
     rule, _ = _sample(optimizer, 0)
-    return (_record_built_in if rule.is_built_in else _record)(rule, tuple(optimizer.squares))
+    return _record(rule, tuple(optimizer.squares))
 
 
 def why_not_compiled(optimizer: Optimizer) -> str | None:
     """What keeps this optimizer's steps in Python, if anything does."""
-    traces = () if is_plain_built_in(optimizer) else _traces(optimizer)
+    traces = _traces(optimizer)
     return traces if isinstance(traces, str) else None
 
 
@@ -87,17 +85,17 @@ def compiles(optimizer: Optimizer) -> bool:
     return why_not_compiled(optimizer) is None
 
 
-def kept_state(rule: Rule) -> bytes:
+def kept_state(rule: Rule) -> python_state.Digest:
     """A digest of the Python state that recording the rule could spoil. Random draws may begin anywhere."""
     return python_state.digest(*rule.functions, with_draws=False)
 
 
 def needs_numpy(optimizer: Optimizer) -> bool:
     """Whether it keeps Python state, such as a counter, so that only the NumPy backend may call it."""
-    if is_plain_built_in(optimizer) or optimizer.external:
+    if optimizer.external:
         return False
-    before = kept_state(rule := _sample(optimizer, 0)[0])
-    return not compiles(optimizer) and kept_state(rule) != before
+    rule, _ = _sample(optimizer, 0)
+    return isinstance(_record(rule, tuple(optimizer.squares)), str) and kept_state(rule) != rule.reads
 
 
 def fits_lanes(optimizer: Optimizer) -> bool:
@@ -118,8 +116,6 @@ def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
     def key(optimizer: Optimizer) -> Hashable:
         if optimizer.probe or optimizer.external or inspect.ismethod(optimizer.matrix_rule):
             return None
-        if is_plain_built_in(optimizer):
-            return type(optimizer)
         kind = (
             type(optimizer), optimizer.slots, optimizer.scalars, optimizer.scored_slot, optimizer.per_layer,
             optimizer.matrix_rule, str(optimizer.matrices), tuple(optimizer.squares),
@@ -153,9 +149,8 @@ def is_elementwise(optimizer: Optimizer) -> bool:
     if optimizer.probe or optimizer.external:
         return False
     rule, _ = _sample(optimizer, 0)
-    record = _record_flat_built_in if rule.is_built_in else tracing.record
     try:  # unverified, since a rule that draws random numbers may still be elementwise
-        trace = record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
+        trace = tracing.record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
     except RECORDING_ERRORS:
         trace = None
     return not (trace.has_sums if trace else _is_seen_to_mix(optimizer))

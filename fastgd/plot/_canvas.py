@@ -13,9 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedFormatter, FixedLocator
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import blended_transform_factory, offset_copy
 
-from fastgd.plot._light import KEY_WIDTH, LEGEND_ROW, LightAxes, LightLegend
 from fastgd.plot._style import FAINT, GREY, PALE, SMALL, Style
 from fastgd.plot._text import literals, width
 
@@ -23,7 +22,7 @@ MOST_LINES = 6  # in one panel; more would hide each other
 _WIDTH, _HEIGHT = 332, 224  # at the width of a phone the text is still legible
 _LEFT, _RIGHT, _BELOW, _ABOVE = 60, 12, 36, 8
 _PLOT_HEIGHT = _HEIGHT - _BELOW - _ABOVE
-_LEGEND_WIDTH = 290
+_LEGEND_WIDTH, _KEY_WIDTH, _LEGEND_ROW = 290, 33, 12.5
 _PANELS_ACROSS = 3
 _TIGHTEST = 13  # rows
 _ours: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -54,9 +53,6 @@ def _place_labels(ax: Any, left: float | None = None, below: float | None = None
 def _dress(ax: Any, grid: str | None) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(GREY)
-    if _has_fixed_margins(ax) and ax.name != "3d":
-        ax.add_artist(LightAxes(ax, grid))
-        return
     ax.set_axisbelow(True)
     ax.tick_params(labelsize=SMALL, color=GREY)
     if grid:
@@ -196,18 +192,17 @@ def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
     for count in (3, 2, 1):
         rows = math.ceil(len(entries) / count)
         columns = [entries[first : first + rows] for first in range(0, len(entries), rows)]
-        widths = [KEY_WIDTH + SMALL * max(width(label) for _, label in column) for column in columns]
+        widths = [_KEY_WIDTH + SMALL * max(width(label) for _, label in column) for column in columns]
         if sum(widths) <= _LEGEND_WIDTH:
             break
-    if _has_fixed_margins(ax):
-        ax.figure.add_artist(LightLegend(ax, columns, widths, drop))
-    else:
-        box = ax.legend(
-            handles, [" "] * len(labels), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(columns),
-            bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-drop, units="points"), fontsize=SMALL,
-            borderaxespad=0, borderpad=0, columnspacing=1.1, handletextpad=0.5, labelspacing=0.35,
-            frameon=False,
-        )  # fmt: skip
-        for text, label in zip(box.get_texts(), labels, strict=True):
-            text.set_text(label)  # only now, since matplotlib 3.9 drops a label that begins with "_"
-    make_space(ax, below=rows * LEGEND_ROW + 2)
+    # With fixed margins, it is centred on the figure, whose whole width it may need.
+    across = ax.figure.transFigure if _has_fixed_margins(ax) else ax.transAxes
+    below = offset_copy(blended_transform_factory(across, ax.transAxes), ax.figure, y=-drop, units="points")
+    box = ax.legend(
+        handles, [" "] * len(labels), loc="upper center", bbox_to_anchor=(0.5, 0), ncols=len(columns),
+        bbox_transform=below, fontsize=SMALL, borderaxespad=0, borderpad=0, columnspacing=1.1,
+        handletextpad=0.5, labelspacing=0.35, frameon=False,
+    )  # fmt: skip
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(label)  # only now, since matplotlib 3.9 drops a label that begins with "_"
+    make_space(ax, below=rows * _LEGEND_ROW + 2)

@@ -1,7 +1,5 @@
 """A sweep as one HTML file, and as a fragment for notebooks."""
 
-from pathlib import Path
-
 from fastgd.report import page, tables
 from fastgd.report.sections import sections
 from fastgd.sweeps.results import SweepResult
@@ -9,11 +7,10 @@ from fastgd.tabular.findings import Findings
 from fastgd.tabular.verdict import verdict
 
 
-def write(sweep: SweepResult, tabular: Findings, path: Path) -> Path:
-    """Write the report, whole or not at all."""
+def drawn(sweep: SweepResult, tabular: Findings) -> bytes:
+    """The report's file."""
     setup = sweep.setup
-    return page.write_page(
-        path,
+    return page.encoded(
         "page.html",
         title=f"Optimizers compared on {setup.name}",
         description=setup.description,

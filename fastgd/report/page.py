@@ -49,9 +49,13 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
-def write_page(path: Path, template: str, **values: Any) -> Path:
-    """Write a page, whole or not at all."""
+def encoded(template: str, **values: Any) -> bytes:
+    """A file's name may hold bytes that are no text at all."""
+    return render(template, **values).encode(errors="replace")
+
+
+def write_page(path: Path, page: bytes) -> Path:
+    """Whole or not at all."""
     with replacing(path) as draft:
-        # A file's name may hold bytes that are no text at all.
-        draft.write_text(render(template, **values), encoding="utf-8", errors="replace")
+        draft.write_bytes(page)
     return path

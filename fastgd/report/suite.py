@@ -123,8 +123,7 @@ def write(suite: SuiteResult, path: Path, links: Mapping[str, Path]) -> Path:
         }
         for name, sweep in suite.sweeps.items()
     ]
-    return page.write_page(
-        path,
+    source = page.encoded(
         "suite.html",
         title=f"Optimizers compared on {counted(len(problems), 'problem')}",
         description=f"{suite.runs:,} runs, on {', '.join(suite.sweeps)}",
@@ -133,6 +132,7 @@ def write(suite: SuiteResult, path: Path, links: Mapping[str, Path]) -> Path:
         problems=problems,
         method=_method(suite),
     )
+    return page.write_page(path, source)
 
 
 def write_figures(suite: SuiteResult, folder: Path) -> list[Path]:

@@ -18,7 +18,7 @@ from fastgd.sweeps.results import SweepResult
 from fastgd.sweeps.store import SIGNATURE, Damaged, RunStore
 
 T = TypeVar("T")
-Draw = Callable[[Path], object]  # writes a report where it is told to
+Draw = Callable[[], Callable[[], bytes]]  # it begins a report, and what it returns waits for that
 
 STORE_FILE, RESULTS_FILE, REPORT_FILE = "runs.sqlite", "results.npz", "report.html"
 # What we write, and what each file of ours has near its start.
@@ -175,12 +175,15 @@ def write_results(
     # No file is replaced until all are written, so a full disk leaves the earlier results whole.
     with ExitStack() as drafts:
         saving.write(sweep, drafts.enter_context(replacing(folder / RESULTS_FILE)), extra)
+        page = draw and draw()
         for name, table in (("runs.csv", sweep.runs), ("summary.csv", sweep.summary)):
             write_csv(table, drafts.enter_context(replacing(folder / name)))
-        for name, write in ((MODEL_FILE, model and model.save), (REPORT_FILE, draw)):
-            if write:
-                write(drafts.enter_context(replacing(folder / name)))
-            else:  # it may tell of fewer optimizers
+        if model:
+            model.save(drafts.enter_context(replacing(folder / MODEL_FILE)))
+        if page:
+            drafts.enter_context(replacing(folder / REPORT_FILE)).write_bytes(page())
+        for name, written in ((MODEL_FILE, model), (REPORT_FILE, page)):
+            if not written:  # an earlier one may tell of fewer optimizers
                 (folder / name).unlink(missing_ok=True)
 
 

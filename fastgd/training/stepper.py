@@ -86,11 +86,8 @@ class _Stepping:
         )
         if rule.probe:
             parts = parts._replace(state_rows=parts.state_rows + rule.probe.slots + rule.probe.scalars)
-        self.rule, self._arguments = rule, (rule, parts, params.dtype, lanes)
+        self.rule, self._arguments, self._has_begun = rule, (parts, params.dtype, lanes), False
         self.backend = _NUMPY if optimizers[0].external else backend
-        is_recorded = self.backend is not _NUMPY and not rule.is_built_in
-        self._digest = functools.partial(kept_state, rule) if is_recorded else bytes
-        self._read = self._digest()
         compiled = self._compiled(may_be_python=not lanes)
         shape = (parts.state_rows + rule.averages, *params.shape)
         state = backend.aligned(math.prod(shape), params.dtype).reshape(shape)
@@ -104,14 +101,14 @@ class _Stepping:
     def _compiled(self, may_be_python: bool) -> tuple[Any, Array]:
         """A rule that can't be compiled is left to NumPy, unless trying has spoiled its Python state."""
         try:
-            return self.backend.compile_rule(*self._arguments)
+            return self.backend.compile_rule(self.rule, *self._arguments)
         except RECORDING_ERRORS as error:
             if not may_be_python:
                 raise
-            if self._digest() != self._read:
+            if kept_state(self.rule) != self.rule.reads:
                 raise ValueError(f'{error}. A rule that keeps Python state needs backend="numpy"') from None
-        self.backend, self._digest, self._read = _NUMPY, bytes, b""
-        return _NUMPY.compile_rule(*self._arguments)
+        self.backend = _NUMPY
+        return _NUMPY.compile_rule(self.rule, *self._arguments)
 
     def restart(self) -> None:
         """Forget the state, for a new run from what the parameters now hold."""
@@ -121,9 +118,12 @@ class _Stepping:
 
     def constants(self, taken: int, count: int) -> Array:
         """A row for each of the ``count`` steps after the first ``taken``. Read ``update`` after this."""
-        if self._digest() != self._read:  # a callback has set something that the rule reads
-            (rule, scratch), self._read = self.backend.compile_rule(*self._arguments), self._digest()
+        # A callback may have set something that the rule reads.
+        if self._has_begun and self.backend is not _NUMPY and kept_state(self.rule) != self.rule.reads:
+            self.rule = self.rule._replace(reads=kept_state(self.rule))
+            rule, scratch = self.backend.compile_rule(self.rule, *self._arguments)
             self.update = self.update._replace(rule=rule, scratch=scratch)
+        self._has_begun = True
         if not self._first <= taken <= self._first + len(self._table) - count:
             table = self._make_table(taken, count, self._table.dtype)
             if table.shape[1] != self._table.shape[1]:

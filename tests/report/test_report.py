@@ -20,11 +20,8 @@ import pandas as pd
 import pytest
 
 import fastgd
-from fastgd import plot
 from fastgd.api.problems import DESCRIPTIONS
-from fastgd.plot._light import LightAxes
 from fastgd.report import tables
-from fastgd.report.svg import chart
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{a$", "_under", "猫と犬", "wide " * 60, '"><img src=x>']
 SVG = "{http://www.w3.org/2000/svg}"
@@ -200,24 +197,6 @@ def test_a_tables_columns_are_listed_and_name_the_axes(tmp_path):
     assert {"mass", "wing", "id"} <= {name for name, _, _ in sweep.tabular.readings}
     assert all(" ".join(reading).strip() in page.text for reading in sweep.tabular.readings)
     assert ">scaled mass</text>" in page.source and "input 1" not in page.text
-
-
-def test_light_axes_put_their_labels_where_matplotlibs_own_would():
-    def labels(light):
-        def draw(ax):
-            plot.by_rate(built_in("circles"), ax)
-            if not light:
-                ax.findobj(LightAxes)[0].remove()
-                ax.tick_params(labelsize=9)
-                ax.xaxis.set_visible(True)
-                ax.yaxis.set_visible(True)
-
-        texts = ElementTree.fromstring(chart("", "", draw).svg).iter(f"{SVG}text")
-        return sorted(
-            (each.text, round(float(each.get("x")), 1), round(float(each.get("y")), 1)) for each in texts
-        )
-
-    assert labels(light=True) == labels(light=False)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import openpyxl
 import pandas as pd
 
 from fastgd.tabular.reading.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header
@@ -13,6 +12,8 @@ from fastgd.tabular.reading.table import TEXT, Table, cell_text, check_cells
 
 
 def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
+    import openpyxl  # slow to import
+
     try:
         # openpyxl warns about styles and extensions, which hold no data.
         with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
