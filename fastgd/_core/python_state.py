@@ -22,12 +22,14 @@ _PURE = ("builtins", "fastgd", "math", "numpy", "operator", "_operator")  # thei
 _ticks = itertools.count()
 # A generator that is made on each call draws from the system's entropy, which is state too.
 _NEW_GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random, random.SystemRandom)
-_LOOK_ELSEWHERE = ("open", "input", "eval", "exec", "globals", "__import__", "load", "loadtxt", "fromfile")
+# The functions of those modules that read something other than their arguments.
+_LOOK_ELSEWHERE = {"open", "input", "eval", "exec", "globals", "__import__"}
+_LOOK_ELSEWHERE |= {"load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap"}
 
 
 class Digest(NamedTuple):
     value: bytes
-    is_complete: bool  # the functions use no other library, file or object whose state is hidden
+    is_complete: bool  # the functions use only plain data, pure libraries, and other such functions
 
 
 @functools.lru_cache(256)
@@ -80,6 +82,8 @@ def _reached(function: FunctionType) -> Iterator[Any]:
         elif value not in seen:
             seen.add(value)
             pending += [vars(value)[name] for name in names if name in vars(value)]
+            if value.__name__.partition(".")[0] not in _PURE:
+                yield value  # code that it is passed to may read other attributes
 
 
 class _Walker(pickle.Pickler):
@@ -97,6 +101,7 @@ class _Walker(pickle.Pickler):
             return int, (), [marshal.dumps(value.__code__, 2), *_reached(value)]
         if isinstance(value, type) and not _is_library(value):
             own = {name: each for name, each in vars(value).items() if name == "__call__" or name[:2] != "__"}
+            self.is_complete = False  # its special methods are not followed
             return int, (), (own, value.__bases__)
         if isinstance(value, staticmethod | classmethod):
             return int, (), value.__func__

@@ -163,3 +163,12 @@ def test_bad_input_gets_one_line(fastgd, table, tmp_path, command, cause):
     status, _, err = fastgd(command)
     assert status != 0 and err.count("\n") == 1 and cause in err
     assert [path.name for path in tmp_path.iterdir()] == ["birds.csv"]
+
+
+def test_a_report_that_cannot_be_drawn_is_explained_and_loses_no_runs(fastgd, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("fastgd.cli.drawer._PROGRAM", "raise MemoryError('no room')")
+        status, _, err = fastgd(f"sweep {QUICK} --out run")
+    assert status != 0 and "the report could not be drawn (MemoryError: no room)" in err
+    status, out, _ = fastgd(f"sweep {QUICK} --out run")
+    assert status == 0 and "stored" in out and Path("run/report.html").exists()
