@@ -17,11 +17,15 @@ _LOSSES = {
 }
 
 
-def mean_loss(loss: str, layers: Any, X: Any, y: Any) -> Any:
+def forward(layers: Any, X: Any) -> Any:
     *hidden, (last_W, last_b) = layers
     for W, b in hidden:
         X = jnp.tanh(X @ W + b)
-    return _LOSSES[loss](X @ last_W + last_b, y).mean()
+    return X @ last_W + last_b
+
+
+def mean_loss(loss: str, layers: Any, X: Any, y: Any) -> Any:
+    return _LOSSES[loss](forward(layers, X), y).mean()
 
 
 def fit(

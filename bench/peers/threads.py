@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from bench.peers.our_sweep import our_sweep
+import numpy as np
+
+from bench.peers.our_sweep import default_runs, validation_losses
 from bench.peers.table import Table
 from fastgd import SGD, Linear, Network, sweep, train
 from fastgd.speed.cases import check_agreement, data
@@ -29,9 +31,10 @@ def run(table: Table) -> None:
     work = f"`Linear`, {rows:,} × 64, full batch, 50 epochs, two threads"
     table.race(work, partial(fit, n_jobs=2), "one thread", partial(fit, n_jobs=1))
 
-    two, one = partial(our_sweep, 2), partial(our_sweep, 1)
-    check_agreement("sweep", two().to_numpy(), one().to_numpy(), 0)
-    table.race("256 runs of a sweep on circles, two threads", two, "one thread", one)
+    runs = partial(validation_losses, *default_runs(table.quick))
+    two, one = partial(runs, 2), partial(runs, 1)
+    np.testing.assert_array_equal(list(two().values()), list(one().values()))
+    table.race("the default sweep's runs, two threads", two, "one thread", one, most_rounds=5)
 
     default = partial(sweep, seeds=1 if table.quick else None)
     two, one = partial(default, n_jobs=2), partial(default, n_jobs=1)
