@@ -256,7 +256,7 @@ def test_the_original_command_runs_after_an_extensions_report_failed(command, mo
     start = [command, "line", *FLAGS, "--out", "s", "--optimizers"]
     assert run([*start, "adam"]) == 0
     with monkeypatch.context() as patch:
-        patch.setattr("fastgd.report.page.write_page", full_disk)
+        patch.setattr(Path, "write_bytes", full_disk)
         assert run([*start, "adam,sgd"]) == 1
     assert run([*start, "adam"]) == 0 and Path("s/report.html").exists()
 
