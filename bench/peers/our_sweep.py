@@ -15,7 +15,7 @@ from fastgd.sweeps.watching import Watcher
 
 def default_runs(quick: bool) -> tuple[SweepPlan, list[Trial]]:
     """Found by running the sweep."""
-    plan = make_plan(fastgd.problem("circles"), **({"seeds": 1, "sizes": [2000]} if quick else {}))
+    plan = make_plan(fastgd.problem("circles"), seeds=1 if quick else None, sizes=[2000] if quick else None)
     with TemporaryDirectory() as out, folder.opened(Path(out), plan) as store:
         carry_out(plan, store, -1, Watcher())
         return plan, list(store.read(plan.optimizers))

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -22,6 +22,7 @@ from bench.peers.table import Table
 from fastgd import reference
 from fastgd._core.updates import RATE
 from fastgd.optimizers.constants import step_constants
+from fastgd.problems.fitting import Fitting
 from fastgd.problems.trials import Trial
 from fastgd.speed.cases import check_agreement
 from fastgd.sweeps.plan import SweepPlan
@@ -39,12 +40,12 @@ class Handover:
 
     def __init__(self, plan: SweepPlan, trials: list[Trial]) -> None:
         self.variant, self.longest = plan.variants[trials[0].value], max(each.steps for each in trials)
-        self.splits = [split for pair in self.variant.repeats.splits for split in pair]
+        self.splits = [cast(Fitting, split) for pair in self.variant.repeats.splits for split in pair]
         self.seeds = sorted({each.seed for each in trials})
-        self.trainer = self.variant.repeats.first.trainer
+        self.trainer = cast(Fitting, self.variant.repeats.first).trainer
         train, validation = (
-            _stacked([tuple(np.float32(part) for part in each.split[which]) for each in self.splits])
-            for which in (0, 1)
+            _stacked([tuple(np.float32(part) for part in getattr(each.split, which)) for each in self.splits])
+            for which in ("train", "validation")
         )
         rows = Rows(train, validation, np.stack([self._batches(seed) for seed in self.seeds]))
         self.rows = cache(partial(jax.device_put, rows))
@@ -58,7 +59,7 @@ class Handover:
 
     def source(self, trial: Trial) -> tuple[int, int]:
         """Its split and its seed, as positions in ``Rows``."""
-        split = self.variant.repeats.workload(trial.stage, trial.repeat)
+        split = cast(Fitting, self.variant.repeats.workload(trial.stage, trial.repeat))
         return self.splits.index(split), self.seeds.index(trial.seed)
 
     def run(self, trial: Trial) -> Run:
@@ -87,7 +88,8 @@ def _calls(
     handovers: dict[float, Handover], trials: list[Trial], flat: bool, ynn: bool, shared: int, own: int
 ) -> list[Call]:
     """For one optimizer's trials. They take the devices in turn."""
-    alike, calls, devices = defaultdict(list), [], itertools.cycle(jax.devices())
+    calls: list[Call] = []
+    alike, devices = defaultdict(list), itertools.cycle(jax.devices())
     for trial in trials:
         alike[trial.value, trial.steps].append(trial)
     for (value, steps), group in alike.items():
@@ -118,7 +120,8 @@ def _in_jax(calls: list[Call]) -> dict[Trial, float]:
 def _best_form(
     table: Table, handovers: dict[float, Handover], sample: list[Trial], check: Callable[[Any], None]
 ) -> dict[str, Any]:
-    name, forms = sample[0].optimizer, {}
+    name = sample[0].optimizer
+    forms: dict[Callable[[], Any], dict[str, Any]] = {}
 
     def build(**form: Any) -> Callable[[], Any]:
         call = partial(_in_jax, _calls(handovers, sample, **form))

@@ -94,7 +94,7 @@ def _fit(name: str, flat: bool, rows: Rows, steps: Any, split: Any, seed: Any, r
         start, layers_of = [vector], lambda tensors: unravel(tensors[0])
     else:
         start, structure = jax.tree.flatten(run.layers)
-        layers_of = structure.unflatten
+        layers_of = partial(jax.tree.unflatten, structure)
 
     def gradient(count: int, tensors: Any, done: Any) -> Any:
         picked = rows.batches[seed, done, :count]

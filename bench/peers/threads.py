@@ -37,6 +37,6 @@ def run(table: Table) -> None:
     table.race("the default sweep's runs, two threads", two, "one thread", one, most_rounds=5)
 
     default = partial(sweep, seeds=1 if table.quick else None)
-    two, one = partial(default, n_jobs=2), partial(default, n_jobs=1)
-    table.race("the default sweep, two threads", two, "one thread", one, most_rounds=5)
+    work = "the default sweep, two threads"
+    table.race(work, partial(default, n_jobs=2), "one thread", partial(default, n_jobs=1), most_rounds=5)
     _control(table)
