@@ -18,7 +18,6 @@ import numba
 import numpy as np
 import platformdirs
 from llvmlite import binding
-from numba.core import cgutils
 from numba.extending import get_cython_function_address
 
 from fastgd._core import files
@@ -99,7 +98,7 @@ class CallSite(NamedTuple):
     def first_rows(self, field: int, rows: Any) -> Any:
         """A new view of a matrix in the first argument, which is a tuple."""
         (context, builder, _, args), kind = self, self.signature.args[0][field]
-        view = cgutils.create_struct_proxy(kind)(context, builder, builder.extract_value(args[0], field))
+        view = context.make_helper(builder, kind, builder.extract_value(args[0], field))
         view.shape = builder.insert_value(view.shape, rows, 0)
         view.nitems = builder.mul(rows, builder.extract_value(view.shape, 1))
         context.nrt.incref(builder, kind, view._getvalue())
