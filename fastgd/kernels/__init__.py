@@ -1,6 +1,6 @@
 """The compiled kernels. ``fastgd.reference`` has a plain NumPy twin of each.
 
-Those in ``__all__`` check their arguments, and work from Python and inside your own ``@njit``
+The functions in ``__all__`` check their arguments, and work from Python and inside your own ``@njit``
 functions. The others are the backend of ``train`` and ``minimize``, and check nothing.
 """
 
@@ -49,5 +49,5 @@ __all__ = [
     "tanh",
 ]
 
-if _numba_package.config.DISABLE_JIT:  # vector code exists only compiled, so the twins stand in
+if _numba_package.config.DISABLE_JIT:  # SIMD code can't run uncompiled, so use the twins
     globals().update({name: twin for name, twin in vars(_twins).items() if callable(twin) and name[0] != "_"})

@@ -30,13 +30,13 @@ TRIGONOMETRIC_LIMIT = 1e14
 
 _MANTISSA = {32: 23, 64: 52}
 _BIAS = {32: 127, 64: 1023}
-# Constants in parts whose sum is far more exact than one float.
+# Constants split into parts whose sum is far more accurate than one float, for Cody–Waite reduction.
 _LN2 = {32: (0.693115234375, 3.1946184945309415e-05), 64: (0.6931471806019545, -4.2009150726810846e-11)}
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 # A minimax fit of tanh(x) / x in s = x², as c + (16(s + a)q + b) / (pq + d), with monic quadratics p and q.
 _TANH_Q, _TANH_P = (9.72644043, 56.9449577), (6023.13818, 255.369553)
 _TANH_A, _TANH_B, _TANH_C, _TANH_D = 103.423485, 700557.438, 0.0206985492, 673216.0
-# The last float32 at which it gives exactly one, having never given more, with or without fused products.
+# The last float32 at which the fit gives exactly 1, and never more before it, with or without FMA.
 _TANH_LIMIT = 7.86403131
 _X_OVER_TANH = (1, 0.333329807, -0.022039379)  # a minimax fit in x², up to x = 1/4
 
@@ -49,7 +49,7 @@ def _horner(x: Value, coefficients: Sequence[Any]) -> Value:
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """In Horner's form each step waits for the last, so a long one takes its small terms in pairs."""
+    """Evaluate a polynomial. A long one pairs its high-order terms, to shorten Horner's dependency chain."""
     if len(coefficients) < 7:
         return _horner(x, coefficients)
     first, *rest = coefficients
@@ -58,7 +58,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def _economised(series: list[Fraction], reach: Fraction, terms: int) -> list[float]:
-    """Dropping the last Chebyshev components, and not the last powers, keeps it exact up to ``reach``."""
+    """Shorten a series to ``terms`` by Chebyshev economisation, which keeps it accurate on [0, reach]."""
     while (n := len(series) - 1) >= terms:
         # The shifted Chebyshev polynomial of degree n on [0, reach].
         shifted = [
@@ -72,7 +72,7 @@ def _economised(series: list[Fraction], reach: Fraction, terms: int) -> list[flo
 
 
 def _round(x: Value, factor: float) -> tuple[Value, Value]:
-    """``x * factor`` rounded, and an integer whose low bits hold it."""
+    """Return ``x * factor`` rounded to an integer: as a float, and in the low bits of an integer."""
     shift = 1.5 * 2.0 ** _MANTISSA[x.bits]
     shifted = multiply_add(x, factor, shift)
     return shifted - shift, shifted.reinterpret()
@@ -83,7 +83,7 @@ def _power_of_two(low_bits: Value) -> Value:
 
 
 def _split_exp(x: Value) -> tuple[Value, Value, Value]:
-    """``exp(x) = 2**k * (1 + rest)``: k, its low bits, and rest."""
+    """Write ``exp(x)`` as ``2**k * (1 + rest)``, and return k, its low bits, and rest."""
     k, low_bits = _round(x, 1 / math.log(2))
     high, low = _LN2[x.bits]
     r = multiply_add(k, -low, multiply_add(k, -high, x))
@@ -153,7 +153,7 @@ def log1p_of_fraction(x: Value) -> Value:
 
 
 def _tanh_by_table(x: Value) -> Value:
-    """The addition theorem, from the nearest half. It takes half the multiplications of the ratio."""
+    """tanh by the addition formula, from a table at multiples of 1/2. It needs half the multiplications."""
     index = (size_at_most(x, 15) + 2.0**22).reinterpret()  # the sum's last place is a half
     nearest, rest = copysign(lookup([math.tanh(n / 2) for n in range(32)], index), x), past_nearest_half(x)
     divisor = _horner(rest * rest, _X_OVER_TANH)
@@ -172,7 +172,7 @@ def tanh_in_range(x: Value) -> Value:
         scale = _power_of_two(low_bits)
         expm1 = multiply_add(scale, rest, scale - 1)
         return copysign(expm1 / (expm1 + 2), x)
-    # A layer is short of multipliers, so top and bottom share q, and the 16 is added to an exponent.
+    # Multipliers are the bottleneck, so numerator and denominator share q, and × 16 is an exponent add.
     s = x * x
     p, q = (multiply_add(s + linear, s, constant) for constant, linear in (_TANH_P, _TANH_Q))
     factor = ((s + _TANH_A).reinterpret() + (4 << _MANTISSA[32])).reinterpret()

@@ -1,4 +1,4 @@
-"""Arguments of public kernels, as compiled callers pass them. Clean ones cost nothing."""
+"""Convert the arguments that compiled callers pass to public kernels, at no cost if they need no change."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Compile a user's Python function, and remember it for as long as what it reads stays the same.
+"""Compile a user's Python function, and cache it for as long as the values that it reads are unchanged.
 
 Numba freezes globals and closure variables into machine code, so their values are part of the key.
 """
@@ -37,7 +37,7 @@ def names_in(code: CodeType) -> Iterator[str]:
 
 
 def is_users(value: Any) -> bool:
-    """Plain Python that needs compiling; NumPy's functions and our kernels have compiled forms."""
+    """Whether this is a plain Python function to compile. NumPy's functions and the kernels need no copy."""
     compiled = ("numpy.", "numba.", "fastgd.kernels.")
     return isinstance(value, FunctionType) and not f"{value.__module__}.".startswith(compiled)
 
@@ -98,7 +98,7 @@ def _as_function(function: Any) -> Any:
 
 
 def _disk_key(functions: tuple[Any, ...]) -> str | None:
-    """Only this package's own problems are cached on disk: their source file says all that they read."""
+    """A key for the disk cache, or None. Only built-in functions get one, as their file is all they read."""
     given = [function for function in functions if function is not None]
     if all(is_users(f) and f.__module__ == _BUILT_IN for f in given):
         return repr([(f.__qualname__, Path(inspect.getfile(f)).read_text(encoding="utf-8")) for f in given])
@@ -106,7 +106,7 @@ def _disk_key(functions: tuple[Any, ...]) -> str | None:
 
 
 def specialise(build: Callable[..., Any], f: Any, grad: Any, variant: Hashable) -> Any:
-    """``build(f, grad, variant, disk_key)`` on compiled copies of the functions, or its earlier result."""
+    """Return ``build(f, grad, variant, disk_key)`` for compiled copies of the functions, with caching."""
     key = _fingerprint((f, grad)), variant
     if (loop := _loops.get(key)) is None:
         if len(_loops) >= _REMEMBERED:

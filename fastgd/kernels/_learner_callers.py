@@ -1,6 +1,6 @@
 """How a user's compiled code calls a learner.
 
-A call is emitted in place, and borrows its arguments. Numba would otherwise count references to each of the
+A call is emitted inline, and borrows its arguments. Numba would otherwise count references to each of the
 learner's arrays, which takes as long as a small network's step.
 """
 
@@ -15,11 +15,11 @@ from fastgd.kernels import _jit, _numba
 from fastgd.kernels import _learner_calls as calls
 from fastgd.kernels._simd import F64, Value, Variable, call_address, constant, in_place_of, when
 
-pending = threading.local()  # its ``error`` is what the call that has just failed should raise
+pending = threading.local()  # its ``error`` is the exception for the call that has just failed
 
 
 class _CallFailed(Exception):
-    """Compiled code names its exceptions when it compiles, so making this one raises the real error."""
+    """Compiled code can raise only a fixed class. Constructing this one raises the pending error instead."""
 
     def __new__(cls) -> "_CallFailed":
         frozen = ValueError("pass the learner to compiled code as an argument: a global is frozen there")
@@ -27,7 +27,10 @@ class _CallFailed(Exception):
 
 
 def _call(learner: Any, operation: int, values: Any, targets: Any, loss: Value) -> tuple[Value, Value]:
-    """The answer, and any loss. Numba freezes a global into a read-only copy, whose plan has then moved."""
+    """Call the learner's C function, and return its answer and any loss.
+
+    Numba freezes a global learner into a read-only copy. Its plan has moved, so the call is refused.
+    """
     plan, answer = learner.plan, Variable(calls.FAILED)
     with when(plan[calls.OWN_ADDRESS] == plan.address):
         plan[calls.LOSS_BITS] = loss.to(F64).reinterpret()
@@ -47,7 +50,7 @@ def _is_clean(given: Any, learner: Any) -> bool:
 
 
 def _clean(given: Any, room: Array) -> Array:
-    """A number or an array as rows of ``room``'s type, for which it has space unless they will be refused."""
+    """Copy a number or an array into the buffer ``room``. An oversized array becomes empty, so it fails."""
     raise NotImplementedError("only compiled code calls it")
 
 
@@ -68,7 +71,7 @@ def _compiled_clean(given: Any, room: Any) -> Any:
 
 
 def on_arrays(function: Callable[..., Any], operation: int, result: str) -> None:
-    """Compile calls of ``function`` to this operation. They return the first rows of the field ``result``."""
+    """Make compiled calls of ``function`` run this operation, and return rows of the learner's ``result``."""
 
     def result_type(learner: Any, *arrays: Any) -> Any:
         if not (_is_learner(learner) and all(_is_clean(each, learner) for each in arrays)):
@@ -98,7 +101,7 @@ def on_arrays(function: Callable[..., Any], operation: int, result: str) -> None
 
 
 def on_loss(step: Callable[..., Any]) -> None:
-    """Compile calls of ``step``."""
+    """Make compiled calls of ``step`` run the learner's step, with or without a loss."""
 
     def result_type(learner: Any, loss: Any = types.none) -> Any:
         is_loss = loss == types.none or isinstance(loss, types.Float | types.Integer)

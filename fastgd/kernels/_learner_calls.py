@@ -1,7 +1,7 @@
 """What a learner does on each call, as one C function.
 
-A user's compiled code calls it by address, so compiling that code never compiles ours again. The function
-finds all its buffers in the learner's *plan*: a header of integers, and then a packed ``Buffers``.
+A user's compiled code calls it by address, so compiling their code does not recompile it. The function finds
+all its buffers in the learner's *plan*: a header of integers, followed by a packed ``Buffers``.
 """
 
 from collections.abc import Callable, Iterator
@@ -36,12 +36,20 @@ from fastgd.kernels._vectors import accumulate, copy, copy_padded
 from fastgd.kernels.dense import read_derivatives, write_rows
 from fastgd.kernels.updates import has_probe, take_probe, take_step
 
-# The plan's header: the function's address, and its own; how many rows the call gave, or else FAILED; the
-# bits of a loss; the rows that await a backward pass; and the steps that the table of constants covers.
-ADDRESS, OWN_ADDRESS, ANSWER, LOSS_BITS, PENDING, FIRST_STEP, LAST_STEP, HEADER = range(8)
+# The fields of the plan's header.
+(
+    ADDRESS,  # of the C function
+    OWN_ADDRESS,  # of the plan
+    ANSWER,  # the number of rows that the call returned, or FAILED
+    LOSS_BITS,  # a loss, as the bits of a float64
+    PENDING,  # the number of rows that await a backward pass
+    FIRST_STEP,  # the range of steps that the table of constants covers
+    LAST_STEP,
+    HEADER,
+) = range(8)
 FAILED = -1
 FORWARD_PASS, BACKWARD_PASS, LOSS, STEP, STEP_WITH_LOSS = range(5)
-REFILL = 0  # what Python is asked for, besides the error for a fault
+REFILL = 0  # asks Python for more constants; any other request is an error code
 
 
 class Buffers(NamedTuple):
@@ -51,8 +59,8 @@ class Buffers(NamedTuple):
     update: Any
     taken: Any
     constants: Any
-    work: Any  # its units are those of every tile of a batch, end to end
-    tile_cells: Any  # of one tile's units
+    work: Any  # its units hold every tile of a batch, concatenated
+    tile_cells: Any  # the size of one tile's units
     all_dense: Any
     outputs: Any
     d_inputs: Any
@@ -62,7 +70,7 @@ class Buffers(NamedTuple):
 
 
 class Call(NamedTuple):
-    """Each array comes with its size and its last dimension."""
+    """The C function's arguments. Each array comes with its size and its last dimension."""
 
     values: Pointer
     targets: Pointer
@@ -101,7 +109,7 @@ def _is_allowed(values: Pointer, size: Value, allowed: Any) -> Value:
 
 
 def _tiles(buffers: Buffers, rows: Value) -> Iterator[tuple[Value, Value, Any]]:
-    """Each one's first row, its rows, and its workspace."""
+    """Yield each tile's first row, its number of rows, and its workspace."""
     work, cell = buffers.work, Variable(0)
     for first in loop(rows + work.tile - 1, work.tile):
         yield first, at_most(rows - first, work.tile), work._replace(units=work.units + cell.value)
@@ -173,7 +181,7 @@ def _loss(call: Call, buffers: Buffers) -> None:
         _requiring(call, buffers, _is_allowed(y, y_size, shapes.y_values), learning.Y_VALUES),
     ):
         scale = objective.factor * shapes.positions.to(F64) / where(objective.mean, samples, 1).to(F64)
-        # Only the softmax mixes a row's outputs. For the others each is a sample, and nothing is transposed.
+        # Only the softmax mixes a row's outputs. Other losses treat each as a sample, with no transpose.
         mixed = where(shapes.targets == width, 1, width)
         Z, Y, ones = (buffers.loss_tile + row * buffers.loss_tile.width for row in range(3))
         total, done = Variable(0.0), Variable(0)

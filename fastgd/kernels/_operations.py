@@ -9,7 +9,7 @@ from fastgd.kernels._simd import F64, Value, at_least, at_most, copysign, sqrt, 
 
 
 def power(x: Value, exponent: Value | float) -> Value:
-    """Small whole and half powers, if known while compiling, are products and a root."""
+    """``x ** exponent``. A small constant multiple of 1/2 becomes multiplications and a square root."""
     if isinstance(exponent, Value) or exponent % 0.5 or abs(exponent) > 8:
         return _approximations.power(x, exponent if isinstance(exponent, Value) else x.like(exponent))
     result = sqrt(x) if exponent % 1 else x.like(1)
@@ -19,7 +19,7 @@ def power(x: Value, exponent: Value | float) -> Value:
 
 
 def _spacing(x: Value) -> Value:
-    """The sign and the exponent alone, times the precision. Where NumPy's is subnormal, this may be zero."""
+    """``np.spacing``, from the sign and exponent bits. If NumPy's result is subnormal, this may be zero."""
     digits = 52 if x.element == F64 else 23
     return (x.reinterpret() & -(1 << digits)).reinterpret() * 2.0**-digits
 

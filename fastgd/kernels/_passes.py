@@ -1,7 +1,7 @@
-"""A recorded rule as vector code. A sum must be complete before it is used, so each ends a pass.
+"""Emit a traced rule as vector code. A sum must be complete before it is used, so each sum ends a pass.
 
-The same code serves one run, whose parameters lie across the lanes, and one run in each lane. They differ
-only in how a single number is read, written and summed.
+The same code serves a single run, whose parameters lie across the lanes, and one run in each lane. The two
+differ only in how a scalar is read, written and summed.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Operands(NamedTuple):
 
 
 class Passes:
-    """When each of a trace's arrays is worked out, and where it waits if a later pass needs it."""
+    """The schedule of a trace: which pass computes each array, and where it is kept for later passes."""
 
     def __init__(self, trace: Trace) -> None:
         self.nodes, self.results = trace
@@ -45,13 +45,13 @@ class Passes:
         for number, sums in enumerate(self.sums):
             for wanted in [self.nodes[i].operands[0] for i in sums] or [new for _, new in self.arrays]:
                 self._use(wanted, number)
-        # A result goes straight to its own place, once nothing needs the value that is there.
+        # A result is stored straight to its destination if nothing still needs the old value there.
         self.early = {
             new: old
             for old, new in self.arrays
-            if self._waits(new) and self.last_use.get(old, 0) <= self.first_use[new]
+            if self._outlives_its_pass(new) and self.last_use.get(old, 0) <= self.first_use[new]
         }
-        self.in_scratch = [i for i in self.first_use if self._waits(i) and i not in self.early]
+        self.in_scratch = [i for i in self.first_use if self._outlives_its_pass(i) and i not in self.early]
 
     def _use(self, position: int, number: int) -> None:
         if not self.nodes[position].shape:
@@ -62,9 +62,9 @@ class Passes:
             for operand in self.nodes[position].operands:
                 self._use(operand, number)
 
-    def _waits(self, position: int) -> bool:
-        worked_out = position in self.first_use and self.nodes[position].operation != "input"
-        return worked_out and self.first_use[position] < self.last_use[position]
+    def _outlives_its_pass(self, position: int) -> bool:
+        is_computed = position in self.first_use and self.nodes[position].operation != "input"
+        return is_computed and self.first_use[position] < self.last_use[position]
 
 
 class Part:
@@ -73,15 +73,15 @@ class Part:
     def __init__(self, passes: Passes, operands: Operands, start: Value, stop: Value, in_lanes: bool) -> None:
         self.passes, self.nodes, self.operands = passes, passes.nodes, operands
         self.start, self.stop, self.in_lanes, self.lanes = start, stop, in_lanes, operands.x.lanes
-        self.numbers: dict[int, Value] = {}  # the values that all entries share, in every lane
+        self.scalars: dict[int, Value] = {}  # the scalar values, as vectors
 
     def emit(self) -> None:
         for number in range(self.passes.last + 1):
-            self._work_out_numbers()
+            self._compute_scalars()
             self._emit_pass(number)
         for old, new in self.passes.results:
             if not self.nodes[old].shape:
-                value = self.numbers[new]
+                value = self.scalars[new]
                 (self._place(old) + self.start).store(value if self.in_lanes else value[0])
 
     def _place(self, position: int) -> Pointer:
@@ -91,7 +91,7 @@ class Part:
         source, index = self.nodes[self.passes.early.get(position, position)].value
         return getattr(operands, source) + index * operands.size
 
-    def _read_number(self, position: int) -> Value:
+    def _read_scalar(self, position: int) -> Value:
         source, index = self.nodes[position].value
         width = self.lanes if self.in_lanes else 1
         if source == "size":
@@ -105,8 +105,8 @@ class Part:
         name, operands = self.nodes[position][:2]
         if name == "power" and self.nodes[operands[1]].operation == "number":
             return power(values[operands[0]], float.fromhex(self.nodes[operands[1]].value))
-        # Left to LLVM, which product is fused would vary with the code around it, and a lane's rounding
-        # with whether its neighbours have a rate for each parameter.
+        # Choose the fused multiply-add here. LLVM's choice varies with the surrounding code, so a lane's
+        # rounding would depend on whether the other lanes have per-parameter rates.
         for side, term in enumerate(operands if name in ("add", "subtract") else ()):
             factors = self.nodes[term].operands
             if self.nodes[term].operation in ("multiply", "square") and all(i in values for i in factors):
@@ -116,17 +116,17 @@ class Part:
                 return multiply_add(a, b, other)
         return OPERATIONS[name](*(values[i] for i in operands))
 
-    def _work_out_numbers(self) -> None:
-        """All that the sums so far allow."""
+    def _compute_scalars(self) -> None:
+        """Compute every scalar that depends only on the sums completed so far."""
         for position, node in enumerate(self.nodes):
-            if node.shape or position in self.numbers or node.operation == "sum":
+            if node.shape or position in self.scalars or node.operation == "sum":
                 continue
             if node.operation == "number":
-                self.numbers[position] = self.operands.x.zeros().like(float.fromhex(node.value))
+                self.scalars[position] = self.operands.x.zeros().like(float.fromhex(node.value))
             elif node.operation == "input":
-                self.numbers[position] = self._read_number(position)
-            elif all(i in self.numbers for i in node.operands):
-                self.numbers[position] = self._apply(position, self.numbers)
+                self.scalars[position] = self._read_scalar(position)
+            elif all(i in self.scalars for i in node.operands):
+                self.scalars[position] = self._apply(position, self.scalars)
 
     def _vectors(self) -> Iterator[tuple[Value, Value | None]]:
         if self.in_lanes:
@@ -141,7 +141,7 @@ class Part:
         if number == passes.last:
             stores = [(old, new) for old, new in passes.arrays if passes.early.get(new) != old]
         for offset, mask in self._vectors():
-            values = dict(self.numbers)
+            values = dict(self.scalars)
             for i in now:  # LLVM drops the loads that this pass turns out not to need
                 stored = self.nodes[i].operation == "input" or passes.first_use[i] < number
                 values[i] = (self._place(i) + offset).load(mask) if stored else self._apply(i, values)
@@ -152,4 +152,4 @@ class Part:
                 (self._place(place) + offset).store(values[i], mask)
         for i, running in totals.items():
             summed = running.value if self.in_lanes else total(running.value)
-            self.numbers[i] = summed.to(zeros.element).spread(self.lanes)
+            self.scalars[i] = summed.to(zeros.element).spread(self.lanes)

@@ -20,11 +20,11 @@ from fastgd.kernels._vectors import blocks, sums, total, vectors
 
 _GROUPS = (4, 1)  # rows taken together
 MOST_ROWS = 128
-SHORT_ROW, _AHEAD = 2, 64  # vectors
+SHORT_ROW, _AHEAD = 2, 64  # in vectors: the longest short row, and the prefetch distance
 
 
 def rows_in_tile(columns: Value, lanes: int) -> Value:
-    """As many as stay in the first-level cache between the two passes."""
+    """The number of rows that stay in the L1 cache between the two passes."""
     return at_most(at_least(columns.like(256 * lanes) // columns, 8), MOST_ROWS) & -4
 
 
@@ -34,7 +34,7 @@ def residuals(
 ) -> tuple[Value, Value]:
     """``out = weights · r`` for the picked rows, where ``line`` is (w, columns, intercept, weighted, ahead).
 
-    It prefetches the cells that lie ``ahead`` of those it reads. Returns the sums of ``weights · r²`` and of
+    It prefetches ``ahead`` entries beyond those that it reads. It returns the sums of ``weights · r²`` and of
     ``weights · r``.
     """
     w, columns, intercept, weighted, ahead = line
@@ -79,7 +79,7 @@ def weighted_rows(
 def short_rows(out: Pointer, X: Pointer, y: Pointer, w: Pointer, count: Value, columns: Value) -> Value:
     """The SSR of consecutive rows, with its gradient in ``out``, all in registers.
 
-    ``count`` is whole vectors, and a row is at most SHORT_ROW vectors.
+    ``count`` must be a multiple of the lanes, and a row at most SHORT_ROW vectors long.
     """
     lanes, squares = X.lanes, Variable(X.zeros())
     for length in range(1, SHORT_ROW + 1):

@@ -1,9 +1,9 @@
 """Explicit SIMD in ordinary Python syntax. This is the only file that emits LLVM IR.
 
-A ``@routine`` runs once, while the kernel that calls it compiles. Its arguments are then
-``Value`` and ``Pointer`` objects, whose operators emit instructions. So a Python ``for`` unrolls
-and a Python ``if`` specialises, while ``loop`` and ``when`` happen at run time. Plain numbers
-take the type of the value they meet, and scalars spread across the lanes of a vector.
+A ``@routine`` runs once, while the kernel that calls it compiles. Its arguments are then ``Value`` and
+``Pointer`` objects, whose operators emit instructions. So a Python ``for`` unrolls and a Python ``if``
+specialises, while ``loop`` and ``when`` happen at run time. A Python number takes the type of the other
+operand, and scalars are broadcast across the lanes of a vector.
 """
 
 import contextlib
@@ -196,7 +196,7 @@ def shuffle(a: Value, b: Value, picks: Sequence[int]) -> Value:
 
 
 def join(parts: Sequence[Value]) -> Value:
-    """One vector from scalars, or from a power of two of shorter vectors."""
+    """Build one vector from scalars, or from shorter vectors whose number is a power of two."""
     if len(parts) == 1:
         return parts[0]
     if parts[0].lanes > 1:
@@ -217,7 +217,7 @@ def compress(vector: Value, mask: Value) -> tuple[Value, Value]:
 
 
 def is_wide_single(x: Value) -> bool:
-    """Whether it is 16 float32, which the functions below take. Each is one instruction of AVX-512."""
+    """Whether x is 16 float32 lanes, as the AVX-512 instructions below require."""
     return x.element == F32 and x.lanes == 16
 
 
@@ -247,7 +247,7 @@ def scaled(x: Value, exponent: Value) -> Value:
 
 
 def lookup(table: Sequence[float], index: Value) -> Value:
-    """Of 32 numbers, by the low five bits of each lane's integer."""
+    """Look up each lane in a table of 32 numbers, by the low five bits of its index."""
     low, high = (ir.VectorType(F32, 16)(list(table[i : i + 16])) for i in (0, 16))
     return Value(_call("llvm.x86.avx512.vpermi2var.ps.512", low.type, low, index.ir, high))
 
@@ -286,7 +286,7 @@ class Pointer:
         return Pointer(address, self.element, abreast=self.abreast)
 
     def widened(self, abreast: int) -> "Pointer":
-        """Its vectors go through a formula side by side, so a step need not wait for the one before."""
+        """Read several vectors as one, so that their independent instructions hide each other's latency."""
         return Pointer(self.ir, self.element, abreast=abreast)
 
     def __getitem__(self, offset: Any) -> Value:
@@ -317,12 +317,12 @@ class Pointer:
             _call(f"llvm.masked.store.{value.suffix}.p0", ir.VoidType(), *operands)
 
     def prefetch(self) -> None:
-        """Ask for this cache line. Any address is safe."""
+        """Prefetch this cache line. Any address is safe."""
         _call("llvm.prefetch.p0", ir.VoidType(), self._as(I8), I32(0), I32(3), I32(1))
 
 
 def pointer_at(address: Value, dtype: Any, size: Value, width: Value) -> Pointer:
-    """To an array of this Numba type of number."""
+    """A pointer to an array whose elements have the Numba type ``dtype``."""
     element = {types.float32: F32, types.float64: F64, types.int64: I64}[dtype]
     return Pointer(_emit().inttoptr(address.ir, element.as_pointer()), element, size, width)
 
@@ -382,7 +382,7 @@ def when(condition: Value) -> Any:
 
 
 def stack_array(count: int, element: Any = I64) -> Pointer:
-    """Room for this many integers."""
+    """An array of this many integers, on the stack."""
     return Pointer(_numba.stack_slot(_emit(), element, count), element)
 
 
@@ -445,7 +445,7 @@ def _call_outlined(body: Callable[..., Any], results: int, args: tuple[Any, ...]
 
 
 def emitted_once(body: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    """For a long formula that a routine repeats many times: LLVM pastes it in quicker than Python can."""
+    """Emit a long formula once, as a function that LLVM inlines. That compiles faster than repeating it."""
 
     def call(x: Value) -> Value:
         signature = ir.FunctionType(x.ir.type, [x.ir.type])
@@ -477,7 +477,7 @@ def _from_numba(context: Any, kind: Any, value: Any) -> Any:
 def in_place_of(
     function: Callable[..., Any], result_type: Callable[..., Any], emit: Callable[..., Any]
 ) -> None:
-    """Compiled calls of ``function`` become ``emit(site, *arguments)``, unless their result type is None."""
+    """Lower compiled calls of ``function`` to ``emit(site, *arguments)``, if ``result_type`` gives a type."""
     signature = inspect.signature(function)
 
     def typer(*kinds: Any, **named: Any) -> Any:
@@ -515,9 +515,10 @@ def _intrinsic(body: Callable[..., Any], result_type: Callable[..., Any], run: C
 
 
 def routine(results: int = 0, in_place: bool = False) -> Callable[[Callable[..., Any]], Any]:
-    """Vector code that returns this many float64 values. Kernels call it; routines call its ``.emit``.
+    """Decorate vector code that returns ``results`` float64 values.
 
-    ``in_place``: it is no function of its own, so its arguments are not copied. It must return a tuple.
+    Kernels call the routine, and other routines call its ``.emit``. With ``in_place``, it is emitted inline,
+    so its arguments are not copied, and it must return a tuple.
     """
 
     def decorate(body: Callable[..., Any]) -> Any:
@@ -533,7 +534,7 @@ def routine(results: int = 0, in_place: bool = False) -> Callable[[Callable[...,
 
 
 def scalar_function(body: Callable[[Value], Value]) -> Any:
-    """``body`` on one float, emitted in place so that LLVM can vectorise the loop around it."""
+    """Make ``body`` a function of one float, emitted inline so that LLVM can vectorise the loop around it."""
     return _intrinsic(body, lambda kind: kind, lambda x: [body(x)])
 
 

@@ -1,4 +1,4 @@
-"""Small C functions that the loops call by address, so that only those that a run needs are compiled."""
+"""Small C functions that the loops call by address, so that a run compiles only the ones that it needs."""
 
 import itertools
 from collections.abc import Callable, Hashable
@@ -41,7 +41,7 @@ class Signature(NamedTuple):
 
 
 def packed(record: Any) -> list[int]:
-    """Nested tuples of numbers and C-ordered arrays, as integers. The caller must keep the arrays alive."""
+    """Flatten nested tuples of numbers and C-ordered arrays to integers. The arrays must be kept alive."""
     if isinstance(record, tuple):
         return [word for part in record for word in packed(part)]
     if isinstance(record, np.ndarray):
@@ -50,7 +50,7 @@ def packed(record: Any) -> list[int]:
 
 
 def unpacked(record_type: Any, words: Pointer) -> Any:
-    """The record of this Numba type that ``packed`` wrote, as a routine would be given it."""
+    """Read back the record of this Numba type that ``packed`` wrote, as ``Value`` and ``Pointer`` objects."""
     following = (words[position] for position in itertools.count())
 
     def read(kind: Any) -> Any:

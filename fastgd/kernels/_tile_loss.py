@@ -19,8 +19,8 @@ from fastgd.kernels._simd import (
 )
 from fastgd.kernels._vectors import total
 
-# Each takes one vector of samples: outputs Z and targets Y, with `stride` between their rows.
-# It overwrites Z with `scale` times the derivative, and returns the loss and 1 where the label is right.
+# Each formula takes one vector of samples: outputs Z and targets Y, with `stride` between their rows. It
+# overwrites Z with `scale` times the derivative, and returns the loss and 1 where the prediction is correct.
 
 
 def _squared(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) -> tuple[Value, Value]:
@@ -54,9 +54,9 @@ def _softmax(Z: Pointer, Y: Pointer, width: Value, stride: Value, scale: Value) 
         top.value = at_least(z, top.value)
         labelled.value = where(label == number, z, labelled.value)
     for j in loop(width):
-        share = exp_of_negative((Z + j * stride).load() - top.value)
-        others.value += where(guess.value == j.to(Z.element), 0, share)
-        (Z + j * stride).store(share)
+        exponential = exp_of_negative((Z + j * stride).load() - top.value)
+        others.value += where(guess.value == j.to(Z.element), 0, exponential)
+        (Z + j * stride).store(exponential)
     normaliser = 1 / (others.value + 1)
     for j in loop(width):
         probability = (Z + j * stride).load() * normaliser
@@ -102,7 +102,7 @@ def vector_sums(
     scale: Value,
     weight_at: Callable[[Value], Value],
 ) -> tuple[Value, Value]:
-    """Each lane's weighted sums of losses and of right labels. Z becomes ``scale`` times the derivative."""
+    """Each lane's weighted sums of losses and of correct predictions. Z becomes ``scale`` times dL/dZ."""
     losses, hits = Variable(Z.zeros()), Variable(Z.zeros())
     for code, name in enumerate(FORMULAS):
         with when(kind == code):

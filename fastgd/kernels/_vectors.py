@@ -7,7 +7,7 @@ from fastgd.kernels._simd import F64, Pointer, Value, Variable, advance, first_l
 
 
 def vectors(stop: Any, lanes: int, start: Any = 0) -> Iterator[tuple[Value, Value | None]]:
-    """(offset, mask) for each vector from ``start`` to ``stop``; only a short last one has a mask."""
+    """Yield (offset, mask) for each vector from ``start`` to ``stop``. Only a partial last one has a mask."""
     position = Variable(start)
     for offset in advance(position, stop, lanes):
         yield offset, None
@@ -16,9 +16,10 @@ def vectors(stop: Any, lanes: int, start: Any = 0) -> Iterator[tuple[Value, Valu
 
 
 def blocks(stop: Any, sizes: Sequence[int], unit: int = 1, start: Any = 0) -> Iterator[tuple[Value, int]]:
-    """(offset, size) of blocks of ``size * unit`` that cover the range, the largest first.
+    """Yield (offset, size) for blocks of ``size * unit`` that cover the range, the largest first.
 
-    Where the next size is one less, the largest leave it a whole number: 16 is four 4s, not three 5s and a 1.
+    If the next size is one less, the largest blocks leave a remainder that it divides. So 16 is four 4s,
+    not three 5s and a 1.
     """
     position = Variable(start)
     for size in sizes:
@@ -45,7 +46,7 @@ def transpose(rows: Sequence[Value]) -> list[Value]:
 
 
 def sums(parts: Sequence[Value]) -> Value:
-    """Lane ``i`` is the sum of the lanes of ``parts[i]``, for at most one part a lane."""
+    """Lane ``i`` of the result is the horizontal sum of ``parts[i]``. There are at most as many as lanes."""
     count = 1
     while len(parts) > 1:
         pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)  # an odd one pairs with itself
@@ -62,7 +63,7 @@ def total(vector: Value) -> Value:
 
 
 def squared_norm(x: Pointer, size: Value) -> Value:
-    """In float64, where the squares of float32 values cannot overflow."""
+    """The sum of squares, in float64, where the squares of float32 values can't overflow."""
     squares = Variable(x.zeros().to(F64))
     for i, mask in vectors(size, x.lanes):
         wide = (x + i).load(mask).to(F64)
@@ -83,7 +84,7 @@ def copy(target: Pointer, source: Pointer) -> None:
 
 
 def copy_padded(target: Pointer, source: Pointer, size: Value) -> None:
-    """It fills the last vector with zeros: the next read would have to wait for a masked store."""
+    """Copy, padding the last vector with zeros. A masked store would stall the next load."""
     for i, mask in vectors(size, target.lanes):
         (target + i).store((source + i).load(mask))
 

@@ -23,12 +23,12 @@ class Workspace(NamedTuple):
     """Within a tile, each unit has one row of values, and samples lie across the vector lanes."""
 
     tile: int  # most rows in one pass
-    units: Array  # each layer's block
-    scratch: Array  # for a layer, padded to whole vectors either way round, and for a head of attention
-    counting: Array  # 0, 1, 2, ...: picks for rows that are not shuffled
+    units: Array  # the activations, in a block for each layer
+    scratch: Array  # fits any padded layer, transposed or not, or one head of attention
+    counting: Array  # 0, 1, 2, ...: the indices of rows that are not shuffled
     gradient: Array  # (parameters,)
     totals: Array  # (parameters,) float64, sums over tiles
-    picks: Array  # the samples of a tile of sequences
+    picks: Array  # the indices of the samples in a tile of sequences
     addresses: Array  # of the layers' kernels
 
 
@@ -44,14 +44,14 @@ def _compiled_address(array: Any) -> Any:
 
 @_jit.shared
 def aligned(size: int, dtype: Any) -> Array:
-    """Uninitialised room that starts on a vector boundary, so that no load straddles two cache lines."""
+    """An uninitialised array aligned to a vector boundary, so that no load straddles two cache lines."""
     spare = np.empty(size + VECTOR_BYTES, dtype)
     skip = (VECTOR_BYTES - _address(spare) % VECTOR_BYTES) // spare.itemsize
     return spare[skip : skip + size]
 
 
 def _load_blas(room: Array) -> None:
-    """Load it before the loops run: they can't raise, and its threads would inherit their float mode."""
+    """Load BLAS before the loops run: they can't raise, and its threads would inherit their float mode."""
     import_module(_numba.BLAS_MODULE)
 
 
@@ -71,15 +71,15 @@ def _compiled_load_blas(room: Any) -> Any:
 
 @_jit.shared
 def workspace_with(extent: tuple, rows: int, dtype: Any, addresses: Array) -> Workspace:
-    """``workspace``, as compiled code can call it.
+    """``workspace``, in a form that compiled code can call.
 
-    ``extent`` is the rows of all the blocks, the parameters, the positions, the largest width of a layer, and
-    the largest that a dense layer has on both its sides.
+    ``extent`` is (rows of activations, parameters, positions, the largest width of a layer, the largest
+    ``min(inputs, width)`` of a dense layer).
     """
     units, parameters, positions, widest, both_sides = extent
     most = _BLAS_TILE if both_sides >= BLAS_WIDTH else _TILE if positions == 1 else _SEQUENCE_TILE
     whole = (most + positions - 1) // positions
-    tile = whole if whole < rows else rows  # ``min`` takes a compile of its own
+    tile = whole if whole < rows else rows  # ``min`` would compile an extra function
     stride = (tile * positions + MOST_LANES - 1) & -MOST_LANES
     scratch, counted = units * stride, stride + widest
     gradient = scratch + (widest + positions + 2 * MOST_LANES) * stride
@@ -105,7 +105,7 @@ def _needs(table: bytes, dtype: Any, in_lanes: bool) -> tuple[tuple, Array]:
 
 
 def workspace(layers: Array, rows: int, dtype: Any) -> Workspace:
-    """Room for a model of these layers, on batches of up to ``rows``."""
+    """The buffers for a model with these layers, on batches of up to ``rows``."""
     extent, kernels = _needs(layers.tobytes(), dtype, False)
     return workspace_with(extent, rows, dtype, kernels)
 
@@ -118,12 +118,12 @@ class LaneWorkspace(NamedTuple):
     scratch: Array  # (outputs · tile · lanes,) the targets
     picks: Array  # (tile · lanes,) each sample's row, in each run
     gradient: Array  # (parameters, lanes)
-    totals: Array  # (2, lanes) float64: the losses and the right labels of the last pass over some rows
+    totals: Array  # (2, lanes) float64: the losses and correct predictions of the last pass
     addresses: Array
 
 
 def lane_workspace(layers: Array, dtype: Any) -> LaneWorkspace:
-    """Room for a run in each lane, which is the gradient's last axis."""
+    """The buffers for one run in each lane. Lanes are the gradient's last axis."""
     lanes, last = VECTOR_BYTES // np.dtype(dtype).itemsize, layers_in(layers)[-1]
     units, targets = (aligned(rows * _LANE_TILE * lanes, dtype) for rows in (last.end, last.width))
     gradient = aligned(last.stop * lanes, dtype).reshape(-1, lanes)

@@ -20,7 +20,7 @@ _FIELDS = len(COLUMN)
 
 
 def _tiles(layers: Pointer, params: Pointer, X: Pointer, work: Any) -> Iterator[tuple[Value, Value]]:
-    """After the forward pass of each: its first sample, and how many it has."""
+    """Run the forward pass of each tile, and yield its first sample and its number of samples."""
     rows = X.size // X.width
     for first in loop(rows + work.tile - 1, work.tile):
         count = at_most(rows - first, work.tile)
@@ -29,7 +29,7 @@ def _tiles(layers: Pointer, params: Pointer, X: Pointer, work: Any) -> Iterator[
 
 
 def write_rows(out: Pointer, block: Pointer, shape: tuple[Value, Value], work: Any) -> None:
-    """A tile's block, with a row for each sample. ``shape`` is (samples, units)."""
+    """Transpose a tile's block into ``out``, with a row for each sample. ``shape`` is (samples, units)."""
     (count, width), lanes = shape, out.lanes
     stride, row = padded(count, lanes), padded(width, lanes)
     gather.emit(work.scratch, row, block, stride, work.counting, (width, stride))
@@ -39,7 +39,7 @@ def write_rows(out: Pointer, block: Pointer, shape: tuple[Value, Value], work: A
 
 
 def read_derivatives(layers: Pointer, d_outputs: Pointer, count: Value, work: Any) -> None:
-    """Those of ``count`` samples, as the last layer's block."""
+    """Transpose ``count`` rows of ``d_outputs`` into the last layer's block, and zero its padding."""
     stride = padded(count, d_outputs.lanes)
     D, width = outputs(layers, work.units, stride)
     gather.emit(D, stride, d_outputs, width, work.counting, (count, width))
@@ -69,23 +69,23 @@ def backward_tiles(layers: Pointer, params: Pointer, X: Pointer, d_outputs: Poin
 
 @_jit.kernel
 def fill_outputs(layers: Array, params: Array, X: Array, out: Array, work: Workspace) -> None:
-    """``out`` gets the outputs before any loss, with a row for each sample."""
+    """Write the outputs before any loss to ``out``, with a row for each sample."""
     forward_tiles(layers, params, X, out, work)
 
 
 @routine(results=3)
-def write_layers(table: Pointer, sizes: Pointer, activation: Value) -> list[Value]:
-    """The table of ``network_layout``, which compiled callers can't ask Python for.
+def write_layers(table: Pointer, widths: Pointer, activation: Value) -> list[Value]:
+    """Write the table of ``network_layout``, for compiled callers, which can't call Python.
 
-    Returns the parts of its extent, as for ``workspace_with``, that they do not know.
+    Return the three parts of the ``extent`` for ``workspace_with`` that the caller does not know.
     """
     source, start, widest, both_sides = (Variable(0) for _ in range(4))
-    for number in loop(sizes.size - 1):
-        inputs, width = sizes[number], sizes[number + 1]
+    for number in loop(widths.size - 1):
+        inputs, width = widths[number], widths[number + 1]
         target, biases = source.value + inputs + 1, start.value + inputs * width
         rows, tensors = (source.value, target, target + width + 1), (start.value, biases, biases + width)
         fused = (
-            where(is_hidden, activation, IDENTITY) for is_hidden in (number + 2 < sizes.size, number > 0)
+            where(is_hidden, activation, IDENTITY) for is_hidden in (number + 2 < widths.size, number > 0)
         )
         layer = Layer._make((DENSE, inputs, width, *rows, *tensors, *fused, 1, 0))
         for field, value in enumerate(layer):
@@ -93,7 +93,7 @@ def write_layers(table: Pointer, sizes: Pointer, activation: Value) -> list[Valu
         source.value, start.value = target, layer.stop
         widest.value = at_least(width, widest.value)
         both_sides.value = at_least(at_most(inputs, width), both_sides.value)
-    return [source.value + sizes[sizes.size - 1] + 1, widest.value, both_sides.value]
+    return [source.value + widths[widths.size - 1] + 1, widest.value, both_sides.value]
 
 
 @_jit.inlined
@@ -102,7 +102,7 @@ def _network(params: Array, sizes: Any, X: Array, activation: Any) -> tuple[Arra
     flat, widths, rows = _coerce.vector(params, dtype), _coerce.widths(sizes), _coerce.matrix(X, dtype)
     if len(widths) < 2 or not rows.size or rows.shape[1] != widths[0]:
         raise ValueError("X must have rows and sizes[0] columns, and sizes at least two widths")
-    needed = 0.0  # a float cannot wrap round
+    needed = 0.0  # a float can't overflow here
     for layer in range(1, len(widths)):
         if widths[layer] < 1:
             raise ValueError("each of sizes must be at least 1")
@@ -129,7 +129,7 @@ def dense_forward(params: Array, sizes: Any, X: Array, activation: str = "tanh")
 
 @_jit.public(arguments.backward)
 def dense_backward(params: Array, sizes: Any, X: Array, d_outputs: Array, activation: str = "tanh") -> Array:
-    """A loss's gradient by ``params``, from its derivative by each output: shape (rows, sizes[-1])."""
+    """Backpropagate ``d_outputs``, of shape (rows, sizes[-1]), and return the gradient of ``params``."""
     layers, width, flat, rows, work = _network(params, sizes, X, activation)
     derivatives = _coerce.matrix(d_outputs, _coerce.precision(X, X))
     if len(derivatives) != len(rows) or derivatives.shape[1] != width:

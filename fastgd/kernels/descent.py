@@ -16,11 +16,11 @@ from fastgd.kernels.updates import take_probe, take_step
 Function = Callable[..., Any]
 
 
-_BLOCK = 64  # starts between two looks at the halt flag, which would keep their loop from vectorising
+_BLOCK = 64  # starts between checks of the halt flag; checking after each would prevent vectorisation
 
 
 def _of_numbers(f: Function, grad: Function | None) -> tuple[Function, Function]:
-    """Each entry of x is a start of its own. These loops vectorise when the functions do."""
+    """Loops for f and its gradient, where each entry of x is a start. They vectorise if the functions do."""
 
     def values(x: Array, out: Array, args: tuple, above: Array, below: Array) -> None:
         for i in range(len(x)):
@@ -51,7 +51,7 @@ def _in_blocks(fill: Function) -> Function:
 
 
 def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
-    """The functions get copies, which they may change."""
+    """Calls of f and its gradient on a vector. The functions get copies of x, which they may change."""
 
     def values(x: Array, out: Array, args: tuple, run: Descent) -> None:
         out[0] = f(x.astype(np.float64), *args)
@@ -81,7 +81,7 @@ def _of_vector(f: Function, grad: Function | None) -> tuple[Function, Function]:
 
 
 def _probing(values_at: Function, gradient_at: Function, probes: bool) -> Function:
-    """Give the probe all the gradients that it asks for. The result says whether the last one still holds."""
+    """Make the loop that runs a probe. It returns whether the last gradient is still valid."""
 
     def probed(
         run: Descent, update: Update, constants: Array, step: int, args: tuple, has_value: bool
@@ -99,7 +99,7 @@ def _probing(values_at: Function, gradient_at: Function, probes: bool) -> Functi
     def unprobed(
         run: Descent, update: Update, constants: Array, step: int, args: tuple, has_value: bool
     ) -> bool:
-        """Spares the other rules a second compile of the user's functions."""
+        """Saves an optimizer without a probe from compiling the user's functions twice."""
         return False
 
     return _jit.inlined(probed if probes else unprobed)
@@ -121,7 +121,7 @@ def _one_by_one(loop: Function) -> Function:
         run: Descent, update: Update, constants: Array, path: Array, values: Array, args: tuple
     ) -> tuple:
         width, rows, scored_row = len(run.x) // len(run.value), len(update.state), -1
-        state = np.empty((rows, width), run.x.dtype)  # a rule needs its rows end to end
+        state = np.empty((rows, width), run.x.dtype)  # the rule needs a contiguous state
         for row in range(rows):
             if update.state[row].ctypes.data == update.scored.ctypes.data:
                 scored_row = row
@@ -134,7 +134,7 @@ def _one_by_one(loop: Function) -> Function:
             for row in range(rows):
                 copy(state[row], update.state[row][first:last])
             tol, count, status = run.tol, len(constants), CONVERGED
-            while status != RUNNING:  # one that has stopped early has yet to take its value
+            while status != RUNNING:  # if it stops early, a second call evaluates f
                 gradient, value, steps = run.gradient[first:last], run.value[i:], run.steps[:, first:last]
                 own = Descent(x, gradient, value, tol, run.halt, steps, run.evaluations)
                 _, status = loop(own, own_update, constants[:count], path, values, own_args)
@@ -191,12 +191,12 @@ def descent_loop(
 ) -> Function:
     """The loop ``(run, update, constants, path, values, args) -> (steps taken, status)``.
 
-    It takes one step for each row of ``constants``. Unless ``path`` is empty, it and ``values`` get
-    the point before the first step and after each one. ``run.value`` ends as f at ``update.scored``.
-    ``tol`` is tested before each step, or once if there are none. A rule with a probe needs ``probes``.
+    It takes one step for each row of ``constants``. Unless ``path`` is empty, ``path`` and ``values`` record
+    x and f before the first step and after each step. ``run.value`` ends as f at ``update.scored``.
+    ``tol`` is tested before each step, or once if there are no steps. A rule with a probe needs ``probes``.
 
-    With ``one_by_one``, x and the state hold several starts, which descend in turn and have no path.
-    ``args`` is then (those that they share, arrays with an entry for each).
+    With ``one_by_one``, x and the state hold several starts, which descend in turn and record no path.
+    ``args`` is then (the shared arguments, arrays with an entry for each start).
     """
     loop = _functions.specialise(_build, f, grad, (of_vector, probes, one_by_one))
 

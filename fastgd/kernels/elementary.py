@@ -44,7 +44,7 @@ def _elementary(approximation: Callable[[Value], Value], doc: str) -> Callable[[
             return on_scalar(dtype(x))
 
         chosen = of_array if isinstance(x, types.Array) else of_number
-        # Or else cached code from two processes could hold sin and cos under one symbol name.
+        # Without a distinct name, cached code from two processes could give sin and cos the same symbol.
         chosen.__qualname__ += f"_{approximation.__name__}"
         return chosen
 

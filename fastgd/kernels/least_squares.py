@@ -51,7 +51,7 @@ def _line_sums(x: Pointer, y: Pointer, slope: Value, intercept: Value, centre: V
 def _matrix_sums(
     X: Pointer, y: Pointer, w: Pointer, picks: Pointer, room: Pointer, gradient: Pointer
 ) -> Value:
-    """The SSR, and its gradient unless that is empty. ``room`` is (MOST_ROWS + columns,)."""
+    """The SSR, and its gradient unless ``gradient`` is empty. ``room`` has MOST_ROWS + columns entries."""
     columns, ssr = w.size, Variable(0.0)
     tile, part = rows_in_tile(columns, X.lanes), room + MOST_ROWS
     ahead = where(gradient.size > 0, 0, tile * columns)  # a gradient's pass fetches the next tile itself
@@ -103,7 +103,7 @@ def line_ssr(x: Array, y: Array, slope: float, intercept: float) -> float:
 
 @_jit.public(arguments.line, data=("x", "y"))
 def line_ssr_grad(x: Array, y: Array, slope: float, intercept: float) -> tuple[float, float, float]:
-    """The line's sum of squared residuals, and its derivatives by the slope and the intercept."""
+    """The line's sum of squared residuals, and its derivatives with respect to slope and intercept."""
     xs, ys = _points(x, y)
     cost, by_slope, by_intercept, _ = _line_sums(xs, ys, np.float64(slope), np.float64(intercept), 0.0)
     return cost, 2 * by_slope, 2 * by_intercept
@@ -113,8 +113,8 @@ def line_ssr_grad(x: Array, y: Array, slope: float, intercept: float) -> tuple[f
 def line_ssr_surface(x: Array, y: Array, slopes: Array, intercepts: Array) -> Array:
     """The sum of squared residuals of every line: shape (len(slopes), len(intercepts)).
 
-    The surface is a paraboloid about the best line, so four passes over the points fix it.
-    Written as three squares, it is never negative and loses no digits near a perfect fit.
+    The surface is a paraboloid around the least-squares line, so four passes over the points determine it. It
+    is computed as a sum of three squares, so it is never negative and stays accurate near a perfect fit.
     """
     xs, ys = _points(x, y)
     a, b, n = _coerce.vector(slopes, np.float64), _coerce.vector(intercepts, np.float64), len(xs)
@@ -122,7 +122,7 @@ def line_ssr_surface(x: Array, y: Array, slopes: Array, intercepts: Array) -> Ar
     _, moment, _, spread = _line_sums(xs, ys, 0.0, y_mean, x_mean)
     best_slope = -moment / spread if spread > 0 else 0.0
     best_intercept = y_mean - best_slope * x_mean
-    # Rounding leaves that line a little off the best one; its own gradient corrects for that.
+    # Rounding leaves that line slightly off the optimum, so correct it with its own gradient.
     least, tilt, offset, _ = _line_sums(xs, ys, best_slope, best_intercept, x_mean)
     tilt, offset = tilt / spread if spread > 0 else 0.0, offset / n
     least = max(least - spread * tilt * tilt - n * offset * offset, 0.0) if np.isfinite(least) else least
@@ -143,5 +143,5 @@ def ssr(X: Array, y: Array, w: Array) -> float:
 
 @_jit.public(arguments.least_squares, data=("X", "y"))
 def ssr_grad(X: Array, y: Array, w: Array) -> tuple[float, Array]:
-    """The sum of squared residuals of ``X @ w``, and its gradient by ``w``."""
+    """The sum of squared residuals of ``X @ w``, and its gradient with respect to ``w``."""
     return _ssr(X, y, w, len(w))

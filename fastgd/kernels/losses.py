@@ -30,7 +30,7 @@ from fastgd.kernels._vectors import accumulate, copy, squared_norm, vectors
 from fastgd.kernels.buffers import Workspace
 
 _CACHED_CELLS = 1 << 17  # data this small needs no prefetching
-_TILES_IN_PLACE = 16  # so many add up their gradients in the data's precision, and those sums in float64
+_TILES_IN_PLACE = 16  # this many tiles accumulate gradients in the data's precision, before a sum in float64
 
 
 def _network_tile(
@@ -68,7 +68,7 @@ def _least_squares_tile(
 
 
 def _prefetch(data: Any, order: Pointer, first: Value, count: Value) -> None:
-    """Ask for shuffled rows that a short batch will need soon."""
+    """Prefetch the shuffled rows that a small batch will need soon."""
     with when((data.X.size > _CACHED_CELLS) & (count <= 32) & (first + count * 2 + 8 <= order.size)):
         for i in loop(count):
             row = order[first + count + 8 + i]
@@ -79,7 +79,7 @@ def _prefetch(data: Any, order: Pointer, first: Value, count: Value) -> None:
 
 
 def _penalty(objective: Any, params: Pointer, gradient: Pointer, with_gradient: Value) -> Value:
-    """l2/2 times the squared matrices; the gains and biases go free."""
+    """The L2 penalty on the weight matrices, whose gradient it also adds. Gains and biases are exempt."""
     squares = Variable(0.0)
     for number in loop(count_layers(objective.layers)):
         layer = layer_at(objective.layers, number)
@@ -148,15 +148,15 @@ def batch_loss(
     work: Workspace,
     halt: Array,
 ) -> tuple[float, float]:
-    """The loss of ``count`` rows from position ``first`` of ``order``, and how many get their label right.
+    """The loss of ``count`` rows from position ``first`` of ``order``, and the number predicted correctly.
 
     ``job`` is (first, count, scale, with_gradient). The loss is ``scale`` times the sum over the rows,
     plus the penalty, and its gradient goes to ``work.gradient``. Setting ``halt[0]`` abandons the work.
-    A sequence counts as the share of its tokens that are right.
+    A sequence counts as the fraction of its tokens that are predicted correctly.
     """
     return batch_sums(objective, params, data, order, job, work, halt)
 
 
 def batch_loss_for(*arguments: Any) -> Callable[..., tuple[float, float]]:
-    """``batch_loss`` for arguments of these types alone. Finding them takes longer than a small batch."""
+    """``batch_loss`` compiled for these arguments' types, to skip a dispatch slower than a small batch."""
     return batch_loss.compile(tuple(map(numba.typeof, arguments)))

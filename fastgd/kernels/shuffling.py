@@ -23,12 +23,12 @@ from fastgd.kernels._simd import (
 )
 
 _AT_ONCE = 1 << SHUFFLE_LEAST_BITS
-_ABREAST = 8  # vectors in flight, since each round waits for the last
+_ABREAST = 8  # independent vectors, which hide the latency of each round
 _SIGN = -(2**31)
 
 
 def _scramble(numbers: Pointer, first: Value, bits: Value, keys: Pointer, element: Any) -> None:
-    """Fill ``numbers`` with what ``first`` and the next ones become, computed in integers of this type."""
+    """Fill ``numbers`` with the scrambled values of ``first``, ``first + 1``, ..., in this integer type."""
     lanes = VECTOR_BYTES * 8 // element.width
     mask, half = (each.to(element).spread(lanes) for each in ((bits.like(1) << bits) - 1, bits >> 1))
     for start in loop(_AT_ONCE, _ABREAST * lanes):
@@ -45,7 +45,7 @@ def _scramble(numbers: Pointer, first: Value, bits: Value, keys: Pointer, elemen
 
 @routine()
 def permute(order: Pointer, seed: Value, epoch: Value) -> None:
-    """The body of ``shuffle``. Unlike swapping, scrambling runs on vectors and writes in sequence."""
+    """The body of ``shuffle``. Unlike Fisher–Yates, it vectorises and writes sequentially."""
     rows, lanes, bits = order.size, VECTOR_BYTES // 4, Variable(SHUFFLE_LEAST_BITS)
     for _ in repeat(lambda: bits.value.like(1) << bits.value < rows):
         bits.value += 1
@@ -55,7 +55,7 @@ def permute(order: Pointer, seed: Value, epoch: Value) -> None:
     numbers, first, kept = stack_array(_AT_ONCE, I32), Variable(0), Variable(0)
 
     def keep(position: Value) -> None:
-        """Always written, and overwritten next unless it is a row: a branch would be unpredictable."""
+        """Store the number, but advance only if it is a valid row. A branch would be unpredictable."""
         order[kept.value] = number = numbers[position].to(I64) & (2**32 - 1)
         kept.value += (number < rows).to(I64)
 

@@ -1,8 +1,8 @@
-"""Causal attention, a head of one sequence at a time.
+"""Causal attention, for one head of one sequence at a time.
 
 A vector holds consecutive queries, so the softmax over the keys crosses no lanes. Each such vector has a
-strip of weights: a row for each key up to its last query. The last vector of a sequence may overhang the next
-sequence. Those lanes reach no other, and are never stored.
+*strip* of attention weights, with a row for each key up to its last query. The last vector of a sequence may
+overlap the next sequence. The overlapping lanes affect no other lanes, and are never stored.
 """
 
 import math
@@ -53,7 +53,7 @@ class _Head(NamedTuple):
         return 1 / sqrt(self.width.to(self.Q.element))
 
     def vectors(self) -> Iterator[tuple[Value, Value]]:
-        """The first position of each vector, and one past its last."""
+        """Yield the first position of each vector, and one past its last."""
         for first in loop(self.side, self.Q.lanes):
             yield first, at_most(first + self.Q.lanes, self.positions)
 
@@ -93,7 +93,7 @@ def _weighted(out: tuple, values: Pointer, stride: Value, strip: Pointer, shape:
 
 @routine()
 def _transposed(strip: Pointer, strips: Pointer, side: Value, first: Value) -> None:
-    """A strip for the vector of keys from ``first``: a row for each query from there on."""
+    """Transpose the weights into a strip for the keys from ``first``, with a row for each later query."""
     lanes = strip.lanes
     for done in loop(side - first, lanes):
         square = strips + (first + done) * side + first * lanes
@@ -118,16 +118,16 @@ def _softmax(strip: Pointer, first: Value, keys: Value, scale: Value) -> None:
         top.value = at_least(score, top.value)
         place.store(score)
     for i in loop(keys * lanes, lanes):
-        share = exp_of_negative((strip + i).load() - top.value)
-        total.value += share
-        (strip + i).store(share)
+        exponential = exp_of_negative((strip + i).load() - top.value)
+        total.value += exponential
+        (strip + i).store(exponential)
     normaliser = 1 / total.value
     for i in loop(keys * lanes, lanes):
         (strip + i).store((strip + i).load() * normaliser)
 
 
 def _softmax_backward(strip: Pointer, weights: Pointer, keys: Value, scale: Value) -> None:
-    """From the derivative by the weights to that by the scores, in place."""
+    """Turn the gradient of the attention weights into the gradient of the scores, in place."""
     lanes, mean = strip.lanes, Variable(strip.zeros())
     for i in loop(keys * lanes, lanes):
         mean.add_product((weights + i).load(), (strip + i).load())
@@ -147,7 +147,7 @@ def forward(tile: Tile) -> None:
 
 
 def backward(tile: Tile) -> None:
-    """In place. The derivative by Q waits in scratch until that by K has read Q."""
+    """The gradients overwrite Q, K and V. dQ is held in scratch until dK, which reads Q, is complete."""
     stride, lanes = tile.stride, tile.lanes
     for head in _heads(tile):
         side, width = head.side, head.width

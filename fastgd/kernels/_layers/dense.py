@@ -7,7 +7,7 @@ flat parameter vector stores it.
 from collections.abc import Iterator
 
 from fastgd._core.records import IDENTITY
-from fastgd.kernels._activations import ADDING, SLOPE, activate, finish_all, layer_product
+from fastgd.kernels._activations import ADDING, SLOPE, activate, apply_epilogue, layer_product
 from fastgd.kernels._layers.tile import Tile, padded
 from fastgd.kernels._products import (
     BARE_BLOCKS,
@@ -30,7 +30,7 @@ def _is_wide(tile: Tile) -> Value:
 
 
 def _wide_product(tile: Tile) -> None:
-    """``y = Wᵀ x``. It reads W along its rows."""
+    """``y = Wᵀ x`` for a wide layer, reading W row by row."""
     (count, depth, width), stride = (tile.samples, tile.layer.inputs + 1, tile.layer.width), tile.stride
     row = padded(width, tile.lanes) | tile.lanes  # an odd number of vectors, as for the tile
     with when(stride >= _BLAS_STRIDE):
@@ -41,28 +41,30 @@ def _wide_product(tile: Tile) -> None:
 
 
 def forward(tile: Tile) -> None:
-    inputs, width, finish = tile.layer.inputs, tile.layer.width, tile.layer.activation
+    inputs, width, epilogue = tile.layer.inputs, tile.layer.width, tile.layer.activation
     A, Z, stride, lanes = tile.x, tile.y, tile.stride, tile.lanes
     if tile.in_lanes:
-        activate(Z, (tile.params, lanes, width * lanes), A, (width, inputs, stride), finish, True)
+        activate(Z, (tile.params, lanes, width * lanes), A, (width, inputs, stride), epilogue, True)
         return
     for i in loop(stride, lanes):
         (A + inputs * stride + i).store(A.zeros() + 1)
     with when(_is_wide(tile)):
         _wide_product(tile)
-        finish_all.emit(Z, Z, width * stride, finish)
+        apply_epilogue.emit(Z, Z, width * stride, epilogue)
     with when(~_is_wide(tile)):
-        activate(Z, (tile.params, 1, width), A, (width, inputs, stride), finish, False)
+        activate(Z, (tile.params, 1, width), A, (width, inputs, stride), epilogue, False)
 
 
 def _weight_gradient(tile: Tile) -> None:
-    """``G = A Dᵀ``, where A is the inputs with their row of ones, and D the derivative by the outputs."""
+    """``G = A Dᵀ``, where A is the inputs with their row of ones, and D is the gradient of the outputs."""
     G, A, D, stride = tile.gradient, tile.x, tile.y, tile.stride
-    rows, width, finish = tile.layer.inputs + 1, tile.layer.width, where(tile.adds, ADDING, IDENTITY)
+    rows, width, epilogue = tile.layer.inputs + 1, tile.layer.width, where(tile.adds, ADDING, IDENTITY)
     # With enough rows to repay transposing D, units can lie across the lanes, and no lanes need summing.
     across = where(rows >= 16, width & -tile.lanes, 0)
     gather.emit(tile.scratch, across, D, stride, tile.counting, (across, stride))
-    layer_product.emit(G, width, (A, stride, 1), tile.scratch, (rows, tile.samples, across), finish, 0, False)
+    layer_product.emit(
+        G, width, (A, stride, 1), tile.scratch, (rows, tile.samples, across), epilogue, 0, False
+    )
     dots.emit(G + across, width, A, D + across * stride, (rows, width - across, stride), tile.adds)
 
 
@@ -91,28 +93,28 @@ def _lane_weight_gradient(G: Pointer, A: Pointer, D: Pointer, shape: tuple[Value
 
 
 def backward_to_inputs(tile: Tile) -> None:
-    """In a single run, ``x = W D`` times the slope of any activation before it."""
+    """The gradient of a single run's inputs: ``x = W D``, times the derivative of any fused activation."""
     layer, stride = tile.layer, tile.stride
     weights, shape = (tile.params, layer.width, 1), (layer.inputs, layer.width, stride)
     layer_product.emit(tile.x, stride, weights, tile.y, shape, layer.source_activation + SLOPE, 0, False)
 
 
 def backward(tile: Tile) -> None:
-    inputs, width, finish = tile.layer.inputs, tile.layer.width, tile.layer.source_activation + SLOPE
+    inputs, width, epilogue = tile.layer.inputs, tile.layer.width, tile.layer.source_activation + SLOPE
     A, D, W, G, scratch, stride = tile.x, tile.y, tile.params, tile.gradient, tile.scratch, tile.stride
     count, follows_another = tile.samples, tile.layer.source > 0
     if tile.in_lanes:
         _lane_weight_gradient.emit(G, A, D, (inputs, count, width), tile.adds)
         with when(follows_another):
             transposed = W, width * tile.lanes, tile.lanes
-            layer_product.emit(A, stride, transposed, D, (inputs, width, stride), finish, 0, True)
+            layer_product.emit(A, stride, transposed, D, (inputs, width, stride), epilogue, 0, True)
         return
     blas = _is_wide(tile) & (stride >= _BLAS_STRIDE)
     with when(blas):
         gemm("tn", width, inputs + 1, count, (D, stride), (A, stride), (G, width), add=tile.adds)
         with when(follows_another):
             gemm("nn", stride, inputs, width, (D, stride), (W, width), (scratch, stride))
-            finish_all.emit(A, scratch, inputs * stride, finish)
+            apply_epilogue.emit(A, scratch, inputs * stride, epilogue)
     with when(~blas):
         _weight_gradient(tile)
         with when(follows_another):

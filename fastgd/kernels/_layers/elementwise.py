@@ -18,7 +18,7 @@ _WITH_SLOPES: dict[int, Callable[[Value], tuple[Value, Value]]] = {
 
 
 def activation_forward(tile: Tile) -> None:
-    """The derivative takes the place of the input."""
+    """Compute the activation, and overwrite its input with its derivative for the backward pass."""
     for code, function in _WITH_SLOPES.items():
         with when(tile.layer.activation == code):
             for i in loop(tile.layer.width * tile.stride, tile.lanes):
@@ -39,4 +39,4 @@ def add(tile: Tile) -> None:
 
 
 def unchanged(tile: Tile) -> None:
-    """The other pass of each."""
+    """An ADD's backward pass, and a FORK's forward pass, which have nothing to do."""

@@ -9,7 +9,7 @@ from fastgd.kernels._vectors import vectors
 
 
 def _pieces(tile: Tile, tensors: Pointer) -> Iterator[tuple[Pointer, list[Pointer], Value | None]]:
-    """For each vector of each sample: its place in scratch, its token's and its position's, and a mask."""
+    """Yield each vector of each sample: its address in scratch, its two embeddings' addresses, and a mask."""
     layer, row = tile.layer, padded(tile.layer.width, tile.lanes)
     of_positions = tensors + (layer.stop - layer.start - layer.positions * layer.width)
     for first in loop(tile.samples, layer.positions):

@@ -9,13 +9,13 @@ from fastgd.kernels._vectors import blocks
 
 
 def _columns(tile: Tile) -> Iterator[list[Value]]:
-    """The offsets of several vectors at a time, since each sum waits for its last term."""
+    """Yield the offsets of several vectors at a time, so that independent sums hide the latency of adds."""
     for first, count in blocks(tile.stride, (4, 1), tile.lanes):
         yield [first + n * tile.lanes for n in range(count)]
 
 
 def _means(tile: Tile, count: int, term: Callable[[Value, int], Value]) -> list[Value]:
-    """Of ``term(unit, n)`` over the units, for each n below ``count``."""
+    """The mean of ``term(unit, n)`` over the units, for each n below ``count``."""
     sums = [Variable(tile.x.zeros()) for _ in range(count)]
     for unit in loop(tile.layer.width):
         for n, running in enumerate(sums):
@@ -53,7 +53,7 @@ def forward(tile: Tile) -> None:
 
 
 def _backward_columns(tile: Tile, columns: list[Value]) -> None:
-    """``tile.x`` holds the normalised input."""
+    """The gradient of the inputs, for these columns. On entry, ``tile.x`` holds the normalised input."""
 
     def normalised(unit: Value, n: int) -> Value:
         return (tile.x + unit * tile.stride + columns[n]).load()
@@ -64,11 +64,11 @@ def _backward_columns(tile: Tile, columns: list[Value]) -> None:
     shifts = [
         where(tile.layer.kind == LAYER_NORM, mean, 0) for mean in _means(tile, len(columns), derivative)
     ]
-    stretches = _means(tile, len(columns), lambda unit, n: derivative(unit, n) * normalised(unit, n))
+    projections = _means(tile, len(columns), lambda unit, n: derivative(unit, n) * normalised(unit, n))
     scales = [(tile.saved + tile.stride + i).load() for i in columns]
     for unit in loop(tile.layer.width):
         for n, i in enumerate(columns):
-            dx = derivative(unit, n) - shifts[n] - normalised(unit, n) * stretches[n]
+            dx = derivative(unit, n) - shifts[n] - normalised(unit, n) * projections[n]
             (tile.x + unit * tile.stride + i).store(dx * scales[n])
 
 

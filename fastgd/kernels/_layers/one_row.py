@@ -1,18 +1,18 @@
-"""Dense layers on a single row. One sample would fill one lane, so here its units lie across the lanes.
+"""Dense layers on a single row. One sample would fill only one lane, so its units lie across the lanes.
 
-Each block starts where it would in a tile of one vector, and holds its units side by side.
+Each layer's block starts at the same offset as in a tile of one vector, and holds its units contiguously.
 """
 
-from fastgd.kernels._activations import SLOPE, finish_all
+from fastgd.kernels._activations import SLOPE, apply_epilogue
 from fastgd.kernels._layers.tile import count_layers, layer_at, padded
 from fastgd.kernels._simd import Pointer, Value, Variable, at_most, first_lanes, loop, routine
 from fastgd.kernels._vectors import blocks, copy_padded, sums, vectors
 
-_TOTALS = 8  # in flight, since each sum waits for its last term
+_TOTALS = 8  # independent accumulators, which hide the latency of adds
 
 
 def _product(y: Pointer, W: Pointer, x: Pointer, inputs: Value, width: Value) -> None:
-    """``y = x W + b``, filled up to whole vectors with zeros."""
+    """``y = x W + b``, padded with zeros to whole vectors."""
     lanes = y.lanes
     for column, count in blocks(padded(width, lanes), (4, 2, 1), lanes):
         masks = [None] * (count - 1) + [first_lanes(width - column - (count - 1) * lanes, lanes)]
@@ -31,7 +31,7 @@ def _product(y: Pointer, W: Pointer, x: Pointer, inputs: Value, width: Value) ->
 
 
 def _weight_gradient(G: Pointer, x: Pointer, d: Pointer, inputs: Value, width: Value) -> None:
-    """``G = xᵀ d``, and then d for the biases."""
+    """``G = xᵀ d``, followed by d as the gradient of the biases."""
     for column, mask in vectors(width, G.lanes):
         derivative = (d + column).load()
         for first, height in blocks(inputs, (4, 1)):
@@ -41,7 +41,7 @@ def _weight_gradient(G: Pointer, x: Pointer, d: Pointer, inputs: Value, width: V
 
 
 def _transposed_product(dx: Pointer, W: Pointer, d: Pointer, inputs: Value, width: Value) -> None:
-    """``dx = W d``. Lanes past the last input repeat it."""
+    """``dx = W d``. The padding lanes repeat the last entry."""
     for first in loop(padded(inputs, dx.lanes), dx.lanes):
         rows = [W + at_most(first + r, inputs - 1) * width for r in range(dx.lanes)]
         totals = [Variable(dx.zeros()) for _ in rows]
@@ -59,7 +59,7 @@ def forward(layers: Pointer, params: Pointer, x: Pointer, outputs: Pointer, unit
         layer = layer_at(layers, number)
         source, target = (units + first * units.lanes for first in (layer.source, layer.target))
         _product(target, params + layer.start, source, layer.inputs, layer.width)
-        finish_all.emit(target, target, padded(layer.width, units.lanes), layer.activation)
+        apply_epilogue.emit(target, target, padded(layer.width, units.lanes), layer.activation)
     last = layer_at(layers, count_layers(layers) - 1)
     copy_padded(outputs, units + last.target * units.lanes, last.width)
 
@@ -75,5 +75,5 @@ def backward(layers: Pointer, params: Pointer, d_outputs: Pointer, d_inputs: Poi
         x, d = (units + first * units.lanes for first in (layer.source, layer.target))
         _transposed_product(scratch, params + layer.start, d, layer.inputs, layer.width)
         _weight_gradient(gradient + layer.start, x, d, layer.inputs, layer.width)
-        finish_all.emit(x, scratch, padded(layer.inputs, units.lanes), layer.source_activation + SLOPE)
+        apply_epilogue.emit(x, scratch, padded(layer.inputs, units.lanes), layer.source_activation + SLOPE)
     copy_padded(d_inputs, units, layer_at(layers, 0).inputs)

@@ -1,4 +1,4 @@
-"""What a layer's kernel is given."""
+"""The arguments of a layer's kernel."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ FORWARD, BACKWARD, BACKWARD_ADDING = range(3)
 
 
 def padded(count: Value, lanes: int) -> Value:
-    """Up to whole vectors."""
+    """Round up to whole vectors."""
     return (count + (lanes - 1)) & -lanes
 
 
@@ -38,7 +38,7 @@ class Operands(NamedTuple):
 
 
 class Tile:
-    """One layer's part of the buffers. ``in_lanes``: each lane has a run of its own, and else a sample."""
+    """One layer's view of the buffers. Each lane holds a run if ``in_lanes``, and otherwise a sample."""
 
     def __init__(self, operands: Operands, in_lanes: bool) -> None:
         params, gradient, units, self.scratch, self.counting, row, self.samples, direction = operands
@@ -51,7 +51,7 @@ class Tile:
         self.saved = self.y + (self.layer.width + 1) * self.stride
 
     def parameter(self, number: Value) -> Value:
-        """As a vector."""
+        """One of the layer's parameters, as a vector with a value for each lane."""
         return (self.params + number * self._cell).load(lanes=self._cell).spread(self.lanes)
 
     def set_gradient(self, number: Value, by_lane: Value) -> None:

@@ -1,4 +1,4 @@
-"""The walk along a model's layers. Dense ones are compiled into it, and the others are called by address."""
+"""The loop over a model's layers. Dense layers are compiled into it, and the others are called by address."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -36,7 +36,7 @@ def _either_pass(kind: int, in_lanes: bool, operands: Operands) -> None:
 
 
 def addresses(kinds: set[int], dtype: np.dtype, in_lanes: bool) -> Array:
-    """Of the kernel for each kind of layer. Only these kinds are compiled."""
+    """The address of the kernel for each kind of layer. Only the given kinds are compiled."""
     found = np.zeros(layout.KINDS, np.intp)
     for kind in kinds - {DENSE}:
         found[kind] = _SIGNATURE.stage(dtype, _either_pass, kind, in_lanes)
@@ -53,7 +53,7 @@ def _walk(
     in_lanes: bool,
 ) -> None:
     """``job`` is (samples, direction)."""
-    counting = work.picks if in_lanes else work.counting  # nothing in the lanes transposes
+    counting = work.picks if in_lanes else work.counting  # unused in lanes, which never transpose
     for number in numbers:
         row = layers + number * len(COLUMN)
         operands = Operands(params, work.gradient, work.units, work.scratch, counting, row, *job)
@@ -72,7 +72,7 @@ def forward(layers: Pointer, params: Pointer, samples: Value, work: Any, in_lane
 
 @routine()
 def backward(layers: Pointer, params: Pointer, job: tuple, work: Any, in_lanes: bool) -> None:
-    """Fill ``work.gradient`` from the derivative by the outputs. ``job`` is (samples, direction)."""
+    """Fill ``work.gradient`` from the gradient of the outputs. ``job`` is (samples, direction)."""
     count = count_layers(layers)
     _walk(layers, (count - 1 - done for done in loop(count)), params, job, work, dense.backward, in_lanes)
 
@@ -80,7 +80,7 @@ def backward(layers: Pointer, params: Pointer, job: tuple, work: Any, in_lanes: 
 def forward_rows(
     layers: Pointer, params: Pointer, X: Pointer, picks: Pointer, count: Value, work: Any
 ) -> tuple[Pointer, Value]:
-    """A single run's ``forward`` on the rows ``picks[:count]`` of X. Returns their samples, and how many."""
+    """A single run's ``forward`` on the rows ``picks[:count]``. Return the samples' indices and count."""
     first = layer_at(layers, 0)
     positions, samples = first.positions, count * first.positions
     with when(positions > 1):
