@@ -47,12 +47,12 @@ __all__ = [
     "problem", "reference", "speed", "suite", "sweep", "train", "train_many",
 ]  # fmt: skip
 
-# A pickle names a class by its module, and only this one is public.
+# A pickle names a class by its module, so public classes claim this module, whose name will not change.
 for _name in __all__:
     if isinstance(globals().get(_name), type):
         globals()[_name].__module__ = __name__
 
-# It runs optimizers, so its code lies above theirs.
+# `difference` runs optimizers, so it is defined in the training layer and only exposed here.
 optimizers.difference = _difference  # type: ignore[attr-defined]
 
 # These need Numba, matplotlib, pandas or scikit-learn, so they load on first use.

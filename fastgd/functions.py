@@ -1,4 +1,4 @@
-"""Classic functions to descend. They read nothing outside this file, so their compiled code is cached."""
+"""Classic test functions. They read nothing outside this file, so their compiled code is cached on disk."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-# Our sine keeps a compiled loop vectorised, but loads Numba: this stand-in does so on first use.
+# fastgd's sine keeps a compiled loop vectorised, but importing it loads Numba. This proxy defers the import.
 _kernels = ModuleType("fastgd.kernels")
 vars(_kernels)["__getattr__"] = cache(lambda name: getattr(import_module("fastgd.kernels"), name))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Function:
-    """A function, and how it is usually descended.
+    """A test function, with its minimum and the default settings for minimising it.
 
     >>> beale = FUNCTIONS["beale"]
     >>> beale.f(beale.minimizers[0]) == beale.minimum
@@ -29,9 +29,9 @@ class Function:
     minimum: float  # the least value of f
     minimizers: tuple[Any, ...]  # the places where f has that value
     start: float | tuple[float, ...]
-    spread: float  # scattered starts lie within this of `start`
+    spread: float  # random starts lie within this distance of `start`
     steps: int
-    region: tuple[tuple[float, float], ...]  # to draw: the least and greatest of each variable
+    region: tuple[tuple[float, float], ...]  # the range of each variable in a plot
 
 
 def wave(x: Any) -> Any:

@@ -1,1 +1,1 @@
-"""What every other layer stands on: records, values, checks, threads and files."""
+"""What every other layer depends on: records, losses and metrics, checks, threads and files."""

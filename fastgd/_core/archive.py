@@ -1,4 +1,4 @@
-"""The container of stored models and sweeps: a zip of ``header.json`` and ``.npy`` arrays, with no pickle."""
+"""The format of stored models and sweeps: a zip of ``header.json`` and ``.npy`` arrays, with no pickle."""
 
 import io
 import json
@@ -38,12 +38,12 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
 
 @contextmanager
 def reading(path: str | Path, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
-    """The header and the arrays. Whatever the block finds missing or wrong is reported as damage."""
+    """Yield the header and the arrays. Any error in the ``with`` block is reported as a damaged file."""
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
-                raise ValueError("it is compressed")  # so nothing unpacks to more than the file's size
+                raise ValueError("it is compressed")  # refusing compression rules out a zip bomb
             header = json.loads(archive.read("header.json"))
             if header["fastgd"] != kind:
                 raise ValueError(f"it holds a {header['fastgd']!s:.20}")

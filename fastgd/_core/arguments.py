@@ -15,10 +15,10 @@ Coercion = Callable[..., tuple[Any, ...]]
 
 
 def checked(coerce: Coercion, data: tuple[str, ...] = ()) -> Callable[[Any], Callable[..., Any]]:
-    """Give a function clean arguments.
+    """Decorate a function so that its arguments first pass through ``coerce``.
 
-    ``data`` names leading arguments in which NaN or infinity must reach the result. They are
-    searched only when the result is not finite, which spares a second read of the data.
+    ``data`` names the leading arguments in which a NaN or an infinity always reaches the result. They are
+    searched only when the result is not finite, which saves a second pass over the data.
     """
 
     def decorate(function: Any) -> Callable[..., Any]:
@@ -69,7 +69,7 @@ def least_squares(X: Any, y: Any, w: Any) -> tuple[Any, ...]:
 
 
 def parameters(name: str, params: Any, layout: Layout, dtype: Any) -> Array:
-    """A flat vector for this layout."""
+    """Check that ``params`` is a finite flat vector of this layout's size."""
     params = _finite_vector(name, params, dtype)
     if len(params) != layout.size:
         raise ValueError(f"{name} has {len(params)} entries but a {layout.name} has {layout.size} parameters")
@@ -78,7 +78,7 @@ def parameters(name: str, params: Any, layout: Layout, dtype: Any) -> Array:
 
 def forward(params: Any, sizes: Any, X: Any, activation: str = "tanh") -> tuple[Any, ...]:
     if np.ndim(sizes) != 1 or len(sizes) < 2:
-        raise ValueError(f"sizes must list the input width, any hidden ones and the output's; got {sizes!r}")
+        raise ValueError(f"sizes must list the layers' widths, from the inputs to the outputs; got {sizes!r}")
     sizes = tuple([checks.whole("each of sizes", size) for size in sizes])
     X = checks.matrix("X", X)
     X = checks.finite("X", checks.frozen(X, checks.precision(X)))

@@ -1,4 +1,4 @@
-"""Formulas for rules that the plain ones get wrong at the limits of a float. They use only what compiles."""
+"""Numerically robust formulas for update rules. They use only operations that can be compiled."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 def normalised(x: Any) -> tuple[Any, Any]:
-    """``x / ‖x‖``, or zeros, and ``‖x‖``. x is scaled first, so that no square overflows or underflows."""
+    """Return ``x / ‖x‖`` (zeros if x is zero) and ``‖x‖``, without overflow or underflow in the squares."""
     scale = np.sum(abs(x) * (1 / x.size))
     scaled = x / np.where(scale > 0, scale, 1)
     length = np.sqrt(np.sum(scaled * scaled))
@@ -19,14 +19,14 @@ def normalised(x: Any) -> tuple[Any, Any]:
 
 
 def dither(step: Array) -> Array:
-    """A number from −0.5 to 0.5 for each step. Any run of steps covers that range evenly."""
+    """A low-discrepancy sequence: one number for each step, spread evenly from −0.5 to 0.5."""
     return step * _GOLDEN_RATIO % 1 - 0.5
 
 
 def dithered_add(total: Any, term: Any, offset: Any) -> Any:
-    """``total + term``, rounded up or down by the step's ``dither``, so that it is right on average.
+    """``total + term`` with stochastic rounding, where ``offset`` is the step's ``dither``.
 
-    Rounding to nearest drops every term below half the gap between floats, so a slow average in float32
-    stops short. Unlike a compensated sum this needs no state, so it also holds across saved runs.
+    Rounding to nearest drops every term below half the spacing of floats, so a slow moving average in float32
+    stops short. Unlike Kahan summation this needs no state, so it also works across saved runs.
     """
     return total + (term + offset * np.spacing(total))

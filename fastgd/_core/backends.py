@@ -13,7 +13,7 @@ _import = functools.cache(import_module)
 
 
 class Backend(Protocol):
-    """What training asks of either package. The twins in ``fastgd.reference`` have the signatures."""
+    """What training needs from either backend. See ``fastgd.reference`` for the signatures."""
 
     aligned: Callable[[int, Any], Array]
     workspace: Callable[[Array, int, Any], Any]
@@ -32,12 +32,12 @@ class Backend(Protocol):
 
 
 def load(name: str) -> Backend:
-    """Numba is imported only when it is asked for."""
+    """Import a backend by name, so that Numba is loaded only when it is needed."""
     return cast(Backend, _import(_PACKAGES[checks.one_of("backend", name, _PACKAGES)]))
 
 
 def learner_on(backend: str) -> Callable[..., Any]:
-    """A backend's ``learner``. Models and optimizers lie above the backends, so its body is found by name."""
+    """Make a backend's ``learner`` function. Its body is in a higher layer, and is imported on first use."""
 
     def learner(
         model: Any, optimizer: Any, inputs: int | None = None, outputs: int | None = None, rows: int = 1,
@@ -47,13 +47,14 @@ def learner_on(backend: str) -> Callable[..., Any]:
 
         Make it in Python, and pass it to your own ``@njit`` function, where those calls allocate nothing.
 
-        inputs, outputs: the widths of X and of the outputs. A ``Transformer`` knows its own.
-        rows: the most that one call of ``forward`` is given.
+        inputs, outputs: the number of columns of X and of the outputs. A ``Transformer`` needs neither.
+        rows: the largest number of rows that one call of ``forward`` will be given.
         seed: fixes the initial weights, as in ``train``.
         dtype: float64 or float32. The default is float32 for a ``Transformer``, and otherwise float64.
 
         ``learner.params`` and ``learner.gradient`` are flat, and may be changed in place.
-        ``learner.averaged`` has the weights to keep if the optimizer averages them, and else is ``params``.
+        ``learner.averaged`` holds the averaged weights if the optimizer keeps any, and is otherwise
+        the same array as ``params``.
         """
         make = _import("fastgd.training.learner").make_learner
         return make(backend, model, optimizer, inputs, outputs, rows, seed, dtype)

@@ -1,4 +1,4 @@
-"""Turn what users pass into clean arrays and numbers, or say what is wrong with it."""
+"""Validate what users pass, and convert it to arrays and numbers."""
 
 import math
 from collections.abc import Collection
@@ -12,11 +12,11 @@ from fastgd._core.records import Array
 MAX_PARAMETERS = 100_000_000
 _SCAN_CELLS = 1 << 16  # cells checked at a time, so that a check needs no copy of the data
 
-MAX_CELLS = 1_000_000_000  # of a problem's rows: 4 GB of float32
+MAX_CELLS = 1_000_000_000  # in a problem's data: 4 GB of float32
 
 
 def plain(name: str, value: Any) -> Array:
-    """``value`` as an ndarray of any type, with nothing masked."""
+    """Convert ``value`` to an ndarray of any dtype. Sparse, masked and ragged input is refused."""
     if type(value) is np.ndarray:
         return value
     if hasattr(value, "toarray"):
@@ -28,12 +28,12 @@ def plain(name: str, value: Any) -> Array:
         array = np.asarray(value)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
-    # In a list that has any text, NumPy turns NaN and numbers into text too.
+    # If a list holds any text, NumPy would turn its NaNs and numbers into text too.
     return np.array(value, object) if array.dtype.kind == "U" and isinstance(value, list | tuple) else array
 
 
 def numbers(name: str, value: Any) -> Array:
-    """``value`` as an ndarray of real numbers, not yet cast."""
+    """Convert ``value`` to an ndarray of real numbers, keeping a numeric dtype as it is."""
     array = plain(name, value)
     if array.dtype.kind in "fiub":
         return array
@@ -49,7 +49,7 @@ def numbers(name: str, value: Any) -> Array:
 
 
 def precision(*data: Array) -> np.dtype:
-    """float32 if all the data is, otherwise float64."""
+    """The dtype to compute in: float32 if every array is float32, and otherwise float64."""
     return np.dtype(np.float32 if all(array.dtype == np.float32 for array in data) else np.float64)
 
 
@@ -60,14 +60,14 @@ def frozen(array: Array, dtype: Any) -> Array:
     elif array.dtype.kind != "f":
         array = array.astype(dtype, order="C")
     else:
-        with np.errstate(over="ignore"):  # finite() names the row
+        with np.errstate(over="ignore"):  # finite() reports an overflow, with its row
             array = array.astype(dtype, order="C")
     array.flags.writeable = False
     return array
 
 
 def vector(name: str, value: Any) -> Array:
-    """One number per row, from a flat array or a column."""
+    """Convert a flat array or a single column to a flat array."""
     array = numbers(name, value)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -79,7 +79,7 @@ def vector(name: str, value: Any) -> Array:
 
 
 def matrix(name: str, value: Any) -> Array:
-    """Rows by columns; a flat array is one column."""
+    """Convert ``value`` to a 2-D array. A flat array becomes one column."""
     array = numbers(name, value)
     if array.ndim == 1:
         array = array[:, None]
@@ -91,7 +91,7 @@ def matrix(name: str, value: Any) -> Array:
 
 
 def finite(name: str, array: Array) -> Array:
-    """``array``, unless it holds NaN or infinity."""
+    """Return ``array``, or raise an error that names the first row with NaN or infinity."""
     step = max(1, _SCAN_CELLS * len(array) // max(1, array.size))
     for first in range(0, len(array), step):
         good = np.isfinite(array[first : first + step])
@@ -109,7 +109,7 @@ def same_rows(name: str, array: Array, other_name: str, other: Array) -> None:
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = 2**63 - 1) -> int:
-    """An integer in ``[least, most]``."""
+    """Check that ``value`` is an integer in ``[least, most]``."""
     if isinstance(value, bool) or not isinstance(value, int | Integral) or not least <= int(value) <= most:
         large = isinstance(value, Integral) and int(value) > most
         allowed = f"from {least} to {most:,}" if large else f"of at least {least}"
@@ -118,7 +118,7 @@ def whole(name: str, value: Any, least: int = 1, most: int = 2**63 - 1) -> int:
 
 
 def real(name: str, value: Any, least: float = -math.inf, below: float = math.inf) -> float:
-    """A finite number in ``[least, below)``."""
+    """Check that ``value`` is a finite number in ``[least, below)``."""
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
     if isinstance(value, float | Real) and math.isfinite(value) and least <= float(value) < below:
@@ -128,11 +128,16 @@ def real(name: str, value: Any, least: float = -math.inf, below: float = math.in
     raise ValueError(f"{name} must be a finite number{allowed}; got {value!r}")
 
 
+def tolerance(tol: Any) -> float:
+    """Check a user's ``tol``. None becomes a negative number, which turns the convergence test off."""
+    return -1.0 if tol is None else real("tol", tol, least=0)
+
+
 RULE_SHAPES = "an optimizer's rule must return x and its state in the shapes that they came in"
 
 
 def rule_result(result: Any, slots: int) -> tuple[Any, Any]:
-    """What an optimizer's rule returned, if that is the next parameter and a value for each slot."""
+    """Check that an optimizer's rule returned the next parameters and one value for each slot."""
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], tuple | list)):
         raise ValueError("an optimizer's rule must return (x, state), where state is a tuple, even if empty")
     if len(result[1]) != slots:

@@ -1,4 +1,4 @@
-"""A run's own stream in the global generators of random numbers, for steps that are taken in Python."""
+"""Give each run its own state of the global random number generators, for steps taken in Python."""
 
 import random
 import threading
@@ -24,14 +24,14 @@ _USUAL = (
 
 
 class Draws:
-    """NumPy's, Python's and any ``others``. ``states`` is where the run has left them."""
+    """One run's states of NumPy's generator, Python's, and any ``others``."""
 
     def __init__(self, seed: int, others: Sequence[GlobalGenerator] = ()) -> None:
         self._seed, self._generators, self.states = seed, (*_USUAL, *others), list[Any]()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """The caller's states are put back afterwards."""
+        """Swap in the run's states for this block, and restore the caller's afterwards."""
         with _ONE_RUN_AT_A_TIME:
             callers = [each.get_state() for each in self._generators]
             try:

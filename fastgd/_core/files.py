@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and leave nothing half-made behind."""
+"""Atomic writes: a file is written whole or not at all, and no temporary file is left behind."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ _scratch_folders: set[str] = set()
 
 
 def discard_drafts() -> None:
-    """For a process that is about to exit without unwinding its threads."""
+    """Remove all temporary files, before the process exits without unwinding its threads."""
     for draft in list(_drafts):
         with suppress(OSError):
             draft.unlink()
@@ -33,14 +33,14 @@ def scratch_folder() -> Iterator[str]:
 
 
 def check_folder(name: str, path: Path) -> None:
-    """It need not exist yet."""
+    """Check that ``path`` is a folder, or does not exist yet."""
     if path.exists() and not path.is_dir():
         raise ValueError(f"{name} must be a folder, but {path} is a file")
 
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """A draft to write, which becomes ``path`` if the block succeeds. A crash leaves the old file."""
+    """Yield a temporary path, which replaces ``path`` if the block succeeds. A crash leaves the old file."""
     path = Path(path)
     if not path.parent.is_dir():
         raise FileNotFoundError(f"can't write {path}: there is no folder {path.parent}")

@@ -1,4 +1,4 @@
-"""A model as a list of layers: where each keeps its tensors in the parameters, and its values in a pass."""
+"""A model as a list of layers, with the offsets of their tensors and activations in flat buffers."""
 
 import functools
 import math
@@ -18,40 +18,40 @@ NORMS = {"layer": LAYER_NORM, "rms": RMS_NORM}
 NORM_EPS = 1e-5
 MATRIX_ROLES = ("embedding", "hidden", "output")
 TENSOR_ROLES = (*MATRIX_ROLES, "gain", "bias")
-MOST_LANES = 16  # of a vector, on any processor
+MOST_LANES = 16  # the most vector lanes on any processor
 
 
 class Tensor(NamedTuple):
     name: str
     role: str  # one of TENSOR_ROLES
-    start: int  # among the parameters
+    start: int  # the offset in the flat parameters
     stop: int
     shape: tuple[int, ...]  # a matrix is inputs by outputs, row-major
 
 
 class Layer(NamedTuple):
-    """A row of the table that backends walk.
+    """A row of the layer table, which both backends iterate over.
 
-    A pass keeps a row of values for each unit. A layer's block of them has ``width`` rows, then one for the
-    next layer's bias, and then any that it saves for the backward pass.
+    A forward pass stores one row of activations for each unit. A layer's block of activations has ``width``
+    rows, then a row of ones for the next layer's bias, and then any rows that it saves for the backward pass.
     """
 
     kind: Any
     inputs: Any
     width: Any
     source: Any  # the first row of the block that it reads
-    target: Any  # and of the block that it writes
-    end: Any  # rows taken by all the layers so far
-    start: Any  # of its parameters
-    biases: Any  # where its matrices end
+    target: Any  # the first row of the block that it writes
+    end: Any  # the number of rows used by this layer and all earlier ones
+    start: Any  # the offset of its parameters
+    biases: Any  # the offset of its biases and gains, which follow its matrices
     stop: Any
     activation: Any  # an ACTIVATION's own, or the one that is fused into a DENSE
-    source_activation: Any  # the one that is fused into the layer before
-    positions: Any  # samples in a row of X: the tokens of a sequence, or else 1
+    source_activation: Any  # the activation that is fused into the previous layer
+    positions: Any  # samples in a row of X: the length of a token sequence, or else 1
     heads: Any
 
 
-COLUMN = Layer(*range(len(Layer._fields)))  # of each field, in the table
+COLUMN = Layer(*range(len(Layer._fields)))  # each field's column in the table
 
 
 @functools.lru_cache(64)
@@ -88,7 +88,7 @@ def weights_and_biases(layer: Layer, params: Array) -> tuple[Array, Array]:
 
 
 class Stack:
-    """Builds a Layout. Each method adds a layer, which takes the outputs of the last."""
+    """Builds a Layout. Each method appends a layer, whose inputs are the previous layer's outputs."""
 
     def __init__(self, inputs: int, positions: int = 1) -> None:
         given = Layer(*[0] * len(COLUMN))._replace(
@@ -116,7 +116,10 @@ class Stack:
         self._layers.append(layer._replace(**fields))
 
     def dense(self, name: str, width: int, role: str = "hidden") -> None:
-        """An activation between two dense layers is fused into both, if its output gives its derivative."""
+        """Add a dense layer.
+
+        An activation between two dense layers is fused into them, if its derivative follows from its output.
+        """
         layers, fused = self._layers, IDENTITY
         if [each.kind for each in layers[-2:]] == [DENSE, ACTIVATION] and layers[-1].activation != GELU:
             fused = layers.pop().activation
@@ -128,24 +131,24 @@ class Stack:
         self._add(ACTIVATION, self.width, activation=ACTIVATIONS.index(activation))
 
     def norm(self, name: str, norm: str) -> None:
-        """It saves each sample's mean and scale. RMS normalisation has no bias."""
+        """Add a normalisation layer, which saves each sample's mean and scale. RMSNorm has no bias."""
         tensors = [(f"{name}.{role}", role, (self.width,)) for role in ("gain", "bias")]
         self._add(NORMS[norm], self.width, tensors if norm == "layer" else tensors[:1], saved=2)
 
     def embedding(self, name: str, vocabulary: int, width: int) -> None:
-        """A token's vector plus its position's."""
+        """Add the sum of a token embedding and a position embedding."""
         counts = {"tokens": vocabulary, "positions": self._layers[-1].positions}
         self._add(EMBEDDING, width, [(f"{name}.{of}", "embedding", (n, width)) for of, n in counts.items()])
 
     def attention(self, heads: int) -> None:
-        """Its inputs are the queries, the keys and the values. It saves a square of weights for each head."""
+        """Add attention over the previous layer's queries, keys and values. It saves each head's weights."""
         positions = self._layers[-1].positions
         side = -(-positions // MOST_LANES) * MOST_LANES
         self._add(ATTENTION, self.width // 3, saved=heads * -(-side * side // positions), heads=heads)
 
     @contextmanager
     def residual(self) -> Iterator[None]:
-        """Adds the input of the layers in this block to their output. Both ends work in place."""
+        """Add a residual connection around the layers of this block. Its FORK and its ADD work in place."""
         before, fork = self._layers[-1], len(self._layers)
         self._add(FORK, self.width, target=before.target, end=before.end)
         yield
@@ -163,15 +166,15 @@ class Stack:
 
 @functools.lru_cache(128)
 def network_layout(
-    sizes: tuple[int, ...], activation: str = "identity", norm: str | None = None, residual: bool = False
+    widths: tuple[int, ...], activation: str = "identity", norm: str | None = None, residual: bool = False
 ) -> Layout:
-    """``sizes`` are the widths, from the inputs to the outputs."""
-    stack = Stack(sizes[0])
-    for number, width in enumerate(sizes[1:-1], 1):
+    """``widths`` are the widths, from the inputs to the outputs."""
+    stack = Stack(widths[0])
+    for number, width in enumerate(widths[1:-1], 1):
         with stack.residual() if residual and number > 1 and width == stack.width else nullcontext():
             stack.dense(f"hidden{number}", width)
             if norm:
                 stack.norm(f"norm{number}", norm)
             stack.activation(activation)
-    stack.dense("output", sizes[-1], "output")
-    return stack.layout(f"{'-'.join(map(str, sizes))} model")
+    stack.dense("output", widths[-1], "output")
+    return stack.layout(f"{'-'.join(map(str, widths))} model")

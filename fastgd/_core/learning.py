@@ -1,4 +1,4 @@
-"""What either backend builds a learner from, and the argument checks that the two share."""
+"""What either backend builds a learner from, and the argument checks that both use."""
 
 import math
 from collections.abc import Callable
@@ -12,11 +12,10 @@ from fastgd._core.layout import EMBEDDING, layers_in
 from fastgd._core.losses import Loss
 from fastgd._core.records import Array, Objective
 from fastgd._core.text import counted
-from fastgd._core.updates import Update
+from fastgd._core.updates import MOST_STEPS_AT_ONCE, Update
 
-# What a call can get wrong. Compiled code knows each by its number.
+# Error codes for invalid calls. Compiled code reports the code, and Python writes the message.
 X_SHAPE, X_VALUES, NO_FORWARD, D_SHAPE, OUTPUTS_SHAPE, Y_SHAPE, Y_VALUES, NO_LOSS = range(1, 9)
-STEPS_AT_ONCE = 4096
 
 
 class Allowed(NamedTuple):
@@ -28,8 +27,8 @@ class Allowed(NamedTuple):
 
 
 class Shapes(NamedTuple):
-    rows: int  # the most in one batch
-    positions: int  # samples in a row: its tokens, or else 1
+    rows: int  # the largest batch
+    positions: int  # samples in a row: the length of a token sequence, or else 1
     inputs: int  # columns of X
     outputs: int
     targets: int  # numbers in y for each sample
@@ -57,11 +56,11 @@ class Learning:
     update: Update
     taken: Array  # (1,) steps so far
     probes: bool
-    constants: Callable[[int, int], Array]  # of so many steps, after so many
-    remake: Callable[[], Any]  # a new learner with the same arguments
+    constants: Callable[[int, int], Array]  # (steps taken, count) -> the constants of the next `count` steps
+    remake: Callable[[], Any]  # makes a new learner with the same arguments
 
-    def coming_constants(self, count: int = STEPS_AT_ONCE) -> Array:
-        """A row for each of the next steps. A schedule may fail past the user's last step."""
+    def coming_constants(self, count: int = MOST_STEPS_AT_ONCE) -> Array:
+        """The constants of the next steps, or of fewer if a schedule raises an error beyond its end."""
         try:
             return self.constants(int(self.taken[0]), count)
         except Exception:
@@ -74,11 +73,11 @@ class Learning:
         most = "one row" if rows == 1 else f"1 to {rows} rows"
         allowed = f"whole numbers from 0 to {labels.most:g}" if labels.whole else f"at least {labels.least:g}"
         messages = {
-            X_SHAPE: f"X must have {counted(inputs, 'column')} and {most}, as the learner was made for",
+            X_SHAPE: f"X must have {counted(inputs, 'column')} and {most}, as set when the learner was made",
             X_VALUES: f"X must hold tokens from 0 to {tokens.most:g}",
-            NO_FORWARD: "backward needs a call of forward since the last backward or step",
+            NO_FORWARD: "backward needs a call of forward first, after any earlier backward or step",
             D_SHAPE: "d_outputs must have the shape of the outputs of the last forward",
-            OUTPUTS_SHAPE: f"outputs must have a shape that forward gives, up to {rows * positions, outputs}",
+            OUTPUTS_SHAPE: f"outputs must be shaped as by forward, at most {rows * positions, outputs}",
             Y_SHAPE: f"y must have {counted(targets, 'number')} for each row of outputs",
             Y_VALUES: f"the values of y must be {allowed} for the model's loss, {self.loss}",
             NO_LOSS: "this optimizer takes several gradients of each batch: call step(learner, loss), and "
@@ -90,7 +89,7 @@ class Learning:
         return self.params, self.gradient, self.update.state, self.taken
 
     def reduced(self) -> tuple[Any, ...]:
-        """For ``pickle`` and ``copy``: the buffers are made anew, since some hold addresses."""
+        """The result of ``__reduce__``. A copy gets new buffers, since some of them hold addresses."""
         return _restored, (self.remake, self._changing())
 
 
@@ -102,7 +101,7 @@ def _restored(remake: Callable[[], Any], arrays: tuple[Array, ...]) -> Any:
 
 
 def checked(kind: type, learner: Any, **arrays: Any) -> list[Array]:
-    """The arrays of a call from Python, clean and with at least one dimension."""
+    """Check the learner of a call from Python, and return the arrays, validated and at least 1-D."""
     if not isinstance(learner, kind):
         package = kind.__module__.rpartition(".")[0]
         raise ValueError(f"learner must come from {package}.learner; got {learner!r:.60}")

@@ -1,4 +1,4 @@
-"""The table of losses. Each formula also has a kernel in ``kernels/_tile_loss.py``, and a twin."""
+"""The table of losses. Their formulas are in ``kernels/_tile_loss.py`` and ``reference/losses.py``."""
 
 import math
 from collections.abc import Callable
@@ -9,18 +9,18 @@ import numpy as np
 from fastgd._core.records import Array
 
 
-def _sigmoid(Z: Array) -> Array:
+def sigmoid(Z: Array) -> Array:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-Z))
 
 
 def softmax(Z: Array) -> Array:
-    shares = np.exp(Z - Z.max(axis=-1, keepdims=True))
-    return shares / shares.sum(axis=-1, keepdims=True)
+    exponentials = np.exp(Z - Z.max(axis=-1, keepdims=True))
+    return exponentials / exponentials.sum(axis=-1, keepdims=True)
 
 
-def _logit(share: Array) -> Array:
-    return np.log(share / (1 - share))
+def _logit(probability: Array) -> Array:
+    return np.log(probability / (1 - probability))
 
 
 def _log_of_mean(mean: Array) -> Array:
@@ -30,33 +30,33 @@ def _log_of_mean(mean: Array) -> Array:
 @dataclass(frozen=True)
 class Loss:
     name: str
-    formula: str  # of one row's loss, summed over its outputs
+    formula: str  # names the loss of one row, summed over its outputs
     factor: float = 1.0
-    mean: bool = True  # over the rows, and over the columns of y; or else a sum
+    mean: bool = True  # average over the rows and the columns of y, rather than sum
     classifies: bool = False
-    one_of_many: bool = False  # y is one class number, and each class has an output
+    one_of_many: bool = False  # multi-class: y is one class number, and each class has an output
     scalable: bool = True  # y may be standardised
     least_target: float = -math.inf
-    predict: Callable[[Array], Array] = np.asarray  # from outputs to values or probabilities
-    link: Callable[[Array], Array] = np.asarray  # the reverse
+    predict: Callable[[Array], Array] = np.asarray  # the inverse link: outputs to values or probabilities
+    link: Callable[[Array], Array] = np.asarray  # values or probabilities to outputs
 
     def per_row(self, outputs: int) -> float:
-        """What multiplies the formula."""
+        """The factor by which the formula is multiplied, for one row."""
         return self.factor / outputs if self.mean and not self.one_of_many else self.factor
 
     def chance(self, outputs: int) -> float:
-        """The formula's value for a row whose labels are all called equally likely."""
+        """The formula's value for a row when every label is predicted to be equally likely."""
         return math.log(max(outputs, 2)) if self.one_of_many else outputs * math.log(2)
 
     def constant(self, Y: Array, weights: Array, outputs: int) -> Array:
-        """The outputs of a model that ignores X: they predict the mean of Y, or each label's share."""
+        """The outputs of a model that ignores X, and predicts the mean of Y or each label's frequency."""
         by_row = weights if weights.size else None
         rows = weights.sum(dtype=np.float64) if weights.size else len(Y)
         if self.one_of_many:
             totals: Array = np.bincount(Y[:, 0].astype(np.intp), by_row, outputs)
         else:
             totals = Y.sum(axis=0, dtype=np.float64) if by_row is None else by_row.astype(np.float64) @ Y
-        if self.classifies:  # one more row of each label, so that none is called impossible
+        if self.classifies:  # add-one smoothing, so that no label has probability 0
             totals, rows = totals + 1, rows + (outputs if self.one_of_many else 2)
         return self.link(totals / rows)
 
@@ -65,7 +65,7 @@ _TABLE = (
     Loss("ssr", "squared", mean=False),
     Loss("mse", "squared"),
     Loss("half_mse", "squared", factor=0.5),
-    Loss("binary_cross_entropy", "binary", classifies=True, scalable=False, predict=_sigmoid, link=_logit),
+    Loss("binary_cross_entropy", "binary", classifies=True, scalable=False, predict=sigmoid, link=_logit),
     Loss(
         "cross_entropy", "softmax", classifies=True, one_of_many=True, scalable=False,
         predict=softmax, link=np.log,
@@ -74,6 +74,6 @@ _TABLE = (
     Loss("huber", "huber"),
 )  # fmt: skip
 LOSSES = {loss.name: loss for loss in _TABLE}
-# Compiled code sees each formula as its position.
+# Compiled code identifies a formula by its index here.
 FORMULAS = tuple(dict.fromkeys(loss.formula for loss in _TABLE))
 SQUARED = FORMULAS.index("squared")

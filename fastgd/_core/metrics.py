@@ -1,4 +1,4 @@
-"""The scores shown beside a loss. Each carries its own facts."""
+"""The metrics that are reported beside a loss."""
 
 import math
 from collections.abc import Callable
@@ -22,32 +22,33 @@ def _r_squared(actual: Array, predicted: Array) -> tuple[float, Array]:
     if not spreads.any():
         return math.nan, spreads
     score = 1 - errors.mean() / spreads.mean()
-    return float(score), ((1 - score) * spreads - errors) / spreads.mean()  # a ratio's linear part
+    # Influence values, by the delta method.
+    return float(score), ((1 - score) * spreads - errors) / spreads.mean()
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How a result is scored."""
+    """A metric, with its direction and its bounds."""
 
     name: str
     higher_is_better: bool = True
     low: float = -math.inf
     high: float = math.inf
-    # Of (actual, predicted). None for a function's own value.
+    # A function of (actual, predicted). It is None for the value of a function that is being minimised.
     score: Callable[[Array, Array], tuple[float, Array]] | None = field(default=None, repr=False)
-    is_proportion: bool = False  # of rows that are right
-    constant_answer: str = ""  # the best answer that ignores the inputs, in words
+    is_proportion: bool = False  # it is the fraction of rows predicted correctly
+    constant_answer: str = ""  # the best prediction that ignores the inputs, in words
 
     def __str__(self) -> str:
         return self.name
 
     @property
     def of_function(self) -> bool:
-        """Whether it is the value of a function, which has no model and no rows."""
+        """Whether this is the value of a function being minimised, rather than a score on data."""
         return self.score is None
 
     def scored(self, actual: Array, predicted: Array) -> tuple[float, Array]:
-        """The score of predictions, and each row's influence on it."""
+        """Return the score of the predictions, and each row's influence value."""
         assert self.score is not None
         return self.score(actual, predicted)
 

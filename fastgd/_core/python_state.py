@@ -1,4 +1,4 @@
-"""A digest of the Python state that a function can reach, to see whether that has changed."""
+"""Hash the Python state that a function can reach, to detect changes in that state."""
 
 import dis
 import functools
@@ -20,21 +20,22 @@ import numpy as np
 _INSTALLED = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")
 _PURE = ("builtins", "fastgd", "math", "numpy", "operator", "_operator")  # their functions hide no state
 _ticks = itertools.count()
-# A generator that is made on each call draws from the system's entropy, which is state too.
+# A generator that is created on each call is seeded from the system's entropy, which is state too.
 _NEW_GENERATORS = (np.random.default_rng, np.random.RandomState, random.Random, random.SystemRandom)
-# The functions of those modules that read something other than their arguments.
-_LOOK_ELSEWHERE = {"open", "input", "eval", "exec", "globals", "__import__"}
-_LOOK_ELSEWHERE |= {"load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap"}
+# Functions of the _PURE modules that read something other than their arguments.
+_IMPURE_FUNCTIONS = {"open", "input", "eval", "exec", "globals", "__import__"}
+_IMPURE_FUNCTIONS |= {"load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap"}
 
 
 class Digest(NamedTuple):
     value: bytes
-    is_complete: bool  # the functions use only plain data, pure libraries, and other such functions
+    # The hash covers everything: plain data, pure libraries, and functions that use only those.
+    is_complete: bool
 
 
 @functools.lru_cache(256)
 def _names(code: CodeType) -> tuple[tuple[str, ...], ...]:
-    """In this code and its inner functions: all the names, the globals, and the modules that are imported."""
+    """Return all names, the global names and the imported modules of this code and its inner functions."""
     uses = list(dict.fromkeys(_uses(code)))
     return (
         tuple(dict.fromkeys(name for _, name in uses)),
@@ -59,7 +60,7 @@ def _is_library(value: FunctionType | type) -> bool:
 
 def _is_pure(value: Any) -> bool:
     module = "numpy" if isinstance(value, np.ufunc) else str(getattr(value, "__module__", None))
-    return module.partition(".")[0] in _PURE and getattr(value, "__name__", "") not in _LOOK_ELSEWHERE
+    return module.partition(".")[0] in _PURE and getattr(value, "__name__", "") not in _IMPURE_FUNCTIONS
 
 
 def _draws(value: Any) -> bool:
@@ -68,12 +69,12 @@ def _draws(value: Any) -> bool:
 
 
 def _reached(function: FunctionType) -> Iterator[Any]:
-    """Its closure, defaults and globals. Of a module, only the attributes that the code names."""
+    """Yield a function's closure, defaults and globals. Of a module, only attributes that the code names."""
     (names, used_globals, imported), seen = _names(function.__code__), set[ModuleType]()
     pending: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function)]
     pending += gc.get_referents(*function.__closure__ or ())
     pending += [
-        function.__globals__.get(name, open if name in _LOOK_ELSEWHERE else None) for name in used_globals
+        function.__globals__.get(name, open if name in _IMPURE_FUNCTIONS else None) for name in used_globals
     ]
     pending += [sys.modules.get(name) for name in imported]
     for value in pending:
@@ -87,7 +88,7 @@ def _reached(function: FunctionType) -> Iterator[Any]:
 
 
 class _Walker(pickle.Pickler):
-    """Pickle knows how to go through containers, arrays, generators of random numbers and instances."""
+    """Visits reachable objects. Pickle already traverses containers, arrays, generators and instances."""
 
     with_draws = is_complete = True
 
@@ -118,7 +119,7 @@ class _Walker(pickle.Pickler):
 
 
 def digest(*functions: Any, with_draws: bool = True) -> Digest:
-    """It follows a user's code through its globals, closures, classes and containers, but no library's."""
+    """Hash users' functions with their globals, closures, classes and containers. Libraries are skipped."""
     hashed = hashlib.sha256()
     walker = _Walker(SimpleNamespace(write=hashed.update), 5)
     walker.with_draws = with_draws

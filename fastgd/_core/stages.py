@@ -1,4 +1,4 @@
-"""What comes before and after an optimizer's rule. Each is written as a rule, so both backends run it."""
+"""Gradient clipping and weight averaging. Each is written as an update rule, so both backends run it."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ CLIP_COLUMNS, AVERAGE_COLUMNS = (CLIP_NORM, CLIP_VALUE), (AVERAGE_SHARE, DITHER)
 
 
 def clip(g: Any, _: Any, lr: Any, state: tuple, constants: Any) -> tuple[Any, tuple]:
-    """The gradient within its limits. One that is not finite has no direction to keep, and becomes NaN."""
+    """Clip the gradient by norm and then by value. A gradient that is not finite becomes NaN."""
     (most_norm, most_value), (direction, norm) = constants, normalised(g)
     g = np.where((norm <= most_norm) | (most_norm == math.inf), g, direction * most_norm)
     return np.clip(g, -most_value, most_value), state

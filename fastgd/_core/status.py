@@ -10,15 +10,16 @@ import numpy as np
 
 from fastgd._core.records import Array
 
-# A run has diverged when it ends this many times above where it could have stayed.
+# A run has diverged if its final loss is this many times its initial loss and a constant prediction's.
 DIVERGENCE_FACTOR = 10
 
 _quiet = ContextVar("divergence is expected", default=False)
 
 
 class Status(StrEnum):
-    """In the order of the codes in ``records``."""
+    """How a run ended."""
 
+    # In the order of the codes in ``records``.
     COMPLETED = "completed"  # took all its steps
     CONVERGED = "converged"  # the gradient's norm reached tol
     STOPPED = "stopped"  # by patience or a callback
@@ -29,12 +30,12 @@ STATUSES = tuple(Status)
 
 
 class DivergenceWarning(RuntimeWarning):
-    """A run's loss blew up."""
+    """A run's loss became infinite or NaN, or ended far above where it started."""
 
 
 @contextmanager
 def expecting_divergence() -> Iterator[None]:
-    """No ``DivergenceWarning`` from this thread. Python's warning filters are shared by all threads."""
+    """Suppress ``DivergenceWarning`` in this thread only. A warning filter would affect all threads."""
     token = _quiet.set(True)
     try:
         yield
@@ -43,12 +44,12 @@ def expecting_divergence() -> Iterator[None]:
 
 
 def overflowed(state: Array) -> bool:
-    """An optimizer that divides by an infinite square takes no step, and its loss looks calm."""
+    """Whether an optimizer's state is infinite. Dividing by it gives zero steps, so the loss looks stable."""
     return bool(np.isinf(state).any())
 
 
 def warn_of_divergence(what: str, state: Array | None = None, advice: str | None = None) -> None:
-    """``state`` is the optimizer's."""
+    """Issue a ``DivergenceWarning``. ``state`` is the optimizer's state, which may explain the divergence."""
     advice = advice or "try a smaller learning rate"
     if state is not None and overflowed(state):
         advice = f"the optimizer's state overflowed {state.dtype}, so scale the data down or {advice}"

@@ -6,12 +6,12 @@ _MOST_NAMED = 6
 
 
 def printable(text: str) -> str:
-    """On one line, with no control characters for a terminal to obey."""
+    """Replace line breaks and control characters by spaces, so that a terminal does not interpret them."""
     return "".join(c if c.isprintable() else " " for c in text)
 
 
 def percent(share: float) -> str:
-    """Rounded, but never to 0% or 100%, which would say none or all."""
+    """Format as a whole percentage, but show 0% or 100% only if that is exact."""
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
@@ -27,12 +27,12 @@ def duration(seconds: float) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    """As "a, b and c". Many are cut short."""
+    """Join names as "a, b and c". A long list ends with a count of the others."""
     if len(names) > _MOST_NAMED:
         names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def sentences(*parts: object) -> str:
-    """Joins the texts. Write one that may not apply as ``condition and "text"``."""
+    """Join the strings among ``parts``. Write an optional one as ``condition and "text"``."""
     return " ".join(part for part in parts if part and isinstance(part, str))

@@ -1,4 +1,4 @@
-"""Threads, and the one way in which Ctrl-C stops compiled code: that polls a flag."""
+"""Thread pools, and Ctrl-C for compiled code, which stops by polling a halt flag."""
 
 import functools
 import os
@@ -13,7 +13,7 @@ import numpy as np
 
 from fastgd._core.records import Array
 
-# Parameters times rows: a tenth of a second of work, or so.
+# Work, in parameters times rows, that takes about a tenth of a second.
 BRIEF = 1_000_000_000
 
 _watched: ContextVar[Array | None] = ContextVar("halt flag", default=None)
@@ -21,7 +21,7 @@ _idle: dict[int, ThreadPoolExecutor] = {}  # by their number of threads
 
 
 class Halted(Exception):
-    """The thread that started this work no longer wants it."""
+    """The work was cancelled by the thread that started it."""
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def watching(flag: Array) -> Iterator[None]:
 
 
 def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
-    """``function(*args, halt)``. Long work runs on a second thread, while the main one listens for Ctrl-C."""
+    """Call ``function(*args, halt)``. Long work runs on a second thread, so the main one can take Ctrl-C."""
     if (halt := _watched.get()) is None:
         halt = np.zeros(1, np.uint8)
     if work <= BRIEF or threading.current_thread() is not threading.main_thread():
@@ -46,7 +46,7 @@ def call(work: float, function: Callable[..., Any], *args: Any) -> Any:
                 future = second.submit(_watched_call, function, args, halt)
                 while not future.done():
                     with suppress(TimeoutError):
-                        future.exception(timeout=0.1)  # on Windows, an endless wait is deaf to Ctrl-C
+                        future.exception(timeout=0.1)  # on Windows, Ctrl-C can't interrupt an unlimited wait
             except BaseException:  # a signal handler may raise anything, such as SystemExit
                 halt[0] = 1
                 raise
@@ -63,10 +63,10 @@ def _watched_call(function: Callable[..., Any], args: tuple[Any, ...], halt: Arr
 
 @contextmanager
 def pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads for this block alone, which must wait for what it submits.
+    """Lend a thread pool to this block, which must wait for all the work that it submits.
 
-    They are kept for the next block, since starting them takes as long as a short run. After an error
-    they are not: calls that have not begun are dropped, and nobody waits for the others.
+    The pool is reused by the next block, since starting threads takes as long as a short run. After an error
+    it is shut down instead: pending calls are cancelled, and running calls are not waited for.
     """
     executor = _idle.pop(workers, None) or ThreadPoolExecutor(workers, "fastgd")
     try:
@@ -83,14 +83,14 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
 
 @functools.cache
 def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401 (wide layers use its BLAS, which would escape the limit by loading later)
+    import scipy.linalg  # noqa: F401 (load SciPy's BLAS now, so that the limit applies to it too)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
 class _OneBlasThread:
-    """The limit holds for the whole process, so the first to enter sets it and the last to leave lifts it."""
+    """Limits BLAS to one thread. The limit is process-wide, so it holds until the last user leaves."""
 
     def __init__(self) -> None:
         self._lock, self._users = threading.Lock(), 0
@@ -112,12 +112,12 @@ _one_blas_thread = _OneBlasThread()
 
 
 def one_blas_thread() -> _OneBlasThread:
-    """A context in which BLAS uses one thread, so that neither results nor timings depend on its count."""
+    """A context in which BLAS uses one thread, so that results and timings don't depend on the core count."""
     return _one_blas_thread
 
 
 def count_jobs(n_jobs: Any) -> int:
-    """Threads to use, where -1 is every core."""
+    """The number of threads that ``n_jobs`` asks for. As in joblib, -1 is every core."""
     if check_jobs(n_jobs) > 0:
         return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""Time things side by side, so that a noisy machine slows them all alike."""
+"""Time calls in alternation, so that a noisy machine slows them all equally."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -28,9 +28,9 @@ def seconds(call: Callable[[], object], repeats: int = 1) -> float:
 def interleave(
     calls: Mapping[str, Callable[[], object]], rounds: int, warm: bool = True
 ) -> dict[str, np.ndarray]:
-    """Seconds per call in each round, after one untimed call of each. Compile them first.
+    """Return each call's seconds in each round, after one untimed call of each. Compile them beforehand.
 
-    Unless ``warm``, single calls alternate, and each finds the CPU's caches full of the other side.
+    With ``warm=False``, single calls alternate, so each finds the CPU's caches filled by the others.
     """
     shortest = _SHORTEST_SAMPLE if warm else 0
     repeats = {name: max(1, int(shortest / max(seconds(call), 1e-7))) for name, call in calls.items()}

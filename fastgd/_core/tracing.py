@@ -1,7 +1,7 @@
-"""Record what an update rule does with its arguments, so that the compiled backend can do the same.
+"""Trace an update rule: record what it does with its arguments, so that it can be compiled.
 
 A rule is NumPy arithmetic. Calling it on ``Traced`` values gives a list of operations, with the current
-values of any globals that it reads. Plain numbers keep the data's precision, as in NumPy.
+values of any globals that it reads. Python numbers take the data's precision, as in NumPy.
 """
 
 import functools
@@ -47,11 +47,11 @@ ELEMENTWISE = frozenset(
     ]
 )
 Shape = tuple[int, ...]
-FLAT = (-1,)  # one number for each parameter, however many there are
+FLAT = (-1,)  # the shape of a flat array with one entry for each parameter
 
 
 class Untraceable(ValueError):
-    """The rule does something that only NumPy can."""
+    """The rule uses something that can't be compiled."""
 
     def __init__(self, what: str) -> None:
         super().__init__(
@@ -77,7 +77,7 @@ class Trace(NamedTuple):
 
 @functools.cache
 def _gives_bool(name: str, *are_bool: bool) -> bool:
-    """NumPy decides the type of each result. Compiled code holds them all in the data's precision."""
+    """Whether NumPy's result would be boolean. Compiled code holds booleans as floats."""
     try:
         dtype = getattr(np, name)(*(np.ones(1, bool if each else float) for each in are_bool)).dtype
     except TypeError:
@@ -88,9 +88,9 @@ def _gives_bool(name: str, *are_bool: bool) -> bool:
 
 
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands for a flat array, or for one number, while a rule is recorded."""
+    """A tracer: it stands in for a flat array, or for a scalar, while a rule is recorded."""
 
-    # NumPy's functions beyond the elementwise ones. Each is a method here, with an underscore before it.
+    # The supported NumPy functions that are not elementwise. `name` is implemented by the method `_name`.
     functions: ClassVar[tuple[str, ...]] = ("sum", "mean", "norm", "dot", "vdot", "matmul")
     _is_bool = False  # held as 0 and 1
 
@@ -187,7 +187,7 @@ def run_traced(
     columns: Sequence[int],
     has_rates: bool,
 ) -> Trace:
-    """``shapes`` are those of x and of each value of state, and ``columns`` hold the constants."""
+    """Call ``step`` on tracers. ``shapes`` are those of x and its state; ``columns`` locate its constants."""
     x, g = new_input(shapes[0], "x", 0), new_input(shapes[0], "g", 0)
     lr = new_input((), "constant", RATE)
     if has_rates:
@@ -210,7 +210,7 @@ def record(
     scalars: int = 0,
     has_rates: bool = False,
 ) -> Trace:
-    """What ``step`` does to one flat part of the parameters."""
+    """Trace ``step`` on one flat part of the parameters."""
     nodes: list[Node] = []
 
     def new_input(shape: Shape, source: str, index: int) -> Traced:

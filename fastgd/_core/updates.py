@@ -1,4 +1,4 @@
-"""What a backend is told about an update rule, and the record that its loops hand back to it."""
+"""The records that describe an update rule and its state to a backend."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -10,12 +10,15 @@ from fastgd._core.layout import TENSOR_ROLES
 from fastgd._core.python_state import Digest
 from fastgd._core.records import Array
 
-# The columns of a step's constants. The rule's own follow these, then the matrix rule's, then the probe's.
+# The columns of a step's constants. They are followed by the constants of the rule, of the matrix rule, and
+# of the probe, in that order.
 RATE, CLIP_NORM, CLIP_VALUE, AVERAGE_SHARE, DITHER, RULE_CONSTANTS = range(6)
-# What a flat part of the parameters is: one of a model's tensors, or a vector that is not divided into any.
+MOST_STEPS_AT_ONCE = 4096  # rows in one table of constants
+# The role of a flat part of the parameters: a tensor's role, or "vector" if they are not split into tensors.
 ROLES = (*TENSOR_ROLES, "vector")
 VECTOR = ROLES.index("vector")
-# A probe's answer: it is done; it is done, and the last loss and gradient still hold; it wants new ones.
+# A probe's answer. MOVED: it is done. STAYED: it is done and x is unchanged, so the last loss and gradient
+# are still valid. AGAIN: it needs the loss and the gradient at the new x.
 MOVED, STAYED, AGAIN = range(3)
 
 
@@ -32,8 +35,8 @@ class Rule(NamedTuple):
     has_rates: bool = False  # whether each parameter has a rate of its own
     clips: bool = False
     averages: bool = False
-    # It runs before each step, on all the parameters, until its last scalar is no longer AGAIN. The scalar
-    # before that is given the loss.
+    # The probe runs on all the parameters before each step, and is repeated while its last scalar is AGAIN.
+    # The loop writes the loss to its second-last scalar.
     probe: "Rule | None" = None
     first_column: int = RULE_CONSTANTS
     reads: Digest = Digest(b"", False)  # of its functions' code, and of the Python state that they can reach
@@ -45,47 +48,48 @@ class Rule(NamedTuple):
 
     @property
     def columns(self) -> range:
-        """Where a step's constants hold those of the flat rules."""
+        """The columns of a step's constants that belong to ``steps``."""
         return range(self.first_column, self.first_column + self.constants)
 
 
 def cached_by_rule(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For a function that records a rule. That is done again unless all that the rule reads is known."""
+    """Cache a function that traces a rule, but only for rules whose digest covers all that they read."""
     cached = functools.lru_cache(128)(function)
     return lambda rule, *others: (cached if rule.reads.is_complete else function)(rule, *others)
 
 
 class Matrix(NamedTuple):
-    """A tensor that the matrix rule takes."""
+    """A tensor that is updated by the matrix rule."""
 
-    start: int  # among the parameters
+    start: int  # the offset in the flat parameters
     shape: tuple[int, int]  # inputs, outputs
-    squares: tuple[tuple[int, int], ...]  # for each square of state: its start in the flat state, its side
+    squares: tuple[tuple[int, int], ...]  # each square matrix of state, as (offset in the flat state, side)
 
 
 class Parts(NamedTuple):
-    """The parameters, cut into the pieces that a rule is given one at a time."""
+    """The parameters, split into the parts that a rule updates one at a time."""
 
     size: int
     vectors: tuple[tuple[int, int, int], ...]  # start, stop, role
     matrices: tuple[Matrix, ...]
-    state_rows: int  # with the probe's, but without the average
+    state_rows: int  # including the probe's rows, but not the moving average
 
 
 class Update(NamedTuple):
     """An update rule with its state. With one run in each lane, the first three arrays gain a last axis.
 
-    The state has a row for each slot; a row for each scalar, which lies where its part starts; rows
-    that hold the squares, end to end; a probe's slots and scalars; and last any moving average.
+    The rows of the state are, in order: one for each slot; one for each scalar, whose value is stored at the
+    offset of its part; the square matrices, concatenated; a probe's slots and scalars; and any moving
+    average.
     """
 
     state: Array  # (rows, parameters)
-    rates: Array  # (parameters,) factors on the step's rate, or empty
-    scored: Array  # (parameters,) the weights to score and to return: a row of the state, or the parameters
-    rule: Any  # this and the next come from the backend's compile_rule
+    rates: Array  # (parameters,) per-parameter multipliers of the step's rate, or empty
+    scored: Array  # (parameters,) the weights to evaluate and return: a row of the state, or the parameters
+    rule: Any  # `rule` and `scratch` come from the backend's compile_rule
     scratch: Array
 
 
 def no_update(x: Array) -> Update:
-    """For a loop over ``x`` that takes no steps."""
+    """A placeholder ``Update``, for a loop that only evaluates at ``x``."""
     return Update(np.empty((0, 0), x.dtype), x[:0], x, np.empty(0, np.intp), x[:0])

@@ -13,13 +13,13 @@ _loaded: set[str] = set()  # the files of users' code, as tracebacks name them
 
 
 def is_in_file(entry: Any) -> bool:
-    """Whether this is text such as "my.py:Mine", or that with the name forgotten."""
+    """Whether this is text such as "my.py:Mine", or "my.py" with the name left out."""
     return isinstance(entry, str) and re.search(r"\.py(:\w*)?$", entry) is not None
 
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Its modules are forgotten afterwards, so the next load sees an edit, or another folder's module."""
+    """Allow imports from ``folder``. Its modules are unloaded afterwards, so the next load sees any edits."""
     before = set(sys.modules)
     sys.path.insert(0, str(folder))
     try:
@@ -34,7 +34,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 def from_file(entry: str) -> Any:
-    """Run the Python file of "my.py:Mine", and take that name from it."""
+    """Given "my.py:Mine", run the file my.py and return its ``Mine``."""
     file, _, name = entry.rpartition(":")
     if not (file.endswith(".py") and name):
         raise ValueError(f"say which name to take from the file, as in {entry.rstrip(':')}:Mine")
@@ -43,7 +43,7 @@ def from_file(entry: str) -> Any:
     _loaded.add(str(path))
     try:
         with _importing_from(path.resolve().parent):
-            # It is no importable module, so a cluster is sent its code rather than its name.
+            # Since this is not an importable module, a cluster is sent its code rather than its name.
             names = runpy.run_path(str(path))
     except (Exception, SystemExit) as error:
         raise ValueError(failure(error) or f"{file} failed: {type(error).__name__}: {error}") from error
@@ -54,7 +54,7 @@ def from_file(entry: str) -> Any:
 
 
 def failure(error: BaseException) -> str | None:
-    """The line and the cause, if the error, or the one behind it, arose in a file that was loaded here."""
+    """Describe an error by file and line, if it or its context arose in a user's file. Otherwise None."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _loaded]
     if not frames:
         return failure(error.__context__) if error.__context__ else None

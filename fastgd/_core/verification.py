@@ -1,7 +1,7 @@
-"""Traces that can be trusted to do what NumPy would.
+"""Verify that a rule's trace computes what NumPy would.
 
-A trace stands for every later call of a rule. So a user's rule must change no Python state, give the same
-trace again, and agree with its trace on random arrays.
+A trace replaces every later call of the rule. So a user's rule must change no Python state, give the same
+trace when it is traced again, and agree with its trace on random arrays.
 """
 
 import functools
@@ -16,7 +16,7 @@ from fastgd._core.records import Array
 from fastgd._core.tracing import FLAT, Trace, Untraceable
 from fastgd._core.updates import RATE, Matrix, Rule
 
-Paths = tuple[tuple[Choices, Trace], ...]  # a trace for each way through a rule's ``if`` statements
+Paths = tuple[tuple[Choices, Trace], ...]  # a trace for each path through a rule's ``if`` statements
 Inputs = dict[tuple[str, int], Any]  # by source and index
 
 _DOUBLE, _FLAT_SIZE, _TOLERANCE = np.dtype(float), 11, 1e-6
@@ -24,7 +24,7 @@ _STATEFUL = (
     "random draws, or Python state such as a counter or an iterator (count with `step` in `constants`, and "
     "keep values in `slots` or `scalars`)"
 )
-# Rounding can turn the basis that these find, so their results can't be compared.
+# Rounding can rotate the basis that these operations find, so their results can't be compared.
 _FACTORISATIONS = ("eigenvectors", "orthonormal")
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in (*tracing.ELEMENTWISE, "sum", "transpose")},
@@ -42,14 +42,15 @@ def _shape(node: tracing.Node) -> tracing.Shape:
 
 
 def _samples(trace: Trace, choices: Choices) -> Iterator[Inputs]:
-    """Random inputs, and then more with each constant at zero in turn, since it may be a switch."""
+    """Yield random inputs, and then one set with each constant at zero, since a constant may be a switch."""
     rng, nodes = np.random.default_rng(0), [node for node in trace.nodes if node.operation == "input"]
     decided = {("constant", column): answer for column, answer in choices}
     switches = [node.value for node in nodes if node.value[0] == "constant" and node.value not in decided]
     for off in (None, *switches):
         inputs: Inputs = {}
         for node in nodes:
-            low = -1 if node.value[0] in ("x", "g") else 0.1  # the rest may be under a root
+            # A rule may take the square root of other inputs.
+            low = -1 if node.value[0] in ("x", "g") else 0.1
             inputs[node.value] = rng.uniform(low, 1, _shape(node)) * decided.get(
                 node.value, node.value != off
             )
@@ -57,7 +58,7 @@ def _samples(trace: Trace, choices: Choices) -> Iterator[Inputs]:
 
 
 def _replayed(trace: Trace, inputs: Inputs) -> list[Array]:
-    """The trace's results, with every value a float, as it is in compiled code."""
+    """Evaluate the trace in NumPy, with every value a float, as in compiled code."""
     values: list[Array] = []
     for node in trace.nodes:
         if node.operation == "input":
@@ -86,7 +87,8 @@ def _compare(step: Callable[..., Any], trace: Trace, inputs: Inputs) -> None:
 
 
 def _verified_paths(step: Callable[..., Any], record: Callable[[np.dtype], Paths], dtype: np.dtype) -> Paths:
-    if str(getattr(step, "__module__", None)).startswith("fastgd.optimizers."):  # the tests verify these
+    # The test suite verifies the built-in rules.
+    if str(getattr(step, "__module__", None)).startswith("fastgd.optimizers."):
         return record(dtype)
     before, paths = python_state.digest(step), record(dtype)
     key, after = hash((getattr(step, "__code__", None), paths)), python_state.digest(step)
@@ -109,6 +111,6 @@ def flat_trace(rule: Rule, step: Callable[..., Any]) -> Trace:
 
 
 def matrix_paths(rule: Rule, matrix: Matrix, dtype: np.dtype) -> Paths:
-    """The traces of ``rule.matrix_step`` on this layer."""
+    """The traces of ``rule.matrix_step`` on this matrix, one for each path."""
     assert rule.matrix_step
     return _verified_paths(rule.matrix_step, lambda dtype: tuple(record_matrix(rule, matrix, dtype)), dtype)

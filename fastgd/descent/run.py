@@ -1,4 +1,4 @@
-"""One descent: feed the loop, and keep a numerical gradient's steps fitted on the way."""
+"""One descent: drive the loop, and adapt a numerical gradient's steps along the way."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,12 @@ import numpy as np
 
 from fastgd._core.records import NO_LIMIT, RUNNING, Array
 from fastgd._core.status import STATUSES, Status
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.descent.differences import Differences
 from fastgd.descent.landscape import DOMAIN_ERRORS, Landscape
 from fastgd.optimizers import Optimizer
 from fastgd.reference.descent import descent_loop_with
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
+from fastgd.training.stepper import Stepper
 
 _PATH_CELLS_AT_ONCE = 1 << 20  # a descent that converges early never needs the rest of its path
 
@@ -19,16 +20,16 @@ class End(NamedTuple):
     x: Array
     value: Array  # one for each start
     gradient: Array  # at x, if ``tol`` was tested
-    status: Status  # it says nothing yet of a finite divergence
+    status: Status  # DIVERGED only if f was not finite; the caller tests for a large rise
     path: Array
     values: Array
     state: Array  # the optimizer's
-    no_gradient_after: int | None  # the steps after which a numerical gradient first could not be taken
+    no_gradient_after: int | None  # the step after which a numerical gradient first failed
     evaluations: int
 
 
 class _Run:
-    """A descent while it lasts."""
+    """A descent in progress."""
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class _Run:
             )
             self.loop = self.stepper.around(loop, self.descent.x, self.descent.gradient)
         self.taken, self.code = 0, RUNNING
-        self.stretches: list[tuple[Array, Array]] = []  # of the path, and of f along it
+        self.segments: list[tuple[Array, Array]] = []  # of the path, and of f along it
         self.no_gradient_after: int | None = None
 
     def advance(self, steps: int) -> None:
@@ -66,15 +67,15 @@ class _Run:
             constants = self.stepper.constants(self.taken, count)
             update = self.stepper.update
             done, self.code = self.landscape.run(self.loop, self.descent, update, constants, path, values)
-            if self.with_path or not self.stretches:
-                new = slice(bool(self.stretches), done + 1)  # each begins where the last one ended
-                self.stretches.append((path[new], values[new]))
+            if self.with_path or not self.segments:
+                new = slice(bool(self.segments), done + 1)  # each begins where the last one ended
+                self.segments.append((path[new], values[new]))
             self.taken += done
             if self.taken == stop:
                 break
 
     def _value_and_last_move(self, steps: int) -> tuple[Array, Array]:
-        """Advance. The value is f where gradients are taken, which an average of x is not."""
+        """Advance, and return f at x and the last step's move. x may differ from the averaged weights."""
         x = self.descent.x
         if steps > 1:
             self.advance(steps - 1)
@@ -85,34 +86,35 @@ class _Run:
             return value, x - before
 
     def advance_by_differences(self, steps: int, value: Array) -> None:
-        """Go by stretches, and fit the differences after each. If they spoiled one, take half of it again.
+        """Descend in segments, and choose the difference steps again after each.
 
-        Where the usual steps suit f, the whole descent is one stretch.
+        If the steps have become too inaccurate, the segment is undone and repeated at half the length. Where
+        the default steps suit f, the whole descent is one segment.
         """
         x, state = self.descent.x, self.stepper.update.state
         differences = Differences(self.landscape, x, value)
         used = differences.fit(x, value)
-        longest = 1 if self.stepper.external else steps  # another library's steps can't be taken back
+        longest = 1 if self.stepper.external else steps  # another library's steps can't be undone
         count = longest if (used.sides == differences.usual).all() else 1
         while self.taken < steps and self.code == RUNNING:
             if self.no_gradient_after is None and np.isnan(used.sides).any():
                 self.no_gradient_after = self.taken
             self.descent, count = self.descent._replace(steps=used.sides), min(count, steps - self.taken)
-            saved, taken, stretches = (x.copy(), state.copy()), self.taken, len(self.stretches)
+            saved, taken, segments = (x.copy(), state.copy()), self.taken, len(self.segments)
             try:
                 reached, last_move = self._value_and_last_move(count)
-                spoiled = count > 1 and bool((np.isfinite(value) & ~np.isfinite(reached)).any())
+                must_repeat = count > 1 and bool((np.isfinite(value) & ~np.isfinite(reached)).any())
             except DOMAIN_ERRORS:
-                if count == 1:  # its differences were fitted, so the descent itself has left the domain
+                if count == 1:  # the difference steps were valid, so x itself has left the domain
                     raise
-                spoiled = True
-            if not spoiled:
+                must_repeat = True
+            if not must_repeat:
                 fitted = differences.fit(x, reached, used)
-                spoiled = count > 1 and differences.have_failed(used, fitted, x, reached, last_move)
-            if spoiled:
+                must_repeat = count > 1 and differences.have_failed(used, fitted, x, reached, last_move)
+            if must_repeat:
                 count = max(1, (self.taken - taken) // 2)
                 (x[:], state[:]), self.taken, self.code = saved, taken, RUNNING
-                del self.stretches[stretches:]
+                del self.segments[segments:]
             else:
                 used, value, count = fitted, reached, min(2 * count, longest)
         self.descent = self.descent._replace(steps=used.sides)
@@ -128,7 +130,7 @@ def descend(
     with_path: bool,
     limit: int = NO_LIMIT,
 ) -> End:
-    """``first`` is f at the start. The step that takes more than ``limit`` gradients is the last."""
+    """Run a descent. ``first`` is f at the start. The step that exceeds ``limit`` gradients is the last."""
     run = _Run(landscape, start, optimizer, steps, tol, with_path, limit)
     if not landscape.has_gradient:
         run.advance_by_differences(steps, first)
@@ -136,7 +138,7 @@ def descend(
         run.advance(steps)
     if tol >= 0 or not steps:
         run.advance(0)
-    path, values = map(np.concatenate, zip(*run.stretches, strict=True))
+    path, values = map(np.concatenate, zip(*run.segments, strict=True))
     update, status = run.stepper.update, STATUSES[run.code]
     at_end, evaluations = (run.descent.value, run.descent.gradient), int(run.descent.evaluations[0])
     return End(update.scored, *at_end, status, path, values, update.state, run.no_gradient_after, evaluations)

@@ -10,8 +10,9 @@ import numpy as np
 
 from fastgd._core import backends
 from fastgd._core.layout import COLUMN, DENSE, MOST_LANES
-from fastgd._core.learning import STEPS_AT_ONCE, Learning, checked
+from fastgd._core.learning import Learning, checked
 from fastgd._core.records import Array
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.kernels import _jit
 from fastgd.kernels import _learner_callers as callers
 from fastgd.kernels import _learner_calls as calls
@@ -30,7 +31,7 @@ class Learner(NamedTuple):
     outputs: Array
     d_inputs: Array
     d_outputs: Array
-    room: Array  # (2, cells) for arguments of another type or layout
+    room: Array  # (2, cells) buffers for converting arguments of another dtype or layout
     plan: Array  # its base is a _Plan
 
     @property
@@ -38,7 +39,7 @@ class Learner(NamedTuple):
         return self.plan.base.learning  # type: ignore[union-attr]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """In place, since the plan has each array's address."""
+        """Assign in place, since the plan holds each array's address."""
         getattr(self, name)[...] = value
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,7 +51,7 @@ class Learner(NamedTuple):
 
 @dataclass
 class _Plan:
-    """The owner of a learner's plan. It keeps alive all that the plan has the address of."""
+    """The owner of a learner's plan. It keeps alive every object whose address is in the plan."""
 
     words: Array
     learning: Learning
@@ -62,7 +63,10 @@ class _Plan:
 
 
 def _answers(learning: Learning, constants: Array, header: Array) -> Generator[None, int, None]:
-    """Python's part of a call. Unlike a function, a generator is inside its ``try`` when Ctrl-C arrives."""
+    """Answer the C function's requests.
+
+    This is a generator, so that it is already inside its ``try`` when Ctrl-C arrives.
+    """
     while True:
         try:
             if (request := (yield)) != calls.REFILL:
@@ -77,17 +81,17 @@ def _answers(learning: Learning, constants: Array, header: Array) -> Generator[N
 
 
 def _padded_rows(rows: int, width: int, dtype: Any) -> Array:
-    """With rows to spare, so that the last one can be written as whole vectors."""
+    """An array with spare rows, so that the last row in use can be written as whole vectors."""
     return np.zeros((rows + -(-MOST_LANES // width), width), dtype)
 
 
 def _buffers(learning: Learning) -> calls.Buffers:
-    """Without the callback."""
+    """Allocate a learner's buffers. The caller fills in ``ask_python``."""
     layers, shapes, dtype = learning.objective.layers, learning.shapes, learning.params.dtype
     work, samples = workspace(layers, shapes.rows, dtype), shapes.rows * shapes.positions
     units = aligned(len(work.units) * -(-shapes.rows // work.tile), dtype)
     stride = -(-work.tile * shapes.positions // MOST_LANES) * MOST_LANES
-    # The inputs' derivative is transposed too, which training never needs room for.
+    # A learner also transposes the gradient of its inputs, so it needs more scratch than training does.
     widest = max(shapes.inputs, *layers[:, COLUMN.width].tolist())
     scratch = aligned(max(len(work.scratch), (widest + MOST_LANES) * stride), dtype)
     work = work._replace(scratch=scratch, counting=np.arange(widest + stride))
@@ -97,7 +101,7 @@ def _buffers(learning: Learning) -> calls.Buffers:
         params=learning.params,
         update=learning.update,
         taken=learning.taken,
-        constants=np.empty((STEPS_AT_ONCE, learning.constants(0, 1).shape[1]), dtype),
+        constants=np.empty((MOST_STEPS_AT_ONCE, learning.constants(0, 1).shape[1]), dtype),
         work=work._replace(units=units, gradient=learning.gradient),
         tile_cells=len(work.units),
         all_dense=bool((layers[:, COLUMN.kind] == DENSE).all()),
@@ -127,26 +131,31 @@ def assemble_learner(learning: Learning) -> Learner:
 def forward(learner: Learner, X: Any) -> Array:
     """The model's outputs before any loss, with a row for each sample. A flat X is one row.
 
-    In compiled code, this and the next two return the learner's own arrays, which their next call overwrites.
+    In compiled code, ``forward``, ``backward`` and ``loss`` return the learner's own arrays, which the next
+    call of the same function overwrites.
     """
     return _forward(learner, *checked(Learner, learner, X=X)).copy()
 
 
 def backward(learner: Learner, d_outputs: Any) -> Array:
-    """Fill ``learner.gradient`` from a loss's derivative by the last outputs. Returns its derivative by X."""
+    """Backpropagate ``d_outputs`` into ``learner.gradient``, and return the gradient with respect to X."""
     return _backward(learner, *checked(Learner, learner, d_outputs=d_outputs)).copy()
 
 
 def loss(learner: Learner, outputs: Any, y: Any) -> tuple[float, Array]:
-    """The model's own loss of these outputs, and its derivative by them. Labels are class numbers, from 0."""
+    """Return the model's loss for these outputs, and its gradient with respect to them.
+
+    Labels are class numbers, from 0.
+    """
     value, derivative = _loss(learner, *checked(Learner, learner, outputs=outputs, y=y))
     return value, derivative.copy()
 
 
 def step(learner: Learner, loss: float | None = None) -> bool:
-    """Move the parameters with ``learner.gradient``. True if the optimizer wants this batch again.
+    """Update the parameters from ``learner.gradient``. Return True if the optimizer needs the batch again.
 
-    Only one that takes its own gradients, such as ``LBFGS`` or ``SAM``, ever does, and needs ``loss``.
+    Only an optimizer that takes several gradients in a step, such as ``LBFGS`` or ``SAM``, ever does. Such an
+    optimizer also needs ``loss``.
     """
     checked(Learner, learner)
     return _step(learner, None if loss is None else float(loss))

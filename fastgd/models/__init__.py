@@ -1,1 +1,1 @@
-"""Models, what they know of their data, trained results, and their files."""
+"""Models, the schema of their data, trained results, and saved models."""

@@ -1,4 +1,4 @@
-"""What every model is: an immutable description that gives a Layout, and can compute with it."""
+"""The base class of models: an immutable description that gives a Layout, a loss and initial weights."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -23,7 +23,7 @@ def full_loss(
     work: Any = None,
     gradient: bool = False,
 ) -> tuple[float, float]:
-    """The loss over all the rows, and the share that get their label right. ``work`` takes the gradient."""
+    """Return the loss and the accuracy over all the rows. With ``gradient``, also fill ``work.gradient``."""
     rows = len(data.X)
     work = work or backend.workspace(objective.layers, rows, params.dtype)
     batch = (0, rows, loss_scale(objective, rows), gradient)
@@ -34,22 +34,26 @@ def full_loss(
 
 
 def outputs(backend: str, layout: Layout, params: Array, X: Array) -> Array:
-    """For checked rows, with a row for each sample. It takes brief blocks, since a twin holds every layer's
-    values for all that it gets."""
-    engine, last = backends.load(backend), layers_in(layout.table)[-1]
+    """The model's outputs for validated rows, with a row for each sample.
+
+    It works in blocks, since the NumPy backend keeps every layer's activations for all the rows of a call.
+    """
+    package, last = backends.load(backend), layers_in(layout.table)[-1]
     params = arguments.parameters("params", params, layout, X.dtype)
     step = -(-max(256, _CELLS_AT_ONCE // (layout.size + 1000)) // last.positions)
-    work = engine.workspace(layout.table, len(X), X.dtype)
+    work = package.workspace(layout.table, len(X), X.dtype)
     out = np.empty((len(X) * last.positions, last.width), X.dtype)
     for first in range(0, len(X), step):
         part = out[first * last.positions : (first + step) * last.positions]
-        engine.fill_outputs(layout.table, params, X[first : first + step], part, work)
+        package.fill_outputs(layout.table, params, X[first : first + step], part, work)
     return out
 
 
 def check_model(model: Any) -> None:
     if not isinstance(model, Model):
-        raise ValueError(f"model must be a value such as fastgd.Linear() or fastgd.Network(); got {model!r}")
+        raise ValueError(
+            f"model must be an instance such as fastgd.Linear() or fastgd.Network(); got {model!r}"
+        )
 
 
 class Model(ABC):
@@ -59,27 +63,27 @@ class Model(ABC):
 
     @abstractmethod
     def schema(self, X: Any, y: Any, classes: Any = None) -> Schema:
-        """From training data. ``classes`` lists the labels when ``y`` may lack some."""
+        """Infer the schema from training data. ``classes`` lists the labels if ``y`` may lack some."""
 
     @abstractmethod
     def schema_of_widths(self, inputs: Any, outputs: Any, dtype: Any) -> Schema:
-        """Without any data. Each argument may be None, for what the model knows or prefers."""
+        """Make a schema without data. An argument that is None takes the model's own value or default."""
 
     @abstractmethod
     def layout(self, inputs: int, outputs: int) -> Layout:
-        """For data of these widths."""
+        """The layout for data with these numbers of inputs and outputs."""
 
     @abstractmethod
     def with_hidden(self, hidden: tuple[int, ...]) -> "Model":
-        """With layers, or blocks, of these widths."""
+        """A copy of the model whose hidden layers, or blocks, have these widths."""
 
     def initial_bound(self, matrix: Tensor) -> float:
-        """Its entries start uniform between this and its negative."""
+        """The matrix is initialised uniformly between minus and plus this bound."""
         return 0.0
 
     @abstractmethod
     def _schema_for(self, params: Any, X: Any, y: Any, classes: Any) -> Schema:
-        """For one batch, and parameters that exist already."""
+        """The schema for ``loss_and_grad``, which is given one batch and existing parameters."""
 
     def objective(self, schema: Schema, l2: float = 0.0) -> Objective:
         layout, loss = self.layout(schema.inputs, schema.outputs), schema.loss
@@ -109,9 +113,9 @@ class Model(ABC):
         classes: Any = None,
     ) -> tuple[float, Array]:
         """The loss over these rows, and its flat gradient. The arguments are as for ``train``."""
-        engine, schema = backends.load(backend), self._schema_for(params, X, y, classes)
+        package, schema = backends.load(backend), self._schema_for(params, X, y, classes)
         objective, layout = self.objective(schema, l2), self.layout(schema.inputs, schema.outputs)
         data = schema.data(X, y, sample_weight)
         params = arguments.parameters("params", params, layout, schema.dtype).copy()
-        work = engine.workspace(objective.layers, len(data.X), schema.dtype)
-        return full_loss(engine, objective, params, data, work, gradient=True)[0], work.gradient.copy()
+        work = package.workspace(objective.layers, len(data.X), schema.dtype)
+        return full_loss(package, objective, params, data, work, gradient=True)[0], work.gradient.copy()

@@ -46,7 +46,7 @@ class _Dense(Model):
         return self.schema(X, y, classes)
 
     def _check_all_classes(self, params: Any, X: Any, y: Any) -> None:
-        """A label's output is its rank among all the classes, which a batch that lacks some can't show."""
+        """Refuse a batch that lacks a class, since a label's output is its rank among all the classes."""
         labels, loss = checks.plain("y", y), LOSSES[self.loss]
         if not loss.classifies or not labels.size or labels.size != len(np.atleast_1d(labels)):
             return
@@ -59,7 +59,7 @@ class _Dense(Model):
 
 @dataclass(frozen=True)
 class Linear(_Dense):
-    """``X @ W + b``, from zeros. With a cross-entropy loss it is logistic regression.
+    """The linear model ``X @ W + b``, initialised to zero. With cross-entropy it is logistic regression.
 
     >>> import fastgd
     >>> fastgd.Linear().loss_and_grad([2, 0], [1, 2], [3, 5])  # slope and intercept, x, y
@@ -79,7 +79,7 @@ class Linear(_Dense):
 
 @dataclass(frozen=True)
 class Network(_Dense):
-    """Dense layers, from Glorot-uniform weights (He-uniform for ReLU and GELU) and zero biases.
+    """A multilayer perceptron, with Glorot-uniform weights (He-uniform for ReLU and GELU) and zero biases.
 
     norm: "layer" or "rms" normalises each hidden layer before its activation.
     residual: each hidden layer that follows one of the same width adds its input to its output.
@@ -111,7 +111,9 @@ class Network(_Dense):
         if not isinstance(self.residual, bool):
             raise ValueError(f"residual must be True or False; got {self.residual!r}")
         if self.residual and all(a != b for a, b in pairwise(self.hidden)):
-            raise ValueError(f"residual needs two hidden layers in a row of one width; got {self.hidden}")
+            raise ValueError(
+                f"residual needs two consecutive hidden layers of equal width; got {self.hidden}"
+            )
 
     def initial_bound(self, matrix: Tensor) -> float:
         inputs, width = matrix.shape

@@ -14,7 +14,7 @@ from fastgd.models.saving import SavedRun
 
 @dataclass(frozen=True, eq=False)
 class DescentResult:
-    """Where ``minimize`` ended, how, and the way there."""
+    """The result of ``minimize``: the final point and value, the status, and the path."""
 
     x: Any  # a float or a vector, as x0 was
     value: float
@@ -35,7 +35,7 @@ class DescentResult:
 
 @dataclass(frozen=True, eq=False)
 class MultistartResult:
-    """One entry for each start."""
+    """The result of ``multistart``. Each array has one entry for each start."""
 
     x: Array
     value: Array
@@ -55,12 +55,12 @@ class TrainResult(SavedRun):
 
     @property
     def steps(self) -> int:
-        """Those that the optimizer has taken, with any of the runs whose state it went on with."""
+        """The number of steps taken, including those of earlier runs whose optimizer state was resumed."""
         return self.checkpoint.steps
 
     @property
     def evaluations(self) -> int:
-        """How many gradients the optimizer took: one for each step, unless it asks for more."""
+        """The number of gradient evaluations: one for each step, unless the optimizer asks for more."""
         return self.checkpoint.evaluations
 
     @property
@@ -75,7 +75,7 @@ class TrainResult(SavedRun):
 
     @property
     def tensors(self) -> dict[str, Array]:
-        """By name, as views of ``params``, and in its order."""
+        """Each tensor by name, as a view of ``params``, in the order in which they are stored."""
         return self.layout.views(self.params)
 
     def decision_function(self, X: Any) -> Array:

@@ -1,4 +1,4 @@
-"""All that a run leaves behind to predict and to train on, and the file that holds it."""
+"""What a run keeps for predicting and for resuming, and how that is saved."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,24 +25,24 @@ _CHECKPOINT = {
 
 
 class Checkpoint(NamedTuple):
-    """What a run needs, besides its result, to go on as if it had never stopped."""
+    """What a run needs, besides its result, to resume exactly where it stopped."""
 
     optimizer: str  # the class whose state this is
     state: Array
-    params: Array  # where training stands, which need not be the best or the averaged weights
+    params: Array  # the latest weights, which need not be the best or the averaged ones
     steps: int
     seed: int
     monitor: str  # the metric behind `best` and `stale`; empty without patience
     best: float
     stale: int
-    check: float  # the monitored rows' loss at the result's params: tells whether the data is still the same
+    check: float  # the monitored loss at the result's params, which shows whether the data is the same
     start_loss: float  # NaN unless the divergence test has needed it
     evaluations: int = 0  # of the gradient, in all of the history
-    external: Any = None  # the state of another library's optimizer, which no file holds
+    external: Any = None  # the state of a PyTorch or optax optimizer, which is not saved to files
 
 
 def _described(model: Model) -> dict[str, Any]:
-    """Its kind, and the settings that its sizes, activation and loss leave open."""
+    """The model's kind, and any settings other than its widths, activation and loss."""
     if isinstance(model, Transformer):
         return {"model": "transformer", "settings": {"heads": model.heads, "norm": model.norm}}
     if isinstance(model, Network):
@@ -65,7 +65,7 @@ class SavedRun:
     model: Model
     status: Status
     loss: float  # of `params` on the training rows, with any penalty
-    params: Array = field(repr=False)  # the model's tensors, end to end
+    params: Array = field(repr=False)  # the model's tensors, flattened and concatenated
     history: dict[str, Array] = field(repr=False)  # one value for each epoch
     schema: Schema = field(repr=False)
     checkpoint: Checkpoint = field(repr=False)
@@ -87,7 +87,7 @@ class SavedRun:
         archive.write(path, KIND, *self.parts())
 
     def parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """Plain data: a header for JSON, and arrays."""
+        """The run as plain data: a header for JSON, and arrays."""
         model, schema, checkpoint = self.model, self.schema, self.checkpoint
         header = {
             **_described(model),
@@ -106,7 +106,7 @@ class SavedRun:
 
     @classmethod
     def from_parts(cls, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
-        """Kernels trust these shapes, so all are checked."""
+        """The inverse of ``parts``. Every shape is checked, since the kernels don't check bounds."""
         (inputs, *_, outputs), loss, model = header["sizes"], LOSSES[header["loss"]], _model(header)
         params, state, last = (arrays[name] for name in ("params", "state", "last_params"))
         columns = None if header["columns"] is None else tuple(map(str, header["columns"]))
@@ -121,7 +121,7 @@ class SavedRun:
             and (columns is None or len(columns) == inputs)
             and (not loss.one_of_many if classes is None else loss.classifies and classes.shape == labels)
         ):
-            raise ValueError("its arrays do not fit its layers")
+            raise ValueError("the shapes or types of its arrays do not fit its layers")
         history = {"loss": arrays["history/loss"]}
         history |= {name: arrays[f"history/{name}"] for name in METRICS if f"history/{name}" in arrays}
         stored = {"evaluations": header["checkpoint"]["steps"]} | header["checkpoint"]

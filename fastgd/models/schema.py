@@ -1,4 +1,4 @@
-"""What a model knows of its data: widths, labels and column names. Checks other data against it."""
+"""A model's schema: the widths, labels and column names of its training data, which other data must match."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from fastgd._core import checks
 from fastgd._core.losses import Loss
 from fastgd._core.records import Array, Data
 
-_LABELS_AT_ONCE = 1 << 16  # so that looking them up takes no memory by the row
+_LABELS_AT_ONCE = 1 << 16  # bounds the temporary memory of looking them up
 
 
 def _column_names(X: Any) -> tuple[str, ...] | None:
@@ -17,10 +17,12 @@ def _column_names(X: Any) -> tuple[str, ...] | None:
 
 
 def clean_labels(name: str, given: Any) -> Array:
-    """Numbers or text, one column or several."""
+    """Validate labels, which are numbers or text, in one column or several."""
     y = checks.plain(name, given)
     if y.ndim not in (1, 2) or not y.size:
-        raise ValueError(f"{name} has no rows" if y.ndim == 1 else f"{name} has shape {y.shape}, not (rows,)")
+        raise ValueError(
+            f"{name} has no rows" if y.ndim == 1 else f"{name} must have shape (rows,), not {y.shape}"
+        )
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     if y.dtype.kind in "OT":
@@ -29,7 +31,7 @@ def clean_labels(name: str, given: Any) -> Array:
 
 
 def _unboxed(name: str, y: Array) -> Array:
-    """Python objects as an array that is all text or all numbers."""
+    """Convert an array of Python objects to one that is all text or all numbers."""
     cells = y.ravel().tolist()
     is_text = [isinstance(cell, str) for cell in cells]
     if not any(is_text):
@@ -41,7 +43,7 @@ def _unboxed(name: str, y: Array) -> Array:
 
 
 def _distinct(labels: Array) -> Array:
-    """Sorted. Counting is much quicker than ``np.unique``, which would be a tenth of a small run."""
+    """The sorted distinct labels. Counting is much quicker than ``np.unique``, a tenth of a small run."""
     if labels.dtype.kind in "ib" and labels.ndim == 1 and labels.min() >= 0 and labels.max() < len(labels):
         return np.bincount(labels).nonzero()[0].astype(labels.dtype)
     return np.unique(labels)
@@ -63,7 +65,7 @@ def _unseen_label(name: str, labels: Array, row: int) -> ValueError:
 
 
 def _check_rounding(name: str, given: Array, rounded: Array) -> None:
-    """float32 has seven digits, and a large offset can use them up."""
+    """Refuse targets whose variation is lost in float32's seven digits, because of a large offset."""
     low, high = given.min(axis=0).astype(np.float64), given.max(axis=0).astype(np.float64)
     size = np.maximum(-low, high)
     for column in np.flatnonzero((high - low < 1e-5 * size) & (high - low > 1e-13 * size)):
@@ -85,12 +87,12 @@ class Schema:
 
     @property
     def positions(self) -> int:
-        """How many samples a row holds."""
+        """The number of samples in a row of X."""
         return 1
 
     @classmethod
     def of(cls, loss: Loss, X: Any, y: Any, classes: Any = None) -> "Schema":
-        """From training data. ``classes`` lists the labels when ``y`` may lack some."""
+        """Infer the schema from training data. ``classes`` lists the labels if ``y`` may lack some."""
         rows, found = checks.matrix("X", X), None
         if not loss.classifies:
             outputs = checks.matrix("y", y).shape[1]
@@ -108,7 +110,7 @@ class Schema:
         return cls(loss, checks.precision(rows), rows.shape[1], outputs, found, _column_names(X))
 
     def features(self, X: Any, name: str = "X") -> Array:
-        """Clean rows. Named columns are matched by name."""
+        """Validate X. If it has named columns, they are matched by name."""
         names = _column_names(X)
         if names and self.columns and names != self.columns:
             if missing := [column for column in self.columns if column not in names]:
@@ -158,7 +160,7 @@ class Schema:
         return Y
 
     def by_row(self, outputs: Array, X: Any) -> Array:
-        """A backend's outputs for these rows, as users get them."""
+        """Reshape a backend's outputs for these rows to the shape that users get."""
         return outputs
 
     def predict(self, outputs: Array) -> Array:
@@ -177,7 +179,7 @@ class Schema:
         return self.loss.predict(np.hstack([-outputs, outputs]) if two_classes else outputs)
 
     def data(self, X: Any, y: Any, weights: Any = None, *, prefix: str = "") -> Data:
-        """Clean data. For a loss that is a mean, the weights are scaled to average 1."""
+        """Validate X, y and the weights. If the loss is a mean, the weights are scaled to average 1."""
         rows, Y = self.features(X, f"{prefix}X"), self.targets(y, f"{prefix}y")
         checks.same_rows(f"{prefix}y", Y, f"{prefix}X", rows)
         if weights is None:
@@ -189,7 +191,7 @@ class Schema:
             raise ValueError(f"{name} is negative in row {(weights < 0).argmax()}")
         if not weights.any():
             raise ValueError(f"{name} is zero in every row")
-        if not weights.all():  # a target that stands for "unknown" may overflow, and zero times that is NaN
+        if not weights.all():  # a placeholder target may overflow, and a zero weight times infinity is NaN
             Y = checks.frozen(np.where(weights[:, None] > 0, Y, Y[weights.argmax()]), self.dtype)
         return Data(
             rows, Y, checks.frozen(weights / weights.mean() if self.loss.mean else weights, self.dtype)

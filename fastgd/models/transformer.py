@@ -26,7 +26,7 @@ class TokenSchema(Schema):
         return self.inputs
 
     def _tokens(self, given: Any, name: str, least: int) -> Array:
-        """With from ``least`` to ``inputs`` columns."""
+        """Validate an array of tokens that has between ``least`` and ``inputs`` columns."""
         tokens = checks.plain(name, given)
         if tokens.dtype.kind not in "iu":
             raise ValueError(f"{name} must hold tokens as integers; got {tokens.dtype}")
@@ -42,7 +42,7 @@ class TokenSchema(Schema):
         return tokens
 
     def features(self, X: Any, name: str = "X") -> Array:
-        """A short sequence is filled up, which changes none of its own outputs."""
+        """Pad short sequences on the right. Attention is causal, so their outputs don't change."""
         tokens = self._tokens(X, name, 1)
         return checks.frozen(np.pad(tokens, [(0, 0), (0, self.inputs - tokens.shape[1])]), self.dtype)
 
@@ -103,13 +103,13 @@ class Transformer(Model):
         if not hidden:
             raise ValueError("a transformer needs at least one block, so hidden can't be empty")
         if len(set(hidden)) != 1:
-            raise ValueError(f"a transformer's blocks have one width, such as 64,64; got {hidden}")
+            raise ValueError(f"a transformer's blocks must all have one width, such as 64,64; got {hidden}")
         return replace(self, width=hidden[0], layers=len(hidden))
 
     def _schema(self, dtype: Any, classes: Any) -> Schema:
         tokens = np.arange(self.vocabulary)
         if classes is not None and not np.array_equal(classes, tokens):
-            raise ValueError("classes does not apply to a Transformer, whose vocabulary gives them")
+            raise ValueError("classes does not apply to a Transformer, whose classes are its vocabulary")
         return TokenSchema(LOSSES[self.loss], np.dtype(dtype), self.context, self.vocabulary, tokens)
 
     def schema(self, X: Any, y: Any, classes: Any = None) -> Schema:

@@ -45,6 +45,6 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {
 
 
 def by_name(name: str, argument: str = "optimizer") -> type[Optimizer]:
-    """The class of this name, in any letter case and with or without ``_`` and ``-``."""
+    """Look up an optimizer's class by name, ignoring case, ``_`` and ``-``."""
     plain = name.strip().lower().replace("_", "").replace("-", "")
     return OPTIMIZERS[checks.one_of(argument, plain if plain in OPTIMIZERS else name, OPTIMIZERS)]

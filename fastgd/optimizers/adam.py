@@ -16,7 +16,7 @@ from fastgd.optimizers.base import Optimizer, Ranges, Step, Values, bias_correct
 
 @dataclass(frozen=True)
 class WithMoments(Optimizer):
-    """The settings and the constants that go with m and v."""
+    """The settings and constants of an optimizer that keeps Adam's moments, m and v."""
 
     beta1: float = 0.9
     beta2: float = 0.999
@@ -28,7 +28,7 @@ class WithMoments(Optimizer):
         return self.beta1, 1 - self.beta1, self.beta2, 1 - self.beta2
 
     def _unbias(self, step: Array) -> Values:
-        """What turns m into m̂, and √v into √v̂."""
+        """The bias corrections: the factors that turn m into m̂, and √v into √v̂."""
         return 1 / bias_correction(self.beta1, step), 1 / np.sqrt(bias_correction(self.beta2, step))
 
     def constants(self, step: Array) -> Values:
@@ -95,8 +95,8 @@ class AdamW(WithMoments):
 class AMSGrad(WithMoments):
     """Adam that divides by the largest v so far (Reddi et al., 2018), as in PyTorch.
 
-        top = max(top, v)
-        x -= lr·m̂ / (√(top / (1 − β₂ᵗ)) + ε)
+        v_max = max(v_max, v)
+        x -= lr·m̂ / (√(v_max / (1 − β₂ᵗ)) + ε)
 
     optax keeps the largest v̂ instead. Keras adds ε = 1e-7 before the bias correction.
     scikit-learn has no such rule.
@@ -111,10 +111,10 @@ class AMSGrad(WithMoments):
 
     @staticmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-        (m, v, top), (unbias_m, unbias_v, eps, *decays) = state, constants
+        (m, v, v_max), (unbias_m, unbias_v, eps, *decays) = state, constants
         m, v = moments(m, v, g, decays)
-        top = np.maximum(top, v)
-        return x - lr * unbias_m * m / (np.sqrt(top) * unbias_v + eps), (m, v, top)
+        v_max = np.maximum(v_max, v)
+        return x - lr * unbias_m * m / (np.sqrt(v_max) * unbias_v + eps), (m, v, v_max)
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class NAdam(WithMoments):
 
 @dataclass(frozen=True)
 class RAdam(WithMoments):
-    """Adam that trusts v only once it has seen enough steps (Liu et al., 2020), as in PyTorch.
+    """Rectified Adam, which uses v only once its variance is tractable (Liu et al., 2020), as in PyTorch.
 
         ρ∞ = 2 / (1 − β₂) − 1      ρ = ρ∞ − 2t·β₂ᵗ / (1 − β₂ᵗ)
         r = √((ρ − 4)(ρ − 2)·ρ∞ / ((ρ∞ − 4)(ρ∞ − 2)·ρ))

@@ -1,4 +1,4 @@
-"""Elementwise rules that change what Adam averages. m, v and their hats are Adam's unless defined."""
+"""Elementwise rules that change what Adam averages. m, v, m̂ and v̂ are as in Adam unless defined here."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What every optimizer is: a rate, some settings and a rule."""
+"""The base class of optimizers, which have a learning rate, some settings and an update rule."""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,17 +18,17 @@ Step = tuple[Any, Values]
 Ranges = Mapping[str, tuple[float, float]]
 
 _DECAY, _NOT_NEGATIVE, _POSITIVE = (0.0, 1.0), (0.0, math.inf), (1e-30, math.inf)
-_OPTIONAL = ("clip_norm", "clip_value", "average")
+COMMON_SETTINGS = ("clip_norm", "clip_value", "average")  # every optimizer has them, and each may be None
 
 
 @dataclass(frozen=True)
 class Optimizer(ABC):
-    """An immutable value. Subclass it with ``slots``, ``constants`` and ``rule`` to make your own.
+    """The base class of optimizers. To write one, subclass it with ``rule``, ``slots`` and ``constants``.
 
-    ``lr`` is a number, one number per parameter, or a schedule. Before the rule sees a gradient,
-    it is scaled down to a norm of at most ``clip_norm``, and then each entry is cut to ``±clip_value``.
-    With ``average``, training goes on as before, but what is scored and returned is a moving average of
-    the weights, as in PyTorch's ``AveragedModel``: they themselves after step 1, and from then on
+    An optimizer is immutable. ``lr`` is a number, one number per parameter, or a schedule. Before the rule
+    sees a gradient, the gradient is scaled down to a norm of at most ``clip_norm``, and then each entry is
+    clipped to ``±clip_value``. ``average`` does not change the steps, but the weights that are evaluated and
+    returned are then a moving average a, as in PyTorch's ``AveragedModel``. After step 1, a is x. After that,
 
         a = average·a + (1 − average)·x
 
@@ -50,18 +50,18 @@ class Optimizer(ABC):
 
     # The rule's state, in this order. It all starts at zero.
     slots: ClassVar[int] = 0  # values for each parameter
-    scalars: ClassVar[int] = 0  # single numbers
-    squares: ClassVar[tuple[Literal["inputs", "outputs"], ...]] = ()  # matrices, by side; for matrix_rule
+    scalars: ClassVar[int] = 0  # values shared by all the parameters that the rule is given
+    squares: ClassVar[tuple[Literal["inputs", "outputs"], ...]] = ()  # square matrices, for matrix_rule
 
     per_layer: ClassVar[bool] = False  # the rule gets each of a model's tensors on its own
-    scored_slot: ClassVar[int | None] = None  # holds the weights to score and to return, if x does not
-    rate_scalar: ClassVar[int | None] = None  # which of the scalars holds a rate that the rule finds itself
-    matrix_rule: ClassVar[Callable[..., Step] | None] = None  # takes weight matrices in place of the rule
+    scored_slot: ClassVar[int | None] = None  # the slot with the weights to evaluate and return, if not x
+    rate_scalar: ClassVar[int | None] = None  # the scalar that holds a self-tuned learning rate
+    matrix_rule: ClassVar[Callable[..., Step] | None] = None  # replaces the rule for weight matrices
     matrices: ClassVar[Literal["hidden", "all"]] = "hidden"  # "all" adds the embeddings and the output layer
-    probe: ClassVar[Callable[..., tuple] | None] = None  # takes gradients of its own: see ``Probing``
-    external: ClassVar[Any] = None  # the optimizer of another library that takes the steps
+    probe: ClassVar[Callable[..., tuple] | None] = None  # can ask for more gradients: see ``Probing``
+    external: ClassVar[Any] = None  # a PyTorch or optax optimizer that takes the steps
 
-    # Settings of these names are checked: [least, below).
+    # The valid range of each setting with one of these names. It includes the lower end, but not the upper.
     limits: ClassVar[Ranges] = {
         **dict.fromkeys(("beta", "beta1", "beta2", "beta3", "alpha", "rho", "average"), _DECAY),
         **dict.fromkeys(("weight_decay", "momentum_decay"), _NOT_NEGATIVE),
@@ -69,31 +69,34 @@ class Optimizer(ABC):
     }
 
     # For sweeps.
-    ranges: ClassVar[Ranges] = {}  # the settings worth tuning, and from where to where
+    ranges: ClassVar[Ranges] = {}  # the settings worth tuning, each with its (low, high)
     rate_scale: ClassVar[float] = 1.0  # multiplies the usual grid of rates
-    wants_decay: ClassVar[bool] = True  # whether a falling rate is worth trying
+    wants_decay: ClassVar[bool] = True  # whether a decaying schedule is worth trying
     evaluations_per_step: ClassVar[int] = 1  # the fewest gradients that a step takes
 
     def constants(self, step: Array) -> Values:
-        """What the rule needs besides the rate. ``step`` is an array of step numbers, counted from 1."""
+        """The rule's constants, other than the rate. ``step`` is an array of step numbers, from 1."""
         return ()
 
     def matrix_constants(self, step: Array) -> Values:
-        """The same for ``matrix_rule``."""
+        """As ``constants``, for ``matrix_rule``."""
         return ()
 
     @staticmethod
     @abstractmethod
     def rule(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-        """The next parameters and their next state, as NumPy arithmetic."""
+        """Return the next parameters and the next state, using NumPy arithmetic."""
 
     def rule_for(self, role: str) -> Callable[..., Step]:
-        """The rule for a tensor's role: "embedding", "hidden", "output", "gain" or "bias". A "vector" is a
-        function's x, or without ``per_layer`` all the parameters. They share constants and state."""
+        """The rule for a tensor with this role: "embedding", "hidden", "output", "gain" or "bias".
+
+        The role "vector" is the x of a function, or all of a model's parameters unless ``per_layer`` is set.
+        The rules of all roles share their constants and the layout of their state.
+        """
         return self.rule
 
     def _check_defaults(self) -> None:
-        """``__init__`` assigns the defaults that ``@dataclass`` saw, which hides any other in the class."""
+        """Refuse a default that is overridden without ``@dataclass``, which ``__init__`` would ignore."""
         for field in fields(self):
             stated: Any = getattr(type(self), field.name, field.default)
             if stated is field.default or field.default is MISSING or isdatadescriptor(stated):
@@ -114,18 +117,19 @@ class Optimizer(ABC):
                 lr = tuple(checks.real("lr", rate, least=0) for rate in checks.vector("lr", self.lr).tolist())
             object.__setattr__(self, "lr", lr)
         for name, value in list(vars(self).items()):
-            if name in self.limits and not (value is None and name in _OPTIONAL):
+            if name in self.limits and not (value is None and name in COMMON_SETTINGS):
                 object.__setattr__(self, name, checks.real(name, value, *self.limits[name]))
         if self.scored_slot is not None and self.scored_slot not in range(self.slots):
             raise ValueError(
-                f"scored_slot must be from 0 to below slots, {self.slots}; got {self.scored_slot!r}"
+                f"scored_slot must be at least 0 and below slots, which is {self.slots}; "
+                f"got {self.scored_slot!r}"
             )
 
     def at(self, point: Mapping[str, float]) -> Self:
-        """The same optimizer with each setting in ``point`` that far, from 0 to 1, along its range.
+        """A copy with new settings. ``point`` gives each one's position in its range, from 0 to 1.
 
-        A decay such as ``beta`` moves evenly in log(1 − β), any other range above zero in its logarithm,
-        and the rest in a straight line. Values keep three digits, and a range of whole numbers stays whole.
+        A decay such as ``beta`` is interpolated in log(1 − β), any other positive range in its logarithm,
+        and the rest linearly. Values are rounded to three digits, or to integers if the range is of integers.
 
         >>> import fastgd
         >>> fastgd.Momentum(0.1).at({"beta": 0.5}).beta
@@ -138,8 +142,7 @@ class Optimizer(ABC):
         return replace(self, **changes)
 
     def with_lr(self, lr: float) -> Self:
-        """The same optimizer at another rate. A schedule, or per-parameter rates, keep their shape
-        and peak at the new rate."""
+        """A copy with another learning rate. A schedule or per-parameter rates are scaled to peak at it."""
         if isinstance(self.lr, Schedule):
             return self.with_settings(lr=self.lr.with_lr(lr))
         if callable(self.lr):
@@ -154,7 +157,7 @@ class Optimizer(ABC):
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "lr"}
 
     def state_name(self) -> str:
-        """A run can go on with the state of an optimizer that has the same."""
+        """A run can resume the state of an earlier optimizer only if their state names are equal."""
         return type(self).__qualname__
 
     def settings(self) -> dict[str, Any]:
@@ -168,17 +171,17 @@ class Optimizer(ABC):
 
 
 def stay(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
-    """The rule of an optimizer that takes its steps elsewhere."""
+    """A rule that changes nothing, for an optimizer whose probe or library takes the steps."""
     return x, state
 
 
 def is_decay(optimizer: Optimizer, name: str) -> bool:
-    """Whether a setting is the share that a moving average keeps, as ``beta`` is."""
+    """Whether a setting is the decay of a moving average, as ``beta`` is."""
     return optimizer.limits.get(name) == _DECAY
 
 
 def setting_at(optimizer: Optimizer, name: str, share: float) -> float:
-    """One setting of ``optimizer.at``."""
+    """The value of one setting at this position in its range, as in ``Optimizer.at``."""
     if name not in optimizer.ranges:
         checks.one_of(f"a setting to tune in {type(optimizer).__name__}", name, optimizer.ranges)
     if not 0 <= share <= 1:

@@ -31,7 +31,7 @@ def _rates(optimizer: Optimizer, taken: int, count: int) -> Array | float:
 
 
 def _columns(optimizer: Optimizer, taken: int, count: int) -> list[Any]:
-    """Each is a number, or has an entry for each step."""
+    """The columns of the table. Each is a number, or an array with an entry for each step."""
     step = np.arange(taken + 1.0, taken + count + 1)
     groups = (
         optimizer.constants(step),
@@ -66,9 +66,9 @@ def lane_constants(optimizers: Sequence[Optimizer], taken: int, count: int, dtyp
     by_identity = {key: _columns(each, taken, count) for key, each in distinct.items()}
     lanes = [by_identity[id(each)] for each in optimizers]
     if len(set(map(len, lanes))) > 1:
-        raise ValueError("an optimizer's constants must be as many with any settings")
+        raise ValueError("an optimizer's constants must return the same number of values for any settings")
     columns = list(zip(*lanes, strict=True))
-    # The plain numbers go in at once. Each write may hand the GIL to another thread.
+    # Write all the scalar constants at once, since each write may hand the GIL to another thread.
     numbers = [[value if isinstance(value, float | int) else 0 for value in values] for values in columns]
     table = np.array([numbers], dtype).repeat(count, axis=0)
     for column, values in enumerate(columns):

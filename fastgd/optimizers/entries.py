@@ -1,4 +1,4 @@
-"""Whatever a user gives as an optimizer, as a value."""
+"""Convert whatever a user gives as an optimizer to an ``Optimizer``."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from fastgd.optimizers.external.from_torch import TorchOptimizer, is_torch_class
 from fastgd.optimizers.lbfgs import LBFGS
 from fastgd.optimizers.sam import SAM
 
-# They take several gradients a step, and "all" leaves them out.
+# These take several gradients in a step, so "all" leaves them out.
 _PROBING: dict[str, Callable[[float], Optimizer]] = {
     "lbfgs": LBFGS,
     "sam": lambda lr: SAM(base=Adam(lr)),  # type: ignore[call-arg]
@@ -38,16 +38,16 @@ def _hint(entry: Any) -> str:
 
 
 def as_value(optimizer: Any) -> Optimizer:
-    """For one run. A PyTorch class or an optax transformation keeps its own rate."""
+    """Convert a single run's optimizer. A PyTorch class or an optax transformation keeps its own rate."""
     value = optimizer if isinstance(optimizer, Optimizer) else _of_another_library(optimizer, None)
     if not isinstance(value, Optimizer):
         got = _hint(value) or f"; got {value!r}"
-        raise ValueError(f"optimizer must be a value such as fastgd.Adam(0.01){got}")
+        raise ValueError(f"optimizer must be an instance such as fastgd.Adam(0.01){got}")
     return value
 
 
 def loaded(entry: Any) -> Any:
-    """What "my.py:Mine" or "torch.optim:RAdam" names. Anything else stays as it is."""
+    """Load the object that "my.py:Mine" or "torch.optim:RAdam" names. Return any other entry unchanged."""
     if is_in_file(entry):
         return from_file(entry)
     if not (isinstance(entry, str) and (found := re.fullmatch(r"(\w[\w.]*):(\w+)", entry.strip()))):
@@ -60,7 +60,7 @@ def loaded(entry: Any) -> Any:
 
 
 def entered(entry: Any, lr: float, argument: str) -> Optimizer:
-    """From a name or a class, at this rate. A value keeps its own."""
+    """Convert a sweep's optimizer. A name or a class gets the rate ``lr``, and an instance keeps its own."""
     kind = loaded(entry)
     if isinstance(kind, str):
         if maker := _PROBING.get(kind.strip().lower().replace("-", "")):
@@ -78,5 +78,5 @@ def entered(entry: Any, lr: float, argument: str) -> Optimizer:
         raise ValueError(f"can't make {kind.__name__}(lr): {error}") from error
     if not isinstance(value := _of_another_library(value, lr), Optimizer):
         got = _hint(value) or f"; got {entry!r}"
-        raise ValueError(f"{argument} must be a name, or a value such as fastgd.Adam(0.01){got}")
+        raise ValueError(f"{argument} must be a name, or an instance such as fastgd.Adam(0.01){got}")
     return value

@@ -15,13 +15,13 @@ from fastgd.optimizers.base import Ranges, Step, Values
 
 @dataclass(frozen=True)
 class LAMB(WithMoments):
-    """AdamW that moves each layer's weights by the same share of their norm, as in the authors' code.
+    """AdamW that moves each layer's weights by the same fraction of their norm, as in the authors' code.
 
         u = m̂ / (√v̂ + ε) + weight_decay·x
         x -= lr·u·‖x‖ / ‖u‖,  or lr·u if either norm is zero
 
-    With that trust ratio a lone number could never change sign. So biases, a function's x and a layer of
-    one weight move by lr·u, as in AdamW.
+    With that trust ratio, a single number could never change sign. So biases, a function's x and a layer with
+    only one weight move by lr·u, as in AdamW.
 
     You et al., 2020: "Large Batch Optimization for Deep Learning: Training BERT in 76 minutes". The BERT
     recipe exempts biases from weight decay too. optax gives a trust ratio to every array.
@@ -54,14 +54,14 @@ class LAMB(WithMoments):
 
 @dataclass(frozen=True)
 class CautiousAdamW(AdamW):
-    """AdamW that moves a parameter only where m and g agree, and moves those further.
+    """AdamW that moves a parameter only where m and g have the same sign, and scales those steps up.
 
         agree = m·g > 0
         x -= lr·(agree / max(mean(agree), 0.001)·m̂ / (√v̂ + ε) + weight_decay·x)
 
     Liang et al., 2024: "Cautious Optimizers: Improving Training with One Line of Code". The mean is over a
     layer's weights, or its biases. The defaults are AdamW's; the authors' code has ε = 1e-6 and no weight
-    decay. pytorch-optimizer scales n parameters by n / (Σ agree + 1), which halves a lone one's step.
+    decay. pytorch-optimizer scales n parameters by n / (Σ agree + 1), which halves the step if n is 1.
 
     >>> import fastgd
     >>> optimizer = fastgd.CautiousAdamW(0.1, weight_decay=0)

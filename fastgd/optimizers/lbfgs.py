@@ -1,4 +1,4 @@
-"""L-BFGS, as a probe. A compiled rule can't branch, so each call works out every case and then chooses."""
+"""L-BFGS, as a probe. A compiled rule can't branch, so each call computes every case and then selects one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,23 +12,23 @@ from fastgd.optimizers.base import Values
 from fastgd.optimizers.probing import Probed, Probing
 
 MOST_HISTORY = 100
-_DECREASE, _CURVATURE = 1e-4, 0.9  # of the Wolfe conditions
+_DECREASE, _CURVATURE = 1e-4, 0.9  # the constants c₁ and c₂ of the Wolfe conditions
 _MOST_TRIALS = 20
-_ROUNDING = 64  # losses this many floats apart may differ by rounding alone
+_ROUNDING = 64  # losses this many ulps apart may differ by rounding alone
 
 
 class _Search(NamedTuple):
-    """A line search from ``origin`` along ``direction``: three slots, and then scalars."""
+    """The state of a line search from ``origin`` along ``direction``: three slots, and then scalars."""
 
     origin: Any
     gradient: Any  # at the origin
     direction: Any
     loss: Any  # at the origin
     length: Any  # of the step that is being tried
-    too_short: Any  # the longest such, or 0
-    too_long: Any  # the shortest such, or 0
+    too_short: Any  # the longest step that was too short, or 0
+    too_long: Any  # the shortest step that was too long, or 0
     trials: Any  # so far, or 0 between searches
-    failures: Any  # of the last searches, in a row
+    failures: Any  # the number of consecutive searches that have failed
 
 
 def _inverse(value: Any) -> Any:
@@ -36,22 +36,22 @@ def _inverse(value: Any) -> Any:
 
 
 def _direction(g: Any, moves: Sequence[Any], changes: Sequence[Any]) -> Any:
-    """The two-loop recursion, over pairs that are newest first. Those not yet filled are zero."""
+    """The two-loop recursion. The pairs (s, y) are newest first, and unused ones are zero."""
     pairs = [(s, y, _inverse(np.sum(s * y))) for s, y in zip(moves, changes, strict=True)]
-    q, shares = g, []
+    q, alphas = g, []
     for s, y, rho in pairs:
-        shares.append(rho * np.sum(s * q))
-        q = q - shares[-1] * y
+        alphas.append(rho * np.sum(s * q))
+        q = q - alphas[-1] * y
     _, newest, rho = pairs[0]
     # With no curvature known, the step has a length of 1.
     q = q * _inverse(np.where(rho > 0, rho * np.sum(newest * newest), normalised(g)[1]))
-    for (s, y, rho), share in reversed(list(zip(pairs, shares, strict=True))):
-        q = q + (share - rho * np.sum(y * q)) * s
+    for (s, y, rho), alpha in reversed(list(zip(pairs, alphas, strict=True))):
+        q = q + (alpha - rho * np.sum(y * q)) * s
     return -q
 
 
-def _judged(search: _Search, loss: Any, g: Any) -> tuple[Any, Any, _Search]:
-    """Whether the trial is low enough, whether it is flat enough, and the search at its next trial."""
+def _wolfe_test(search: _Search, loss: Any, g: Any) -> tuple[Any, Any, _Search]:
+    """Test the trial for sufficient decrease and for curvature, and also return the next trial's search."""
     length, first_slope, slope = (
         search.length,
         np.sum(search.gradient * search.direction),
@@ -60,12 +60,13 @@ def _judged(search: _Search, loss: Any, g: Any) -> tuple[Any, Any, _Search]:
     rise = loss - search.loss
     # Where rounding hides the fall in the loss, the slope still shows it (Hager and Zhang, 2005).
     is_level = (rise <= _ROUNDING * np.spacing(abs(search.loss))) & (slope <= -_CURVATURE * first_slope)
-    is_low = ((rise <= _DECREASE * length * first_slope) | is_level) & (abs(slope) < np.inf)
+    has_decrease = ((rise <= _DECREASE * length * first_slope) | is_level) & (abs(slope) < np.inf)
     too_short, too_long = (
-        np.where(is_low, length, search.too_short),
-        np.where(is_low, search.too_long, length),
+        np.where(has_decrease, length, search.too_short),
+        np.where(has_decrease, search.too_long, length),
     )
-    parabola = -first_slope * length / (2 * (rise - first_slope * length))  # its lowest point, in lengths
+    # Its minimum, as a share of length.
+    parabola = -first_slope * length / (2 * (rise - first_slope * length))
     shorter = np.where(parabola > 0.1, np.minimum(parabola, 0.5), 0.1) * length
     between = np.where(too_short > 0, (too_short + too_long) / 2, shorter)
     following = search._replace(
@@ -74,7 +75,7 @@ def _judged(search: _Search, loss: Any, g: Any) -> tuple[Any, Any, _Search]:
         too_long=too_long,
         trials=search.trials + 1,
     )
-    return is_low, slope >= _CURVATURE * first_slope, following
+    return has_decrease, slope >= _CURVATURE * first_slope, following
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class LBFGS(Probing):
     (array([1., 1.]), True)
     """
 
-    history: int = 10  # pairs of a move and the change in the gradient
+    history: int = 10  # how many pairs of a step and its change in the gradient are kept
 
     probe_scalars = len(_Search._fields) - 3
     rate_scale: ClassVar[float] = 10.0
@@ -111,16 +112,19 @@ class LBFGS(Probing):
         kept = (len(state) - len(_Search._fields)) // 2
         moves, changes, search = state[:kept], state[kept : 2 * kept], _Search(*state[2 * kept :])
 
-        # Between searches, begin one, unless even a search down the gradient has just failed here.
+        # Begin a new search, unless even a search along the negative gradient has just failed here.
         direction, is_searching = _direction(g, moves, changes), search.trials > 0
         is_stuck = (search.failures >= 2) & (loss == search.loss)
         begins = ~is_searching & ~is_stuck & (lr > 0) & (np.sum(g != 0) > 0)
         begun = _Search(x, g, direction, loss, lr, 0, 0, 1, search.failures)
 
-        # In a search, judge the trial.
-        is_low, is_flat, following = _judged(search, loss, g)
+        # During a search, test the trial point.
+        has_decrease, has_curvature, following = _wolfe_test(search, loss, g)
         is_last = search.trials >= _MOST_TRIALS
-        accepts, fails = is_searching & is_low & (is_flat | is_last), is_searching & ~is_low & is_last
+        accepts, fails = (
+            is_searching & has_decrease & (has_curvature | is_last),
+            is_searching & ~has_decrease & is_last,
+        )
         ended = search._replace(trials=0, failures=np.where(accepts, 0, search.failures + fails))
         goes_on = is_searching & ~accepts & ~fails
 

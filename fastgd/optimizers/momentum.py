@@ -1,4 +1,4 @@
-"""Plain descent, and the rules that add a running direction."""
+"""Plain gradient descent, and the rules that add momentum."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -107,7 +107,7 @@ class EMAMomentum(_WithVelocity):
 
 @dataclass(frozen=True)
 class Lion(Optimizer):
-    """Steps of one size, along the sign of a running direction (Chen et al., 2023), as in the authors' code.
+    """Steps of a fixed size, along the sign of the momentum (Chen et al., 2023), as in the authors' code.
 
         x -= lr·(sign(β₁·m + (1 − β₁)·g) + weight_decay·x)
         m = β₂·m + (1 − β₂)·g

@@ -18,10 +18,13 @@ Probed = tuple[Any, Values, Any]
 
 @dataclass(frozen=True)
 class Probing(Optimizer):
-    """Subclass it with ``probe``, which is written like a rule, and gets all the parameters and the loss.
+    """The base class of optimizers that read the loss, or evaluate more gradients within a step.
 
-    While it returns a true ``again``, it is called with the loss and the gradient of the same batch at the x
-    that it returned. Then any ``rule`` takes its step, with the last gradient. This is Polyak's step size:
+    Subclass it with ``probe``, which is written like a rule, but gets the loss and all the parameters.
+
+    While ``probe`` returns a true ``again``, it is called again with the loss and the gradient of the same
+    batch at the x that it returned. Then any ``rule`` takes its step, with the last gradient. For example,
+    this is Polyak's step size:
 
     >>> import numpy as np
     >>> import fastgd
@@ -33,7 +36,7 @@ class Probing(Optimizer):
     1.0
     """
 
-    # The probe's own state, as for a rule.
+    # The size of the probe's own state, as ``slots`` and ``scalars`` are for a rule.
     probe_slots: ClassVar[int] = 0
     probe_scalars: ClassVar[int] = 0
 
@@ -46,13 +49,14 @@ class Probing(Optimizer):
     @staticmethod
     @abstractmethod
     def probe(x: Any, g: Any, loss: Any, lr: Any, state: Values, constants: Values) -> Probed:
-        """The next x, the next state, and whether to be called again."""
+        """Return the next x, the next state, and whether to be called again."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if _only_probes(self) and (self.clip_norm or self.clip_value):
             raise ValueError(
-                f"{type(self).__name__} sets the gradient beside the loss, so it can't be clipped"
+                f"{type(self).__name__} compares the gradient with the loss, so it can't be clipped; "
+                "leave out clip_norm and clip_value"
             )
 
 
@@ -61,9 +65,9 @@ def _only_probes(optimizer: Optimizer) -> bool:
     return not (has_rule or optimizer.matrix_rule or optimizer.external)
 
 
-@functools.lru_cache(128)  # a Rule is known by its functions
+@functools.lru_cache(128)  # Rules are compared by the identity of their functions.
 def _as_rule(probe: Callable[..., Probed], may_stay: bool) -> Callable[..., Step]:
-    """With two more scalars: the loss that comes in, and the answer that goes out."""
+    """Wrap a probe as a rule with two more scalars: the loss as an input, and the answer as an output."""
 
     def step(x: Any, g: Any, lr: Any, state: Values, constants: Values) -> Step:
         *own, loss, _ = state
@@ -74,15 +78,15 @@ def _as_rule(probe: Callable[..., Probed], may_stay: bool) -> Callable[..., Step
         done = np.where(np.sum(next_x != x) > 0, MOVED, STAYED) if may_stay else MOVED
         return next_x, (*next_state, 0, np.where(result[2], AGAIN, done))
 
-    # So that it counts as the probe's author's code, which is ours or a user's.
+    # Verification tells built-in code from a user's by its module.
     step.__module__ = probe.__module__
     return step
 
 
 def probe_rule(optimizer: Probing, columns: int, has_rates: bool) -> Rule:
-    """Its constants are the last of a step's ``columns``."""
+    """The probe as a Rule. Its constants are the last of a step's ``columns``."""
     probe, count = optimizer.probe, len(optimizer.probe_constants(np.ones(1)))
-    # A rule would move x, and a loop may take a gradient at other weights that are scored.
+    # The last gradient can't be reused if a rule moves x, or the loop takes a gradient at averaged weights.
     may_stay = _only_probes(optimizer) and not optimizer.average and optimizer.scored_slot is None
     step = _as_rule(probe, may_stay)
     slots, scalars = optimizer.probe_slots, optimizer.probe_scalars + 2

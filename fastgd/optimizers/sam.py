@@ -19,11 +19,11 @@ def _of_base(name: str) -> Any:
 
 @dataclass(frozen=True)
 class SAM(Probing):
-    """Sharpness-aware minimisation (Foret et al., 2021). ``base`` steps from x with the gradient at
+    """Sharpness-aware minimisation (Foret et al., 2021). ``base`` steps from x, using the gradient at
 
         x + ρ·g / ‖g‖
 
-    on the same batch, so a step takes two gradients. The rate and all other settings are the base's.
+    on the same batch, so a step takes two gradients. The rate and all other settings come from ``base``.
 
     >>> import fastgd
     >>> fastgd.minimize("bowl", [1, 1], fastgd.SAM(fastgd.Adam(0.1), rho=0.05), steps=20).evaluations
@@ -50,7 +50,7 @@ class SAM(Probing):
     def __post_init__(self) -> None:
         if not isinstance(self.base, Optimizer):
             raise ValueError(
-                "SAM takes an optimizer's value, such as fastgd.Adam(0.01) or a fastgd.TorchOptimizer; "
+                "SAM takes an optimizer instance, such as fastgd.Adam(0.01) or a fastgd.TorchOptimizer; "
                 f"got {self.base!r}"
             )
         if self.base.probe:

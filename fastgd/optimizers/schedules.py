@@ -1,4 +1,4 @@
-"""Learning rates that change with the step. Any function from the steps taken so far to a rate is one too."""
+"""Learning-rate schedules. Any function from the number of steps taken to a rate also works as one."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from fastgd._core import checks
 
 @dataclass(frozen=True)
 class Schedule(ABC):
-    """A rate that starts from, or peaks at, ``lr``. A step is one batch, not one epoch."""
+    """The base class of schedules. The rate starts from, or peaks at, ``lr``. A step is one batch."""
 
     lr: Any
 
@@ -21,7 +21,7 @@ class Schedule(ABC):
 
     @abstractmethod
     def factor(self, taken: Any) -> Any:
-        """What multiplies ``lr`` after ``taken`` steps, for a whole array of them."""
+        """The factor by which ``lr`` is multiplied after ``taken`` steps. ``taken`` may be an array."""
 
     def __call__(self, taken: Any) -> Any:
         return self.factor(taken) * (self.lr(taken) if isinstance(self.lr, Schedule) else self.lr)
@@ -31,7 +31,7 @@ class Schedule(ABC):
 
 
 def peak_rate(lr: Any) -> float:
-    """Of a number or a schedule. For a plain function it is the first rate."""
+    """The peak of a constant rate or a schedule. For a plain function, it is the first rate."""
     while isinstance(lr, Schedule):
         lr = lr.lr
     return float(lr(0) if callable(lr) else lr)
@@ -44,7 +44,7 @@ def _check_fraction(name: str, value: float) -> None:
 
 @dataclass(frozen=True)
 class StepDecay(Schedule):
-    """``lr · gamma ** (taken // every)``."""
+    """Multiply the rate by ``gamma`` after each ``every`` steps: ``lr · gamma ** (taken // every)``."""
 
     every: int
     gamma: float = 0.1
@@ -60,7 +60,7 @@ class StepDecay(Schedule):
 
 @dataclass(frozen=True)
 class ExponentialDecay(Schedule):
-    """``lr · gamma ** taken``."""
+    """Multiply the rate by ``gamma`` after each step: ``lr · gamma ** taken``."""
 
     gamma: float
 
@@ -90,7 +90,7 @@ class CosineDecay(Schedule):
 
 @dataclass(frozen=True)
 class Warmup(Schedule):
-    """A straight climb from zero over ``steps``. If ``lr`` is a schedule, it starts at the top."""
+    """A linear warm-up from zero over ``steps``. If ``lr`` is a schedule, it starts when the warm-up ends."""
 
     steps: int
 

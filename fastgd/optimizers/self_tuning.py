@@ -1,4 +1,4 @@
-"""Rules that do without a schedule, or without a rate. m, v and their hats are Adam's unless defined."""
+"""Rules that need no schedule, or no learning rate. m, v, m̂ and v̂ are as in Adam unless defined here."""
 
 import math
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from fastgd.optimizers.base import Ranges, Step, Values
 
 @dataclass(frozen=True)
 class ScheduleFreeAdamW(WithMoments):
-    """Averages the iterates in place of lowering the rate, as in the authors' code.
+    """Schedule-Free AdamW, which averages the iterates instead of decaying the rate, as in the authors' code.
 
-    z starts at x. Gradients are taken at x, and what is scored and returned is the average a.
+    z starts at x. Gradients are taken at x, and the average a is evaluated and returned.
 
         z -= lr·(g / (√v̂ + ε) + weight_decay·x)
         a += (z − a)·w / Σw,  where w is the square of the highest rate so far
@@ -56,7 +56,7 @@ class ScheduleFreeAdamW(WithMoments):
 
 @dataclass(frozen=True)
 class Prodigy(WithMoments):
-    """AdamW that finds its own rate d, from how far it has come. Leave ``lr`` at 1, or on a schedule from 1.
+    """AdamW that estimates its own rate d from the distance moved. Use ``lr=1``, or a schedule from 1.
 
     As in the authors' code, d starts at ``d0`` and x₀ at x, m and v are Adam's for the gradient d·g, and
 
@@ -93,10 +93,10 @@ class Prodigy(WithMoments):
         (m, v, s, x0, d, r), (first, d0, beta3, eps, decay, *decays) = state, constants
         x0, d = np.where(first, x, x0), np.where(first, d0, d)
         rate, active = lr * d, lr > 0
-        pull = rate * (d / d0) * g  # r and s are both over d0, which keeps them within float32's range
-        updated = *moments(m, v, d * g, decays), beta3 * s + pull
+        weighted_g = rate * (d / d0) * g  # r and s are divided by d0, to stay within float32's range
+        updated = *moments(m, v, d * g, decays), beta3 * s + weighted_g
         m, v, s = (np.where(active, new, old) for new, old in zip(updated, (m, v, s), strict=True))
         spread = np.sum(np.where(active, abs(s), 0))
-        r = np.where(spread > 0, beta3 * r + np.sum(pull * (x0 - x)), r)
+        r = np.where(spread > 0, beta3 * r + np.sum(weighted_g * (x0 - x)), r)
         d = np.maximum(d, np.where(spread > 0, r / spread, 0))
         return x - rate * (spread > 0) * (m / (np.sqrt(v) + d * eps) + decay * x), (m, v, s, x0, d, r)

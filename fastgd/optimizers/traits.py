@@ -1,4 +1,4 @@
-"""Where an optimizer can run, found by recording its rule."""
+"""Whether an optimizer compiles, can run in lanes, or is elementwise. Tracing its rule shows which."""
 
 import inspect
 from collections.abc import Hashable, Sequence
@@ -16,7 +16,7 @@ from fastgd.optimizers.constants import step_constants
 from fastgd.optimizers.probing import Probing, probe_rule
 
 _DOUBLE = np.dtype(float)
-RECORDING_ERRORS = ValueError, TypeError  # if the rule is at fault, NumPy will say so when it runs it
+RECORDING_ERRORS = ValueError, TypeError  # if the rule itself is wrong, NumPy raises the error again
 
 
 def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
@@ -38,7 +38,7 @@ def rule_of(optimizers: Sequence[Optimizer], columns: int) -> Rule:
         averages=any(each.average for each in optimizers),
         probe=probe,
     )
-    return rule._replace(reads=kept_state(rule))
+    return rule._replace(reads=state_digest(rule))
 
 
 @cached_by_rule
@@ -55,22 +55,22 @@ def _record(rule: Rule, sides: tuple[str, ...]) -> tuple[Trace, ...] | str:
     return tuple(traces[step] for step in rule.steps)
 
 
-def _sample(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
-    """Its rule, and the constants of one step."""
+def _rule_and_constants(optimizer: Optimizer, taken: int) -> tuple[Rule, Array]:
+    """Return the optimizer's rule, and the constants of the step after the first ``taken``."""
     row = step_constants(optimizer, taken, 1, _DOUBLE)[0]
     return rule_of([optimizer], len(row)), row
 
 
 def _traces(optimizer: Optimizer) -> tuple[Trace, ...] | str:
-    """One for each of ROLES, or else why one of its rules can't be compiled."""
+    """Return a trace for each of ROLES, or the reason why one of the rules can't be compiled."""
     if optimizer.external:
         return "another library takes its steps"
-    rule, _ = _sample(optimizer, 0)
+    rule, _ = _rule_and_constants(optimizer, 0)
     return _record(rule, tuple(optimizer.squares))
 
 
 def why_not_compiled(optimizer: Optimizer) -> str | None:
-    """What keeps this optimizer's steps in Python, if anything does."""
+    """The reason why this optimizer's steps are taken in Python, or None if they are compiled."""
     traces = _traces(optimizer)
     return traces if isinstance(traces, str) else None
 
@@ -85,17 +85,22 @@ def compiles(optimizer: Optimizer) -> bool:
     return why_not_compiled(optimizer) is None
 
 
-def kept_state(rule: Rule) -> python_state.Digest:
-    """A digest of the Python state that recording the rule could spoil. Random draws may begin anywhere."""
+def state_digest(rule: Rule) -> python_state.Digest:
+    """Hash the Python state that the rule can reach. Random generators are left out: any state will do."""
     return python_state.digest(*rule.functions, with_draws=False)
 
 
+def state_changed(rule: Rule) -> bool:
+    """Whether that state has changed since the rule was made, as a counter does when the rule is traced."""
+    return state_digest(rule) != rule.reads
+
+
 def needs_numpy(optimizer: Optimizer) -> bool:
-    """Whether it keeps Python state, such as a counter, so that only the NumPy backend may call it."""
+    """Whether the rule keeps Python state, such as a counter, so that a compiled run would refuse it."""
     if optimizer.external:
         return False
-    rule, _ = _sample(optimizer, 0)
-    return isinstance(_record(rule, tuple(optimizer.squares)), str) and kept_state(rule) != rule.reads
+    rule, _ = _rule_and_constants(optimizer, 0)
+    return isinstance(_record(rule, tuple(optimizer.squares)), str) and state_changed(rule)
 
 
 def fits_lanes(optimizer: Optimizer) -> bool:
@@ -104,12 +109,12 @@ def fits_lanes(optimizer: Optimizer) -> bool:
 
 
 def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
-    """Equal for runs that can share a vector, one in each lane, and None for those that need their own.
+    """Return keys that are equal for optimizers that can train together in lanes, and None if one can't.
 
-    Lanes share one compiled rule. A user's may read a setting from ``self``, so its traces must be equal.
-    Those of a matrix rule depend on the layers too, so one that is given ``self`` runs alone.
+    Lanes share one compiled rule. A user's rule may read a setting from ``self``, so the traces must be
+    equal. A matrix rule's traces also depend on the layers, so one that takes ``self`` always runs alone.
     """
-    # Recording takes as long as a short run, so runs of the same functions share one.
+    # Tracing takes as long as a short run, so optimizers with the same functions are traced once.
     by_source: dict[Hashable, int | None] = {}
     numbers: dict[Hashable, int] = {}  # quicker to hash than traces
 
@@ -132,9 +137,9 @@ def lane_keys(optimizers: Sequence[Optimizer]) -> list[Hashable]:
 
 
 @np.errstate(all="ignore")
-def _is_seen_to_mix(optimizer: Optimizer) -> bool:
-    """Does a parameter's step, or any scalar state, change when other parameters join it?"""
-    rule, row = _sample(optimizer, 9)
+def _mixes_entries(optimizer: Optimizer) -> bool:
+    """Test numerically whether a parameter's step, or any scalar state, depends on the other parameters."""
+    rule, row = _rule_and_constants(optimizer, 9)
     step, constants = rule.steps[VECTOR], tuple(row[rule.columns])
     draws, answers = np.random.default_rng(0).uniform(0.1, 1, (2 + optimizer.slots, 8)), []
     for x, g, *slots in (draws[:, :1].copy(), draws * [1, -9, 9, 0.1, -0.1, 3, -3, 1]):
@@ -145,12 +150,12 @@ def _is_seen_to_mix(optimizer: Optimizer) -> bool:
 
 
 def is_elementwise(optimizer: Optimizer) -> bool:
-    """Whether each entry of a vector takes the steps that it would alone, so that starts can share one."""
+    """Whether each entry of a vector is updated independently, so that many starts can share one vector."""
     if optimizer.probe or optimizer.external:
         return False
-    rule, _ = _sample(optimizer, 0)
+    rule, _ = _rule_and_constants(optimizer, 0)
     try:  # unverified, since a rule that draws random numbers may still be elementwise
         trace = tracing.record(rule.steps[VECTOR], rule.columns, rule.slots, rule.scalars, rule.has_rates)
     except RECORDING_ERRORS:
         trace = None
-    return not (trace.has_sums if trace else _is_seen_to_mix(optimizer))
+    return not (trace.has_sums if trace else _mixes_entries(optimizer))

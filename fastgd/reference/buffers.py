@@ -13,15 +13,15 @@ class Workspace(NamedTuple):
 
 
 def aligned(size: int, dtype: Any) -> Array:
-    """Uninitialised room; NumPy's own alignment will do."""
+    """An uninitialised array. NumPy's own alignment is enough for this backend."""
     return np.empty(size, dtype)
 
 
 def workspace(layers: Array, rows: int, dtype: Any) -> Workspace:
-    """Room for a model of these layers, on batches of up to ``rows``."""
+    """The buffers for a model with these layers, on batches of up to ``rows``."""
     return Workspace(np.empty(layers[-1, COLUMN.stop], dtype))
 
 
 def lane_workspace(layers: Array, dtype: Any) -> Workspace:
-    """Room for a run in each lane, which is the gradient's last axis. Any number of lanes would do here."""
+    """The buffers for one run in each lane. Lanes are the gradient's last axis; their number is arbitrary."""
     return Workspace(np.empty((layers[-1, COLUMN.stop], 4), dtype))

@@ -13,7 +13,7 @@ from fastgd.reference.layers import backward, forward
 
 @np.errstate(all="ignore")
 def fill_outputs(layers: Array, params: Array, X: Array, out: Array, work: Any) -> None:
-    """``out`` gets the outputs before any loss, with a row for each sample."""
+    """Write the outputs before any loss to ``out``, with a row for each sample."""
     out[:] = forward(layers, params, X)[-1]
 
 
@@ -29,7 +29,7 @@ def dense_forward(params: Array, sizes: Any, X: Array, activation: Any = "tanh")
 
 @checked(arguments.backward)
 def dense_backward(params: Array, sizes: Any, X: Array, d_outputs: Array, activation: Any = "tanh") -> Array:
-    """A loss's gradient by ``params``, from its derivative by each output: shape (rows, sizes[-1])."""
+    """Backpropagate ``d_outputs``, of shape (rows, sizes[-1]), and return the gradient of ``params``."""
     layers, gradient = _layers(sizes, activation), np.empty_like(params)
     backward(layers, params, forward(layers, params, X), d_outputs, gradient)
     return gradient

@@ -25,7 +25,7 @@ def _at(function: Function, x: Any, args: tuple) -> Any:
 def _takes_arrays(function: Function, x: Array, args: tuple) -> bool:
     try:
         values = function(x.copy(), *args)
-        # One that sums or takes a norm would mix the starts, and may still give the right shape.
+        # A function that sums or takes a norm would mix the starts, yet may give the right shape.
         ends = [function(point, *args) for point in x[[0, -1]]]
         return np.shape(values) == x.shape and np.allclose(values[[0, -1]], ends, 1e-9, 0, equal_nan=True)
     except (TypeError, ValueError, OverflowError):  # it uses `if` or the math module
@@ -33,7 +33,7 @@ def _takes_arrays(function: Function, x: Array, args: tuple) -> bool:
 
 
 def _at_each(function: Function) -> Function:
-    """All the starts in one call, if the function takes arrays. Their first use shows whether it does."""
+    """Apply the function to each start: in one call, if its first use shows that it is vectorised."""
     together: bool | None = None
 
     def call(x: Array, args: tuple) -> Array:
@@ -76,7 +76,7 @@ def _one_by_one(loop: Function) -> Function:
             scored = own.x if update.scored is run.x else update.scored[part]
             own_update = update._replace(state=update.state[:, part], rates=update.rates[part], scored=scored)
             rest = path, values, (*shared, *(array[i] for array in data))
-            if loop(own, own_update, constants, *rest)[1] != RUNNING:  # it has yet to take its value
+            if loop(own, own_update, constants, *rest)[1] != RUNNING:  # it stopped early, so evaluate f
                 loop(own._replace(tol=-1.0), own_update, constants[:0], *rest)
         return len(constants), RUNNING
 

@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._core import checks
+from fastgd._core import checks, losses
 from fastgd._core.records import Array
-
-
-def logistic(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
 
 
 def normal_cdf(x: Array) -> Array:
@@ -35,5 +31,5 @@ cos = _elementary("cos", np.cos)
 exp = _elementary("exp", np.exp)
 log = _elementary("log", np.log)
 tanh = _elementary("tanh", np.tanh)
-sigmoid = _elementary("sigmoid", logistic)
+sigmoid = _elementary("sigmoid", losses.sigmoid)
 gelu = _elementary("gelu", lambda x: x * normal_cdf(x))

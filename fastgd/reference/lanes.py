@@ -36,7 +36,8 @@ def _run_of(runs: LaneRuns, lane: int, position: int) -> Run:
         for source in (runs.data, runs.validation)
     )
     order, seed, params = runs.orders[which], int(runs.seeds[which]), runs.params[:, lane]
-    shuffle(order, seed, position // -(-len(data.X) // runs.batch))  # another lane may have moved it on
+    # The shared order may be at a later epoch.
+    shuffle(order, seed, position // -(-len(data.X) // runs.batch))
     return Run(runs.objective, data, validation, runs.batch, order, seed, Stopping(), params, params)
 
 
@@ -61,5 +62,5 @@ def train_lanes(
         after = Progress(*train_steps(run, of_lane(update, lane), buffers, before, *tables, halt))
         sums[[*_SINCE_CHECK, END_LOSS]] = after.rows, after.loss, after.hits, after.end_loss
         sums[GOOD_STEPS] += after.step - position
-        sums[LOST] = lost = after.status == DIVERGED
-        history[: after.checked - lost, :, lane] = rows[: after.checked - lost]
+        sums[LOST] = diverged = after.status == DIVERGED
+        history[: after.checked - diverged, :, lane] = rows[: after.checked - diverged]

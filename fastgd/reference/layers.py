@@ -1,7 +1,8 @@
-"""Each kind of layer, forward and back. Values have a row for each sample.
+"""The forward and backward pass of each kind of layer. Arrays have a row for each sample.
 
 A forward function takes the layer, all the parameters and its input x. A backward function also takes the
-output y, the loss's derivative dy by that, and the gradient to fill. It returns the derivative by x.
+output y, the loss's gradient dy with respect to y, and the parameters' gradient to fill. It returns the
+gradient with respect to x.
 """
 
 import math
@@ -12,9 +13,9 @@ import numpy as np
 
 from fastgd._core import layout
 from fastgd._core.layout import NORM_EPS, Layer, layers_in, weights_and_biases
-from fastgd._core.losses import softmax
+from fastgd._core.losses import sigmoid, softmax
 from fastgd._core.records import GELU, IDENTITY, RELU, SIGMOID, TANH, Array
-from fastgd.reference.elementary import logistic, normal_cdf
+from fastgd.reference.elementary import normal_cdf
 from fastgd.reference.sums import sum_over_rows
 
 # Each activation, and its derivative from its input x and its output y.
@@ -22,7 +23,7 @@ _ACTIVATIONS: dict[int, tuple[Callable[[Array], Array], Callable[[Any, Array], A
     IDENTITY: (lambda x: x, lambda x, y: 1),
     TANH: (np.tanh, lambda x, y: 1 - y * y),
     RELU: (lambda x: np.maximum(x, 0), lambda x, y: y > 0),
-    SIGMOID: (logistic, lambda x, y: y * (1 - y)),
+    SIGMOID: (sigmoid, lambda x, y: y * (1 - y)),
     GELU: (
         lambda x: x * normal_cdf(x),
         lambda x, y: normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(math.tau),
@@ -48,7 +49,7 @@ def dense_forward(layer: Layer, params: Array, x: Array) -> Array:
 
 
 def dense_backward(layer: Layer, params: Array, x: Array, y: Array, dy: Array, gradient: Array) -> Array:
-    """The first layer stops short of its last product, which training never needs."""
+    """The first layer skips the gradient with respect to its input, which training never needs."""
     dW, db = weights_and_biases(layer, gradient)
     dy = activation_backward(layer, params, None, y, dy, gradient)
     dW[:], db[:] = sum_over_rows(x, dy), _column_sums(dy)
@@ -60,7 +61,7 @@ def _centred(layer: Layer, x: Array) -> Array:
 
 
 def _normalised(layer: Layer, x: Array) -> tuple[Array, Array]:
-    """And what it was divided by."""
+    """Return the normalised x, and the scale by which it was divided."""
     x = _centred(layer, x)
     spread = np.sqrt((x * x).mean(axis=1, keepdims=True) + NORM_EPS)
     return x / spread, spread
@@ -80,7 +81,7 @@ def norm_backward(layer: Layer, params: Array, x: Array, y: Array, dy: Array, gr
 
 
 def _embeddings(layer: Layer, params: Array) -> list[Array]:
-    """Of the tokens, and of the positions."""
+    """The token embeddings and the position embeddings."""
     return np.split(weights_and_biases(layer, params)[0], [-layer.positions])
 
 
@@ -97,7 +98,7 @@ def embedding_backward(layer: Layer, params: Array, x: Array, y: Array, dy: Arra
 
 
 def _by_head(layer: Layer, values: Array) -> Array:
-    """As (sequences, heads, positions, a head's width)."""
+    """Reshape to (sequences, heads, positions, a head's width)."""
     return values.reshape(-1, layer.positions, layer.heads, layer.width // layer.heads).swapaxes(1, 2)
 
 
@@ -106,7 +107,7 @@ def _by_sample(layer: Layer, values: Array) -> Array:
 
 
 def _attended(layer: Layer, x: Array) -> tuple[Array, ...]:
-    """The queries, the keys, the values, and the weight of each key for each query."""
+    """Return the queries, the keys, the values and the attention weights."""
     Q, K, V = (_by_head(layer, part) for part in np.split(x, 3, axis=1))
     scores = np.where(np.tri(layer.positions, dtype=bool), Q @ K.mT / math.sqrt(Q.shape[-1]), -np.inf)
     return Q, K, V, softmax(scores)
@@ -135,7 +136,7 @@ _LAYERS: dict[int, tuple[Callable[..., Array], Callable[..., Any]]] = {
 
 
 def forward(table: Array, params: Array, X: Array) -> list[Array]:
-    """The inputs, and then each layer's outputs."""
+    """Return the inputs, followed by each layer's outputs."""
     values, skipped = [X], []
     for layer in layers_in(table):
         x = values[-1]
@@ -150,9 +151,9 @@ def forward(table: Array, params: Array, X: Array) -> list[Array]:
 def backward(
     table: Array, params: Array, values: list[Array], dy: Array, gradient: Array, to_inputs: bool = False
 ) -> Any:
-    """Fill ``gradient``, from the loss's derivative ``dy`` by the outputs.
+    """Backpropagate ``dy``, the loss's gradient with respect to the outputs, and fill ``gradient``.
 
-    With ``to_inputs`` it returns the derivative by those, unless they are tokens.
+    With ``to_inputs``, return the gradient with respect to the inputs, unless they are tokens.
     """
     skipped = []
     for layer, x, y in zip(layers_in(table)[::-1], values[-2::-1], values[:0:-1], strict=True):

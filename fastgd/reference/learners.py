@@ -45,7 +45,7 @@ def _is_allowed(values: Array, allowed: Allowed) -> bool:
 
 
 def _has_shape(array: Array, samples: int, width: int) -> bool:
-    """One number for each sample may come in any shape."""
+    """Whether the array has ``width`` numbers for each sample. With a width of 1, any shape is accepted."""
     return array.size == samples * width and width in (1, array.shape[-1])
 
 
@@ -63,7 +63,7 @@ def forward(learner: Learner, X: Any) -> Array:
 
 @np.errstate(all="ignore")
 def backward(learner: Learner, d_outputs: Any) -> Array:
-    """Fill ``learner.gradient`` from a loss's derivative by the last outputs. Returns its derivative by X."""
+    """Backpropagate ``d_outputs`` into ``learner.gradient``, and return the gradient with respect to X."""
     (d_outputs,), values = checked(Learner, learner, d_outputs=d_outputs), learner.values
     learner.require(values, learning.NO_FORWARD)
     learner.require(_has_shape(d_outputs, *values[-1].shape), learning.D_SHAPE)
@@ -73,7 +73,7 @@ def backward(learner: Learner, d_outputs: Any) -> Array:
 
 
 def loss(learner: Learner, outputs: Any, y: Any) -> tuple[float, Array]:
-    """The model's own loss of these outputs, and its derivative by them."""
+    """Return the model's loss for these outputs, and its gradient with respect to them."""
     outputs, y = checked(Learner, learner, outputs=outputs, y=y)
     shapes, objective = learner.learning.shapes, learner.learning.objective
     samples = outputs.size // shapes.outputs
@@ -88,7 +88,7 @@ def loss(learner: Learner, outputs: Any, y: Any) -> tuple[float, Array]:
 
 
 def step(learner: Learner, loss: float | None = None) -> bool:
-    """Move the parameters with ``learner.gradient``. True if the optimizer wants this batch again."""
+    """Update the parameters from ``learner.gradient``. Return True if the optimizer needs the batch again."""
     checked(Learner, learner)
     parts, learner.values = learner.learning, []
     learner.require(loss is not None or not parts.probes, learning.NO_LOSS)

@@ -16,7 +16,7 @@ def line_ssr(x: Array, y: Array, slope: float, intercept: float) -> float:
 
 @checked(arguments.line, data=("x", "y"))
 def line_ssr_grad(x: Array, y: Array, slope: float, intercept: float) -> tuple[float, float, float]:
-    """The line's sum of squared residuals, and its derivatives by the slope and the intercept."""
+    """The line's sum of squared residuals, and its derivatives with respect to slope and intercept."""
     residuals = np.float64(slope) * x + intercept - y
     return sum_of_squares(residuals), float(2 * (residuals @ x)), float(2 * residuals.sum())
 
@@ -40,6 +40,6 @@ def ssr(X: Array, y: Array, w: Array) -> float:
 
 @checked(arguments.least_squares, data=("X", "y"))
 def ssr_grad(X: Array, y: Array, w: Array) -> tuple[float, Array]:
-    """The sum of squared residuals of ``X @ w``, and its gradient by ``w``."""
+    """The sum of squared residuals of ``X @ w``, and its gradient with respect to ``w``."""
     residuals = X @ w - y
     return sum_of_squares(residuals), 2 * sum_over_rows(X, residuals)

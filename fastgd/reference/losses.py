@@ -12,7 +12,8 @@ from fastgd.reference.buffers import Workspace
 from fastgd.reference.layers import backward, forward
 from fastgd.reference.sums import sum_of_squares
 
-# Each gives the losses (rows, any), their derivative by the outputs Z, and the rows labelled right.
+# Each formula returns the losses, with a row for each sample; their gradient with respect to the outputs Z;
+# and, for classification, which rows are predicted correctly.
 
 
 def _squared(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
@@ -31,9 +32,9 @@ def _softmax(Z: Array, Y: Array) -> tuple[Array, Array, Array | None]:
     rows, labels = np.arange(len(Z)), Y[:, 0].astype(np.intp)
     guesses = Z.argmax(axis=1)
     shifted = Z - Z[rows, guesses, None]
-    shares = np.exp(shifted)
-    total = shares.sum(axis=1, keepdims=True)
-    derivative = shares / total
+    exponentials = np.exp(shifted)
+    total = exponentials.sum(axis=1, keepdims=True)
+    derivative = exponentials / total
     derivative[rows, labels] -= 1
     return np.log(total) - shifted[rows, labels, None], derivative, guesses == labels
 
@@ -72,7 +73,7 @@ def batch_loss(
     work: Workspace,
     halt: Array,
 ) -> tuple[float, float]:
-    """The loss of ``count`` rows from position ``first`` of ``order``, and how many get their label right."""
+    """The loss of ``count`` rows from position ``first`` of ``order``, and the number predicted correctly."""
     first, count, scale, with_gradient = job
     rows = order[first : first + count] if order.size else slice(first, first + count)
     values, positions = forward(objective.layers, params, data.X[rows]), len(data.Y) // data.X.shape[0]

@@ -8,8 +8,8 @@ from fastgd._core.records import SHUFFLE_LEAST_BITS, SHUFFLE_ROUNDS, Array, rand
 def shuffle(order: Array, seed: int, epoch: int) -> None:
     """Fill ``order`` with the permutation that this seed gives this epoch.
 
-    Each round maps the numbers below a power of two onto themselves, one to one. Those that end up
-    too large to be rows are dropped.
+    Each round is a bijection of the numbers below a power of two. Numbers that end up too large to be row
+    indices are dropped.
     """
     bits = max(SHUFFLE_LEAST_BITS, (len(order) - 1).bit_length())
     x = np.arange(1 << bits, dtype=np.uint32)

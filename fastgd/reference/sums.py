@@ -13,7 +13,7 @@ def sum_of_squares(x: Array) -> float:
 
 
 def sum_over_rows(A: Array, B: Array) -> Array:
-    """``A.T @ B``; float32 goes in blocks of rows, whose products add up in float64."""
+    """``A.T @ B``. For float32, it multiplies blocks of rows and adds their products in float64."""
     if A.dtype == np.float64 or len(A) <= _SHORT:
         return A.T @ B
     total = np.zeros(A.shape[1:] + B.shape[1:])

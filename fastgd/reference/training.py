@@ -127,7 +127,7 @@ def train_steps(
     end_rows: int,
     halt: Array,
 ) -> tuple:
-    """Take one step for each row of ``constants``, unless the run ends first; returns the new Progress."""
+    """Take a step for each row of ``constants``, unless the run ends first, and return the new Progress."""
     advance = advancing(apply_probe, apply_update)
     return train_steps_with(
         batch_loss, advance, shuffle, run, update, work, progress, constants, checks, history, end_rows, halt

@@ -14,7 +14,7 @@ _FLUSH_EVERY = 32
 
 
 def _step_part(step: Callable[..., Any], cells: Sequence[Array], g: Array, lr: Any, constants: Array) -> None:
-    """``cells`` are views of x and of each value of state."""
+    """Apply ``step`` in place. ``cells`` are views of x and of each value of state."""
     x, *state = cells
     next_x, next_state = checks.rule_result(step(x, g, lr, tuple(state), tuple(constants)), len(state))
     # A rule may return its inputs, such as the old x as state, so copy those before any is overwritten.
@@ -65,13 +65,13 @@ class _Uncompiled(NamedTuple):
 
 
 def compile_rule(rule: Rule, parts: Parts, dtype: np.dtype, lanes: int) -> tuple[Any, Array]:
-    """An Update's rule and scratch array. NumPy runs the rule as it is."""
+    """Return an Update's ``rule`` and ``scratch``. This backend calls the rule uncompiled."""
     return _Uncompiled(rule, parts), np.empty(0, dtype)
 
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning
 def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int) -> None:
-    """Move ``x`` and the state one step, with row ``step`` of ``constants``."""
+    """Update ``x`` and the state by one step, with row ``step`` of ``constants``."""
     (rule, parts), row = update.rule, constants[step]
     _apply_rules(rule, parts, update, x, clipped(g, row) if rule.clips else g, row)
     if rule.averages:
@@ -81,7 +81,7 @@ def apply_update(update: Update, x: Array, g: Array, constants: Array, step: int
 
 
 def apply_probe(update: Update, x: Array, g: Array, loss: float, constants: Array, step: int) -> int:
-    """Give the rule's probe the loss and the gradient at ``x``, which it may move. Returns its answer."""
+    """Call the rule's probe, which may move ``x``. Return MOVED, STAYED or AGAIN."""
     rule, parts = update.rule
     if not (probe := rule.probe):
         return MOVED
@@ -97,18 +97,18 @@ def apply_probe(update: Update, x: Array, g: Array, loss: float, constants: Arra
 
 
 class Batch:
-    """What a loop in Python hands to a step, besides the gradient."""
+    """The current batch of a Python loop: its loss, and a way for a step to evaluate it again."""
 
     def __init__(self, evaluate: Callable[[], float]) -> None:
         self._evaluate, self.evaluations, self.loss = evaluate, 0, math.nan
         self.is_scored = True  # whether the loop reads ``update.scored`` after this step
 
     def evaluate(self) -> None:
-        """Take the loss and the gradient where the parameters now stand."""
+        """Compute the loss and the gradient at the current parameters."""
         self.loss, self.evaluations = self._evaluate(), self.evaluations + 1
 
 
-# (update, x, g, constants, step, batch) -> whether the last loss and gradient still hold
+# A whole step: (update, x, g, constants, step, batch) -> whether the last loss and gradient are still valid
 Advance = Callable[[Update, Array, Array, Array, int, Batch], bool]
 
 
@@ -121,14 +121,14 @@ def probed(
     step: int,
     batch: Batch,
 ) -> bool:
-    """Give the probe all the gradients that it asks for."""
+    """Run the probe until it asks for no more gradients. Return whether the last gradient is still valid."""
     while (answer := apply_probe(update, x, g, batch.loss, constants, step)) == AGAIN:
         batch.evaluate()
     return answer == STAYED
 
 
 def advancing(apply_probe: Callable[..., int] | None, apply_update: Callable[..., None]) -> Advance:
-    """A whole step, from either backend's parts of it. A rule without a probe needs no ``apply_probe``."""
+    """Combine a backend's probe and update into a whole step. ``apply_probe`` is None without a probe."""
 
     def advance(update: Update, x: Array, g: Array, constants: Array, step: int, batch: Batch) -> bool:
         stayed = apply_probe is not None and probed(apply_probe, update, x, g, constants, step, batch)
@@ -139,7 +139,7 @@ def advancing(apply_probe: Callable[..., int] | None, apply_update: Callable[...
 
 
 def of_lane(update: Update, lane: int) -> Update:
-    """With views of one run's arrays."""
+    """The Update of one lane, as views."""
     return update._replace(
         **{name: getattr(update, name)[..., lane] for name in ("state", "rates", "scored")}
     )

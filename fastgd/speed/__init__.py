@@ -1,4 +1,4 @@
-"""Time kernels beside their twins: your own with ``compare``, and ours with ``fastgd speed``."""
+"""Time kernels against their NumPy twins: your own with ``compare``, and fastgd's with ``fastgd speed``."""
 
 from fastgd.speed.cases.case import Disagreement
 from fastgd.speed.comparing import compare

@@ -17,7 +17,7 @@ Function = Callable[..., Any]
 
 
 def timed(sides: Sides, rounds: int) -> dict[str, float]:
-    """Medians over the rounds, and the speedup's quartiles."""
+    """Time both sides. Return the medians over the rounds, and the speedup's quartiles."""
     times = timing.interleave({"kernel": sides.kernel, "twin": sides.twin}, rounds)
     speedup = timing.ratio(times["twin"], times["kernel"])
     seconds = {f"{side}_seconds": float(np.median(taken)) for side, taken in times.items()}
@@ -57,7 +57,7 @@ def _check(name: str, ours: Any, theirs: Any, rtol: float | None, atol: float | 
 
 
 def _answers(call: Callable[[], Any], arrays: dict[int, Array]) -> tuple[list[Any], dict[int, Array]]:
-    """What it returns, and what it leaves in the arrays, which are then put back as they were."""
+    """Return the call's results and the arrays as it leaves them, and then restore the arrays."""
     before = copy.deepcopy(arrays)
     results, after = copy.deepcopy((list(_parts(call())), arrays))
     for number, array in arrays.items():
@@ -67,7 +67,7 @@ def _answers(call: Callable[[], Any], arrays: dict[int, Array]) -> tuple[list[An
 
 
 def _checked_sides(kernel: Function, twin: Function, given: Any, check: Function) -> Sides:
-    """The sides share the arrays, since a copy may have another layout. Each gets a copy of all else."""
+    """Check that both sides agree. They share the arrays, since a copy may have another memory layout."""
     arguments = given if type(given) is tuple else (given,)
     arrays = {number: each for number, each in enumerate(arguments) if isinstance(each, np.ndarray)}
     calls = [
@@ -101,12 +101,12 @@ def compare(
     atol: float | None = None,
     rounds: int = 7,
 ) -> pd.DataFrame:
-    """Check that ``kernel`` agrees with ``twin`` at each size, and time them in turn, on one BLAS thread.
+    """Check that ``kernel`` agrees with ``twin`` at each size, and time them alternately, on one BLAS thread.
 
-    make_arguments: from a size to the tuple of arguments, or to the only one.
-    rtol, atol: as for ``np.isclose``, on each entry of the results, and of arrays that were changed in place.
-        By default ``rtol`` is half the digits of their precision, and ``atol`` that share of a median entry.
-        Beyond them, a ``Disagreement`` is raised.
+    make_arguments: a function that takes a size, and returns a tuple of arguments or a single argument.
+    rtol, atol: as for ``np.isclose``. They apply to each entry of the results, and of any arrays that were
+        changed in place. A larger difference raises a ``Disagreement``. By default ``rtol`` is the square
+        root of the machine epsilon, and ``atol`` is ``rtol`` times the median size of the nonzero entries.
 
     The table has ``size``, the median ``kernel_seconds``, ``twin_seconds`` and ``speedup``, and the speedup's
     quartiles ``low`` and ``high``. The first call, which may compile, is not timed.
@@ -124,9 +124,8 @@ def compare(
             raise ValueError(f"{name} must be a function; got {function!r:.60}")
     if not np.iterable(sizes) or not len(sizes := list(sizes)):
         raise ValueError(f"sizes must be a list of at least one size; got {sizes!r}")
-    rtol, atol = (
-        None if each is None else checks.real("a tolerance", each, least=0) for each in (rtol, atol)
-    )
+    rtol = None if rtol is None else checks.real("rtol", rtol, least=0)
+    atol = None if atol is None else checks.real("atol", atol, least=0)
     rounds, rows = checks.whole("rounds", rounds), []
     with one_blas_thread():
         for size in sizes:

@@ -15,7 +15,7 @@ from fastgd._core.threads import one_blas_thread
 from fastgd.speed.cases import CASES, Case
 from fastgd.speed.comparing import timed
 
-# One case of each kind: every one costs a compile from nothing, so the whole table would take minutes.
+# One case of each kind. Each is compiled from an empty cache, so the whole table would take minutes.
 DEFAULT_CASES = (
     "line_ssr_grad",
     "ssr_grad",
@@ -50,9 +50,9 @@ class Speeds:
 def measure(
     quick: bool = False, on_step: Callable[[str], None] | None = None, *, names: Sequence[str] = ()
 ) -> Speeds:
-    """Time kernels beside their twins, warm and on one thread, and their compiles apart.
+    """Time kernels against their twins, warm and on one thread, and time their compilation separately.
 
-    ``on_step`` is told what is about to be measured. ``names`` picks from ``CASES``.
+    ``on_step`` is called with a description of each measurement. ``names`` selects from ``CASES``.
     """
     names = names or (QUICK_CASES if quick else DEFAULT_CASES)
     cases = [CASES[checks.one_of("each of names", name, CASES)] for name in names]
@@ -78,7 +78,7 @@ def _row(case: Case, size: int, rounds: int) -> dict[str, object]:
 
 
 def wins_from(rows: pd.DataFrame) -> float:
-    """The size from which even the lower quartile is a win, or NaN if it is none at the largest."""
+    """The size from which the speedup's lower quartile stays above 1, or NaN if there is none."""
     last_loss = max(rows["size"][rows.low <= 1], default=0)
     return float(min(rows["size"][rows["size"] > last_loss], default=math.nan))
 

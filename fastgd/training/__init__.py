@@ -1,1 +1,1 @@
-"""From checked data to trained parameters: one run, or many."""
+"""Training: single runs, many runs at once, and learners."""

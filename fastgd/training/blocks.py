@@ -1,6 +1,6 @@
-"""A large full-batch least-squares fit, on several cores.
+"""Split a large full-batch least-squares fit over several cores.
 
-The blocks of rows and the order of their sum are fixed, so the number of threads changes no bit.
+The blocks of rows and the order of their sum are fixed, so the number of threads can't change the result.
 """
 
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ def suits(trainer: Trainer) -> bool:
 
 @contextmanager
 def spread_loss(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
-    """A stand-in for the backend's ``batch_loss`` that spreads each batch over threads."""
+    """Yield a replacement for the backend's ``batch_loss`` that splits each batch over threads."""
     backend, block = trainer.backend, max(512, _BLOCK_CELLS // trainer.schema.inputs)
     jobs = min(threads.count_jobs(trainer.n_jobs), -(-len(trainer.data.X) // block))
     workspaces = [
@@ -34,9 +34,9 @@ def spread_loss(trainer: Trainer) -> Iterator[Callable[..., tuple]]:
     ]
 
     def batch_loss(
-        objective: Objective, params: Array, data: Data, order: Array, batch: tuple, work: Any, halt: Array
+        objective: Objective, params: Array, data: Data, order: Array, job: tuple, work: Any, halt: Array
     ) -> tuple[float, float]:
-        _, rows, scale, with_gradient = batch
+        _, rows, scale, with_gradient = job
         starts, unpenalised = range(0, rows, block), objective._replace(l2=0.0)
         losses, gradients = np.empty(len(starts)), np.empty((len(starts), len(params)), params.dtype)
         waiting = iter(enumerate(starts))

@@ -1,4 +1,4 @@
-"""Do two optimizers take the same steps? It checks a port against its original."""
+"""``difference``: check that two optimizers, such as a port and its original, take the same steps."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -9,28 +9,30 @@ import numpy as np
 from fastgd._core import backends, checks
 from fastgd._core.layout import Layout
 from fastgd._core.records import Array
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.models.transformer import Transformer
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.entries import entered, loaded
 from fastgd.optimizers.external.from_optax import is_transformation
 from fastgd.optimizers.schedules import CosineDecay, Warmup, peak_rate
 from fastgd.reference.updates import Batch
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
+from fastgd.training.stepper import Stepper
 
 TOLERANCE = 1e-6  # PyTorch keeps some of its step counts and their products in float32
 _USUAL_RATE = 0.01
 
 
 class Difference(float):
-    """The largest relative difference in the weights. As text, it says where they first depart.
+    """The largest relative difference between two optimizers' weights.
 
-    ``run``, ``step`` and ``tensor`` say that too. They are None if the weights stay within ``TOLERANCE``.
+    Its text says where they first differ by more than ``TOLERANCE``, and so do ``run``, ``step`` and
+    ``tensor``. Those are None if they never do.
     """
 
     run: str | None = None
     step: int | None = None
     tensor: str | None = None
-    first: float = 0.0  # the difference there
+    first: float = 0.0  # the difference at that step
 
     def departing(self, run: str, step: int, tensor: str, first: float) -> Self:
         self.run, self.step, self.tensor, self.first = run, step, tensor, first
@@ -40,15 +42,16 @@ class Difference(float):
         if self.step is None:
             return f"They take the same steps: the weights differ by at most {self:.1e} of their size."
         return (
-            f"They first depart at step {self.step} {self.run}, in {self.tensor}, by {self.first:.1e} of its "
-            f"size. The largest difference is {self:.1e}."
+            f"They first differ at step {self.step} {self.run}, in {self.tensor}, by {self.first:.1e} of its "
+            f"largest weight. The largest relative difference is {self:.1e}."
         )
 
 
 def _path(optimizer: Optimizer, layout: Layout | None, steps: int) -> Array:
-    """The scored weights after each step down a bowl whose centre is drawn again for each batch.
+    """The weights after each step on a quadratic whose minimum is redrawn for each batch.
 
-    A network would amplify rounding. The curvatures span six decades, so that the place of an eps shows.
+    A network would amplify rounding errors. The curvatures span six decades, which reveals where a rule adds
+    its epsilon.
     """
     rng, size = np.random.default_rng(0), layout.size if layout else 20
     x, curvatures, centres = (
@@ -92,8 +95,9 @@ def _runs(steps: int) -> Iterator[tuple[str, Layout | None, Callable[[Optimizer]
 def difference(a: Any, b: Any, *, lr: float | None = None, steps: int = 100) -> Difference:
     """The largest relative difference between the weights that two optimizers reach, over some test runs.
 
-    Each is anything that a sweep takes. A name or a class gets the other's rate, or else 0.01, and ``lr``
-    replaces both. The runs are in float64. A tensor's difference is relative to its largest weight.
+    Each may be any optimizer that a sweep accepts. One given as a name or a class takes the other's rate, or
+    else 0.01. ``lr`` overrides the rates of both. The runs are in float64, and a tensor's difference is
+    relative to its largest weight.
 
     >>> import fastgd
     >>> difference(fastgd.Adam(0.01), fastgd.AdamW(0.01, weight_decay=0)) < 1e-12
@@ -104,7 +108,7 @@ def difference(a: Any, b: Any, *, lr: float | None = None, steps: int = 100) -> 
     given, steps = [loaded(a), loaded(b)], checks.whole("steps", steps, most=MOST_STEPS_AT_ONCE)
     rates = [each.lr for each in given if isinstance(each, Optimizer) and not isinstance(each.lr, tuple)]
     pair = [entered(each, peak_rate(rates[0]) if rates else _USUAL_RATE, "each optimizer") for each in given]
-    if lr is not None:  # a finished transformation's rate can't be set, only multiplied
+    if lr is not None:  # an optax transformation that is already built has a fixed rate
         pair = [
             each if is_transformation(own) else each.with_lr(lr)
             for each, own in zip(pair, given, strict=True)
@@ -117,10 +121,14 @@ def difference(a: Any, b: Any, *, lr: float | None = None, steps: int = 100) -> 
         tensors = [(each.name, each.start) for each in layout.tensors] if layout else [("x", 0)]
         names, starts = zip(*tensors, strict=True)
         with np.errstate(all="ignore"):
-            gaps, sizes = (np.maximum.reduceat(abs(each), starts, axis=1) for each in (one - other, other))
-            gaps = np.nan_to_num(np.where(gaps == 0, 0, gaps / sizes), nan=math.inf, posinf=math.inf)
-        largest = max(largest, gaps.max())
-        if departure is None and gaps.max() > TOLERANCE:
-            step = int((gaps > TOLERANCE).any(axis=1).argmax())
-            departure = run, step + 1, names[gaps[step].argmax()], float(gaps[step].max())
+            differences, sizes = (
+                np.maximum.reduceat(abs(each), starts, axis=1) for each in (one - other, other)
+            )
+            differences = np.nan_to_num(
+                np.where(differences == 0, 0, differences / sizes), nan=math.inf, posinf=math.inf
+            )
+        largest = max(largest, differences.max())
+        if departure is None and differences.max() > TOLERANCE:
+            step = int((differences > TOLERANCE).any(axis=1).argmax())
+            departure = run, step + 1, names[differences[step].argmax()], float(differences[step].max())
     return Difference(largest).departing(*departure) if departure else Difference(largest)

@@ -1,4 +1,4 @@
-"""A whole step of another library's optimizer, with our probe, clipping and averaging around it."""
+"""A step of a PyTorch or optax optimizer, with fastgd's probe, clipping and averaging around it."""
 
 from typing import Any
 
@@ -12,14 +12,14 @@ from fastgd.reference.updates import Batch, apply_probe, clipped, probed, update
 
 
 class ExternalSteps:
-    """An ``Advance``, for one run."""
+    """The ``Advance`` function of one run with another library's optimizer."""
 
     def __init__(self, optimizer: External, rule: Rule, layout: Layout | None, seed: int) -> None:
         self.optimizer, self.rule, self.layout, self.seed = optimizer, rule, layout, seed
-        self.saved: Any = None  # an earlier run's state, to go on with
+        self.saved: Any = None  # an earlier run's state, to resume from
 
     def start(self, x: Array, g: Array) -> Engine:
-        """Once ``x`` holds the first weights."""
+        """Create the library's optimizer. Call this once ``x`` holds the initial weights."""
         self.engine = self.optimizer.start(x, g, self.layout, self.seed)
         if self.saved is not None:
             self.engine.load(self.saved)
@@ -41,7 +41,7 @@ class ExternalSteps:
 
 
 def _clipping(batch: Batch, g: Array, row: Array) -> Batch:
-    """Clip the gradient now, and each that a closure takes."""
+    """Clip the gradient, and return a batch that also clips any gradients that a closure asks for."""
 
     @np.errstate(all="ignore")
     def clip() -> float:

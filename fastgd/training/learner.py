@@ -20,20 +20,22 @@ def make_learner(
 ) -> Any:
     """The body of ``kernels.learner`` and of its twin."""
     check_model(model)
-    optimizer, engine = as_value(optimizer), backends.load(backend)
+    optimizer, package = as_value(optimizer), backends.load(backend)
     rows, seed = checks.whole("rows", rows), checks.whole("seed", seed, least=0)
     schema = model.schema_of_widths(inputs, outputs, dtype)
     if schema.dtype not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64; got {schema.dtype}")
     layout, objective = model.layout(schema.inputs, schema.outputs), model.objective(schema)
     if (cells := rows * schema.positions * layers_in(layout.table)[-1].end) > checks.MAX_CELLS:
-        raise ValueError(f"{rows:,} rows keep {cells:,} values of units; the limit is {checks.MAX_CELLS:,}")
-    params, gradient = (engine.aligned(layout.size, schema.dtype) for _ in range(2))
+        raise ValueError(
+            f"rows={rows:,} needs {cells:,} stored activations; the limit is {checks.MAX_CELLS:,}"
+        )
+    params, gradient = (package.aligned(layout.size, schema.dtype) for _ in range(2))
     params[:], gradient[:] = model.initial_params(layout, seed), 0
-    if (stepper := Stepper(engine, optimizer, params, layout, 0, 1)).in_python:
+    if (stepper := Stepper(package, optimizer, params, layout, 0, 1)).in_python:
         cause = why_not_compiled(optimizer) or "its matrix rule can't be compiled for these layers"
         raise ValueError(f"a learner needs a compiled rule, which {optimizer.state_name()} lacks: {cause}")
-    return engine.assemble_learner(
+    return package.assemble_learner(
         Learning(
             objective,
             model.loss,

@@ -1,4 +1,4 @@
-"""Many runs on the same data, as a sweep needs them: side by side in the vector lanes, where that pays."""
+"""Many runs of one model, as in a sweep. Where it is faster, they train together, one in each vector lane."""
 
 import functools
 from collections import defaultdict
@@ -23,17 +23,18 @@ from fastgd._core.records import (
     Stopping,
 )
 from fastgd._core.status import Status
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.models.results import TrainResult
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.traits import lane_keys
 from fastgd.training.budget import steps_at, within
 from fastgd.training.run import checks_in, run
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE, LaneStepper, Stepper, cut_parts
+from fastgd.training.stepper import LaneStepper, Stepper, cut_parts
 from fastgd.training.trainer import Trainer
 
-# A lane takes a whole vector for each parameter, and sums a batch's gradient in the data's precision.
+# In lanes, each parameter takes a whole vector, and a batch's gradient is summed in the data's precision.
 _MOST_LANE_PARAMETERS, _LARGEST_LANE_BATCH = 2500, 2048
-_WIDEST_LANE_MATRIX = 32  # a wider one fills the lanes by itself, and its squares would not stay in the cache
+_WIDEST_LANE_MATRIX = 32  # a wider matrix fills the lanes alone, and its state would overflow the cache
 
 
 class Run(NamedTuple):
@@ -49,12 +50,12 @@ class Ending(NamedTuple):
     val_loss: float
     val_accuracy: float
     params: Array
-    # (checks, METRICS), NaN once the loss is not finite. Training figures are means since the check before.
+    # (checks, METRICS), NaN once the loss is not finite. Training metrics are means since the last check.
     curve: Array
 
 
 def _rule_suits(trainer: Trainer, optimizer: Optimizer) -> bool:
-    """A matrix rule sees the layers' shapes, so only these layers show whether it compiles."""
+    """Whether any matrix rule is narrow enough for lanes, and compiles for the shapes of these layers."""
     if not (matrices := cut_parts(optimizer, trainer.parameters, trainer.layout).matrices):
         return True
     if any(max(matrix.shape) > _WIDEST_LANE_MATRIX for matrix in matrices):
@@ -63,7 +64,7 @@ def _rule_suits(trainer: Trainer, optimizer: Optimizer) -> bool:
 
 
 def suits_lanes(trainer: Trainer, optimizer: Optimizer) -> bool:
-    """By shapes alone, so that a run's result never depends on what else is left to run."""
+    """Whether to train in lanes. Only shapes decide, so a run's result never depends on the other runs."""
     small = trainer.parameters <= _MOST_LANE_PARAMETERS and trainer.batch <= _LARGEST_LANE_BATCH
     plain = not (trainer.objective.l2 or trainer.data.weights.size or trainer.validation.weights.size)
     dense = trainer.layout.table[0, COLUMN.kind] == DENSE  # and not an embedding
@@ -71,7 +72,7 @@ def suits_lanes(trainer: Trainer, optimizer: Optimizer) -> bool:
 
 
 def _alone(trainer: Trainer, optimizer: Optimizer, seed: int, budget: int, checks: Array) -> Ending:
-    rows = checks  # of the history, for each of the checks
+    rows = checks  # the row of the history for each check
 
     def attempt(optimizer: Optimizer, steps: int) -> TrainResult:
         nonlocal rows
@@ -95,7 +96,7 @@ def _stacked(parts: list[Data]) -> Data:
 
 
 class Lanes:
-    """Trains up to ``width`` runs at a time, with equal ``lane_keys`` and on data of one shape."""
+    """Trains up to ``width`` runs at a time. They must have equal ``lane_keys`` and data of one shape."""
 
     def __init__(self, trainer: Trainer, steps: int, checks: Array) -> None:
         backend, dtype = trainer.backend, trainer.schema.dtype
@@ -106,7 +107,7 @@ class Lanes:
         self._stepper: LaneStepper | None = None
 
     def _stepper_for(self, optimizers: list[Optimizer]) -> LaneStepper:
-        """The next seed often has the same optimizers, whose constants then need no working out."""
+        """Reuse the last stepper if the optimizers are the same, to save computing their constants."""
         if self._stepper and all(a is b for a, b in zip(optimizers, self._stepper.optimizers, strict=True)):
             self._stepper.restart()
         else:
@@ -116,7 +117,7 @@ class Lanes:
         return self._stepper
 
     def _train(self, stepper: LaneStepper, trainers: list[Trainer], seeds: list[int]) -> tuple[Array, ...]:
-        """Each lane's LANE_SUMS, its curve, and its first loss or else NaN."""
+        """Return each lane's LANE_SUMS, its learning curve, and its initial loss (NaN if not measured)."""
         trainer, splits, distinct = self.trainer, list(dict.fromkeys(trainers)), list(dict.fromkeys(seeds))
         orders = np.empty((len(distinct), len(trainer.data.X) * trainer.shuffle), np.intp)
         runs = LaneRuns(
@@ -128,7 +129,7 @@ class Lanes:
         history, filled = np.full((len(self.checks), len(METRICS), self.width), np.nan), 0
         train = functools.partial(trainer.backend.train_lanes, runs, stepper.update, self.work)
         start_losses = np.full(self.width, np.nan)
-        # These spare ``judge`` a constant prediction for each split, and add little to a long run.
+        # Initial losses save ``judge`` computing a constant prediction for each split, and cost little.
         if len(splits) == self.width and self.steps >= 10 * trainer.steps_per_epoch:
             threads.call(0, train, 0, stepper.constants(0, 0), self.checks, history, True)
             start_losses = runs.sums[END_LOSS].copy()
@@ -151,31 +152,31 @@ class Lanes:
         stepper = self._stepper_for(optimizers)
         sums, curves, start_losses = self._train(stepper, trainers, seeds)
         ends = stepper.update.scored.T.copy()
-        lost = (
+        failed = (
             (sums[LOST] > 0)
             | np.isinf(stepper.update.state).any(axis=(0, 1))
             | ~np.isfinite(ends).all(axis=1)
         )
-        # A lost lane trains on for as long as its neighbours do, so what it ends at means nothing.
+        # A lane whose loss was not finite keeps training with the others, so its final loss is meaningless.
         losses = np.where(sums[LOST] > 0, np.inf, sums[END_LOSS])
-        columns = (lost, sums[GOOD_STEPS].astype(int), losses, curves[:, -1, VAL_LOSS:])
+        columns = (failed, sums[GOOD_STEPS].astype(int), losses, curves[:, -1, VAL_LOSS:])
         endings = []
-        for lane, (is_lost, steps, loss, scores) in enumerate(
+        for lane, (has_failed, steps, loss, scores) in enumerate(
             zip(*(c[: len(runs)].tolist() for c in columns), strict=True)
         ):
-            diverged = is_lost or trainers[lane].judge(loss, starts[seeds[lane]], start_losses[lane])[0]
+            diverged = has_failed or trainers[lane].judge(loss, starts[seeds[lane]], start_losses[lane])[0]
             status = Status.DIVERGED if diverged else Status.COMPLETED
             endings.append(Ending(status, steps, loss, scores[0], scores[1], ends[lane], curves[lane]))
         return endings
 
     def state_and_params(self, lane: int) -> tuple[Array, Array]:
-        """Where the last ``train`` left this lane's optimizer, and its weights before any averaging."""
+        """A lane's optimizer state, and its weights before any averaging, after the last ``train``."""
         assert self._stepper
         return self._stepper.update.state[..., lane].copy(), self.params[:, lane].copy()
 
 
 def _packed(runs: Sequence[Run], positions: list[int], width: int) -> Iterator[list[int]]:
-    """Groups that fill the lanes: of one seed as far as that goes, since those share their rows."""
+    """Group runs to fill the lanes. Runs of one seed go together where possible, as they share batches."""
     by_seed, left = defaultdict(list), []
     for position in positions:
         by_seed[runs[position].seed].append(position)
@@ -187,10 +188,10 @@ def _packed(runs: Sequence[Run], positions: list[int], width: int) -> Iterator[l
 
 
 def run_many(runs: Sequence[Run], steps: int, checks: Sequence[int] | Array = ()) -> list[Ending]:
-    """Train each with ``steps`` gradients. The validation rows are scored after each of ``checks`` of them.
+    """Train each run with a budget of ``steps`` gradients, and validate after each of ``checks`` gradients.
 
-    The runs share a model and a batch size. Each agrees with ``run`` to rounding, and does not depend on
-    the others.
+    The runs share a model and a batch size. Each result matches that of ``run`` up to rounding, and does not
+    depend on the other runs.
     """
     with_last = np.array(sorted({*map(int, checks), steps}), np.intp)
     by_kind = defaultdict(list)

@@ -1,4 +1,4 @@
-"""A run's learning rate: whether it is warming up, where it stood, and whether it has ended."""
+"""Questions about a run's learning rate: its warm-up, its last value, and whether its schedule has ended."""
 
 import math
 import warnings
@@ -6,16 +6,15 @@ import warnings
 import numpy as np
 
 from fastgd._core.records import Array, effective_rate
-from fastgd._core.updates import RATE
+from fastgd._core.updates import MOST_STEPS_AT_ONCE, RATE
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import step_constants
 from fastgd.optimizers.schedules import Schedule, peak_rate
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE
 
 
 def rate_row(optimizer: Optimizer) -> int:
-    """As in a ``Run``."""
+    """The value of ``Run.rate_row`` for this optimizer."""
     return -1 if optimizer.rate_scalar is None else optimizer.slots + optimizer.rate_scalar
 
 
@@ -24,7 +23,10 @@ def _scheduled(optimizer: Optimizer, taken: int, count: int, dtype: np.dtype) ->
 
 
 def warmup_steps(optimizer: Optimizer, steps: int, dtype: np.dtype) -> int:
-    """The rule's own, or until a schedule's first peak. It may stay level on the way, as a staircase does."""
+    """The length of the warm-up: the optimizer's own, or the steps to a schedule's first peak if longer.
+
+    The rate may stay level on the way to the peak, as in a staircase.
+    """
     own = getattr(optimizer, "warmup_steps", None) or 0
     if not callable(optimizer.lr):
         return own
@@ -32,8 +34,8 @@ def warmup_steps(optimizer: Optimizer, steps: int, dtype: np.dtype) -> int:
     return max(own, int(rates[np.logical_and.accumulate(np.diff(rates, prepend=0) >= 0)].argmax()))
 
 
-def is_at_first_guess(optimizer: Optimizer, state: Array) -> bool:
-    """Whether a rule that finds its own rate has yet to raise it from ``d0``."""
+def is_at_initial_rate(optimizer: Optimizer, state: Array) -> bool:
+    """Whether an optimizer that tunes its own rate has not yet raised it from ``d0``."""
     row = rate_row(optimizer)
     return row >= 0 and state[row, 0] <= state.dtype.type(getattr(optimizer, "d0", 0))
 
@@ -47,7 +49,7 @@ def last_rate(optimizer: Optimizer, saved: Checkpoint) -> float:
 
 
 def warn_if_schedule_ended(optimizer: Optimizer, saved: Checkpoint, steps: int, stacklevel: int) -> None:
-    """Did the last ``steps`` go on with a schedule that had fallen to zero, or to rounding error?"""
+    """Warn if the last ``steps`` resumed a schedule that had already decayed to zero, or nearly zero."""
     lr, first, dtype = optimizer.lr, saved.steps - steps, saved.state.dtype
     if not callable(lr) or first <= 0:
         return
@@ -59,7 +61,7 @@ def warn_if_schedule_ended(optimizer: Optimizer, saved: Checkpoint, steps: int, 
     ):
         name = lr if isinstance(lr, Schedule) else getattr(lr, "__name__", lr)
         warnings.warn(
-            f"the schedule {name} has ended: this run went on from step {first}, at a rate of "
+            f"the schedule {name} has ended: this run resumed from step {first}, at a rate of "
             f"{rate:.3g}, and learned nothing; use a longer schedule, or a constant rate",
             RuntimeWarning,
             stacklevel=stacklevel + 1,

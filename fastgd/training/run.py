@@ -1,4 +1,4 @@
-"""One training run: set it up, feed the loop, and judge how it ended. It neither checks nor warns."""
+"""One training run: set it up, drive the loop, and decide its status. Callers check input and warn."""
 
 import functools
 import math
@@ -12,20 +12,21 @@ import numpy as np
 from fastgd._core import threads
 from fastgd._core.records import DIVERGED, IN_ORDER, METRICS, RUNNING, STOPPED, Array, Progress, Run, Stopping
 from fastgd._core.status import STATUSES, Status, overflowed
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
 from fastgd.reference.training import train_steps_with
 from fastgd.training import blocks
-from fastgd.training.rates import is_at_first_guess, last_rate, rate_row, warmup_steps
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE, Stepper
+from fastgd.training.rates import is_at_initial_rate, last_rate, rate_row, warmup_steps
+from fastgd.training.stepper import Stepper
 from fastgd.training.trainer import Trainer
 
 NEVER = Stopping()
 
 
 class Epoch(NamedTuple):
-    """What a callback gets."""
+    """What a callback is given after each epoch."""
 
     number: int  # counted from 1
     metrics: dict[str, float]  # this epoch's entries of the history
@@ -33,12 +34,12 @@ class Epoch(NamedTuple):
 
 
 Callback = Callable[[Epoch], bool | None]
-# A callback that keeps patience itself, so it is also told whether the rate rose in the epoch.
+# A callback that does its own early stopping. It is also told whether the rate rose during the epoch.
 Watch = Callable[[Epoch, bool], bool]
 
 
 class _Training:
-    """A run while it lasts."""
+    """A training run in progress."""
 
     def __init__(
         self, trainer: Trainer, optimizer: Optimizer, steps: int, seed: int, start: Array,
@@ -63,22 +64,22 @@ class _Training:
         rows = self.run.validation if len(self.run.validation.X) else self.run.data
         return self.trainer.score(params, rows, self.work)[0]
 
-    def take_up(self, earlier: TrainResult, renew_patience: bool) -> bool:
-        """Go on with its optimizer's state. False if that is of another shape, or for other weights."""
+    def restore(self, earlier: TrainResult, renew_patience: bool) -> bool:
+        """Restore an earlier run's optimizer state. Return False if its shape or its weights don't match."""
         saved, run = earlier.checkpoint, self.run
         update, optimizer = self.stepper.update, self.stepper.optimizer
         if external := self.stepper.external:
             if saved.external is None:
                 return False
             external.saved = saved.external
-        # A moving average is one more row, which either run may have: the steps don't depend on it.
+        # A moving average is one extra row. Either run may lack it, since the steps don't depend on it.
         rows = len(update.state) - bool(optimizer.average)
         if len(saved.state) - rows not in (0, 1):
             return False
         update.state[:rows] = saved.state[:rows]
         scored_row = rows if len(saved.state) > rows else optimizer.scored_slot
         was_scored = saved.params if scored_row is None else saved.state[scored_row]
-        # A search for the best weights goes on only if it was cut short, and on the same rows.
+        # Early stopping keeps its best value only if it had not finished, and the data is the same.
         renewed = renew_patience and earlier.status == Status.STOPPED
         if (
             run.stopping.patience
@@ -88,7 +89,7 @@ class _Training:
         ):
             self.progress = Progress(best=saved.best, stale=0 if renewed else saved.stale)
         elif not np.array_equal(was_scored, self.start):
-            return optimizer.scored_slot is None  # or else the state holds the weights that it was for
+            return optimizer.scored_slot is None  # a scored slot would still hold the old weights
         run.params[:] = saved.params
         if optimizer.average:
             update.scored[:] = was_scored
@@ -101,19 +102,19 @@ class _Training:
 
     @contextmanager
     def _python_loop(self, in_blocks: bool) -> Iterator[Callable[..., tuple]]:
-        """A stand-in for the backend's ``train_steps``, around its loss."""
+        """Yield a Python replacement for the backend's ``train_steps``, which calls the backend's loss."""
         trainer, stepper = self.trainer, self.stepper
         with blocks.spread_loss(trainer) if in_blocks else nullcontext(self._batch_loss()) as batch_loss:
             loop = functools.partial(train_steps_with, batch_loss, stepper.advance, trainer.backend.shuffle)
             yield stepper.around(loop, self.run.params, self.work.gradient)
 
-    def _stretch(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:
-        """Take up to ``count`` steps. Returns the METRICS after each of ``checks`` of them."""
+    def _segment(self, loop: Callable[..., tuple], count: int, checks: Array, is_last: bool) -> Array:
+        """Take up to ``count`` steps, and return the METRICS after each step number in ``checks``."""
         before, history = self.progress.step, np.full((len(checks) + 1, len(METRICS)), np.nan)
         run, cost = self.run, float(self.trainer.cost(count, len(checks)))
-        if self.stepper.optimizer.matrix_rule:  # a step has some dozens of products of square matrices
+        if self.stepper.optimizer.matrix_rule:  # a step has a few dozen products of square matrices
             cost *= 1 + 30 * self.trainer.layout.longest_side // (run.batch + 16)
-        if self.stepper.optimizer.probe:  # nothing tells how many gradients it will take
+        if self.stepper.optimizer.probe:  # the number of gradients in a step is unknown
             cost = cost and math.inf
         tables = (
             self.stepper.constants(self.taken, count),
@@ -143,15 +144,15 @@ class _Training:
     def _history(
         self, callbacks: Sequence[Callback], watch: Watch | None, checks: Array | None
     ) -> dict[str, Array]:
-        """Train to the end."""
-        trainer, per_epoch, done, stretches = self.trainer, self.trainer.steps_per_epoch, 0, []
+        """Train to the end, and return the history."""
+        trainer, per_epoch, done, segments = self.trainer, self.trainer.steps_per_epoch, 0, []
         in_blocks, optimizer = blocks.suits(trainer), self.stepper.optimizer
         in_python = in_blocks or self.stepper.in_python
         has_patience, state = bool(self.run.stopping.patience or watch), self.stepper.update.state
         warmup = warmup_steps(optimizer, self.taken + self.steps, state.dtype) if has_patience else 0
         with self._python_loop(in_blocks) if in_python else nullcontext(trainer.backend.train_steps) as loop:
             while done < self.steps and self.progress.status == RUNNING:
-                warming = has_patience and (self.taken < warmup or is_at_first_guess(optimizer, state))
+                warming = has_patience and (self.taken < warmup or is_at_initial_rate(optimizer, state))
                 if warming:  # the epoch then counts as one in which the rate rose
                     self.progress = self.progress._replace(rate=-math.inf)
                 by_epoch = bool(callbacks or watch or warming)
@@ -161,12 +162,12 @@ class _Training:
                 if is_last and self.steps % per_epoch:  # the last epoch is cut short
                     epoch_ends = np.append(epoch_ends, count)
                 due = epoch_ends if checks is None else checks_in(checks, done, count)
-                rows, done = self._stretch(loop, count, due, is_last), done + count
+                rows, done = self._segment(loop, count, due, is_last), done + count
                 if len(rows):
-                    stretches.append(rows)
+                    segments.append(rows)
                     if by_epoch and self.progress.status != DIVERGED:
                         self._call_back(callbacks, watch, rows[0], self.progress.rate > rate)
-        columns = np.concatenate(stretches or [np.empty((0, len(METRICS)))]).T
+        columns = np.concatenate(segments or [np.empty((0, len(METRICS)))]).T
         return {name: columns[METRICS.index(name)].copy() for name in trainer.metrics}
 
     def finish(
@@ -178,14 +179,16 @@ class _Training:
         best_is_kept = stopping.patience and stopping.keep_best and progress.best < math.inf
         final = run.best_params if best_is_kept else last.copy()
         last_loss = progress.end_loss
-        if math.isnan(last_loss):  # it stopped before its last stretch
+        if math.isnan(last_loss):  # the run stopped before the loop computed it
             last_loss = trainer.score(last, trainer.scored, self.work)[0]
         last_loss = trainer.final_loss(last_loss, last, self.start, self.work)
         loss = trainer.score(final, trainer.scored, self.work)[0] if best_is_kept else last_loss
         if math.isnan(self.start_loss) and trainer.steps_per_epoch == 1 and checks is None:
-            self.start_loss = history["loss"][0]  # a full batch has measured it already
-        lost = overflowed(update.state) or not np.isfinite(last).all()
-        diverged, start_loss = trainer.judge(math.inf if lost else last_loss, self.start, self.start_loss)
+            self.start_loss = history["loss"][0]  # with a full batch, this is the initial loss
+        not_finite = overflowed(update.state) or not np.isfinite(last).all()
+        diverged, start_loss = trainer.judge(
+            math.inf if not_finite else last_loss, self.start, self.start_loss
+        )
         checkpoint = Checkpoint(
             self.stepper.optimizer.state_name(), update.state, run.params, self.taken, run.seed,
             METRICS[stopping.monitor] if stopping.patience else "", progress.best, progress.stale,
@@ -199,7 +202,7 @@ class _Training:
 
 
 def checks_in(checks: Array, done: int, count: int) -> Array:
-    """Those among the next ``count`` steps, counted from there."""
+    """The checks that fall in the ``count`` steps after the first ``done``, numbered from there."""
     return checks[(checks > done) & (checks <= done + count)] - done
 
 
@@ -217,7 +220,7 @@ def run(
 ) -> TrainResult:
     """Train from the seed's initial weights, or from ``params``.
 
-    The history has an entry for each epoch, or else for each of ``checks``: rising step numbers, from 1.
+    The history has an entry for each epoch, or for each of ``checks``: increasing step numbers, from 1.
     """
     start = trainer.initial_params(seed) if params is None else np.asarray(params, trainer.schema.dtype)
     return _Training(trainer, optimizer, steps, seed, start, stopping).finish(callbacks, watch, checks)
@@ -236,17 +239,20 @@ def resume(
     renew_patience: bool = False,
     start_loss: float | None = None,
 ) -> TrainResult:
-    """Go on with ``earlier``'s seed, batch order and history, and for the same kind of optimizer its state.
+    """Continue ``earlier``, with its seed, batch order and history.
 
-    params: weights to go on from, in place of its own.
-    renew_patience: a run that stopped goes on from its last weights, and remembers its best.
-    start_loss: what divergence is judged against, in place of the loss where it began; NaN measures it here.
+    Its optimizer state is kept too, if the optimizer is of the same kind.
+
+    params: the weights to continue from, instead of ``earlier.params``.
+    renew_patience: continue a run that stopped early from its last weights, remembering its best.
+    start_loss: the loss against which divergence is judged, instead of the original run's initial loss.
+        With NaN, it is measured at the start of this call.
     """
     saved = earlier.checkpoint
     start = np.asarray(earlier.params if params is None else params, trainer.schema.dtype)
     begin = functools.partial(_Training, trainer, optimizer, steps, saved.seed, start, stopping)
     same_kind = saved.optimizer == optimizer.state_name()
-    if not (same_kind and (training := begin(saved.steps)).take_up(earlier, renew_patience)):
+    if not (same_kind and (training := begin(saved.steps)).restore(earlier, renew_patience)):
         training = begin()
     training.start_loss = saved.start_loss if start_loss is None else start_loss
     position = len(earlier.history["loss"]) * trainer.steps_per_epoch
@@ -257,7 +263,7 @@ def resume(
 
 
 def _joined(before: dict[str, Array], after: dict[str, Array]) -> dict[str, Array]:
-    """Two histories end to end, with NaN where one of them lacks a metric."""
+    """Concatenate two histories, with NaN where one of them lacks a metric."""
     return {
         name: np.concatenate([part.get(name, np.full(len(part["loss"]), np.nan)) for part in (before, after)])
         for name in METRICS

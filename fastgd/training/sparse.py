@@ -1,4 +1,4 @@
-"""Training a plain dense network on a sparse X, a batch at a time: only the updates are compiled."""
+"""Train a plain dense network on a sparse X. The loop runs in Python, and calls compiled updates."""
 
 import functools
 from dataclasses import replace
@@ -23,7 +23,7 @@ _NARROW = 256  # with no more columns than this, the kernels on a dense block be
 
 
 class SparseRows(csr_array):
-    """Checked rows. As with an array, their length is their number."""
+    """A validated CSR matrix whose ``len`` is its number of rows, as for an array."""
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -41,7 +41,7 @@ class SparseRows(csr_array):
 
 
 def stand_in(X: Any) -> Array:
-    """One dense column with the rows of X, beside which a schema of one input can check y and the weights."""
+    """A dense placeholder with as many rows as X, so that a one-input schema can check y and the weights."""
     return np.zeros((X.shape[0], 1))
 
 
@@ -52,7 +52,7 @@ def outputs(layout: Layout, params: Array, X: SparseRows) -> Array:
 
 
 def _used_columns(X: SparseRows) -> tuple[Array, SparseRows]:
-    """Their numbers, and X without the rest. Marking them is quicker than sorting."""
+    """Return the indices of the nonzero columns, and X with only those. Marking is quicker than sorting."""
     marked, position = np.zeros(X.shape[1], bool), np.empty(X.shape[1], X.indices.dtype)
     marked[X.indices] = True
     used = np.flatnonzero(marked)
@@ -63,26 +63,26 @@ def _used_columns(X: SparseRows) -> tuple[Array, SparseRows]:
 def _add_block(
     objective: Objective, params: Array, block: Data, scale: float, gradient: Array | None, halt: Array
 ) -> tuple[float, float]:
-    """The block's loss without the penalty, and its hits. Its share is added to any ``gradient``."""
+    """Return a block's unpenalised loss and correct predictions, and add its gradient to ``gradient``."""
     X, layers = cast(SparseRows, block.X), layers_in(objective.layers)
     inputs, width = layers[0].inputs, layers[0].width
     used: Any = slice(None)
     if inputs <= _NARROW:
         backend, block = backends.load("numba"), block._replace(X=X.toarray())
         block = Data(*(checks.frozen(part, params.dtype) for part in block))
-    elif gradient is None:  # the twin takes sparse rows, and needs no workspace for this
-        batch, unpenalised = (0, len(X), scale, False), objective._replace(l2=0.0)
-        return reference.batch_loss(unpenalised, params, block, IN_ORDER, batch, cast(Any, None), halt)
-    else:  # as a smaller network, whose inputs are the columns that these rows use
+    elif gradient is None:  # the NumPy loss accepts sparse rows, and needs no workspace here
+        job, unpenalised = (0, len(X), scale, False), objective._replace(l2=0.0)
+        return reference.batch_loss(unpenalised, params, block, IN_ORDER, job, cast(Any, None), halt)
+    else:  # use a smaller network, whose inputs are only the columns that these rows use
         used, compact = _used_columns(X)
         backend, block = backends.load("numpy"), block._replace(X=compact)
-    first_layer, sizes = inputs * width, (block.X.shape[1], *(layer.width for layer in layers))
-    own_layers = network_layout(sizes, ACTIVATIONS[layers[0].activation]).table
+    first_layer, widths = inputs * width, (block.X.shape[1], *(layer.width for layer in layers))
+    own_layers = network_layout(widths, ACTIVATIONS[layers[0].activation]).table
     W = params[:first_layer].reshape(inputs, width)[used]
     own_params = np.concatenate([W.ravel(), params[first_layer:]])
     work = backend.workspace(own_layers, len(X), W.dtype)
-    batch, own = (0, len(X), scale, gradient is not None), objective._replace(layers=own_layers, l2=0.0)
-    sums = backend.batch_loss(own, own_params, block, IN_ORDER, batch, work, halt)
+    job, own = (0, len(X), scale, gradient is not None), objective._replace(layers=own_layers, l2=0.0)
+    sums = backend.batch_loss(own, own_params, block, IN_ORDER, job, work, halt)
     if gradient is not None:
         gradient[:first_layer].reshape(inputs, width)[used] += work.gradient[: W.size].reshape(W.shape)
         gradient[first_layer:] += work.gradient[W.size :]
@@ -91,10 +91,10 @@ def _add_block(
 
 @np.errstate(all="ignore")  # divergence is a status, not a warning
 def batch_loss(
-    objective: Objective, params: Array, data: Data, order: Array, batch: tuple, work: Any, halt: Array
+    objective: Objective, params: Array, data: Data, order: Array, job: tuple, work: Any, halt: Array
 ) -> tuple[float, float]:
-    """As the backends' ``batch_loss``."""
-    first, count, scale, with_gradient = batch
+    """The backends' ``batch_loss``, for a sparse X."""
+    first, count, scale, with_gradient = job
     loss = hits = 0.0
     for layer in layers_in(objective.layers):
         (W, _), (dW, db) = (weights_and_biases(layer, flat) for flat in (params, work.gradient))
@@ -114,7 +114,7 @@ def batch_loss(
 
 
 class _SparseBackend:
-    """The kernels, but for what reads X."""
+    """The compiled backend, with replacements for the functions that read X."""
 
     def __init__(self) -> None:
         self.workspace, self.batch_loss = reference.workspace, batch_loss
@@ -134,7 +134,7 @@ class SparseTrainer(Trainer):
         """As for ``Trainer.of``. X and any validation rows must have the columns of ``schema``."""
         held_out = validation and (stand_in(validation[0]), *validation[1:])
         narrow = replace(schema, inputs=1)
-        # To a run, a loop in Python is the NumPy backend's.
+        # The loop is in Python, so the run must treat this as the NumPy backend.
         dense = super().of(
             model, stand_in(X), y, validation=held_out, schema=narrow, backend="numpy", **options
         )

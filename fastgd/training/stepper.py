@@ -1,4 +1,4 @@
-"""Hand an optimizer to a backend."""
+"""Bind an optimizer to a backend: compile its rule, allocate its state, and supply its constants."""
 
 import functools
 import math
@@ -15,18 +15,17 @@ from fastgd._core.records import Array
 from fastgd._core.updates import ROLES, VECTOR, Matrix, Parts, Update
 from fastgd.optimizers import Optimizer
 from fastgd.optimizers.constants import lane_constants, step_constants
-from fastgd.optimizers.traits import RECORDING_ERRORS, kept_state, rule_of
+from fastgd.optimizers.traits import RECORDING_ERRORS, rule_of, state_changed, state_digest
 from fastgd.reference.updates import Advance, advancing
 from fastgd.training.external import ExternalSteps
 
-MOST_STEPS_AT_ONCE = 4096  # bounds the table of constants
-WIDEST_SQUARE = 4096  # of a rule's state: memory grows as its square, and time as its cube
+WIDEST_SQUARE = 4096  # the largest square matrix of state; memory grows quadratically, and time cubically
 _NUMPY = backends.load("numpy")
 MATRICES = {"hidden": ("hidden",), "all": MATRIX_ROLES}  # the roles that a matrix rule takes
 
 
 def cut_parts(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
-    """The pieces that the optimizer's rules take, and how many rows their state needs."""
+    """Split the parameters into the parts that the optimizer's rules update, and count the rows of state."""
     rows = optimizer.slots + optimizer.scalars
     if layout is None or not (optimizer.per_layer or optimizer.matrix_rule):
         return Parts(size, ((0, size, VECTOR),), (), rows)
@@ -53,7 +52,7 @@ def cut_parts(optimizer: Optimizer, size: int, layout: Layout | None) -> Parts:
 
 
 def _rates(optimizers: Sequence[Optimizer], params: Array) -> Array:
-    """Each parameter's factor on the rate, shaped like ``params``; empty if no optimizer has any."""
+    """Per-parameter multipliers of the rate, shaped like ``params``; empty if no optimizer has any."""
     given = [(lane, each.lr) for lane, each in enumerate(optimizers) if isinstance(each.lr, tuple)]
     if not given:
         return params[:0]
@@ -66,7 +65,7 @@ def _rates(optimizers: Sequence[Optimizer], params: Array) -> Array:
 
 
 class _Stepping:
-    """The update of some optimizers of one class, and the constants of their coming steps."""
+    """The ``Update`` of one or more optimizers of one class, and the constants of their next steps."""
 
     def __init__(
         self,
@@ -99,46 +98,49 @@ class _Stepping:
         self.restart()
 
     def _compiled(self, may_be_python: bool) -> tuple[Any, Array]:
-        """A rule that can't be compiled is left to NumPy, unless trying has spoiled its Python state."""
+        """Compile the rule, or fall back to NumPy, unless tracing has changed the rule's Python state."""
         try:
             return self.backend.compile_rule(self.rule, *self._arguments)
         except RECORDING_ERRORS as error:
             if not may_be_python:
                 raise
-            if kept_state(self.rule) != self.rule.reads:
+            if state_changed(self.rule):
                 raise ValueError(f'{error}. A rule that keeps Python state needs backend="numpy"') from None
         self.backend = _NUMPY
         return _NUMPY.compile_rule(self.rule, *self._arguments)
 
     def restart(self) -> None:
-        """Forget the state, for a new run from what the parameters now hold."""
+        """Reset the state, for a new run from the current parameters."""
         self.update.state[:] = 0
         if self.update.scored is not self._params:
             self.update.scored[:] = self._params  # for a run that takes no step
 
     def constants(self, taken: int, count: int) -> Array:
-        """A row for each of the ``count`` steps after the first ``taken``. Read ``update`` after this."""
+        """The constants of the ``count`` steps after the first ``taken``. It may replace ``self.update``."""
         # A callback may have set something that the rule reads.
-        if self._has_begun and self.backend is not _NUMPY and kept_state(self.rule) != self.rule.reads:
-            self.rule = self.rule._replace(reads=kept_state(self.rule))
+        if self._has_begun and self.backend is not _NUMPY and state_changed(self.rule):
+            self.rule = self.rule._replace(reads=state_digest(self.rule))
             rule, scratch = self.backend.compile_rule(self.rule, *self._arguments)
             self.update = self.update._replace(rule=rule, scratch=scratch)
         self._has_begun = True
         if not self._first <= taken <= self._first + len(self._table) - count:
             table = self._make_table(taken, count, self._table.dtype)
             if table.shape[1] != self._table.shape[1]:
-                raise ValueError("an optimizer's constants must be as many at every step")
+                raise ValueError(
+                    "an optimizer's constants must return the same number of values at every step"
+                )
             self._first, self._table = taken, table
         return self._table[taken - self._first :][:count]
 
 
 class Stepper(_Stepping):
-    """An optimizer at work on ``params``, for ``apply_update``.
+    """An optimizer bound to ``params``, for ``apply_update``.
 
-    ``layout`` is the model's, or None for one vector. The constants of ``count`` steps after the
-    first ``taken`` are worked out at once. If the rule has no place on ``backend``, its steps are
-    ``in_python``, and a loop in Python must call ``advance``. With ``size``, ``params`` holds many vectors
-    of that size, and the rule takes one at a time, with its columns of the state.
+    layout: the model's layout, or None for a plain vector.
+    taken, count: the constants of the ``count`` steps after the first ``taken`` are computed at once.
+    size: if given, ``params`` holds many vectors of this size, and the rule updates one at a time.
+
+    If the rule can't run on ``backend``, ``in_python`` is true, and a Python loop must call ``advance``.
     """
 
     def __init__(
@@ -160,11 +162,11 @@ class Stepper(_Stepping):
 
     @property
     def advance(self) -> Advance:
-        apply_probe = self.backend.apply_probe if self.rule.probe else None  # which would be compiled
+        apply_probe = self.backend.apply_probe if self.rule.probe else None  # saves compiling it
         return self.external or advancing(apply_probe, self.backend.apply_update)
 
     def around(self, loop: Callable[..., tuple], x: Array, g: Array) -> Callable[..., tuple]:
-        """``loop``, with what steps in Python need: seeded draws, and another library's optimizer at work."""
+        """Wrap ``loop`` with what steps in Python need: seeded generators, or another library's context."""
         if not self.in_python:
             return loop
         running = self.external.start(x, g).running if self.external else Draws(self._seed).in_use
@@ -177,12 +179,10 @@ class Stepper(_Stepping):
 
 
 class LaneStepper(_Stepping):
-    """An optimizer at work on each column of ``params``, for ``apply_lane_update``.
+    """One optimizer bound to each column of ``params``, for ``apply_lane_update``.
 
-    The first one's rule serves them all, so their ``lane_keys`` must be equal.
-
-    For the same optimizers from other weights, fill ``params`` again and call ``restart``: the table of
-    constants is kept.
+    All use the first optimizer's rule, so their ``lane_keys`` must be equal. To run the same optimizers from
+    other weights, refill ``params`` and call ``restart``, which keeps the table of constants.
     """
 
     def __init__(

@@ -21,7 +21,7 @@ from fastgd.training.trainer import Trainer
 
 def _warn_if_state_is_lost(optimizer: Optimizer, saved: Checkpoint) -> None:
     if optimizer.external and saved.optimizer == optimizer.state_name() and saved.external is None:
-        message = f"a saved model does not hold the state of {saved.optimizer}, which starts anew"
+        message = f"a saved model does not hold the state of {saved.optimizer}, so that state is reset"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
@@ -51,20 +51,20 @@ def train(
 ) -> TrainResult:
     """Fit ``model`` to the rows of X and y. Nothing is rescaled, and float32 X is computed in float32.
 
-    optimizer: a value such as ``Adam(0.01)``, a PyTorch optimizer class, or an optax transformation.
-    steps: the length of the run in batches, in place of ``epochs``. The last epoch may be cut short.
+    optimizer: an instance such as ``Adam(0.01)``, a PyTorch optimizer class, or an optax transformation.
+    steps: the length of the run in batches, instead of ``epochs``. The last epoch may be cut short.
     batch_size: None is the full batch. A short last batch is averaged over its own rows.
     seed: fixes the initial weights and the batch order, on either backend and for any optimizer.
-    init: a flat parameter vector, or an earlier result to go on from, with its seed, history and state.
-    validation: ``(X, y)`` or ``(X, y, sample_weight)``, scored after each epoch.
+    init: a flat parameter vector, or an earlier result to resume, with its seed, history and state.
+    validation: ``(X, y)`` or ``(X, y, sample_weight)``, evaluated after each epoch.
     tol: stop as "converged" once the norm of the gradient over all rows is at most this.
-    l2: adds ``l2 / 2`` times the squared weights, but not the biases or gains, to the loss.
+    l2: adds ``l2 / 2`` times the sum of the squared weights to the loss. Biases and gains are exempt.
     patience: stop after this many epochs in which ``monitor`` has not improved by ``min_improvement``,
-        and return the best weights. ``monitor`` is "val_loss" with validation rows, else "loss".
-        An epoch in which the learning rate rose is not counted.
-    callbacks: each gets an ``Epoch`` after every epoch, and may return True to stop.
-    classes: all the labels, when y may lack some.
-    n_jobs: threads for a large full-batch least-squares fit. The result does not depend on it.
+        and return the best weights. An epoch in which the learning rate rose is not counted.
+    monitor: a name in the history. The default is "val_loss" with validation rows, and otherwise "loss".
+    callbacks: functions that are given an ``Epoch`` after every epoch, and may return True to stop.
+    classes: all the labels, if some may be missing from y.
+    n_jobs: threads for a large full-batch least-squares fit. The result does not depend on their number.
 
     >>> import fastgd
     >>> result = fastgd.train(fastgd.Linear(), [1, 2, 3], [3, 5, 7], fastgd.Nesterov(0.05), epochs=300)
@@ -87,7 +87,7 @@ def train(
     )  # fmt: skip
     monitor = monitor or ("loss" if validation is None else "val_loss")
     stopping = Stopping(
-        -1.0 if tol is None else checks.real("tol", tol, least=0),
+        checks.tolerance(tol),
         0 if patience is None else checks.whole("patience", patience),
         checks.real("min_improvement", min_improvement, least=0),
         METRICS.index(checks.one_of("monitor", monitor, trainer.metrics)),
@@ -111,6 +111,6 @@ def train(
             f"training diverged in {counted(len(result.history['loss']), 'epoch')}", result.checkpoint.state
         )
     if trainer.scored is not trainer.data:
-        params = result.params.copy()  # the user may change the result's
+        params = result.params.copy()  # the user may change result.params before the loss is read
         return replace(result, loss=lambda: trainer.score(params, trainer.data)[0])  # type: ignore[arg-type]
     return result

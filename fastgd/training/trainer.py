@@ -1,4 +1,4 @@
-"""A model with its data and its batches, checked once for any number of runs."""
+"""A model with its data and batch size, validated once for any number of runs."""
 
 import math
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ class Trainer:
         n_jobs: int = 1,
         schema: Schema | None = None,
     ) -> Self:
-        """The arguments are as for ``train``. The data must fit ``schema``, if an earlier run gave one."""
+        """The arguments are as for ``train``. The data must match any ``schema`` from an earlier run."""
         schema = schema or model.schema(X, y, classes)
         objective, data = model.objective(schema, l2), schema.data(X, y, sample_weight)
         if validation is None:
@@ -58,7 +58,7 @@ class Trainer:
         elif isinstance(validation, tuple | list) and len(validation) in (2, 3):
             held_out = schema.data(*validation, prefix="validation ")
         else:
-            raise ValueError("validation must be (X, y) or (X, y, sample_weight)")
+            raise ValueError(f"validation must be (X, y) or (X, y, sample_weight); got {validation!r:.60}")
         rows = len(data.X)
         batch = rows if batch_size is None else min(rows, checks.whole("batch_size", batch_size))
         if shuffle := bool(shuffle) and batch < rows:
@@ -89,9 +89,10 @@ class Trainer:
 
     @property
     def scored(self) -> Data:
-        """The training rows on which the end of a run is judged.
+        """The training rows on which a run's final loss is computed.
 
-        A language model often reads its text once, and scoring it all would add a third to the run.
+        For a language model this is only a prefix: it often trains for one epoch, and evaluating all its text
+        would add a third to the run.
         """
         (X, Y, weights), positions = self.data, self.schema.positions
         rows = -(-_SCORED_TOKENS // positions)
@@ -100,7 +101,7 @@ class Trainer:
         return Data(X[:rows], Y[: rows * positions], weights)
 
     def cost(self, steps: int, checks: int) -> int:
-        """At most how much compiled work a stretch of a run is, for ``threads.call``."""
+        """An upper bound on the compiled work in so many steps and checks, for ``threads.call``."""
         samples = steps * (self.batch * self.schema.positions + 16)
         samples += (checks + 1) * (len(self.validation.Y) + len(self.data.Y))
         return samples * (self.parameters + 50) if self.backend_name == "numba" else 0
@@ -113,14 +114,17 @@ class Trainer:
         return full_loss(self.backend, self.objective, params, data, work)
 
     def final_loss(self, loss: float, params: Array, start: Array, work: Any) -> float:
-        """From the ``loss`` of the ``scored`` rows. If that rose, rarer tokens may be far worse off."""
+        """The final training loss, given the ``loss`` on the ``scored`` rows.
+
+        If that loss rose, rarer tokens may be far worse, so all the rows are evaluated.
+        """
         scored = self.scored
         if scored is self.data or loss <= self.chance or loss <= self.score(start.copy(), scored, work)[0]:
             return loss
         return self.score(params, self.data, work)[0]
 
     def _loss_of_outputs(self, outputs: Array, data: Data) -> float:
-        """Of giving every row these outputs. The twin does it, which compiles nothing."""
+        """The loss if every row gets these same outputs. It uses NumPy, so that nothing is compiled."""
         total, (_, Y, weights) = 0.0, data
         for first in range(0, len(Y), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
@@ -129,18 +133,18 @@ class Trainer:
         return total * loss_scale(self.objective, len(data.X))
 
     def constant_loss(self, data: Data) -> float:
-        """The loss on ``data`` of the prediction that the training rows give when X is ignored."""
+        """The loss on ``data`` of the best constant prediction for the training rows."""
         constant = self.schema.loss.constant(self.data.Y, self.data.weights, self.schema.outputs)
         return self._loss_of_outputs(constant, data)
 
-    def _is_harmless(self, loss: float) -> bool:
-        """Is it no worse than a prediction that ignores X?"""
+    def _is_within_baseline(self, loss: float) -> bool:
+        """Whether ``loss`` is no worse than that of a prediction that ignores X."""
         schema, rows = self.schema, len(self.data.Y)
-        if schema.loss.classifies:  # chance, since a constant is near perfect where one label prevails
+        if schema.loss.classifies:  # use chance: a constant is nearly perfect if one label dominates
             return loss <= self.chance
         if loss <= self._training_constant:
             return True
-        # A target that never varies would leave no margin for rounding errors, so its size stands in.
+        # A constant target would leave no margin for rounding errors, so compare with its magnitude.
         size = self._loss_of_outputs(np.zeros(schema.outputs), self.data)
         return self._training_constant <= 1e-28 * size and loss <= (
             size or rows * loss_scale(self.objective, rows)
@@ -148,7 +152,7 @@ class Trainer:
 
     @cached_property
     def chance(self) -> float:
-        """The loss of calling every label equally likely."""
+        """The loss of predicting that every label is equally likely."""
         return self.objective.factor * self.schema.positions * self.schema.loss.chance(self.schema.outputs)
 
     @cached_property
@@ -156,14 +160,15 @@ class Trainer:
         return self.constant_loss(self.data)
 
     def judge(self, loss: float, start: Array, start_loss: float) -> tuple[bool, float]:
-        """Has a run diverged: is ``loss`` far above both that of ``start`` and a constant prediction's?
+        """Decide whether a run diverged: its ``loss`` is far above the initial loss and a constant's.
 
-        Also returns ``start_loss``, which may be NaN until it is needed: the cheapest tests come first.
+        Also return ``start_loss``. If that is NaN, it is computed from ``start`` only when the cheaper tests
+        don't decide.
         """
         if not math.isfinite(loss):
             return True, start_loss
         level = loss / DIVERGENCE_FACTOR
-        if level <= start_loss or self._is_harmless(level):
+        if level <= start_loss or self._is_within_baseline(level):
             return False, start_loss
         start_loss = self.score(start.copy(), self.scored)[0] if math.isnan(start_loss) else start_loss
         return not level <= start_loss, start_loss

@@ -197,7 +197,7 @@ def test_mistakes_in_the_functions(backend):
         ({"start": np.zeros((2, 2, 2))}, "(x0|starts) must have shape"),
         ({"start": "3"}, "(x0|starts) must hold real numbers"),
         ({"steps": -1}, "steps must be a whole number of at least 0"),
-        ({"optimizer": "adam"}, "optimizer must be a value such as"),
+        ({"optimizer": "adam"}, "optimizer must be an instance such as"),
         ({"optimizer": SGD([1, 2, 3])}, "lr has 3 rates but there are 1"),
         ({"f": 3}, "f must be a function"),
         ({"grad": 3}, "grad must be a function"),

@@ -28,7 +28,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgd
 from fastgd import LBFGS, SAM, SGD, Adam, Linear, Network, Transformer, kernels, reference
-from fastgd._core.learning import STEPS_AT_ONCE
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.optimizers import OPTIMIZERS
 
 pytestmark = pytest.mark.usefixtures("one_blas_thread")
@@ -129,10 +129,10 @@ def test_a_probe_asks_for_the_batch_again(package):
 
 
 def test_the_schedule_and_the_constants_go_on_for_any_number_of_steps():
-    steps = 2 * STEPS_AT_ONCE + 50
+    steps = 2 * MOST_STEPS_AT_ONCE + 50
     optimizer = Adam(fastgd.CosineDecay(1e-4, steps), beta2=0.9999)
     learner = kernels.learner(MODEL, optimizer, 3, 2, len(X))
-    for part in (STEPS_AT_ONCE - 1, steps - STEPS_AT_ONCE + 1):
+    for part in (MOST_STEPS_AT_ONCE - 1, steps - MOST_STEPS_AT_ONCE + 1):
         fit(learner, X, Y, part)
     assert_allclose(learner.params, fastgd.train(MODEL, X, Y, optimizer, steps).params, rtol=0, atol=1e-9)
 

@@ -246,7 +246,7 @@ def test_a_larger_batch_takes_no_more_memory():
         (lambda X, y: Transformer(context=100_000), "limit"),
         (lambda X, y: Transformer(norm=None), "norm must be one of"),
         (lambda X, y: Transformer(vocabulary=1), "vocabulary must be"),
-        (lambda X, y: Network((4, 5), residual=True), "two hidden layers in a row of one width"),
+        (lambda X, y: Network((4, 5), residual=True), "two consecutive hidden layers of equal width"),
         (lambda X, y: Network((4, 1), norm="layer"), "at least two units"),
         (lambda X, y: train(Transformer(4096, 1000, 1, 7, 11), X, y, Adam(0.1)), "parameters; the limit"),
         (lambda X, y: train(Network((10**12,) * 2, loss="mse"), X, y, Adam(0.1)), "parameters; the limit"),

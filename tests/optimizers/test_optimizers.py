@@ -12,10 +12,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastgd
+from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.functions import wave
 from fastgd.optimizers import OPTIMIZERS, by_name, compiles, fits_lanes
 from fastgd.optimizers.constants import step_constants
-from fastgd.training.stepper import MOST_STEPS_AT_ONCE
 
 EACH = pytest.mark.parametrize("kind", OPTIMIZERS.values(), ids=OPTIMIZERS)
 WITH_SUMS = (fastgd.Prodigy, fastgd.CautiousAdamW)  # LAMB has them only for a layer's weights

@@ -333,7 +333,7 @@ def test_a_run_goes_on_with_its_state(kind, tmp_path):
     for earlier in (first, first, pickle.loads(pickle.dumps(first))):
         assert_array_equal(trained(optimizer, 12, init=earlier).params, whole.params)
     first.save(tmp_path / "model.npz")
-    with pytest.warns(RuntimeWarning, match="starts anew"):
+    with pytest.warns(RuntimeWarning, match="so that state is reset"):
         assert trained(optimizer, 12, init=fastgd.load(tmp_path / "model.npz")).steps == 12
 
 

@@ -271,8 +271,8 @@ def test_predict_matches_columns_by_name(backend):
         ({"sample_weight": [1]}, "sample_weight has 1 rows but X has 60"),
         ({"callbacks": print}, "callbacks must be a list"),
         ({"n_jobs": 0}, "n_jobs must be"),
-        ({"model": Network}, "model must be a value"),
-        ({"optimizer": Adam}, "optimizer must be a value"),
+        ({"model": Network}, "model must be an instance"),
+        ({"optimizer": Adam}, "optimizer must be an instance"),
         ({"backend": "jax"}, "backend must be one of numba, numpy"),
     ],
 )

@@ -1,1 +1,1 @@
-"""Optimizers of other libraries, as they were written. Each library is imported only when it is used."""
+"""Adapters for PyTorch and optax optimizers. Each library is imported only when it is used."""

@@ -18,29 +18,28 @@ from fastgd._core import checks
 from fastgd._core.layout import Layout, network_layout
 from fastgd._core.records import Array
 from fastgd.optimizers.adam import AdamW
-from fastgd.optimizers.base import Optimizer, Ranges, stay
+from fastgd.optimizers.base import COMMON_SETTINGS, Optimizer, Ranges, stay
 from fastgd.optimizers.momentum import Momentum
 from fastgd.optimizers.schedules import peak_rate
 from fastgd.reference.updates import Batch
 
 _OBSERVED_RATE = 0.01
-OUR_SETTINGS = ("clip_norm", "clip_value", "average")
-# A setting of one of these names is tuned as ours is, if its default shows that it means the same.
+# A setting with one of these names is tuned over fastgd's range, if its default suggests the same meaning.
 _USUAL_RANGES = {**AdamW.ranges, "momentum": Momentum.ranges["beta"]}
 
 
 class Engine(Protocol):
-    """Another library's optimizer at work on one run's parameters and gradient."""
+    """Another library's optimizer, bound to one run's parameters and gradient."""
 
-    is_schedule_free: bool  # it keeps other weights for scoring
+    is_schedule_free: bool  # it is evaluated at other weights than those that it trains
 
     def running(self) -> AbstractContextManager[Any]:
-        """The steps are taken within this."""
+        """The context in which all steps must be taken."""
 
     def step(self, rate: float, batch: Batch) -> None: ...
 
     def fill_scored(self, out: Array) -> None:
-        """With the weights to score."""
+        """Write the weights to evaluate into ``out``."""
 
     def state(self) -> Any: ...
 
@@ -48,11 +47,11 @@ class Engine(Protocol):
 
 
 class Observed(NamedTuple):
-    """What a few steps down a bowl show of an optimizer."""
+    """What a few trial steps on a quadratic reveal about an optimizer."""
 
     is_schedule_free: bool
-    evaluations: int  # the fewest in a step
-    first_move: float  # the largest of any weight, over the rate
+    evaluations: int  # the fewest gradients in a step
+    first_move: float  # the largest change of any weight in the first step, divided by the rate
 
 
 def library(name: str, needed_by: str) -> ModuleType:
@@ -75,14 +74,14 @@ def public_name(value: Any) -> str:
 
 
 class External(Optimizer):
-    """``options`` are the keyword arguments that were given. A sweep tunes the ``ranges`` of the others."""
+    """An optimizer of another library. ``options`` are the keyword arguments that the user gave for it."""
 
     factory: Any
     options: dict[str, Any]
     declared: Ranges | None
     library_name: ClassVar[str]
 
-    hints: ClassVar[Mapping[tuple[str, ...], str]]  # for an error that has one of these words
+    hints: ClassVar[Mapping[tuple[str, ...], str]]  # advice to add to an error that contains one of the words
 
     rule = staticmethod(stay)
     slots, scored_slot = 1, 0
@@ -98,7 +97,7 @@ class External(Optimizer):
                 raise ValueError(f"the range of {name} must be (low, high); got {ends!r}")
 
     def _set(self, **changes: Any) -> None:
-        ours = {name: changes.pop(name) for name in ("lr", *OUR_SETTINGS) if name in changes}
+        ours = {name: changes.pop(name) for name in ("lr", *COMMON_SETTINGS) if name in changes}
         vars(self).update(ours, options=self.options | changes)
         if isinstance(self.lr, list | tuple | np.ndarray):
             raise ValueError(f"{self.name} takes one rate, or a schedule, and not one for each parameter")
@@ -125,7 +124,7 @@ class External(Optimizer):
     @property
     @abstractmethod
     def defaults(self) -> dict[str, Any]:
-        """Of the factory's settings."""
+        """The default values of the factory's settings."""
 
     @functools.cached_property
     def ranges(self) -> Ranges:  # type: ignore[override]
@@ -139,15 +138,15 @@ class External(Optimizer):
 
     @functools.cached_property
     def limits(self) -> Ranges:  # type: ignore[override]
-        """The library checks its own settings. This only marks the decays, for a sweep's search."""
+        """The library validates its own settings. These limits only mark the decays, for a sweep's search."""
         names = (name for name, ends in self.ranges.items() if np.max(ends) < 1)
         decays = (name for name in names if name.startswith(("beta", "momentum")))
-        ours = {name: Optimizer.limits[name] for name in OUR_SETTINGS}
+        ours = {name: Optimizer.limits[name] for name in COMMON_SETTINGS}
         return ours | dict.fromkeys(decays, Optimizer.limits["beta"])
 
     @functools.cached_property
     def observed(self) -> Observed:
-        """A sweep asks for this once, and the copies that it tunes keep the answer."""
+        """Computed once in a sweep, since the copies that are tuned inherit the cached value."""
         return self.observe()
 
     def observe(self) -> Observed:
@@ -183,7 +182,7 @@ class External(Optimizer):
         return self.options | super().settings()
 
     def arguments(self) -> dict[str, Any]:
-        """Those after the factory that make this value again."""
+        """The keyword arguments that, with the factory, construct an equal optimizer."""
         is_own = self.declared is None or self.declared == getattr(self.factory, "ranges", None)
         return {"lr": self.lr} | self.settings() | ({} if is_own else {"ranges": self.declared})
 
@@ -203,11 +202,11 @@ class External(Optimizer):
 
     @abstractmethod
     def start(self, x: Array, g: Array, layout: Layout | None, seed: int) -> Engine:
-        """``layout`` is the model's, or None for one vector."""
+        """Bind the optimizer to a run. ``layout`` is the model's, or None for a plain vector."""
 
     @contextmanager
     def blamed(self, doing: str) -> Iterator[None]:
-        """An error in the other library's code becomes one that names the optimizer."""
+        """Turn an error in the other library's code into a ValueError that names the optimizer."""
         try:
             yield
         except Exception as error:
@@ -220,7 +219,7 @@ class External(Optimizer):
         if hint is None:
             return ValueError(said)
         failure = ValueError(f"{said}. {hint}")
-        failure.add_note(hint)  # for the command, which names the line of a user's file in place of the rest
+        failure.add_note(hint)  # the CLI replaces the message by the failing line, but still shows notes
         return failure
 
 

@@ -1,4 +1,4 @@
-"""An optax transformation as one of our optimizers."""
+"""The adapter for optax transformations."""
 
 import functools
 import inspect
@@ -42,12 +42,12 @@ def makes_transformation(value: Any) -> bool:
 
 
 class OptaxOptimizer(External):
-    """An optax transformation, unchanged, with our gradients. It gets a model's tensors by name.
+    """Use an optax transformation, unchanged, with fastgd's gradients. It gets a model's tensors by name.
 
-    factory: a function of ``learning_rate`` that makes one, which also gets the other keywords. Or a finished
-        transformation, whose updates ``lr`` then multiplies.
-    ranges: the settings for a sweep to tune, with their (low, high). By default, those of its betas, its
-        momentum and its weight decay that are switched on. ``b1`` is called ``beta1``, and so on.
+    factory: a function of ``learning_rate`` that makes a transformation, and is passed the other keywords.
+        It may also be a transformation that is already built, whose updates are then multiplied by ``lr``.
+    ranges: the settings for a sweep to tune, each with its (low, high). The default is the betas, the
+        momentum and the weight decay, where they are switched on. ``b1`` is called ``beta1``, and so on.
 
     For example:
 
@@ -65,7 +65,9 @@ class OptaxOptimizer(External):
             lr = 1.0 if is_transformation(factory) else keyword_defaults(factory).get("learning_rate")
         super().__init__(factory, lr, ranges and _ours(ranges), _ours(options))
         if is_transformation(factory) and (self.options or self.ranges):
-            raise ValueError("a finished transformation takes no settings; pass the function that makes it")
+            raise ValueError(
+                "an already built transformation takes no settings; pass the function that makes it"
+            )
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -73,14 +75,14 @@ class OptaxOptimizer(External):
         return {name: value for name, value in _ours(found).items() if name != "learning_rate"}
 
     def keywords(self, names: Iterable[str]) -> dict[str, Any]:
-        """These options as the function takes them."""
+        """These options, under the names that the factory uses."""
         takes = {} if is_transformation(self.factory) else parameters_of(self.factory)
         theirs = {ours: name for name, ours in _OUR_NAMES.items() if ours not in takes}
         return {theirs.get(name, name): self.options[name] for name in names}
 
     @property
     def rate_scale(self) -> float:  # type: ignore[override]
-        """A finished transformation has a rate of its own, which the size of its first step shows."""
+        """A built transformation has its own rate, which is estimated from the size of its first step."""
         size = self.observed.first_move if is_transformation(self.factory) else 1
         return 10.0 ** -round(math.log10(size)) if 0 < size < math.inf else 1.0
 
@@ -100,14 +102,14 @@ def _flat(tree: Any, layout: Layout | None) -> Any:
 def _compiled_step(
     factory: Any, fixed: tuple[tuple[str, Any], ...], layout: Layout | None
 ) -> Callable[..., Any]:
-    """The rate and the tuned settings are arguments, so that a sweep compiles this once."""
+    """JIT-compile a step. The rate and the tuned settings are arguments, so a sweep compiles it only once."""
 
     def step(x: Any, g: Any, state: Any, loss: Any, rate: Any, tuned: dict[str, Any]) -> tuple[Any, Any]:
-        is_finished = is_transformation(factory)
-        made = factory if is_finished else factory(learning_rate=rate, **dict(fixed), **tuned)
+        is_built = is_transformation(factory)
+        made = factory if is_built else factory(learning_rate=rate, **dict(fixed), **tuned)
         extra = {"value": loss} if accepts(inspect.signature(made.update).parameters, "value") else {}
         moves, state = made.update(_tree(g, layout), state, _tree(x, layout), **extra)
-        return (x + _flat(moves, layout) * (rate if is_finished else 1)).astype(x.dtype), state
+        return (x + _flat(moves, layout) * (rate if is_built else 1)).astype(x.dtype), state
 
     return library("jax", "OptaxOptimizer").jit(step)
 

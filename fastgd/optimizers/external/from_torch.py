@@ -1,4 +1,4 @@
-"""A ``torch.optim.Optimizer`` class as one of our optimizers."""
+"""The adapter for ``torch.optim.Optimizer`` classes."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -22,13 +22,13 @@ _HINTS = {
 
 
 def is_torch_class(value: Any) -> bool:
-    """Or a partial function of one."""
+    """Whether ``value`` is a PyTorch optimizer class, or a ``functools.partial`` of one."""
     torch, kind = sys.modules.get("torch"), value.func if isinstance(value, partial) else value
     return bool(torch and isinstance(kind, type) and issubclass(kind, torch.optim.Optimizer))
 
 
 def _numbered(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With ``betas`` as ``beta1``, ``beta2`` and so on, which a sweep can tune one by one."""
+    """Split ``betas`` into ``beta1``, ``beta2`` and so on, which a sweep can tune separately."""
     if not isinstance(betas := settings.get("betas"), tuple | list):
         return dict(settings)
     others = {name: value for name, value in settings.items() if name != "betas"}
@@ -36,16 +36,17 @@ def _numbered(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class TorchOptimizer(External):
-    """A PyTorch optimizer class, unchanged, with our gradients. Other keywords go to the class.
+    """Use a PyTorch optimizer class, unchanged, with fastgd's gradients. Other keywords go to the class.
 
     lr: by default the class's own. A schedule scales every group's rate, as ``LambdaLR`` does.
     groups: the options of the parameter group for each role, such as ``{"bias": {"weight_decay": 0}}``.
-        The tensors left over are the group "rest". ``lr_ratio`` gives a group a multiple of the rate.
-    roles: the class takes only the tensors of these roles, and ``torch.optim.AdamW`` the others.
-    ranges: the settings for a sweep to tune, with their (low, high). By default, those of its betas, its
-        momentum and its weight decay that are switched on.
+        The remaining tensors form the group "rest". ``lr_ratio`` gives a group a multiple of the rate.
+    roles: the class updates only the tensors with these roles, and ``torch.optim.AdamW`` updates the others.
+    ranges: the settings for a sweep to tune, each with its (low, high). The default is the betas, the
+        momentum and the weight decay, where they are switched on.
 
-    The last three, ``rate_scale`` and ``wants_decay`` may also be attributes of the class. For example:
+    ``groups``, ``roles``, ``ranges``, ``rate_scale`` and ``wants_decay`` may also be attributes of the class.
+    For example:
 
         fastgd.TorchOptimizer(torch.optim.AdamW, lr=0.01, betas=(0.9, 0.99))
     """
@@ -95,7 +96,7 @@ class TorchOptimizer(External):
 
     @cached_property
     def needs_closure(self) -> bool:
-        """Whether its steps fail without one."""
+        """Whether the optimizer's ``step`` fails without a closure."""
         vars(without := self.with_settings()).update(gets_closure=False)
         try:
             without.observe()
@@ -104,7 +105,7 @@ class TorchOptimizer(External):
         return False
 
     def keywords(self, group: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """The options, or a group's, as the class takes them."""
+        """The optimizer's options, or a group's, with the betas joined again as the class expects."""
         options, betas = dict(self.options if group is None else group), list[Any]()
         if "beta1" in keyword_defaults(self.factory) or not any(f"beta{n}" in options for n in (1, 2, 3)):
             return options

@@ -1,4 +1,4 @@
-"""A PyTorch optimizer at work on one run."""
+"""A PyTorch optimizer, bound to one run."""
 
 import copy
 import math
@@ -17,11 +17,11 @@ from fastgd.optimizers.external.base import accepts, library, parameters_of
 from fastgd.optimizers.external.torch_tensors import Tensors
 from fastgd.reference.updates import Batch
 
-REST = "rest"  # the group of the tensors whose role has none
+REST = "rest"  # the group of the tensors whose role has no group of its own
 
 
 def _closure_kind(optimizer: Any) -> str | None:
-    """How its ``step`` takes one. PyTorch's own make no use of a closure, unless they require it."""
+    """How to pass ``step`` a closure, if at all. PyTorch's own optimizers get one only if they require it."""
     is_pytorchs = optimizer.step.__module__.startswith("torch.optim.")
     for each in list(parameters_of(type(optimizer).step).values())[1:2]:
         if each.default is each.empty or not is_pytorchs:
@@ -30,9 +30,9 @@ def _closure_kind(optimizer: Any) -> str | None:
 
 
 def _unprofiled_step(torch: Any, optimizer: Any) -> Callable[..., Any]:
-    """PyTorch wraps ``step`` in a marker for its profiler, which on a small model takes as long as SGD.
+    """Bypass the profiler's wrapper around ``step``, which on a small model takes as long as SGD itself.
 
-    The wrapper also calls any hooks, so it is passed over only while there are none.
+    The wrapper also calls any hooks, so it is bypassed only while there are none.
     """
     step, wrapper = optimizer.step, torch.optim.Optimizer.profile_hook_step(print)
     if getattr(step, "__code__", None) is not wrapper.__code__:
@@ -85,7 +85,7 @@ class TorchEngine:
             group.setdefault("lr", group.pop("lr_ratio", 1) * value.peak)
         if given:
             has_rate = accepts(parameters_of(value.factory), "lr")
-            rate = {"lr": value.peak} if has_rate else {}  # or else it reads its groups' rates
+            rate = {"lr": value.peak} if has_rate else {}  # otherwise it reads the rates of its groups
             yield value.factory(
                 groups[REST] if has_rate and not value.groups else given, **rate, **value.keywords()
             )
@@ -94,7 +94,7 @@ class TorchEngine:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """With the run's own random numbers, and on one thread, so that the results depend on no count."""
+        """Use the run's own random state, and one thread, so that results don't depend on the core count."""
         with self._draws.in_use():
             threads = self._torch.get_num_threads()
             self._torch.set_num_threads(1)
@@ -110,11 +110,12 @@ class TorchEngine:
         def closure() -> Any:
             nonlocal is_first
             has_moved = tensors.snapshot() != self._evaluated_at
-            # One that can do without a closure may decay its weights, and then pass it on to its base class.
+            # An optimizer that needs no closure may decay the weights before its base class calls the
+            # closure. That move must not trigger a new gradient.
             if has_moved := has_moved and (not is_first or self.value.needs_closure):
                 self._evaluated_at = tensors.take_weights(x)
                 batch.evaluate()
-            # Most optimizers call it once, before they move, which needs no new gradient.
+            # Most optimizers call the closure once, before they move, so the gradient is already there.
             if has_moved or not is_first or tensors.params[0].grad is None:
                 tensors.give_gradients(self._g)
             is_first = False
@@ -153,7 +154,7 @@ class TorchEngine:
         if not self.is_schedule_free:
             out[:] = self._x
             return
-        # The way back from ``eval`` rounds, which would make the steps depend on when they are scored.
+        # ``train()`` undoes ``eval()`` only up to rounding, so restore the weights from a copy.
         kept = [each.detach().clone() for each in self._params]
         with self.value.blamed("in eval() or train()"), self._torch.no_grad():
             self._optimizers[0].eval()
@@ -166,7 +167,7 @@ class TorchEngine:
         return [each.state_dict() for each in self._optimizers], self._draws.states
 
     def load(self, state: Any) -> None:
-        """The rate and the options are this run's, not those in the state."""
+        """Load a saved state, but keep this run's rate and options."""
         states, self._draws.states = copy.deepcopy(state)
         given = {
             "lr",

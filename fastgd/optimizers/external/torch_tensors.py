@@ -1,7 +1,7 @@
-"""Our flat parameters and gradient as the tensors that a plain PyTorch loop would have.
+"""Present fastgd's flat parameters and gradient as the tensors that a plain PyTorch loop would have.
 
-They are contiguous copies in PyTorch's own shapes. Views of our arrays would be transposed, which breaks
-optimizers that call ``view``, and changes which weight gets which random number.
+The tensors are contiguous copies in PyTorch's shapes. Views of the flat arrays would be transposed, which
+breaks optimizers that call ``view``, and changes which weight gets which random number.
 """
 
 import operator
@@ -18,7 +18,7 @@ _GRADIENT = operator.attrgetter("grad")
 
 
 def _places(size: int, layout: Layout | None) -> list[Array]:
-    """Where each tensor's entries lie in our flat arrays. A dense layer's weights are outputs by inputs."""
+    """Each tensor's indices in the flat arrays. In PyTorch, a dense layer's weights are outputs by inputs."""
     if layout is None:
         return [np.arange(size)]
     views = layout.views(np.arange(size))
@@ -51,7 +51,7 @@ class Tensors:
         return *map(sys.getrefcount, self._gradients), self._torch._C._storage_Use_Count(self._storage._cdata)
 
     def give_gradients(self, g: Array) -> None:
-        """A plain loop makes new tensors each time, so an optimizer may keep one. Only then do we."""
+        """Set each ``.grad``. New tensors are allocated only if the optimizer has kept an old one."""
         if (
             not all(map(operator.is_, map(_GRADIENT, self.params), self._gradients))
             or self._users() != self._unshared
@@ -60,18 +60,18 @@ class Tensors:
         g.take(self._order, None, self._gradient, "clip")
 
     def _flat(self) -> Array:
-        # It may have given a parameter new memory.
+        # The optimizer may have given a parameter new storage.
         if list(map(self._torch.Tensor.data_ptr, self.params)) == self._addresses:
             return self._weights
         joined = self._torch.cat([each.detach().reshape(-1) for each in self.params])
         return joined.numpy().astype(self._weights.dtype)
 
     def snapshot(self) -> bytes:
-        """Of the weights, to tell whether they have moved."""
+        """The weights as bytes, for detecting whether they have changed."""
         return self._flat().tobytes()
 
     def take_weights(self, out: Array) -> bytes:
-        """Returns their ``snapshot``."""
+        """Copy the weights to ``out``, and return their ``snapshot``."""
         weights = self._flat()
         weights.take(self._order_back, None, out, "clip")
         return weights.tobytes()

@@ -1,4 +1,4 @@
-"""The cases that every benchmark measures: kernels beside their twins, over sizes ten times apart."""
+"""The benchmark cases. Each times a kernel against its NumPy twin, at sizes ten times apart."""
 
 from fastgd.speed.cases.case import Case, Disagreement, Sides, check_agreement
 from fastgd.speed.cases.table import CASES

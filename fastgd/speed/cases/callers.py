@@ -1,4 +1,4 @@
-"""Kernels in a compiled loop, where Python's overhead can't hide their cost, beside a loop over the twins."""
+"""Kernels called from a compiled loop, where Python's overhead can't hide their cost."""
 
 import functools
 from collections.abc import Callable
@@ -68,7 +68,7 @@ def _dense_backward(package: Any) -> Loop:
 
 
 def online(package: Any) -> Loop:
-    """A step of a learner for each batch."""
+    """Online learning: one step of a learner for each batch."""
 
     def loop(learner: Any, X: Array, Y: Array) -> None:
         for i in range(len(X)):
@@ -79,7 +79,7 @@ def online(package: Any) -> Loop:
     return loop
 
 
-# Each loop, and the rows of one of its calls.
+# Each loop, with the number of rows in one of its calls.
 LOOPS = {
     "line_ssr_grad": (_line_ssr_grad, 32),
     "ssr_grad": (_ssr_grad, 32),

@@ -32,9 +32,9 @@ def least_squares(name: str, columns: int, dtype: Any, rows: int) -> Sides:
     return _both(name, *data.plane(rows, columns, dtype), data.normal(columns, dtype, seed=3))
 
 
-def dense(name: str, sizes: tuple[int, ...], rows: int) -> Sides:
-    params = Network().initial_params(network_layout(sizes), 0).astype(np.float32)
+def dense(name: str, widths: tuple[int, ...], rows: int) -> Sides:
+    params = Network().initial_params(network_layout(widths), 0).astype(np.float32)
     params += 0.01 * data.normal(len(params), np.float32, seed=1)  # zero biases would go unchecked
-    X = data.normal((rows, sizes[0]), np.float32)
-    d_outputs = [data.normal((rows, sizes[-1]), np.float32, seed=2)] if name == "dense_backward" else []
-    return _both(name, params, sizes, X, *d_outputs, "tanh")
+    X = data.normal((rows, widths[0]), np.float32)
+    d_outputs = [data.normal((rows, widths[-1]), np.float32, seed=2)] if name == "dense_backward" else []
+    return _both(name, params, widths, X, *d_outputs, "tanh")

@@ -8,21 +8,21 @@ import numpy as np
 
 
 class Disagreement(Exception):
-    """Two sides gave different answers, so their times can't be compared."""
+    """A kernel and its twin gave different answers, so their times can't be compared."""
 
 
 class Sides(NamedTuple):
-    """Two calls on data that is already made."""
+    """The two sides of a benchmark, as calls whose data is already prepared."""
 
     kernel: Callable[[], Any]
     twin: Callable[[], Any]
-    answer: Callable[[Any], Any] = lambda result: result  # what to compare; it runs off the clock
+    answer: Callable[[Any], Any] = lambda result: result  # extracts what to compare; it is not timed
 
 
 def check_agreement(name: str, ours: Any, theirs: Any, tolerance: float) -> None:
     """Raise unless ``ours`` is within a relative distance of ``theirs``.
 
-    The parts of a tuple are judged apart, so that a large loss can't hide a wrong gradient.
+    The parts of a tuple are compared separately, so that a large loss can't hide a wrong gradient.
     """
     pairs = zip(ours, theirs, strict=True) if isinstance(theirs, tuple) else [(ours, theirs)]
     for found, expected in pairs:
@@ -43,7 +43,7 @@ class Case:
     tolerance: float
 
     def checked(self, size: int) -> Sides:
-        """Both sides at this size, warm, once they have given the same answer."""
+        """Return both sides at this size, warmed up, after checking that their answers agree."""
         sides = self.make(size)
         answers = sides.answer(sides.kernel()), sides.answer(sides.twin())
         check_agreement(f"{self.name} at size {size:,}", *answers, self.tolerance)

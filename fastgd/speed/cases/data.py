@@ -48,5 +48,5 @@ def digits(rows: int, dtype: Any = np.float32) -> Pair:
 
 
 def tokens(rows: int) -> Pair:
-    """Windows of 32, and each token's next."""
+    """Sequences of 32 tokens, with the next token at each position as the target."""
     return shifted(language.sequences(rows, 33, np.random.default_rng(0)))

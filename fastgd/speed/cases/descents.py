@@ -11,7 +11,7 @@ from fastgd._core.records import Array
 from fastgd.speed.cases.case import Sides
 
 
-# `functions.wave` calls our sine, which a twin must not borrow.
+# `functions.wave` calls the compiled sine, which the NumPy side must not use.
 def numpy_wave(x: Any) -> Any:
     return 0.08 * x * x + np.sin(x)
 
@@ -45,7 +45,7 @@ def from_many_starts(starts: int) -> Sides:
 
 
 def decays(fits: int) -> tuple[Array, Array, Array]:
-    """The starts, x, and for each fit 50 noisy points of its own a·exp(−b·x) + c."""
+    """Return the starts, x, and for each fit 50 noisy points of its own curve a·exp(−b·x) + c."""
     rng, x = np.random.default_rng(0), np.linspace(0, 4, 50)
     a, b, c = rng.uniform([1, 0.5, -1], [3, 2, 1], (fits, 3)).T[..., None]
     return (

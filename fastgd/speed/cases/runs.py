@@ -34,7 +34,7 @@ class OwnAdam(Optimizer):
 
 
 def movement(result: TrainResult) -> Array:
-    """How far training took each parameter. A short run's parameters are mostly just its start."""
+    """The change in each parameter. After a short run, the parameters themselves would agree trivially."""
     return result.params - result.model.initial_params(result.layout, SEED)
 
 
@@ -61,7 +61,7 @@ CURVES = Training(Network((32, 16), loss="mse"), data.curves, Adam(0.01), 20, No
 
 
 def in_lanes(training: Training, rows: int) -> Sides:
-    """Sixteen rates from one seed, scored on validation rows after each epoch, as in a sweep."""
+    """Sixteen rates from one seed, validated after each epoch, as in a sweep."""
     X, y = training.data(rows)
     rates = training.optimizer.lr * np.geomspace(0.03, 1, 16)
 
@@ -79,7 +79,7 @@ def in_lanes(training: Training, rows: int) -> Sides:
 
 
 def many_fits(fits: int) -> Sides:
-    """Each on a hundred rows of its own."""
+    """Many small fits, each on a hundred rows of its own."""
     X, y = data.circles(100 * fits)
     run = partial(
         train_many, Network(), X.reshape(fits, 100, 2), y.reshape(fits, 100), Adam(0.01), 5, 25, n_jobs=1

@@ -1,4 +1,4 @@
-"""The one table of cases. Nothing is made until a case is asked for a size."""
+"""The table of benchmark cases. A case makes its data only when it is asked for a size."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from fastgd.speed.cases import callers, calls, data, descents
 from fastgd.speed.cases.case import Case
 from fastgd.speed.cases.runs import CIRCLES, CURVES, DIGITS, OwnAdam, Training, in_lanes, many_fits
 
-# Relative distances. A float32 run compounds its rounding from step to step.
+# Relative tolerances. In a training run, rounding errors compound from step to step.
 _DOUBLE, _SINGLE, _DOUBLE_RUN, _SINGLE_RUN = 1e-11, 2e-5, 1e-8, 1e-3
 
 
@@ -43,12 +43,12 @@ def _elementary() -> Iterator[Case]:
 
 def _dense() -> Iterator[Case]:
     for name in ("dense_forward", "dense_backward"):
-        for suffix, layers, sizes in [
+        for suffix, widths, sizes in [
             ("", (4, 32, 16, 4), _tenfold(10, 6)),
             ("_256_wide", (64, 256, 256, 10), _tenfold(1, 5)),
             ("_1024_wide", (64, 1024, 1024, 10), _tenfold(1, 4)),
         ]:
-            yield Case(name + suffix, "dense", sizes, partial(calls.dense, name, layers), _SINGLE)
+            yield Case(name + suffix, "dense", sizes, partial(calls.dense, name, widths), _SINGLE)
 
 
 def _descent() -> Iterator[Case]:
@@ -99,7 +99,7 @@ def _lanes() -> Iterator[Case]:
 
 
 def _cliffs() -> Iterator[Case]:
-    """Settings just off the tuned path."""
+    """Settings just outside the tuned path, where speed could drop sharply."""
     short = replace(CIRCLES, epochs=5)
     yield _run("relu", replace(short, model=Network(activation="relu")), _tenfold(11, 4))
     double = replace(short, data=partial(data.circles, dtype=np.float64))
@@ -121,7 +121,7 @@ def _optimizers() -> Iterator[Case]:
     kinds: dict[str, type[Optimizer]] = {**OPTIMIZERS, "own_rule": OwnAdam}
     for name, kind in kinds.items():
         training = replace(CIRCLES, optimizer=kind(0.01 * kind.rate_scale), epochs=5)
-        # In float32, rounding decides SOAP's small eigenvectors, Prodigy's first moves, and some of the mask.
+        # In float32, rounding decides SOAP's small eigenvectors, Prodigy's first steps, and Cautious's mask.
         if name in ("soap", "prodigy", "cautiousadamw"):
             training = replace(training, data=partial(data.circles, dtype=np.float64))
         yield _run(name, training, _tenfold(110, 3))
