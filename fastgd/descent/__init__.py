@@ -10,6 +10,7 @@ import numpy as np
 from fastgd._core import checks, threads
 from fastgd._core.records import NO_LIMIT, Array
 from fastgd._core.status import Status, overflowed, warn_of_divergence
+from fastgd._core.text import counted
 from fastgd.descent.landscape import Form, Landscape
 from fastgd.descent.run import End, descend
 from fastgd.functions import FUNCTIONS
@@ -18,7 +19,7 @@ from fastgd.optimizers import Optimizer, is_elementwise
 from fastgd.optimizers.entries import as_value
 
 Function = Callable[..., Any]
-_VARIABLES_AT_ONCE = 1 << 14  # of all the starts, so that their state stays in the cache
+_VARIABLES_AT_ONCE = 1 << 14  # over all the starts in a group, so that their state stays in the cache
 _NO_GRADIENT = (
     "the numerical gradient can't be taken {}, as f has no finite slope on either side; "
     "keep x inside the domain of f, or pass grad"
@@ -26,14 +27,14 @@ _NO_GRADIENT = (
 
 
 def _call(backend: str, function: Callable[[Array], Any]) -> Any:
-    """Nothing tells how long a compiled f takes, while Python hears Ctrl-C for itself."""
+    """Run a compiled descent on a second thread, since its length is unknown. NumPy takes Ctrl-C itself."""
     return threads.call(math.inf if backend == "numba" else 0, function)
 
 
 def _by_name(name: str, variables: int, grad: Function | None) -> tuple[Function, Function]:
-    function = FUNCTIONS[checks.one_of("f, unless a function,", name.lower(), FUNCTIONS)]
-    if variables != np.size(function.start):
-        raise ValueError(f"{name} takes {np.size(function.start)} variables, but each start has {variables}")
+    function = FUNCTIONS[checks.one_of("f, if it is a name,", name.lower(), FUNCTIONS)]
+    if variables != (expected := np.size(function.start)):
+        raise ValueError(f"{name} takes {counted(expected, 'variable')}, but each start has {variables}")
     return function.f, grad or function.grad
 
 
@@ -48,12 +49,13 @@ def minimize(
     *,
     args: tuple[Any, ...] = (),
 ) -> DescentResult:
-    """Descend ``f(x, *args)`` from ``x0``, a number or a vector.
+    """Minimise ``f(x, *args)`` from ``x0``, a number or a vector.
 
-    Without ``grad``, the gradient comes from central differences, whose steps follow each coordinate's scale
-    and stay inside the domain of ``f``. With ``tol``, the descent stops as "converged" once the gradient's
-    norm is at most that. Data in ``args`` can change with no new compile.
-    ``f`` may be "wave", "rosenbrock", "bowl", "beale" or "himmelblau", which bring their gradients.
+    f: a function, or a built-in one with its gradient: "wave", "rosenbrock", "bowl", "beale" or "himmelblau".
+    grad: the gradient of ``f``. The default is central differences, whose steps adapt to each coordinate's
+        scale and stay inside the domain of ``f``.
+    tol: stop as "converged" once the norm of the gradient is at most this.
+    args: further arguments of ``f`` and ``grad``. Their values can change without recompiling.
 
     >>> import fastgd
     >>> fastgd.minimize("beale", [1, 1], fastgd.Adam(0.1), steps=1000).x.round(3)
@@ -66,7 +68,7 @@ def minimize_within(
     evaluations: int, f: Function | str, x0: Any, optimizer: Optimizer, steps: int, grad: Function | None,
     tol: float | None, backend: str, args: tuple[Any, ...] = (),
 ) -> DescentResult:  # fmt: skip
-    """``minimize``, which stops after the step that takes more gradients than ``evaluations``."""
+    """``minimize``, stopped after the step that exceeds ``evaluations`` gradients."""
     if optimizer.external and backend == "numba":  # its loop is in Python, so compiling f would gain little
         backend = "numpy"
     if isinstance(f, str):
@@ -77,7 +79,7 @@ def minimize_within(
         checks.whole("steps", steps, least=0),
     )
     start = checks.finite("x0", start.astype(checks.precision(start)))
-    tol = -1.0 if tol is None else checks.real("tol", tol, least=0)
+    tol = checks.tolerance(tol)
 
     def work(halt: Array) -> End:
         landscape = Landscape(
@@ -89,8 +91,8 @@ def minimize_within(
         end = descend(landscape, start, first, optimizer, steps, tol, with_path=True, limit=evaluations)
         if end.no_gradient_after == 0:
             raise ValueError(_NO_GRADIENT.format("at x0"))
-        lost = end.status == Status.COMPLETED and landscape.diverged(start, first, end.x, end.values[-1:])[0]
-        return end._replace(status=Status.DIVERGED) if lost or overflowed(end.state) else end
+        rose = end.status == Status.COMPLETED and landscape.diverged(start, first, end.x, end.values[-1:])[0]
+        return end._replace(status=Status.DIVERGED) if rose or overflowed(end.state) else end
 
     x, _, _, status, path, values, state, no_gradient_after, taken = _call(backend, work)
     if status == Status.DIVERGED:
@@ -115,7 +117,7 @@ def _data_by_start(data: Any, starts: int) -> tuple[Array, ...]:
 
 
 def _flat_rates(optimizer: Optimizer, starts: Array) -> Array:
-    """One for each entry of ``starts``, or none."""
+    """Per-parameter rates, tiled to one for each entry of ``starts``; empty if there are none."""
     rates = np.array(optimizer.lr if isinstance(optimizer.lr, tuple) else ())
     if len(rates) not in (0, starts.shape[-1]):
         wanted = (
@@ -130,7 +132,7 @@ def _flat_rates(optimizer: Optimizer, starts: Array) -> Array:
 def multistart(
     f: Function | str,
     starts: Any,
-    optimizer: Optimizer,
+    optimizer: Any,
     steps: int = 200,
     grad: Function | None = None,
     backend: str = "numba",
@@ -139,9 +141,10 @@ def multistart(
     data: tuple[Any, ...] = (),
     tol: float | None = None,
 ) -> MultistartResult:
-    """Descend a function from many starts, each on its own. A start is a number, or a row of ``starts``.
+    """Minimise a function from many starts, independently. A start is a number, or a row of ``starts``.
 
-    data: arrays with an entry for each start. Start i descends ``f(x, *args, data[0][i], data[1][i], ...)``.
+    args: further arguments of ``f`` and ``grad``, which all the starts share.
+    data: arrays with an entry for each start. Start i minimises ``f(x, *args, data[0][i], data[1][i], ...)``.
     tol: a start stops as "converged" once the norm of its gradient is at most this.
 
     >>> import fastgd
@@ -162,8 +165,8 @@ def multistart(
         f, grad = _by_name(f, width, grad)
     shaped, steps = rows if width > 1 else rows[:, 0], checks.whole("steps", steps, least=0)
     data, rates = _data_by_start(data, len(rows)), _flat_rates(optimizer, shaped)
-    limit = -1.0 if tol is None else checks.real("tol", tol, least=0)
-    # Otherwise the starts step together as one vector, which is quicker.
+    limit = checks.tolerance(tol)
+    # Where they can, the starts step together as one vector, which is quicker.
     one_by_one = width > 1 or bool(data) or tol is not None or not is_elementwise(optimizer)
     form = Form(width > 1, bool(optimizer.probe), one_by_one)
     if optimizer.clip_norm and not one_by_one:  # each start's gradient is one number
@@ -171,7 +174,7 @@ def multistart(
         optimizer = replace(optimizer, clip_norm=None, clip_value=most)
 
     def descend_group(group: slice, halt: Array) -> tuple[Array, ...]:
-        """The fields of its result, f at its starts, and whether a numerical gradient could not be taken."""
+        """Return the result's fields, f at the starts, and whether a numerical gradient failed."""
         landscape = Landscape(f, grad, args, width, form, backend, halt, tuple(part[group] for part in data))
         start, own = rows[group].ravel(), rates[group.start * width : group.stop * width]
         first = landscape.values(start)

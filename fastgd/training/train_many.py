@@ -26,7 +26,7 @@ from fastgd.training.many import Ending, Lanes, Run, suits_lanes
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
 
-_MOST_FILLINGS = 8  # of the lanes in one group, whose set-up they share
+_MOST_FILLINGS = 8  # how often one group may fill the lanes; its fits share their setup
 
 
 def _by_fit(name: str, value: Any, fits: int | None = None) -> Any:
@@ -49,18 +49,28 @@ def _for_each(fits: int, function: Callable[[int], Any]) -> list[Any]:
 
 
 def _all_classes(model: Model, y: Any) -> Array | None:
-    """A fit's own rows may lack some."""
+    """The labels of all the fits together, since one fit's rows may lack some."""
     if (
         not LOSSES[model.loss].classifies
         or math.prod(np.shape(y[0])[1:]) > 1
         or isinstance(model, Transformer)
     ):
         return None
-    return np.unique(np.concatenate(_for_each(len(y), lambda fit: clean_labels("y", y[fit]))))
+    labels = _for_each(len(y), lambda fit: clean_labels("y", y[fit]))
+    are_numbers = [each.dtype.kind in "fiub" for each in labels]
+    if len(set(are_numbers)) > 1:  # NumPy would join them all as text
+        raise ValueError(
+            f"y has numbers as labels in fit {are_numbers.index(True)} but text in fit "
+            f"{are_numbers.index(False)}; use one type of label in every fit"
+        )
+    return np.unique(np.concatenate(labels))
 
 
 def _split_up(schema: Schema, X: Any, y: Any) -> list[Data]:
-    """Two arrays, checked whole. Only a fit's own rows can show whether float32 holds its y."""
+    """Check the stacked X and y of all fits at once, and split them. Raise if each needs its own check.
+
+    That is so if y is cast to float32, since only a fit's own rows show whether the cast loses too much.
+    """
     are_arrays = type(X) is type(y) is np.ndarray and X.shape[:2] == y.shape[:2]
     if not (are_arrays and (schema.loss.classifies or y.itemsize <= schema.dtype.itemsize)):
         raise ValueError("these must be checked fit by fit")
@@ -73,7 +83,7 @@ def _trainers(make: Callable[..., Trainer], X: Any, y: Any, held_out: list[Any])
     def of_fit(fit: int) -> Trainer:
         return make(X[fit], y[fit], validation=[part[fit] for part in held_out] or None)
 
-    with suppress(ValueError):  # going fit by fit is slower, but names the one that is at fault
+    with suppress(ValueError):  # checking fit by fit is slower, but names the fit that is at fault
         first = of_fit(0)
         validations = _split_up(first.schema, *held_out) if held_out else [first.validation] * len(X)
         pairs = zip(_split_up(first.schema, X, y), validations, strict=True)
@@ -82,7 +92,7 @@ def _trainers(make: Callable[..., Trainer], X: Any, y: Any, held_out: list[Any])
 
 
 def _groups(runs: list[Run]) -> Iterator[list[Run]]:
-    """The fits that a thread takes at a time: one alone, or enough to fill the lanes a few times."""
+    """Split the fits into tasks for threads: a single fit, or enough to fill the lanes a few times."""
     by_shape, shares_lanes = defaultdict(list), fits_lanes(runs[0].optimizer)
     for each in runs:
         (X, _, _), trainer = each.trainer.data, each.trainer
@@ -99,10 +109,10 @@ def _groups(runs: list[Run]) -> Iterator[list[Run]]:
 
 def _result(lanes: Lanes, lane: int, ending: Ending, fit: Run) -> TrainResult:
     trainer, optimizer, seed = fit
-    if ending.status == Status.DIVERGED:  # a lane can't stop where a single run does
+    if ending.status == Status.DIVERGED:  # a lane can't stop early, so repeat it as a single run
         return run(trainer, optimizer, lanes.steps, seed)
     history = {metric: ending.curve[:, METRICS.index(metric)].copy() for metric in trainer.metrics}
-    counts = ending.steps, seed, "", math.inf, 0, math.nan, math.nan, ending.steps  # it had no patience
+    counts = ending.steps, seed, "", math.inf, 0, math.nan, math.nan, ending.steps  # no early stopping
     state, params = lanes.state_and_params(lane)
     saved = Checkpoint(optimizer.state_name(), state, params, *counts)
     return TrainResult(
@@ -150,13 +160,13 @@ def train_many(
 ) -> list[TrainResult]:
     """Fit one model to each ``X[i]`` and ``y[i]``: bootstrap samples, folds, or the rows of each sensor.
 
-    Result i agrees to rounding with ``train(model, X[i], y[i], optimizer, seed=seed + i)``. Small models on
-    equally many rows train side by side in the vector lanes.
+    Result i matches ``train(model, X[i], y[i], optimizer, seed=seed + i)`` up to rounding. Small models with
+    the same number of rows train together, one in each vector lane.
 
-    X: (fits, rows, inputs), or a list whose entries may differ in their number of rows.
+    X: an array of shape (fits, rows, inputs), or a list whose entries may differ in their number of rows.
     validation: ``(X, y)``, again with an entry for each fit.
-    classes: by default, every label that any fit has.
-    n_jobs: threads. The results do not depend on it.
+    classes: by default, every label that occurs in any fit.
+    n_jobs: the number of threads. The results do not depend on it.
 
     >>> import fastgd
     >>> X, y = [[1, 2, 3], [1, 2, 3]], [[3, 5, 7], [0, -1, -2]]
@@ -179,7 +189,7 @@ def train_many(
         Trainer.of, model, batch_size=batch_size, shuffle=shuffle, l2=l2, classes=classes, backend=backend
     )
     runs = [Run(each, optimizer, seed + fit) for fit, each in enumerate(_trainers(make, X, y, held_out))]
-    if backend != "numba" or not compiles(optimizer):  # steps in Python hold the GIL, and share random draws
+    if backend != "numba" or not compiles(optimizer):  # Python steps hold the GIL, and share generators
         jobs = 1
     results = _train_groups(
         list(_groups(runs)), lambda trainer: steps or epochs * trainer.steps_per_epoch, jobs

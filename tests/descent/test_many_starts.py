@@ -96,3 +96,22 @@ def test_numerical_gradients_follow_the_scale_of_each_start(backend):
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         multistart(**{"f": "bowl", "starts": STARTS, "optimizer": SGD(0.1)} | options)
+
+
+@both_backends
+def test_forgotten_data_is_named(backend):
+    starts, x, _ = decays(3)
+    message = r"f takes \(p, x, y\), but was called with x and 1 value from args: missing .* 'y'.* data="
+    with pytest.raises(ValueError, match=message):
+        multistart(decay_cost, starts, SGD(0.1), grad=decay_gradient, backend=backend, args=(x,))
+
+
+@both_backends
+def test_a_gradient_that_does_not_take_the_data_is_named(backend):
+    with pytest.raises(ValueError, match=r"grad takes \(x\), .* and 1 from data: too many"):
+        multistart(lambda x, a: a * x * x, [1, 2], SGD(0.1), 1, lambda x: 2 * x, backend, data=([1.0, 2.0],))
+
+
+def test_a_type_error_inside_the_function_is_not_blamed_on_its_arguments():
+    with pytest.raises(TypeError, match="has no len"):
+        multistart(lambda x, a=0: len(None), [1, 2], SGD(0.1), backend="numpy")

@@ -107,3 +107,16 @@ def test_one_that_diverges_leaves_the_others_alone():
 def test_bad_input_names_the_fit(X, y, message):
     with pytest.raises(ValueError, match=message):
         train_many(MODEL, X, y, SGD(0.1))
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([[0, 1], ["up", "down"]], "y has numbers as labels in fit 0 but text in fit 1"),
+        ([["0", "1"], ["0", "1"], [0.0, 1.0]], "y has numbers as labels in fit 2 but text in fit 0"),
+        ([["up", "down"], ["up", 1]], "in fit 1, y has 1 in row 1, among text labels"),
+    ],
+)
+def test_labels_of_mixed_types_name_the_fits(y, message):
+    with pytest.raises(ValueError, match=message):
+        train_many(Network(), X[: len(y), :2], y, SGD(0.1))
