@@ -11,7 +11,7 @@ LONGEST = 500  # steps in an episode
 
 @njit
 def push(state, force):
-    """A fiftieth of a second of a cart and its pole. True while the pole is up and the cart on its track."""
+    """Advance the cart and pole by 0.02 s. Return whether the pole is up and the cart is on its track."""
     position, speed, angle, spin = state
     drive = (force + 0.05 * spin**2 * np.sin(angle)) / 1.1
     turn = (9.8 * np.sin(angle) - np.cos(angle) * drive) / (2 / 3 - np.cos(angle) ** 2 / 22)
@@ -29,7 +29,7 @@ def practise(policy, episodes, rng):
             states[t] = state
             chance = kernels.sigmoid(kernels.forward(policy, state)[0, 0])
             goes_right = rng.random() < chance
-            d_logits[t] = chance - goes_right  # of the action's negative log-probability
+            d_logits[t] = chance - goes_right  # the derivative of −log p(action)
             if not push(state, 10.0 if goes_right else -10.0):
                 break
         length = lengths[episode] = t + 1

@@ -1,4 +1,4 @@
-"""A new rule, ranked on thirteen problems. From the command line, among all the built-in ones:
+"""Rank a new optimizer on the suite's problems. To rank it among all the built-in optimizers, run:
 
 fastgd suite --optimizers all,rank_your_optimizer.py:SoftSign
 """
@@ -15,16 +15,16 @@ class SoftSign(fastgd.Optimizer):
     """Nesterov's momentum, divided by a moving average of the gradient's size."""
 
     beta: float = 0.9
-    slots = 2  # values of state for each parameter
+    slots = 2  # state values per parameter
 
     def constants(self, step):
         return self.beta, 1 - self.beta
 
     @staticmethod
     def rule(x, g, lr, state, constants):
-        (mean, size), (beta, share) = state, constants
-        mean, size = beta * mean + share * g, beta * size + share * np.abs(g)
-        return x - lr * (beta * mean + share * g) / (size + 1e-8), (mean, size)
+        (mean, size), (beta, weight) = state, constants
+        mean, size = beta * mean + weight * g, beta * size + weight * np.abs(g)
+        return x - lr * (beta * mean + weight * g) / (size + 1e-8), (mean, size)
 
 
 if __name__ == "__main__":

@@ -14,15 +14,15 @@ class Signum(fastgd.Optimizer):
     """Steps of one size, against the sign of a moving average of gradients."""
 
     beta: float = 0.9
-    slots = 1  # values of state for each parameter
+    slots = 1  # state values per parameter
 
     def constants(self, step):
         return self.beta, 1 - self.beta
 
     @staticmethod
     def rule(x, g, lr, state, constants):
-        (average,), (beta, share) = state, constants
-        average = beta * average + share * g
+        (average,), (beta, weight) = state, constants
+        average = beta * average + weight * g
         return x - lr * np.sign(average), (average,)
 
 

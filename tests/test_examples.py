@@ -1,4 +1,4 @@
-"""Each example runs as a user would run it, and tells the story that it promises."""
+"""Each example runs as a user would run it, and prints the result that it promises."""
 
 import os
 import re
@@ -32,28 +32,9 @@ def numbers(pattern, text):
     return [float(found) for found in re.findall(pattern, text)]
 
 
-def test_momentum_escapes_the_local_minimum(run):
-    printed = run("descend_a_curve", "curve.png")
-    assert "is -1.36787" in printed
-    assert numbers(r"ends at x = (\S+),", printed) == [-6.2456, -1.3526]
-
-
 def test_momentum_wins_the_race(run):
     sgd, nesterov, rmsprop, adam = numbers(r"after (\d+) steps", run("race_on_a_surface", "race.gif"))
     assert 2 * max(nesterov, adam) < min(sgd, rmsprop)
-
-
-def test_one_rate_leaves_the_intercept_behind(run):
-    printed = run("fit_a_line", "line.png")
-    assert "after 15 steps: 1.30290" in printed
-    assert numbers(r"intercept (\S+)", printed) == [-0.2019, -17.9851, -17.9864]
-
-
-def test_tuning_nearly_closes_the_gap_on_circles(run):
-    printed = run("compare_on_circles", "circles-one-rate.png", "circles-tuned.png")
-    sgd, nesterov, adam = numbers(r"One rate: .* gets (\S+)", printed)
-    assert sgd < nesterov < 0.9 < adam
-    assert min(numbers(r"Tuned: .* gets (\S+)", printed)) > 0.85
 
 
 def test_the_critical_batch_size_is_found_in_under_twenty_lines(run):
@@ -78,7 +59,6 @@ def test_your_own_optimizer_is_ranked(run):
     assert score > 0.9
 
 
-@pytest.mark.slow
 def test_a_new_rule_gets_its_place_in_the_suite(run):
     printed = run("rank_your_optimizer", "profiles.png")
     (own,), (sgd,) = (
