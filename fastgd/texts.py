@@ -26,7 +26,7 @@ class TextProblem(BlockProblem):
     """A window starts at each character, so ``size`` is a number of characters."""
 
     file: Path
-    alphabet: str  # each token's character
+    alphabet: str  # the character for each token
     tokens: Array
 
     def check_size(self, size: int) -> None:
@@ -74,13 +74,13 @@ def _read(file: Path) -> str:
     if not file.is_file() or file.stat().st_size > MAX_BYTES:
         raise ValueError(f"{str(file)!r} must be a file of at most {MAX_BYTES // 10**6} MB")
     raw = file.read_bytes()
-    try:  # other encodings can only be guessed
+    try:  # any other encoding would have to be guessed
         text = raw.decode("utf-16" if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line:,} of {file.name!r} is not UTF-8; save the text as UTF-8") from None
     if "\0" in text:
-        raise ValueError(f"{file.name!r} is not text, as it has a NUL; save it as UTF-8")
+        raise ValueError(f"{file.name!r} is not text, as it has a NUL character; save it as UTF-8")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if len(text) < FEWEST_CHARACTERS:
         raise ValueError(
@@ -91,7 +91,7 @@ def _read(file: Path) -> str:
 
 
 def from_text_file(file: Path, task: str = LANGUAGE) -> TextProblem:
-    """Each character is a token, the commonest first. Where there are too many, the rarest share the last."""
+    """Each character is a token, numbered by falling frequency. Beyond 256, the rarest share one token."""
     points = np.frombuffer(_read(file).encode("utf-32-le"), np.uint32)
     counts = np.bincount(points)
     present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -106,7 +106,7 @@ def from_text_file(file: Path, task: str = LANGUAGE) -> TextProblem:
         notes.append(f"The {len(rare):,} rarest characters, {share} of the text, share one token.")
     return TextProblem(
         name=printable(file.stem), recipe=f"{str(file)!r}, task={LANGUAGE!r}", notes=tuple(notes),
-        description=f"The next character, in a text of {len(points):,} with an alphabet of {len(alphabet)}",
+        description=f"Next-character prediction on {len(points):,} characters ({len(alphabet)} distinct)",
         file=file, alphabet=alphabet, tokens=token_of[points], model=small_transformer(len(alphabet)),
         sizes=(len(points),), main_size=len(points), target="next character",
     )  # fmt: skip

@@ -1,4 +1,4 @@
-"""What the two estimators share: the course of a fit, and the attributes that it leaves."""
+"""What the two estimators share: the steps of a fit, and the fitted attributes."""
 
 import math
 import warnings
@@ -31,7 +31,7 @@ from fastgd.training.trainer import Trainer
 
 
 class Rows(NamedTuple):
-    X: Any  # an array, or a sparse matrix by rows
+    X: Any  # an array or a CSR matrix
     y: Array
     weights: Array | None
 
@@ -39,14 +39,14 @@ class Rows(NamedTuple):
         return Rows(self.X[index], self.y[index], None if self.weights is None else self.weights[index])
 
     def checked(self, schema: Schema, prefix: str = "") -> Data:
-        """Before they are split or weighted, so that an error names the user's row."""
+        """Validate the rows before they are split or weighted, so that an error names the user's row."""
         if sparse.issparse(self.X):
             SparseRows.of(self.X, schema.dtype, f"{prefix}X")
             return replace(schema, inputs=1).data(stand_in(self.X), self.y, self.weights, prefix=prefix)
         return schema.data(*self, prefix=prefix)
 
 
-def takes_steps(estimator: "BaseMLP") -> bool:
+def has_stochastic_solver(estimator: "BaseMLP") -> bool:
     if estimator.solver == "lbfgs":
         raise AttributeError('partial_fit needs a stochastic solver, not solver="lbfgs"')
     return True
@@ -55,11 +55,11 @@ def takes_steps(estimator: "BaseMLP") -> bool:
 class BaseMLP(settings.Settings, BaseEstimator, ABC):
     n_outputs_: int
     out_activation_: str
-    t_: int  # rows trained on
+    t_: int  # the number of rows seen in training
     _result: TrainResult | None  # the last run of an optimizer
     _params: Array  # the weights as training left them, to tell whether coefs_ was edited
     _slowdown: int  # what learning_rate="adaptive" has divided the rate by
-    _no_improvement_count: int  # epochs
+    _no_improvement_count: int  # epochs since the last improvement
     _sparse_y = False
 
     @abstractmethod
@@ -68,14 +68,14 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
 
     @abstractmethod
     def _schema(self, dtype: np.dtype) -> Schema:
-        """What the fitted attributes say of the data."""
+        """The schema of the data, from the fitted attributes."""
 
     def _targets(self, y: Array) -> Array:
         """y in the form that the schema takes."""
         return y
 
     def _check_warm_start(self, rows: Rows) -> None:
-        """Raise if ``fit`` can't go on from the last fit with these rows."""
+        """Raise if ``fit`` can't continue from the last fit with these rows."""
 
     def _prepared(self, rows: Rows, validation: Rows | None, schema: Schema) -> tuple[Rows, Rows | None]:
         """The rows with their final targets and weights."""
@@ -121,9 +121,8 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             raise ValueError('X_val needs a stochastic solver, not solver="lbfgs"')
         with self._all_or_nothing():
             if not (self.warm_start and self.__sklearn_is_fitted__()):
-                self.__dict__ = {
-                    name: v for name, v in vars(self).items() if name[-1] != "_" or name[0] == "_"
-                }
+                for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+                    delattr(self, name)
             rows = self._rows(X, y, sample_weight)
             validation = None if X_val is None else self._rows(X_val, y_val, sample_weight_val, "_val")
             finished = self._fit(rows, validation)
@@ -143,7 +142,7 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             raise
 
     def _fit(self, rows: Rows, validation: Rows | None) -> bool:
-        """False if a stochastic solver ran out of epochs."""
+        """Returns False if a stochastic solver reached ``max_iter`` before it converged."""
         self._check_warm_start(rows)
         schema = self._schema(checks.precision(rows.X))
         start, trainer = self._start(schema), self._trainer(schema, rows, validation)
@@ -158,11 +157,11 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         if earlier:
             solver.slowdown = self._slowdown
             if self.early_stopping:
-                solver.take_up_search(self.best_validation_score_, self._no_improvement_count)
+                solver.resume_early_stopping(self.best_validation_score_, self._no_improvement_count)
         finished = solver.converge(optimizer)
         result = self._record(solver, optimizer)
-        watch = solver.watch if self.early_stopping else None
-        self._no_improvement_count = watch.stale if watch else result.checkpoint.stale
+        callback = solver.callback if self.early_stopping else None
+        self._no_improvement_count = callback.stale if callback else result.checkpoint.stale
         return finished
 
     def _partial_fit(self, X: Any, y: Any, weights: Any, classes: Any = None) -> None:
@@ -190,9 +189,9 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         settings.check(self)
 
     def _features(self, X: Any, name: str = "X", reset: bool = False) -> Any:
-        """scikit-learn's own rules for X. The schema checks the values, and names the row."""
+        """Validate X as scikit-learn does. The schema checks its values later, and names the row."""
         clean = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
-        if clean and not hasattr(self, "feature_names_in_"):  # validate_data is slow beside a small fit
+        if clean and not hasattr(self, "feature_names_in_"):  # validate_data would dominate a small fit
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == getattr(self, "n_features_in_", None):
@@ -216,10 +215,9 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         if first:
             self._learn_targets(y, classes)
         if weights is not None:
-            weights = checks.numbers(f"sample_weight{suffix}", weights).astype(np.float64)
-            weights = checks.vector(
-                f"sample_weight{suffix}", weights if weights.ndim else np.full(X.shape[0], weights)
-            )
+            name = f"sample_weight{suffix}"
+            weights = checks.numbers(name, weights).astype(np.float64)
+            weights = checks.vector(name, weights if weights.ndim else np.full(X.shape[0], weights))
         return Rows(X, y, weights)
 
     def _start(self, schema: Schema) -> Array:
@@ -241,11 +239,11 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
         return self._params
 
     def _split(self, rows: Rows, schema: Schema) -> tuple[Rows, Rows]:
-        """Hold back ``validation_fraction`` of the rows: the same ones again after a warm start."""
+        """Hold out ``validation_fraction`` of the rows. A warm start holds out the same rows again."""
         rows.checked(schema)
         Y = schema.targets(rows.y)
         strata = (Y[:, 0] > 0).astype(str) if schema.loss.classifies and schema.outputs == 1 else None
-        # A class of one row is the deeper fault, and the split reports it as it does for scikit-learn.
+        # If a class has one row, let train_test_split raise its error instead, as scikit-learn does.
         lone = strata is not None and 1 in np.bincount(Y[:, 0] > 0)
         if math.ceil(self.validation_fraction * len(Y)) < 2 and not lone:
             raise ValueError(
@@ -267,15 +265,12 @@ class BaseMLP(settings.Settings, BaseEstimator, ABC):
             shuffle=self.shuffle, validation=validation, sample_weight=rows.weights, schema=schema, n_jobs=-1,
         )  # fmt: skip
         # As in scikit-learn, the loss is summed over the outputs, and alpha is divided by a batch's weight.
-        l2 = (
-            self.alpha
-            * trainer.steps_per_epoch
-            / (len(rows.y) if rows.weights is None else rows.weights.sum())
-        )
+        total_weight = len(rows.y) if rows.weights is None else rows.weights.sum()
+        l2 = self.alpha * trainer.steps_per_epoch / total_weight
         return replace(trainer, objective=trainer.objective._replace(factor=schema.loss.factor, l2=float(l2)))
 
     def _earlier(self, trainer: Trainer, optimizer: Optimizer) -> TrainResult | None:
-        """The last run, if this one can take up its optimizer state and batch order."""
+        """The last run, if this run can continue from its optimizer state and batch order."""
         last, now = self._result, (trainer.model, trainer.schema.dtype, optimizer.state_name())
         return last if last and (last.model, last.schema.dtype, last.checkpoint.optimizer) == now else None
 

@@ -15,7 +15,7 @@ from fastgd._core import checks
 from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
 from fastgd.estimators import export
-from fastgd.estimators.base import BaseMLP, Rows, takes_steps
+from fastgd.estimators.base import BaseMLP, Rows, has_stochastic_solver
 from fastgd.models.schema import Schema, clean_labels
 
 
@@ -41,12 +41,12 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         tags.classifier_tags.multi_label = True
         return tags
 
-    @available_if(takes_steps)
+    @available_if(has_stochastic_solver)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for one epoch on these rows. The first call needs ``classes``: every label there will be."""
+        """Train for one epoch on these rows. The first call needs every label as ``classes``."""
         self._check_settings()
         if self.class_weight == "balanced":
-            raise ValueError('partial_fit sees too few rows for class_weight="balanced"; pass a dict')
+            raise ValueError('class_weight="balanced" needs all the rows, so partial_fit needs a dict')
         if not self.__sklearn_is_fitted__():
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit")
@@ -61,7 +61,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return self._like_y(labels) if self._multi_label else labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose labels are all right."""
+        """The accuracy. For multi-label data, a row counts only if all its labels are correct."""
         check_is_fitted(self)
         if self._multi_label:
             y = y > 0 if sparse.issparse(y) else self._targets(checks.plain("y", y))
@@ -100,7 +100,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             checks.one_of("class_weight, unless a dict or None,", self.class_weight, ["balanced"])
 
     def _targets(self, y: Array) -> Array:
-        """Multi-label data may say "no" with -1."""
+        """Multi-label data may use -1 instead of 0."""
         signs = y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "if" and (np.abs(y) == 1).all()
         return y > 0 if signs else y
 
@@ -109,7 +109,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         if warm and not np.array_equal(found := np.unique(clean_labels("y", rows.y)), self.classes_):
             raise ValueError(
                 f"warm_start needs the classes of the last fit, {self.classes_}, but y has {found}; "
-                "partial_fit takes rows that lack some"
+                "use partial_fit for rows that lack some classes"
             )
 
     def _learn_targets(self, y: Array, classes: Any) -> None:
@@ -124,7 +124,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def _schema(self, dtype: np.dtype) -> Schema:
         loss = LOSSES["cross_entropy" if self.out_activation_ == "softmax" else "binary_cross_entropy"]
-        # One output stands for two classes, which are the same one where y had no other.
+        # One output stands for two classes. If y had a single class, both are that class.
         classes = self.classes_[[0, -1]] if self.n_outputs_ == 1 else self.classes_
         return Schema(
             loss, dtype, self.n_features_in_, self.n_outputs_, None if self._multi_label else classes
@@ -137,7 +137,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             # A class with no weight in these rows counts for nothing.
             return totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
         unknown = [label for label in self.class_weight if label not in labels]
-        # A fold may lack a rare class, so a spare label is a fault only if some class went unnamed.
+        # A fold may lack a rare class, so an unknown label is an error only if some class has no weight.
         if unknown and any(label not in self.class_weight for label in labels):
             raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not one of {labels}")
         return np.array([self.class_weight.get(label, 1) for label in labels], np.float64)
@@ -152,9 +152,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         by_class = self._class_weights(rows, schema)
 
         def weighted(rows: Rows, prefix: str = "") -> Rows:
-            weights = by_class[_class_numbers(rows, schema, prefix)] * (
-                1 if rows.weights is None else rows.weights
-            )
+            by_row = 1 if rows.weights is None else rows.weights
+            weights = by_class[_class_numbers(rows, schema, prefix)] * by_row
             if not weights.any():
                 raise ValueError("class_weight leaves every row with a weight of zero")
             return rows._replace(weights=weights)

@@ -1,4 +1,4 @@
-"""A fitted estimator as scikit-learn's own."""
+"""Converting a fitted estimator to scikit-learn's class."""
 
 import copy
 from typing import Any
@@ -24,7 +24,7 @@ def to_sklearn(ours: Any, example_y: Any = None) -> Any:
     )
     if example_y is not None:
         theirs._label_binarizer = LabelBinarizer().fit(example_y)
-    # What it needs to train on.
+    # scikit-learn needs these private attributes to continue training.
     theirs._no_improvement_count = 0
     theirs._best_coefs, theirs._best_intercepts = copy.deepcopy((theirs.coefs_, theirs.intercepts_))
     return theirs

@@ -1,4 +1,4 @@
-"""Estimators that were pickled in format 1, which names classes by the private modules of that time."""
+"""Opening estimators that were pickled in format 1, which refers to modules that no longer exist."""
 
 import sys
 from dataclasses import replace
@@ -18,13 +18,13 @@ _MOVED: dict[str, dict[str, type]] = {
     "fastgd.schema": {"Schema": Schema},
     "fastgd.status": {"Status": Status},
 }
-# A pickle names the estimator's class before any of these, and so imports this module in time.
+# A pickle names the estimator's class before any of these, so this module is imported first.
 for _name, _classes in _MOVED.items():
     vars(sys.modules.setdefault(_name, ModuleType(_name))).update(_classes)
 
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
-    """An estimator's attributes as they are pickled now, from those of either format."""
+    """Convert an estimator's pickled attributes to the current format, unless they are in it already."""
     state = {"_no_improvement_count" if name == "_stale" else name: value for name, value in state.items()}
     state.pop("_schema", None)
     if isinstance(result := state.get("_result"), TrainResult):

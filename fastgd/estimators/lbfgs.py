@@ -1,7 +1,7 @@
 """SciPy's L-BFGS over the gradient kernel.
 
-Its line search interpolates, so from an overflow it gets NaN, or a step too short to change the loss, which
-passes for convergence. A fit that meets one goes on as if its columns were standardised, and backtracks.
+SciPy's line search interpolates, so after an overflow it takes a NaN step, or a step so short that it looks
+like convergence. A fit that overflows therefore continues in standardised coordinates, with backtracking.
 """
 
 import math
@@ -30,7 +30,7 @@ class _Point(NamedTuple):
 
 
 class _Standardised:
-    """Coordinates in which the first layer sees each column of X centred, with a spread of at most 1."""
+    """Coordinates in which the first layer sees each column of X centred, with a variance of at most 1."""
 
     def __init__(self, trainer: Trainer) -> None:
         X, (inputs, width) = trainer.data.X, trainer.layout.tensors[0].shape
@@ -70,11 +70,11 @@ class _Fit:
         return _Point(x.copy(), loss if math.isfinite(loss + gradient @ gradient) else math.inf, gradient)
 
     def overflows(self, point: _Point, usual_loss: float) -> bool:
-        """A loss in whose rounding the usual one is lost does the same harm as an infinite one."""
+        """A finite loss counts too, if it is so large that ``usual_loss`` is below its rounding error."""
         return not point.loss * float(np.finfo(self.params.dtype).eps) < 1 + usual_loss
 
     def descend(self, evaluate: Callable[[Array], _Point], start: _Point, backtracks: bool) -> OptimizeResult:
-        """Unless it ``backtracks``, an overflow is raised with the last iterate."""
+        """Run L-BFGS. Without ``backtracks``, an overflow raises ``_Overflow`` with the last iterate."""
         settings, iterate, trial = self.settings, start, start
 
         def loss_and_grad(x: Array) -> tuple[float, Array]:
@@ -85,10 +85,10 @@ class _Fit:
                 return trial.loss, trial.gradient
             if not backtracks:
                 raise _Overflow(iterate)
-            # The parabola that leaves the iterate at its slope, and is lowest a quarter of the way here.
+            # Report a parabola with the iterate's slope whose minimum is a quarter of the way to x.
             return iterate.loss + abs(iterate.gradient @ (x - iterate.x)), -3 * iterate.gradient
 
-        def record(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the argument's name
+        def record(intermediate_result: OptimizeResult) -> None:  # SciPy requires this argument name
             nonlocal iterate
             iterate = trial
             self.curve.append(float(intermediate_result.fun) / loss_divisor(self.trainer.schema))
@@ -106,7 +106,7 @@ class _Fit:
             _, loss, gradient = self.evaluate(coordinates.params(x))
             return _Point(x.copy(), loss, coordinates.gradient(gradient))
 
-        # Initial weights are drawn for standardised columns, so there they may be the better start.
+        # Initial weights are drawn for standardised columns, so in these coordinates they may be better.
         best = min(map(evaluate, (coordinates.of(reached), start)), key=lambda point: point.loss)
         found = self.descend(evaluate, best, backtracks=True)
         found.x = coordinates.params(found.x)

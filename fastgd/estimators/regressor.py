@@ -13,7 +13,7 @@ from fastgd._core import checks
 from fastgd._core.losses import LOSSES
 from fastgd._core.records import Array
 from fastgd.estimators import export
-from fastgd.estimators.base import BaseMLP, takes_steps
+from fastgd.estimators.base import BaseMLP, has_stochastic_solver
 from fastgd.models.schema import Schema
 
 _OUT_ACTIVATIONS = {"squared_error": "identity", "poisson": "exp"}
@@ -45,9 +45,9 @@ class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
         tags.target_tags.multi_output = True
         return tags
 
-    @available_if(takes_steps)
+    @available_if(has_stochastic_solver)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train for one epoch on these rows, going on from the last call."""
+        """Train for one epoch on these rows, continuing from the last call."""
         self._check_settings()
         self._partial_fit(X, y, sample_weight)
         return self
@@ -66,9 +66,7 @@ class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
 
     def _start(self, schema: Schema) -> Array:
         if self.out_activation_ != _OUT_ACTIVATIONS[self.loss]:
-            raise ValueError(
-                f"loss={self.loss!r} can't go on from weights that were fitted with another loss"
-            )
+            raise ValueError(f"loss={self.loss!r} can't continue from weights fitted with another loss")
         return super()._start(schema)
 
     def _schema(self, dtype: np.dtype) -> Schema:

@@ -13,13 +13,13 @@ from fastgd.optimizers import OPTIMIZERS, Optimizer, by_name
 from fastgd.optimizers.momentum import Momentum, Nesterov
 
 ACTIVATIONS = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
-# scikit-learn's name for a setting of the optimizer, and ours.
+# scikit-learn's name for each optimizer setting, and fastgd's.
 _RENAMED = {"momentum": "beta", "beta_1": "beta1", "beta_2": "beta2", "epsilon": "eps"}
 
 
 @dataclass(eq=False, repr=False)
 class Settings:
-    """As scikit-learn requires, they are stored as given and checked only by a fit."""
+    """As scikit-learn requires, arguments are stored as given and checked only by a fit."""
 
     hidden_layer_sizes: Any = (100,)
     activation: str = "relu"
@@ -80,13 +80,13 @@ def network(settings: Settings, loss: str) -> Network:
 
 
 def batch_size(settings: Settings) -> Any:
-    return (
-        None if settings.solver == "lbfgs" else 200 if settings.batch_size == "auto" else settings.batch_size
-    )
+    if settings.solver == "lbfgs":
+        return None
+    return 200 if settings.batch_size == "auto" else settings.batch_size
 
 
 def loss_divisor(schema: Schema) -> int:
-    """scikit-learn descends the sum of the outputs' squared errors, but reports their mean."""
+    """scikit-learn minimises the sum of the outputs' squared errors, but reports their mean."""
     return schema.outputs if schema.loss.name == "half_mse" else 1
 
 
@@ -116,7 +116,7 @@ def optimizer(settings: Settings) -> Optimizer:
         lr = 1.0  # it finds its own rate, which this multiplies
     own = {field.name for field in fields(kind)}
     foreign = [name for name in changed if _RENAMED.get(name) not in own]
-    # Searches written for scikit-learn cross "adam" with the settings of "sgd", which it ignores.
+    # Grid searches written for scikit-learn combine "adam" with the settings of "sgd", which it ignores.
     if kind is not OPTIMIZERS["adam"]:
         if foreign:
             raise ValueError(f"{foreign[0]} is not a setting of solver={solver!r}")

@@ -1,4 +1,4 @@
-"""scikit-learn's rates and stopping rule, as runs of a trainer."""
+"""The stochastic solvers: scikit-learn's learning-rate schedules and stopping rule, on fastgd's trainer."""
 
 import math
 from dataclasses import dataclass, replace
@@ -47,9 +47,9 @@ class Solver:
     ) -> None:
         self.settings, self.trainer, self.seed, self.seen = settings, trainer, seed, seen
         self.params, self.last, self.scorer = params, earlier, validation.scorer(trainer)
-        self.watch = self.scorer if isinstance(self.scorer, validation.FromPredictions) else None
+        self.callback = self.scorer if isinstance(self.scorer, validation.FromPredictions) else None
         self.first_epoch = len(earlier.history["loss"]) if earlier else 0
-        # One small batch is a poor yardstick for divergence: its loss may be near zero by chance.
+        # Divergence is judged against ten epochs, since one small batch's loss may be near zero by chance.
         self.start_loss = (
             max(earlier.history["loss"][:10]) if earlier and self.first_epoch >= 10 else math.nan
         )
@@ -57,29 +57,31 @@ class Solver:
 
     @property
     def history(self) -> dict[str, Array]:
-        """Of this call's epochs."""
+        """The metrics of this call's epochs."""
         assert self.last
         return {name: values[self.first_epoch :] for name, values in self.last.history.items()}
 
     @property
     def kept_params(self) -> Array:
         """The last weights, or with early stopping the best."""
-        return self.params if not self.watch or self.watch.best_params is None else self.watch.best_params
+        best = self.callback.best_params if self.callback else None
+        return self.params if best is None else best
 
     @property
     def kept_score(self) -> float | None:
-        """Their score on the validation rows, if there are any."""
+        """The validation score of ``kept_params``, or None without validation rows."""
         if not (self.scorer and self.last):
             return None
-        if self.settings.early_stopping and (best := (self.watch or self.last.checkpoint).best) < math.inf:
+        if self.settings.early_stopping and (best := (self.callback or self.last.checkpoint).best) < math.inf:
             return self.scorer.score_of(best)
         return float(self.scorer.scores(self.history)[-1])
 
-    def take_up_search(self, best_score: float | None, stale: int) -> None:
-        """As ``resume`` does for the loop's own metrics: on the same rows, go on from the last weights."""
-        if self.watch and self.last and best_score == self.watch.measure(self.params):
-            self.watch.best, self.watch.best_params, self.params = -best_score, self.params, self.last.params
-            self.watch.stale = stale if self.last.status == Status.COMPLETED else 0
+    def resume_early_stopping(self, best_score: float | None, stale: int) -> None:
+        """If the validation rows are unchanged, continue from the last weights, and keep the best."""
+        if self.callback and self.last and best_score == self.callback.measure(self.params):
+            self.callback.best, self.callback.best_params = -best_score, self.params
+            self.params = self.last.params
+            self.callback.stale = stale if self.last.status == Status.COMPLETED else 0
 
     def _report(self, epoch: Epoch) -> None:
         loss = epoch.metrics["loss"] / loss_divisor(self.trainer.schema)
@@ -99,27 +101,24 @@ class Solver:
             )
         steps = epochs * trainer.steps_per_epoch
         if last is None:
-            last = run(trainer, optimizer, steps, self.seed, self.params, stopping, callbacks, self.watch)
+            last = run(trainer, optimizer, steps, self.seed, self.params, stopping, callbacks, self.callback)
         else:
             last = resume(
-                trainer, optimizer, steps, last, self.params, stopping, callbacks, self.watch,
+                trainer, optimizer, steps, last, self.params, stopping, callbacks, self.callback,
                 renew_patience=True, start_loss=self.start_loss,
             )  # fmt: skip
         self.last, self.params, self.start_loss = last, last.params, last.checkpoint.start_loss
         return last
 
     def slow_down(self) -> bool:
-        """At a plateau. False if the rate can't fall any further."""
-        settings = self.settings
-        if (
-            falls := settings.learning_rate == "adaptive"
-            and settings.learning_rate_init / self.slowdown > LEAST_RATE
-        ):
+        """Lower an adaptive rate at a plateau. Returns False if the rate can't fall any further."""
+        rate = self.settings.learning_rate_init / self.slowdown
+        if falls := self.settings.learning_rate == "adaptive" and rate > LEAST_RATE:
             self.slowdown *= SLOWDOWN
         return falls
 
     def converge(self, optimizer: Optimizer) -> bool:
-        """Train until progress stops. False if ``max_iter`` epochs end first."""
+        """Train until progress stops. Returns False if ``max_iter`` is reached first."""
         settings, left, tol = self.settings, self.settings.max_iter, float(self.settings.tol)
         patience = int(min(settings.n_iter_no_change + 1, 2**62))  # scikit-learn waits for one epoch more
         if settings.early_stopping and self.scorer:
@@ -132,13 +131,13 @@ class Solver:
             left = self.first_epoch + settings.max_iter - len(result.history["loss"])
             if result.status != Status.STOPPED:
                 return result.status != Status.COMPLETED
-            goes_on = self.slow_down()
+            continues = self.slow_down()
             if settings.verbose:
-                verdict = f"Rate: {optimizer.lr / self.slowdown:g}" if goes_on else "Stopping."
-                print(f"No gain above tol={tol:g} in {patience} epochs. {verdict}")
-            if not goes_on:
-                self.slowdown = 1  # or a warm start on new rows could learn nothing
+                action = f"Learning rate: {optimizer.lr / self.slowdown:g}" if continues else "Stopping."
+                print(f"No improvement above tol={tol:g} in {patience} epochs. {action}")
+            if not continues:
+                self.slowdown = 1  # otherwise a warm start on new rows could learn nothing
                 return True
-            if self.watch:
-                self.watch.stale = 0
+            if self.callback:
+                self.callback.stale = 0
         return False

@@ -24,16 +24,16 @@ class FromMetrics:
         return Stopping(patience=patience, min_improvement=tol * unit, monitor=monitor)
 
     def score_of(self, best: float) -> float:
-        """From the monitored value, as ``Progress.best`` holds it."""
+        """The score for a monitored value as ``Progress.best`` holds it, where lower is better."""
         return float(self.scores({"val_accuracy": -best, "val_loss": best}))
 
     def scores(self, metrics: dict[str, Any]) -> Any:
-        """From a history, or from the metrics of one epoch."""
+        """The scores for a history, or the score for the metrics of one epoch."""
         return metrics["val_accuracy"] if self.spread is None else 1 - metrics["val_loss"] / self.spread
 
 
 class FromPredictions:
-    """Any other score, as a callback, which stops the run and keeps the best weights in the loop's place."""
+    """A callback for any other score. It does the early stopping, and keeps the best weights, itself."""
 
     def __init__(self, trainer: Trainer) -> None:
         self.trainer, self.rule = trainer, NEVER
@@ -47,16 +47,13 @@ class FromPredictions:
 
     def measure(self, params: Array) -> float:
         trainer, (X, Y, weights) = self.trainer, self.trainer.validation
-        if trainer.schema.loss.classifies:  # of one class, which is all that it can predict
+        if trainer.schema.loss.classifies:  # only with a single class, which is always predicted correctly
             return 1.0
         with np.errstate(all="ignore"):
             predicted = trainer.schema.predict(outputs(trainer.layout, params, X))
-            finite = np.isfinite(predicted).all()
-            return (
-                float(r2_score(Y, predicted, sample_weight=weights if weights.size else None))
-                if finite
-                else math.nan
-            )
+            if not np.isfinite(predicted).all():
+                return math.nan
+            return float(r2_score(Y, predicted, sample_weight=weights if weights.size else None))
 
     def __call__(self, epoch: Epoch, rate_rose: bool) -> bool:
         self.measured.append(self.measure(epoch.params))
@@ -74,13 +71,12 @@ class FromPredictions:
     def scores(self, metrics: dict[str, Any]) -> Any:
         if not np.ndim(losses := metrics["loss"]):
             return self.measured[-1]
-        return np.array(
-            self.measured + [math.nan] * (len(losses) - len(self.measured))
-        )  # it may have diverged
+        # An epoch that diverged has a loss but was never scored.
+        return np.array(self.measured + [math.nan] * (len(losses) - len(self.measured)))
 
 
 def scorer(trainer: Trainer) -> FromMetrics | FromPredictions | None:
-    """None without validation rows."""
+    """The scorer that suits the validation rows, or None if there are none."""
     schema, rows = trainer.schema, trainer.validation
     if not len(rows.X):
         return None

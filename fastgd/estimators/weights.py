@@ -1,4 +1,4 @@
-"""scikit-learn's weights: where they start, as the flat vector that training takes, and at work."""
+"""Initialising scikit-learn's weights, packing them into a flat vector, and computing outputs from them."""
 
 import math
 from collections.abc import Sequence
