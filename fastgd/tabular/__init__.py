@@ -1,1 +1,1 @@
-"""From a user's rows to a problem for the harness, and from its sweep to a model for those rows."""
+"""From a user's table to a problem that can be swept, and from the sweep to a final model."""

@@ -14,12 +14,12 @@ from fastgd.tabular.reading.names import quote, quoted
 from fastgd.tabular.reading.table import as_text, check_widths, is_number_type
 
 BINS = 16
-FAR = 50.0  # standard deviations: more often another unit than a real value
+FAR = 50.0  # standard deviations; a value this far from the mean is probably in another unit
 _YEAR = 365.2425  # days
 
 
 def mean_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Along the rows, at any magnitude. Values that differ only by rounding get the scale of their size."""
+    """Each column's mean and standard deviation. A constant column is scaled by its magnitude instead."""
     # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
     unit = np.ldexp(1.0, np.frexp(np.abs(values).max(axis=0))[1] - 1)
     near_one = values / unit
@@ -32,7 +32,7 @@ def mean_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class Scaled:
     """A numeric column: ``z = (x - mean) / scale``, with ``fill`` for a missing x.
 
-    Each two neighbouring ``edges`` add an input that rises from 0 to 1 as z goes from one to the other.
+    Each pair of adjacent ``edges`` adds an input that rises from 0 to 1 as z goes from one to the other.
     """
 
     name: str
@@ -40,7 +40,7 @@ class Scaled:
     mean: float
     scale: float
     edges: tuple[float, ...] = ()
-    reach: float = FAR  # a z of more than this size is far from the training rows
+    reach: float = FAR  # a new value with a larger |z| gets a note
     kind = "number"
 
     @property
@@ -50,14 +50,13 @@ class Scaled:
     @classmethod
     def fit(cls, name: str, column: pd.Series, bins: bool = False) -> "Scaled":
         values = _floats(name, column)
-        gaps = np.isnan(values)
-        fill = 0.0 if gaps.all() else 2 * float(np.median(values[~gaps] / 2))
-        mean, scale = map(float, mean_and_scale(np.where(gaps, fill, values)))
-        reach = _reach(values, mean, scale)
-        if not bins or gaps.all():
-            return cls(name, fill, mean, scale, (), reach)
-        quantiles = np.quantile(values[~gaps], np.linspace(0, 1, BINS + 1), method="nearest")
-        edges = np.unique((quantiles - mean) / scale).tolist()
+        missing = np.isnan(values)
+        fill = 0.0 if missing.all() else 2 * float(np.median(values[~missing] / 2))
+        mean, scale = map(float, mean_and_scale(np.where(missing, fill, values)))
+        edges, reach = [], _reach(values, mean, scale)
+        if bins and not missing.all():
+            quantiles = np.quantile(values[~missing], np.linspace(0, 1, BINS + 1), method="nearest")
+            edges = np.unique((quantiles - mean) / scale).tolist()
         return cls(name, fill, mean, scale, tuple(edges) if len(edges) > 2 else (), reach)
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
@@ -73,9 +72,9 @@ class Scaled:
 
 @dataclass(frozen=True)
 class Calendar:
-    """A column of dates: the standardised days since 1970, and the cycles that the training rows go through.
+    """A column of dates: the standardised days since 1970, and the cycles that the training rows span.
 
-    The week is seven indicators; the year and the day are each a sine and a cosine. A gap is all zeros.
+    The week is seven indicators; the year and the day are each a sine and a cosine. NaT gives zeros.
     """
 
     name: str
@@ -95,7 +94,7 @@ class Calendar:
     def fit(cls, name: str, column: pd.Series) -> "Calendar":
         days = days_since_1970(name, column.dropna()) if column.notna().any() else np.zeros(1)
         mean, scale = map(float, mean_and_scale(days))
-        # The weekday of the first of a month says nothing.
+        # In monthly data, which has few distinct days of the month, the weekday is noise.
         week = bool(np.ptp(days) >= 7 and np.ptp(days // 1 % 7) > 0 and column.dt.day.nunique() > 4)
         year, day = bool(np.ptp(days) >= 0.9 * _YEAR), bool(np.ptp(days % 1) > 1e-6)
         return cls(name, mean, scale, week, year, day, _reach(days, mean, scale))
@@ -112,7 +111,7 @@ class Calendar:
 
 @dataclass(frozen=True)
 class OneHot:
-    """A column of labels: an indicator for each category. The category "" stands for an empty cell."""
+    """A column of labels: an indicator for each category. The category "" stands for a missing value."""
 
     name: str
     categories: tuple[str, ...]
@@ -144,12 +143,11 @@ class Encoder:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The names of the columns that go in."""
         return tuple(step.name for step in self.steps)
 
     @property
     def width(self) -> int:
-        """The number of inputs that come out."""
+        """The number of encoded inputs."""
         return sum(step.width for step in self.steps)
 
     @classmethod
@@ -211,9 +209,8 @@ def _step(entry: Any, number: int) -> Step:
         case {"kind": "number", "name": str(name), "fill": fill, "mean": mean, "scale": scale}:
             edges = tuple(entry.get("edges", ()))
             if _finite(fill, mean, scale, *edges) and scale > 0 and all(a < b for a, b in pairwise(edges)):
-                return Scaled(
-                    name, float(fill), float(mean), float(scale), edges, float(entry.get("reach", FAR))
-                )
+                reach = float(entry.get("reach", FAR))
+                return Scaled(name, float(fill), float(mean), float(scale), edges, reach)
         case {"kind": "date", "name": str(name), "mean": mean, "scale": scale, **rest}:
             week, year, day = (rest.get(cycle) is True for cycle in ("week", "year", "day"))
             if _finite(mean, scale) and scale > 0:

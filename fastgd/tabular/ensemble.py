@@ -1,4 +1,4 @@
-"""The model to keep: the average of one model for each fold, of the design with the least held-out loss."""
+"""The candidate designs for the final model, each fitted as an ensemble with one member for each fold."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -28,12 +28,10 @@ from fastgd.training.budget import planned_steps
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
 
-WIDE = (128, 128)
-_WIDE_RATE = 0.3  # of the rate that was tuned on the narrow network
-_SHARE_OF_SWEEP = 1 / 3  # of its work, which bounds that of the designs
-_LONGER = 2  # times the sweep's epochs; each network keeps its best one
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+_WIDE = (128, 128)
+_WIDE_RATE = 0.3  # a factor on the learning rate, which was tuned on the narrow network
+_SHARE_OF_SWEEP = 1 / 3  # the designs may together cost this share of the sweep's work
+_LONGER = 2  # a factor on the sweep's epochs; each network keeps its best epoch
 
 
 class Design(NamedTuple):
@@ -41,18 +39,18 @@ class Design(NamedTuple):
 
     model: Model
     bins: bool = False
-    rate: float = 1.0  # times the winner's
-    linear_fit: bool = False  # by L-BFGS with a penalty, in place of the winning optimizer
+    rate: float = 1.0  # a factor on the winner's learning rate
+    linear_fit: bool = False  # fit by L-BFGS with an L2 penalty, instead of by the winning optimizer
 
     def __str__(self) -> str:
         if not self.model.hidden:
             return "a linear model"
         bins = f" with up to {BINS} bins for each number" if self.bins else ""
-        return f"an average of {'-'.join(map(str, self.model.hidden))} networks{bins}"
+        return f"an ensemble of {'-'.join(map(str, self.model.hidden))} networks{bins}"
 
 
 class Fit(NamedTuple):
-    """A design, fitted. Each row was held out of one member, whose loss and outputs for it these are."""
+    """A fitted design, with its out-of-fold loss and outputs on the problem's ``rows``."""
 
     model: TableModel
     loss: float
@@ -60,9 +58,8 @@ class Fit(NamedTuple):
     rows: Array
 
 
-def _work(parameters: int, rows: float, epochs: float) -> float:
-    """The work of one run, in the unit that budgets are given in."""
-    return (parameters + 50) * rows * epochs
+def _work(parameters: int, rows_seen: float) -> float:
+    return (parameters + 50) * rows_seen  # each row has an overhead of about 50 parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,28 +68,27 @@ class Ensembler:
 
     problem: TableProblem
     sweep: SweepResult
-    map: Map = map
+    map: Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # fits the folds, in parallel
 
     @property
     def optimizer(self) -> Optimizer:
         return next(iter(self.sweep.tuned.values()))
 
     @property
-    def _swept(self) -> tuple[int, ...]:
-        """The widths of the sweep's model."""
+    def _sweep_widths(self) -> tuple[int, ...]:
         return tuple(self.sweep.details.model.sizes)
 
     def _inputs(self, design: Design) -> int:
         numbers = sum(is_number_type(column) for _, column in self.problem.X.items())
-        return self._swept[0] + (BINS * numbers if design.bins else 0)
+        return self._sweep_widths[0] + (BINS * numbers if design.bins else 0)
 
     def work(self, design: Design, rows: int) -> float:
-        """At most, to fit it on so many rows."""
-        sizes = (self._inputs(design), *design.model.hidden, self._swept[-1])
+        """An upper bound on the work of fitting the design on this many rows."""
+        sizes = (self._inputs(design), *design.model.hidden, self._sweep_widths[-1])
         parameters = design.model.layout(sizes[0], sizes[-1]).size
-        work = _work(parameters, (FOLDS - 1) * rows, _LONGER * self.sweep.setup.epochs)
-        # A matrix rule's step also grows with the widest layer.
-        wider = max(sizes) / max(self._swept)
+        work = _work(parameters, (FOLDS - 1) * rows * _LONGER * self.sweep.setup.epochs)
+        # The cost of a matrix optimizer's step also grows with the widest layer.
+        wider = max(sizes) / max(self._sweep_widths)
         return work * wider if self.optimizer.matrix_rule else work
 
     def designs(self, rows: int) -> list[Design]:
@@ -102,10 +98,9 @@ class Ensembler:
         if self.problem.own_layers:
             return chosen
         batch = min(self.problem.batch_size or math.inf, self.sweep.setup.split[0])
-        budget = _SHARE_OF_SWEEP * _work(
-            len(self.sweep.details.model.params), batch * self.sweep.runs.steps.sum(), 1
-        )
-        wide = Design(Network(WIDE, model.activation, model.loss), rate=_WIDE_RATE)
+        rows_seen = batch * self.sweep.runs.steps.sum()
+        budget = _SHARE_OF_SWEEP * _work(len(self.sweep.details.model.params), rows_seen)
+        wide = Design(Network(_WIDE, model.activation, model.loss), rate=_WIDE_RATE)
         binned = [each._replace(bins=True) for each in (*chosen, wide)]
         others = [wide, *(binned if self._inputs(binned[0]) > self._inputs(wide) else ())]
         for design in sorted(others, key=lambda design: self.work(design, rows)):
@@ -129,11 +124,11 @@ class Ensembler:
         return run(trainer, optimizer, planned_steps(optimizer, steps), seed, stopping=stopping)
 
     def fit(self, design: Design, rows: Array) -> Fit:
-        """On the problem's rows of these numbers."""
+        """Fit one member for each fold of the problem's rows at these indices."""
         problem, raw = self.problem, self.problem.take(rows)
-        steps = problem.preprocessing(raw, design.bins)
-        X, y = steps.encoded(raw)
-        held_out = np.empty((len(X), self._swept[-1]))
+        preprocessing = problem.preprocessing(raw, design.bins)
+        X, y = preprocessing.encoded(raw)
+        held_out = np.empty((len(X), self._sweep_widths[-1]))
         backend = "numpy" if needs_numpy(self.optimizer) else "numba"
 
         def fit_fold(numbered: tuple[int, Array]) -> tuple[TrainResult, float]:
@@ -149,7 +144,6 @@ class Ensembler:
 
         folds = problem.splitter.folds(rows, problem.seed)
         members, losses = zip(*self.map(fit_fold, enumerate(folds)), strict=True)
-        model = TableModel(
-            members[0], steps.for_the_mean(y, held_out), tuple(member.params for member in members[1:])
-        )
+        others = tuple(member.params for member in members[1:])
+        model = TableModel(members[0], preprocessing.with_smearing(y, held_out), others)
         return Fit(model, sum(losses), held_out, rows)

@@ -1,4 +1,4 @@
-"""What a sweep of a user's rows adds to the harness's result, as plain data."""
+"""What a sweep of a user's table adds to the sweep's result, as plain data."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,31 +17,31 @@ from fastgd.tabular.reading.table import is_number_type
 
 class Shipped(NamedTuple):
     model: Any
-    card: ModelCard | None  # none for a single run of the sweep
+    card: ModelCard | None  # None if the model is a single run of the sweep
 
 
 class Findings(NamedTuple):
-    """The defaults are those of a problem that is no table."""
+    """The defaults describe a problem that is not a table. The field names are keys in stored results."""
 
-    model: Any = None  # takes raw rows
+    model: Any = None  # the final model, which takes raw rows
     card: ModelCard | None = None
-    readings: Sequence[Sequence[str]] = ()  # of each column: name, kind, why
-    columns: Sequence[str] = ()  # the inputs' names, if each is one of the user's columns
-    cautions: Sequence[str] = ()  # what may make a score mislead
-    splitting: str = ""  # how a user's rows were split, and why
-    own_test: bool = False
-    lopsided: bool = False
-    deciding_rows: int = 0  # how many test rows decide the winner's R², if a few do
-    rarer_rows: float = math.inf  # the test rows of the rarer of two classes
+    readings: Sequence[Sequence[str]] = ()  # each column's name, its kind, and the reason for that kind
+    columns: Sequence[str] = ()  # the inputs' names, if each input is one of the user's columns
+    cautions: Sequence[str] = ()  # reasons why a score may be misleading
+    splitting: str = ""  # how and why the rows were split: a clause that follows "Rows were split"
+    own_test: bool = False  # whether the user gave the test rows
+    lopsided: bool = False  # whether one large group unbalanced the split
+    deciding_rows: int = 0  # how many test rows dominate the winner's R², if a few do
+    rarer_rows: float = math.inf  # with two classes, the number of test rows in the minority class
 
     @property
     def input_names(self) -> list[str]:
-        """For a picture of two inputs."""
+        """The axis labels for a plot of a problem with two inputs."""
         scaled = "scaled " if isinstance(self.model, TableModel) else ""
         return [f"{scaled}{name}" for name in self.columns or ("input 1", "input 2")]
 
     def header(self) -> dict[str, Any]:
-        """For ``results.npz``. The model has a file of its own."""
+        """The fields to store in ``results.npz``. The model has a file of its own."""
         table = {name: getattr(self, name) for name in self._fields[2:]}
         return {"card": self.card and self.card._asdict(), "table": table}
 
@@ -53,7 +53,7 @@ def from_header(header: Mapping[str, Any], model: Any) -> Findings:
 
 
 def of_sweep(problem: Problem, sweep: SweepResult, n_jobs: int) -> Findings:
-    """This fits the final model."""
+    """The findings of a finished sweep. This fits the final model, so it may be slow."""
     if not isinstance(problem, TableProblem):
         return Findings()
     split, lopsided = problem.split(sweep.setup.main_size), problem.splitter.imbalance(problem.pools())
@@ -76,7 +76,7 @@ def of_sweep(problem: Problem, sweep: SweepResult, n_jobs: int) -> Findings:
         found = found._replace(rarer_rows=min(int(np.sum(y == label)) for label in problem.classes))
     model = TableModel(run, steps) if isinstance(steps := split.preprocessing, Preprocessing) else run
     card = None
-    # A rate for each parameter fits only the sweep's own inputs and layers.
+    # Per-parameter learning rates fit only the sweep's own model, so no other design can be trained.
     if problem.has_final_model and not isinstance(next(iter(sweep.tuned.values())).lr, tuple):
         from fastgd.tabular.final_model import fit  # scikit-learn is slow to import
 

@@ -1,4 +1,4 @@
-"""A problem from a user's X and y."""
+"""A problem from a user's arrays X and y."""
 
 from typing import Any
 
@@ -12,25 +12,25 @@ from fastgd.models.schema import Schema, clean_labels
 from fastgd.problems.fitting import Rows
 from fastgd.tabular.problem import TableProblem
 from fastgd.tabular.reading.keys import AS_REQUESTED, Key
+from fastgd.tabular.reading.target import TASKS, are_few_classes
 from fastgd.tabular.splits import check_split, choose_splitter
-
-_TASKS = ("classification", "regression")
 
 
 def _task_of(y: Array) -> str:
     if y.dtype.kind not in "fiu":
         return "classification"
     values = np.unique(y)
-    whole = not (values % 1).any()
-    few = len(values) <= (10 if y.ndim == 1 else 2) and 2 * len(values) <= len(y)
-    return "classification" if whole and few else "regression"
+    few = are_few_classes(len(values), len(y)) and (y.ndim == 1 or len(values) <= 2)
+    return "classification" if few and not (values % 1).any() else "regression"
 
 
 def _key(name: str, values: Any, y: Array) -> Key | None:
     if values is None or values is False:
         return None
     if np.shape(values) != (len(y),):
-        raise ValueError(f"{name} must have a value for each of the {len(y):,} rows of X")
+        raise ValueError(
+            f"{name} must have shape ({len(y)},), one value per row of X; got {np.shape(values)}"
+        )
     numbers = pd.factorize(pd.Series(values), sort=True)[0]
     if numbers.min() < 0:
         raise ValueError(f"{name} has no value in row {numbers.argmin()}")
@@ -39,7 +39,7 @@ def _key(name: str, values: Any, y: Array) -> Key | None:
 
 def _test_rows(test: Any, X: Any, y: Array, classifies: bool) -> Rows:
     if not isinstance(test, tuple | list) or len(test) != 2:
-        raise ValueError("test must be (X, y), as the rows are arrays")
+        raise ValueError(f"with arrays, test must be a pair (X, y); got {type(test).__name__}")
     loss = "mse" if not classifies else "cross_entropy" if y.ndim == 1 else "binary_cross_entropy"
     schema = Schema.of(LOSSES[loss], X, y)
     rows = schema.data(*test, prefix="test ").X
@@ -62,9 +62,9 @@ def from_arrays(
     notes, recipe = [], "X, y" if standardize else "X, y, standardize=False"
     if task is None:
         task = _task_of(y)
-        notes.append(f"The task is {task}, judging by y; task= overrides that.")
+        notes.append(f"The task is inferred from y to be {task}; pass task= to override that.")
     names, rows = getattr(X, "columns", None), checks.finite("X", checks.matrix("X", X))
-    if checks.one_of("task", task, _TASKS) == "regression":
+    if checks.one_of("task", task, TASKS) == "regression":
         checks.finite("y", checks.matrix("y", y))
         y = y.astype(np.float64)
     checks.same_rows("y", y, "X", rows)

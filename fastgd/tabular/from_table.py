@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fastgd.tabular.held_out import read_test_rows
+from fastgd.tabular.own_test_rows import read_test_rows
 from fastgd.tabular.problem import TableProblem
 from fastgd.tabular.reading.dataset import load_dataset
 from fastgd.tabular.reading.keys import KeyName
@@ -26,10 +26,10 @@ def from_table(
     test: Any = None,
     split: str | None = None,
 ) -> TableProblem:
-    """``test`` is a table of test rows; most others are ``load_dataset``'s. LIBSVM needs no ``target``."""
+    """``test`` is a table of test rows, and ``split`` may be "random". See ``load_dataset`` for the rest."""
     check_split(split, group, time)
     if not isinstance(test, str | Path | pd.DataFrame | None):
-        raise ValueError("test must be a file or a DataFrame, with the table's columns")
+        raise ValueError(f"with a table, test must be a file or a DataFrame; got {type(test).__name__}")
     data = load_dataset(
         source, target, task, drop, columns=columns, missing=missing, header=header, group=group, time=time,
         subjects_from_data=split is None,

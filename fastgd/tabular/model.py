@@ -19,7 +19,7 @@ from fastgd.tabular.new_rows import NewRows, read_features
 from fastgd.tabular.reading.conventions import Conventions
 from fastgd.tabular.reading.sources import Source
 
-_LARGEST_LOG = 709.0  # of a float
+_LARGEST_LOG = 709.0  # exp overflows above this
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +28,11 @@ class Preprocessing:
 
     encoder: Encoder
     target: str
-    mean: Array | None = None  # of each regression output, over the training rows
+    mean: Array | None = None  # of each regression target, over the training rows
     scale: Array | None = None
     conventions: Conventions = field(default_factory=Conventions)
-    least: float = -math.inf  # of a prediction: 0 if no training target is negative
-    factor: float = 1.0  # on a prediction, which turns the median of a skewed target into its mean
+    least: float = -math.inf  # the lower bound of predictions: 0 if no training target is negative
+    factor: float = 1.0  # the smearing factor, which turns a log-scale model's median into a mean
 
     @classmethod
     def fit(
@@ -47,9 +47,7 @@ class Preprocessing:
     ) -> "Preprocessing":
         """Fit on the training rows; a model then learns ``scaled(y)`` from ``encoder.transform(X)``.
 
-        A problem passes its loss's ``scalable`` as ``scale_target``, and for a table the Dataset's
-        ``conventions``, without which new rows would not be read as these were. A target that the
-        conventions call skewed is scaled by its logarithm. ``bins`` is that of ``Encoder.fit``.
+        ``conventions`` says how to read new rows, and whether to take the logarithm of a scaled target.
 
         >>> steps = Preprocessing.fit(pd.DataFrame({"x": [1, 2]}), np.array([0, 4e300]), scale_target=True)
         >>> steps.scaled(np.array([0, 4e300])).tolist()
@@ -64,12 +62,12 @@ class Preprocessing:
 
     @property
     def unit(self) -> float:
-        return (
-            math.nan if self.conventions.log_target else 1.0 if self.scale is None else float(self.scale[0])
-        )
+        """One unit of the scaled target in the target's own units; NaN on the log scale."""
+        scale = 1.0 if self.scale is None else float(self.scale[0])
+        return math.nan if self.conventions.log_target else scale
 
-    def for_the_mean(self, y: Array, outputs: Array) -> "Preprocessing":
-        """With Duan's smearing factor, from the scaled targets and the outputs of rows that were held out."""
+    def with_smearing(self, y: Array, outputs: Array) -> "Preprocessing":
+        """A copy with Duan's smearing factor, estimated from scaled targets and out-of-fold outputs."""
         if not self.conventions.log_target or self.scale is None:
             return self
         return replace(self, factor=float(np.exp((y - outputs[:, 0]) * self.scale).mean()))
@@ -82,7 +80,7 @@ class Preprocessing:
         return y if self.scale is None else (y - self.mean) / self.scale
 
     def unscaled(self, predicted: Array) -> Array:
-        """As the table has its target: in its units, or with its labels in full."""
+        """The inverse of ``scaled``: values in the target's own units, or class labels at full length."""
         if long_labels := self.conventions.long_labels:
             return np.array([long_labels.get(label, label) for label in predicted.tolist()], object)
         predicted = predicted if self.scale is None else predicted * self.scale + self.mean
@@ -99,15 +97,15 @@ class Preprocessing:
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """Takes raw rows: a DataFrame, a file, or an array with the columns in their order."""
+    """A model that predicts from raw rows: a DataFrame, a file, or an array with the columns in order."""
 
     result: TrainResult
     preprocessing: Preprocessing
-    others: tuple[Array, ...] = ()  # the parameters of further members like ``result``, to average with it
+    others: tuple[Array, ...] = ()  # the parameters of the ensemble's other members
 
     @property
     def params(self) -> Array:
-        """Each member's, end to end."""
+        """The parameters of all members, concatenated."""
         return np.concatenate([self.result.params, *self.others])
 
     @property
@@ -128,7 +126,7 @@ class TableModel:
         return encoder.transform(new.features)
 
     def outputs(self, inputs: Array) -> Array:
-        """The members' mean outputs before any loss, for rows that are already encoded."""
+        """The mean of the members' raw outputs, such as logits, for rows that are already encoded."""
         members = [self.result, *(replace(self.result, params=params) for params in self.others)]
         return np.mean([member.decision_function(inputs) for member in members], axis=0)
 
@@ -137,7 +135,7 @@ class TableModel:
         return self.preprocessing.predictions(self.result.schema.predict(self.outputs(self._inputs(rows))))
 
     def predict_proba(self, rows: Any) -> Array:
-        """A column for each of ``classes``."""
+        """Class probabilities, with a column for each of ``classes``."""
         return self.result.schema.probabilities(self.outputs(self._inputs(rows)))
 
     def annotate(self, rows: Source, header: bool | None = None) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -149,15 +147,13 @@ class TableModel:
         new = steps.read(rows, header)
         outputs, name = self.outputs(steps.encoder.transform(new.features)), f"predicted_{steps.target}"
         predicted = steps.predictions(self.result.schema.predict(outputs))
-        added = (
-            {name: predicted}
-            if predicted.ndim == 1
-            else {f"{name}_{i}": v for i, v in enumerate(predicted.T)}
-        )
+        added = {name: predicted}
+        if predicted.ndim > 1:
+            added = {f"{name}_{i}": column for i, column in enumerate(predicted.T)}
         if self.classes is not None:
-            chances = self.result.schema.probabilities(outputs)
-            added["probability"] = chances.max(axis=1)
-            added |= {f"probability_{label}": p for label, p in zip(self.classes, chances.T, strict=True)}
+            probabilities = self.result.schema.probabilities(outputs)
+            added["probability"] = probabilities.max(axis=1)
+            added |= {f"probability_{label}": probabilities[:, i] for i, label in enumerate(self.classes)}
         columns: dict[str, Array] = {}
         for name, values in added.items():
             while name in new.rows or name in columns:  # the user's own columns stay as they are
@@ -179,9 +175,7 @@ def load(path: str | Path) -> TrainResult | TableModel:
     """Open a saved model, or the model in a sweep's folder. This runs no code from the file."""
     if Path(path).is_dir():
         if not Path(path, MODEL_FILE).exists():
-            raise ValueError(
-                f"{path} has no {MODEL_FILE}: it needs a finished sweep that trained a winning model"
-            )
+            raise ValueError(f"{path} has no {MODEL_FILE}; only a finished sweep with a winner writes one")
         path = Path(path, MODEL_FILE)
     with archive.reading(path, model_file.KIND) as (header, arrays):
         result, table = TrainResult.from_parts(header, arrays), header["table"]
@@ -191,15 +185,15 @@ def load(path: str | Path) -> TrainResult | TableModel:
             None if table["scale"] is None else np.array(table[name], np.float64).reshape(result.sizes[-1])
             for name in ("mean", "scale")
         )
-        encoder, conventions = (
-            Encoder.from_dict(table["encoder"]),
-            Conventions(**table.get("conventions", {})),
-        )
+        encoder = Encoder.from_dict(table["encoder"])
+        conventions = Conventions(**table.get("conventions", {}))
         adjustments = {name: float(table[name]) for name in ("least", "factor") if name in table}
         steps = Preprocessing(encoder, str(table["target"]), mean, scale, conventions, **adjustments)
         if steps.encoder.width != result.sizes[0]:
-            raise ValueError("its preprocessing does not fit its first layer")
+            raise ValueError(
+                f"its preprocessing gives {encoder.width} inputs, but it takes {result.sizes[0]}"
+            )
         others = tuple(arrays.get("others", ()))
         if any((other.shape, other.dtype) != (result.params.shape, result.params.dtype) for other in others):
-            raise ValueError("its members are not all alike")
+            raise ValueError("the members of its ensemble differ in shape or dtype")
         return TableModel(result, steps, others)

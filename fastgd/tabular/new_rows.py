@@ -28,7 +28,7 @@ class NewRows(NamedTuple):
 def read_features(
     source: Source, encoder: Encoder, conventions: Conventions, target: str = "", header: bool | None = None
 ) -> NewRows:
-    """Read the columns that ``encoder`` was fitted on as training did. ``header`` overrules its choice."""
+    """Read the columns that ``encoder`` was fitted on as training did, unless ``header`` is given."""
     is_frame, known = isinstance(source, pd.DataFrame), conventions.names
     header = (conventions.header or is_frame) if header is None else header
     table = read_table(source, list(encoder.columns) if conventions.header or not header else [], header)
@@ -64,13 +64,12 @@ def _read(table: Table, name: str, step: Step, trained: Conventions) -> pd.Serie
     else:
         values = read_numbers(table, name, abs(step.mean) + FAR * step.scale)
         if (limits := trained.limits.get(step.name)) and (outliers := are_outliers(values, limits)).any():
-            table.remark("Outliers are read as missing", name, table.first(cells[outliers]))
+            table.note("Outliers are read as missing values", name, table.cite(cells[outliers]))
             values = values.mask(outliers)
         if step.name in trained.percentages and name not in table.conventions.percentages and values.any():
-            table.remark(
-                "Training had percentages, so 1 means 100%", name, table.first(cells[values.notna()])
-            )
+            example = table.cite(cells[values.notna()])
+            table.note("Training had percentages, so 1 is read as 100%", name, example)
         numbers = values
     if (far := (numbers - step.mean).abs() / step.reach > step.scale).any():
-        table.remark("Check the unit, far from the training data", name, table.first(cells[far]))
+        table.note("Values are far from the training data, so check their unit", name, table.cite(cells[far]))
     return values

@@ -1,4 +1,4 @@
-"""A user's rows as a problem: the harness gets them split, encoded and standardised."""
+"""A user's table or arrays as a problem, whose splits are encoded and standardised."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,11 +24,11 @@ from fastgd.tabular.reading.keys import Ambiguity
 from fastgd.tabular.reading.names import listing, quote
 from fastgd.tabular.splits import Splitter, row_hashes
 
-_LARGE = 50_000  # rows; from here the defaults do less work, so that a sweep still takes minutes
-_RARE = 10  # rows of a class
+_LARGE = 50_000  # above this many rows, the sweep's extra sizes are smaller, so that it takes minutes
+_RARE = 10  # a class with fewer rows gets a caution
 _STANDARDIZED = {  # by whether the loss lets the target be scaled
-    False: "Inputs are standardised, by the training rows only.",
-    True: "Inputs and the target are standardised, by the training rows only.",
+    False: "Inputs are standardised, using only the training rows.",
+    True: "Inputs and the target are standardised, using only the training rows.",
 }
 
 
@@ -38,10 +38,10 @@ class TableProblem(DataProblem):
     y: Array
     splitter: Splitter
     standardize: bool = True
-    test: Rows | None = None  # the user's own, in place of a share of X and y
-    own_layers: bool = False  # the final model then has them too
-    cautions: tuple[str, ...] = ()  # what may make a score mislead, for a verdict's first lines
-    # Arrays have none of these.
+    test: Rows | None = None  # test rows that the user gave; otherwise they are split from X and y
+    own_layers: bool = False  # whether the user chose the layers, which the final model then keeps
+    cautions: tuple[str, ...] = ()  # reasons why a score may be misleading, for the top of the verdict
+    # The remaining fields apply only to tables, not to arrays.
     file: Path | None = None
     readings: tuple[Reading, ...] = ()
     conventions: Conventions = field(default_factory=Conventions)
@@ -51,7 +51,7 @@ class TableProblem(DataProblem):
     def of(
         cls, X: Any, y: Array, task: str, notes: Sequence[str], cautions: Sequence[str] = (), **fields: Any
     ) -> Self:
-        """With a model, epochs and sizes that suit the rows."""
+        """A problem with a default model, run length and sample sizes that suit the data."""
         rows, classes, loss, test = len(y), None, "mse", fields["test"]
         if rows < FEWEST_ROWS:
             raise ValueError(f"a sweep needs at least {FEWEST_ROWS} rows, to hold some out; there are {rows}")
@@ -75,7 +75,7 @@ class TableProblem(DataProblem):
 
     @property
     def has_final_model(self) -> bool:
-        """A built-in problem has no splitter of its own, and keeps one run of its sweep."""
+        """Built-in problems, whose splitter has no description, and unscaled arrays keep one run instead."""
         return bool(self.splitter.description) and self.standardize
 
     def with_model(self, model: Model, own_layers: bool = False) -> Self:
@@ -87,7 +87,7 @@ class TableProblem(DataProblem):
         checks.whole(f"each of sizes for {self.name}", size, FEWEST_ROWS, len(self.y))
 
     def pools(self, resplit: int = 0) -> list[Array]:
-        """Which of the rows are for training, validation and testing."""
+        """The indices of the training, validation and test rows."""
         return self.splitter.pools(len(self.y), self.seed, resplit, own_test=self.test is not None)
 
     def take(self, rows: Array) -> Rows:
@@ -100,7 +100,7 @@ class TableProblem(DataProblem):
         )
 
     def _split(self, size: int, resplit: int) -> Split:
-        # Each size draws on the same pools, so a row never changes sides.
+        # Each size draws on the same pools, so a row never moves between training and validation.
         # Every size is scored on all the test rows, or sampling error would hide the effect of the size.
         *pools, test_rows = self.pools(resplit)
         shares = np.diff([0, *split_points(size)]) / np.diff([0, *split_points(len(self.y))])
@@ -112,7 +112,7 @@ class TableProblem(DataProblem):
 
     @cached_property
     def clusters(self) -> Array | None:
-        return None if self.test or self.splitter.units is None else self.splitter.clusters(self.pools()[2])
+        return None if self.test or self.splitter.groups is None else self.splitter.clusters(self.pools()[2])
 
     def splits(self, size: int, repeats: int) -> list[tuple[Any, Any]]:
         return super().splits(size, repeats if self.splitter.times is None else 1)
@@ -139,4 +139,4 @@ def _cautions(X: Any, y: Array, has_classes: bool, test: Rows | None) -> Iterato
         if rare := [f"{quote(label)} ({count})" for label, count in counts[counts < _RARE].items()]:
             yield f"Classes with too few rows to learn or to test: {listing(rare)}."
     if test is not None and (count := np.isin(row_hashes(*test), row_hashes(X, y)).sum()):
-        yield f"{count:,} of your {len(test[1]):,} test rows are in the table too, which flatters a score."
+        yield f"{count:,} of your {len(test[1]):,} test rows are also in the table, so scores are optimistic."

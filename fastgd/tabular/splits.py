@@ -1,4 +1,4 @@
-"""Which rows may train and which must test, so that a score holds on new rows."""
+"""Splitting rows into training, validation and test sets without leakage between them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,54 +9,54 @@ import pandas as pd
 from fastgd._core import checks
 from fastgd._core.records import Array
 from fastgd.problems.on_data import FOLDS, split_points
-from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_UNITS, Key
+from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_GROUPS, Key
 from fastgd.tabular.reading.names import quote
 
 AT_RANDOM = "at random"
-_COMMON = 0.1  # a row that makes up this share of the table is a usual case, and not a copy
-_PERIODS = 8  # rows near in time are alike, so an interval counts stretches of them
+_COMMON = 0.1  # a row that makes up this share of the table is a common case, not a duplicate
+_PERIODS = 8  # rows that are close in time are correlated, so an interval treats them as this many blocks
 
 
 @dataclass(frozen=True, eq=False)
 class Splitter:
-    """Puts rows in an order that can be cut anywhere between two units. The default is plain random rows.
+    """Puts rows in an order that can be cut between any two groups. The default is a plain random split.
 
-    Each array has a whole number for each row.
+    Each array has an integer for each row. A group is a subject, a set of duplicate rows, or one time.
     """
 
-    units: Array | None = None  # rows of one unit stay together
-    times: Array | None = None  # later units come later
-    labels: Array | None = None  # every stretch of the order gets its share of each
+    groups: Array | None = None  # the rows of one group stay together
+    times: Array | None = None  # groups are ordered by their earliest time
+    labels: Array | None = None  # the classes to stratify by
     description: str = ""
 
-    def _units(self, rows: Array) -> Array:
-        """Numbered from 0, as they first appear."""
-        return np.arange(len(rows)) if self.units is None else pd.factorize(self.units[rows])[0]
+    def _groups(self, rows: Array) -> Array:
+        """Each row's group, numbered from 0 in order of first appearance."""
+        return np.arange(len(rows)) if self.groups is None else pd.factorize(self.groups[rows])[0]
 
     def _ordered(self, rows: Array, rng: np.random.Generator) -> Array:
         rows = rng.permutation(rows)
-        units = self._units(rows)
-        place = units
+        groups = self._groups(rows)
+        place = groups
         if self.times is not None:
-            place = pd.Series(self.times[rows]).groupby(units).transform("min").to_numpy()
+            place = pd.Series(self.times[rows]).groupby(groups).transform("min").to_numpy()
         elif self.labels is not None:
-            labels = pd.Series(self.labels[rows]).groupby(units).first()
+            labels = pd.Series(self.labels[rows]).groupby(groups).first()
             by_label = labels.groupby(labels)
-            place = ((by_label.cumcount() + 0.5) / by_label.transform("size")).to_numpy()[units]
-        # Shuffled again, since a unit of many rows tends to appear early.
-        if self.units is not None:
-            units = rng.permutation(units.max() + 1)[units]
-            place = units if self.times is None and self.labels is None else place
-        return rows[np.lexsort((units, place))]
+            place = ((by_label.cumcount() + 0.5) / by_label.transform("size")).to_numpy()[groups]
+        # Shuffled again, since a large group tends to appear early.
+        if self.groups is not None:
+            groups = rng.permutation(groups.max() + 1)[groups]
+            place = groups if self.times is None and self.labels is None else place
+        return rows[np.lexsort((groups, place))]
 
     def _cut(self, rows: Array, count: int, before: int, after: int) -> list[Array]:
-        """Between the two units nearest to ``count`` rows, with at least so many units on each side."""
-        starts = np.flatnonzero(np.diff(self._units(rows))) + 1
+        """Cut at the group boundary nearest to ``count`` rows that leaves enough groups before and after."""
+        starts = np.flatnonzero(np.diff(self._groups(rows))) + 1
         starts = starts[before - 1 : len(starts) - after + 1]
         return np.split(rows, [starts[np.abs(starts - count).argmin()]])
 
     def pools(self, count: int, seed: int, resplit: int = 0, own_test: bool = False) -> list[Array]:
-        """The numbers of the training, validation and test rows. Each starts with those for a small size."""
+        """The indices of the training, validation and test rows. A smaller sample is a prefix of each."""
         training, known = split_points(count)
         rows, test = self._ordered(np.arange(count), np.random.default_rng(seed)), np.arange(0)
         if not own_test:
@@ -68,47 +68,46 @@ class Splitter:
             if resplit:
                 train, validation = self._cut(train, len(train) - len(validation), before=1, after=1)
             return [train[::-1], validation, test]
-        if resplit:  # as in repeated cross-validation, each fifth of an order validates in turn
+        if resplit:  # as in repeated cross-validation, each fold of a shuffle validates in turn
             repeat, fold = divmod(resplit, FOLDS)
             rows = self._ordered(rows, np.random.default_rng([seed, repeat, 1])) if repeat else rows
             if fold:
                 rows = np.concatenate(self._cut(rows, len(rows) * fold // FOLDS, before=1, after=1)[::-1])
-            # As many rows train, so that runs can share vector lanes. The rest of their last unit sits out.
-            units = self._units(rows)
-            if (later := units > units[len(train) - 1]).any():
+            # Runs share vector lanes only with equally many training rows, so part of a group may go unused.
+            groups = self._groups(rows)
+            if (later := groups > groups[len(train) - 1]).any():
                 train, validation = rows[: len(train)], rows[later]
         return [train, validation, test]
 
     def folds(self, rows: Array, seed: int) -> list[Array]:
-        """For each fold, which of ``rows`` it holds out. Rows in time are held out in stretches."""
-        from sklearn.model_selection import KFold  # slow to import
-
+        """For each fold, a mask of the ``rows`` that it holds out. With times, each fold is one period."""
         ordered = self._ordered(rows, np.random.default_rng(seed))
-        units = self._units(ordered)
-        splits = KFold(min(FOLDS, units.max() + 1)).split(np.arange(units.max() + 1))
-        return [np.isin(rows, ordered[np.isin(units, held)]) for _, held in splits]
+        groups = self._groups(ordered)
+        folds = np.array_split(np.arange(groups.max() + 1), min(FOLDS, groups.max() + 1))
+        return [np.isin(rows, ordered[np.isin(groups, held)]) for held in folds]
 
     def imbalance(self, pools: list[Array]) -> list[str]:
-        """A caution, if a large unit leaves the training or the test rows under half of their share."""
+        """A caution, if a large group leaves the training or the test rows under half of their share."""
         train, validation, test = map(len, pools)
         training, known = split_points(rows := train + validation + test)
-        if self.units is None or not (2 * train < training or 0 < 2 * test < rows - known):
+        if self.groups is None or not (2 * train < training or 0 < 2 * test < rows - known):
             return []
         return [
-            f"The split is lopsided: one {'subject' if self.times is not self.units else 'time'} holds "
-            f"{np.bincount(self.units).max():,} of the {rows:,} rows, so {train:,} train and {test:,} test."
+            f"The split is unbalanced: one {'subject' if self.times is not self.groups else 'time'} has "
+            f"{np.bincount(self.groups).max():,} of the {rows:,} rows, which leaves {train:,} for training "
+            f"and {test:,} for testing."
         ]
 
     def clusters(self, test: Array) -> Array | None:
-        """For each test row, a number that it shares with those of which it is not independent."""
-        if self.units is None:
+        """A cluster number for each test row. Rows in one cluster are not independent."""
+        if self.groups is None:
             return None
-        units = self._units(test)
-        return units if self.times is None else pd.factorize(units * _PERIODS // (units.max() + 1))[0]
+        groups = self._groups(test)
+        return groups if self.times is None else pd.factorize(groups * _PERIODS // (groups.max() + 1))[0]
 
 
 def row_hashes(*parts: Any, rng: np.random.Generator | None = None) -> Array:
-    """Of the parts side by side. With ``rng``, each column is first shuffled on its own."""
+    """A hash of each row, over the columns of all parts. With ``rng``, each column is first shuffled."""
     hashes = np.zeros(len(parts[0]), np.uint64)
     for part in parts:
         for _, column in pd.DataFrame(part, copy=False).items():
@@ -117,71 +116,69 @@ def row_hashes(*parts: Any, rng: np.random.Generator | None = None) -> Array:
     return hashes
 
 
-def _copies(X: Any, y: Array) -> Array | None:
-    """A number that a row shares with its copies; None if chance explains half of the repeats."""
-    units = pd.factorize(row_hashes(X, y))[0]
-    repeats = len(y) - units.max() - 1
-    if (
-        not repeats
-        or pd.Index(row_hashes(X, y, rng=np.random.default_rng(0))).duplicated().sum() > repeats / 2
-    ):
+def _duplicate_groups(X: Any, y: Array) -> Array | None:
+    """A number that duplicate rows share. None if chance alone would give over half of the duplicates."""
+    groups = pd.factorize(row_hashes(X, y))[0]
+    repeats = len(y) - groups.max() - 1
+    if not repeats:
         return None
-    common = np.bincount(units)[units] > max(_COMMON * len(y), 10)
-    units = pd.factorize(np.where(common, -1 - np.arange(len(y)), units))[0]
-    return units if FEWEST_UNITS <= units.max() + 1 < len(y) else None
+    by_chance = pd.Index(row_hashes(X, y, rng=np.random.default_rng(0))).duplicated().sum()
+    if by_chance > repeats / 2:
+        return None
+    common = np.bincount(groups)[groups] > max(_COMMON * len(y), 10)
+    groups = pd.factorize(np.where(common, -1 - np.arange(len(y)), groups))[0]
+    return groups if FEWEST_GROUPS <= groups.max() + 1 < len(y) else None
 
 
-def _joined(subjects: Array, copies: Array) -> Array:
-    """Subjects that share a row are one unit, unless that would tie much of the table together."""
+def _joined(subjects: Array, duplicates: Array) -> Array:
+    """Merge subjects that share a duplicate row, unless one group would then hold much of the table."""
     from scipy.sparse import coo_array, csgraph
 
-    first = pd.Series(subjects).groupby(copies).transform("first").to_numpy()
+    first = pd.Series(subjects).groupby(duplicates).transform("first").to_numpy()
     links = coo_array((np.ones(len(first)), (subjects, first)), shape=(subjects.max() + 1,) * 2)
-    units = csgraph.connected_components(links, directed=False)[1][subjects]
-    return units if np.bincount(units).max() <= _COMMON * len(units) else subjects
+    groups = csgraph.connected_components(links, directed=False)[1][subjects]
+    return groups if np.bincount(groups).max() <= _COMMON * len(groups) else subjects
 
 
 def check_split(split: str | None, group: object, time: object) -> None:
     if split is not None:
         checks.one_of("split", split, ["random"])
         if any(key is not None and key is not False for key in (group, time)):
-            raise ValueError('split="random" takes no account of group or time; give one or the other')
+            raise ValueError('split="random" cannot be combined with group or time; give one or the other')
 
 
 def choose_splitter(
     X: Any, y: Array, classifies: bool, subjects: Key | None, times: Key | None, split: str | None = None
 ) -> Splitter:
-    """A key that the user named overrules one that was only found."""
+    """A column that the user named overrides one that was detected."""
     if split == "random":
         return Splitter(description=f"{AT_RANDOM}, {AS_REQUESTED}")
     if subjects and times and (subjects.why == AS_REQUESTED) != (times.why == AS_REQUESTED):
         subjects, times = (subjects, None) if subjects.why == AS_REQUESTED else (None, times)
     for key in filter(None, (subjects, times)):
-        if (count := len(np.unique(key.values))) < FEWEST_UNITS:
+        if (count := len(np.unique(key.values))) < FEWEST_GROUPS:
             raise ValueError(
-                f"a split by {quote(key.name)} needs {FEWEST_UNITS} values; it has {count}. "
-                '--split random (split="random") gets past this, but its score may not hold for new ones'
+                f"a split by {quote(key.name)} needs at least {FEWEST_GROUPS} values, but it has {count}; "
+                '--split random (split="random") ignores the column, but the score may then be too optimistic'
             )
     if times and not subjects:
         how = (
-            f"by time, {times.why}: the latest by {quote(times.name)} are held out. "
-            "The intervals hold only for these rows, and can't allow for a future that drifts further"
+            f"by time, {times.why}: the rows with the latest {quote(times.name)} are the test set. "
+            "The intervals hold only for these rows, and do not account for future drift"
         )
         return Splitter(times.values, times.values, description=how)
-    units, how = _copies(X, y), AT_RANDOM
+    groups, how = _duplicate_groups(X, y), AT_RANDOM
     if subjects:
-        units = subjects.values if units is None else _joined(subjects.values, units)
-        how = f"by subject, {subjects.why}: each {quote(subjects.name)} stays on one side"
-    elif units is not None:
-        repeats = len(y) - units.max() - 1
-        how += f", with each row's copies on its side, because the table has {repeats:,} "
-        how += "copy" if repeats == 1 else "copies"
+        groups = subjects.values if groups is None else _joined(subjects.values, groups)
+        how = f"by subject, {subjects.why}: rows with the same {quote(subjects.name)} were kept together"
+    elif groups is not None:
+        how += f". Duplicate rows ({len(y) - groups.max() - 1:,}) were kept together"
     if times:
         how += (
-            f", and those that start latest by {quote(times.name)} are held out. Where they overlap in "
-            "time, that is no test on the future, which --time alone gives"
+            f". The subjects that start latest by {quote(times.name)} are the test set. They may overlap "
+            "in time with the training rows; to test only on the future, pass --time without --group"
         )
-        return Splitter(units, times.values, description=how)
+        return Splitter(groups, times.values, description=how)
     if classifies and y.ndim == 1:
-        return Splitter(units, None, pd.factorize(y)[0], f"{how}, and every class is spread over the parts")
-    return Splitter(units, description=how)
+        return Splitter(groups, None, pd.factorize(y)[0], f"{how}. The split is stratified by class")
+    return Splitter(groups, description=how)

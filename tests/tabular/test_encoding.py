@@ -89,7 +89,7 @@ def test_new_rows_are_matched_by_name_and_kept_as_written(tmp_path):
     for text in [
         '"West" in line 5',
         "line 4: empty",
-        'far from the training data: "Body_Mass" ("3000" in line 5',
+        'far from the training data, so check their unit: "Body_Mass" ("3000" in line 5',
     ]:
         assert any(text in note for note in new.notes)
 
@@ -130,12 +130,12 @@ def test_bad_new_rows(columns, message):
         ([80_000, 95_000], "90.000\t2.5", None),
     ],
 )
-def test_an_unclear_decimal_mark_is_refused_where_it_may_set_off_thousands(tmp_path, training, row, value):
+def test_an_ambiguous_decimal_mark_is_refused_where_it_may_mark_thousands(tmp_path, training, row, value):
     path = tmp_path / "new.tsv"
     path.write_text(f"km\tl\n{row}\n")
     encoder = Encoder.fit(pd.DataFrame({"km": training, "l": [1, 3]}))
     if value is None:
-        with pytest.raises(ValueError, match="in line 2, where the mark"):
+        with pytest.raises(ValueError, match="in line 2, where the separator could mark"):
             read_features(path, encoder, Conventions())
     else:
         assert read_features(path, encoder, Conventions()).features["km"].tolist() == [value]

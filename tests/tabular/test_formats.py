@@ -121,7 +121,7 @@ def test_arff_cells_are_quoted_one_by_one(load):
         (ARFF + "4,1,a,b", "line 11 has 4 cells, but there are 3"),
         (ARFF + "4,1", "line 11 has 2 cells"),
         (ARFF + "four,1,a", '"four" in line 11'),
-        (ARFF + "4,1,c", 'line 11 has "c", which is none of the labels of "kind"'),
+        (ARFF + "4,1,c", 'line 11 has "c", not a declared label of "kind"'),
         (ARFF[:40], "not dense ARFF"),
     ],
 )

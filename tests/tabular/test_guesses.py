@@ -61,7 +61,7 @@ def test_case_counts_only_where_it_is_meant(labels, classes):
 
 
 @pytest.mark.parametrize("cell", ["-200", "-200.0", "-2.0e+02", "n.d."])
-def test_declared_gaps(load, cell):
+def test_declared_missing_values(load, cell):
     data = load(f"x,c,y\n{cell},n.d.,1.5\n4,u,2.5\n5,v,{cell}\n6,v,3\n", "y", missing=[-200, "n.d."])
     np.testing.assert_array_equal(data.features["x"], [np.nan, 4, 6])
     assert data.features["c"].isna().tolist() == [True, False, False]
@@ -90,12 +90,12 @@ def test_rare_labels_are_pooled():
     assert load_dataset(frame, "y", columns={"surname": "category"}).features["surname"].nunique() > 280
 
 
-def test_many_columns_with_gaps_get_one_note():
+def test_many_columns_with_missing_values_get_one_note():
     frame = table(**{f"x{i}": np.where(np.arange(N) == i, np.nan, normal(i + 2)) for i in range(50)})
     assert sum('"x' in note for note in load_dataset(frame, "y").notes) == 1
 
 
-def test_unclear_columns_do_not_each_read_the_whole_table(load, monkeypatch):
+def test_ambiguous_columns_do_not_each_read_the_whole_table(load, monkeypatch):
     calls, bare = [], numbers._bare
     monkeypatch.setattr(numbers, "_bare", lambda text: calls.append(1) or bare(text))
     frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (10, 30))).add_prefix("x")
@@ -147,13 +147,13 @@ def test_a_spreadsheet_s_day_numbers_are_dates_under_that_name():
     assert features.iloc[1].tolist() == [pd.Timestamp("2024-01-04 12:00"), 45295]
 
 
-def test_an_unclear_order_of_day_and_month_is_refused_until_it_is_given(load):
+def test_an_ambiguous_order_of_day_and_month_is_refused_until_it_is_given(load):
     text = "d,y\n01/01/2024,1.5\n01/02/2024,2.5\n"
     with pytest.raises(ValueError, match=r'"01/02/2024" in line 3.*d=date-dmy or --column d=date-mdy'):
         load(text, "y")
     for kind, second in [("date-dmy", "2024-02-01"), ("date-mdy", "2024-01-02")]:
         assert load(text, "y", columns={"d": kind}).features["d"][1] == pd.Timestamp(second)
-    with pytest.raises(ValueError, match="no date like the others"):
+    with pytest.raises(ValueError, match="not a date like the others"):
         load(text + "13/01/2024,1\n" * 9 + "01/13/2024,2\n", "y")
 
 
@@ -194,12 +194,12 @@ def test_a_column_that_relabels_the_target_is_left_out_and_a_near_copy_is_named(
     assert '"near"' in data.cautions[0]
 
 
-def test_copies_of_rows_are_not_taken_for_a_leak():
+def test_duplicate_rows_are_not_taken_for_a_leak():
     frame = pd.concat([table(normal(1) > 0, x=normal(2))[:40]] * 10)
     assert not load_dataset(frame, "y").cautions
 
 
-def test_a_wild_cell_is_named_and_a_long_tail_is_not():
+def test_an_outlier_is_named_and_a_long_tail_is_not():
     a = np.where(np.arange(N) == 7, 999_999, normal(2))
     frame = table(a=a, income=np.exp(2 * normal(3)), rare=np.where(np.arange(N) < 3, 1e6, 0))
     data = load_dataset(frame, "y")

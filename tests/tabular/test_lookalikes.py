@@ -1,4 +1,4 @@
-"""Rows and cells that pass for something else."""
+"""Rows and cells that look like something else."""
 
 from datetime import datetime, timedelta
 
@@ -93,7 +93,7 @@ def test_a_dearer_kind_with_total_in_its_name_is_data(load, label):
     assert len(load(frame.to_csv(index=False), "b").y) == 39
 
 
-def test_many_different_large_numbers_are_not_wild():
+def test_many_different_large_numbers_are_not_outliers():
     gain = np.where(np.arange(400) < 10, 5000 + 7 * np.arange(400), np.arange(400) % 60)
     data = load_dataset(pd.DataFrame({"gain": gain, "y": np.arange(400) % 3}), "y")
     assert data.features.gain.tolist() == gain.tolist()

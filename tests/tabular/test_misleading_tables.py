@@ -1,4 +1,4 @@
-"""Tables whose score once misled, and the model that a sweep ships."""
+"""Tables that can give a misleading score, and the final model of a sweep."""
 
 import zipfile
 
@@ -34,10 +34,14 @@ def says(s, *words):
     return any(all(word in line for word in words) for line in s.verdict)
 
 
-def test_copies_with_random_labels(rng):
+def test_duplicate_rows_with_random_labels(rng):
     table = pd.concat([normal(rng, 100, 10).assign(y=rng.integers(2, size=100))] * 4)
     s = swept(table)
-    assert covers(s, 0.5) and says(s, "split", "copies") and not s.details.facts["learnt"]
+    assert (
+        covers(s, 0.5)
+        and says(s, "split", "Duplicate rows (300) were kept together")
+        and not s.details.facts["learnt"]
+    )
     assert swept(table, split="random").winner.test_score > 0.75
 
 
@@ -53,14 +57,16 @@ def test_unrelated_random_walks(rng):
     table = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
     s = swept(table.assign(date=pd.date_range("2020-01-01", periods=600)))
     assert s.winner is None and s.leader.test_score < 0 and s.shipped.card.scores["model"][0] < 0
-    assert says(s, "by time", "date", "drifts") and not says(s, "nearly follows", "date")
+    assert says(s, "by time", "date", "drift") and not says(s, "nearly determines", "date")
 
 
 def test_a_relabelled_target_is_left_out_and_a_near_one_comes_first(rng):
     table = normal(rng, 400).assign(y=rng.integers(2, size=400), same="x")
     s = swept(table.assign(alive=np.where(table.y, "yes", "no")))
     assert covers(s, 0.5) and set(s.shipped.card.importance) == set("abc")
-    assert '"late"' in swept(table.assign(late=table.y + 0.1 * table.a)).verdict[1]
+    assert (
+        'nearly determines the target: "late"' in swept(table.assign(late=table.y + 0.1 * table.a)).verdict[1]
+    )
 
 
 @pytest.mark.parametrize("seed", [0, 1])  # five test rows of the first can't show it; seven of the second do
@@ -73,14 +79,14 @@ def test_rare_positives_are_not_called_unlearnt(seed):
 
     s, new = swept(draw(1000), learning_rates=None, seeds=None), draw(20_000)
     assert says(s, "too few", "AUC") if seed == 0 else s.details.facts["learnt"]
-    assert not says(s, "No winner") and says(s, "model to keep", "AUC")
+    assert not says(s, "No winner") and says(s, "final model", "AUC")
     assert roc_auc_score(new.y, s.model.predict_proba(new)[:, 1]) > 0.75
 
 
 def test_a_class_of_three_rows_is_named(rng):
     table = normal(rng, 300)
     s = swept(table.assign(y=np.where(table.index < 3, "fraud", np.where(table.a > 0, "ok", "late"))))
-    assert '"fraud" (3)' in " ".join(s.verdict[:2]) and says(s, "no test row", "fraud")
+    assert '"fraud" (3)' in " ".join(s.verdict[:2]) and says(s, "misclassifies every test row", "fraud")
 
 
 def test_a_skewed_target_is_scored_on_both_scales(rng):
@@ -98,7 +104,7 @@ def test_a_skewed_target_is_scored_on_both_scales(rng):
     assert card.rows == 400 and 0.6 < card.scores["trees"][0] < card.scores["model"][0]
 
 
-def test_a_wild_input_is_named_and_spoils_nothing(rng):
+def test_an_outlier_in_an_input_is_named_and_spoils_nothing(rng):
     table = normal(rng, 400).assign(y=lambda t: t.a + 0.05 * rng.normal(size=400))
     table.loc[7, "a"] = 999999
     s, new = swept(table), normal(rng, 1000)
@@ -111,7 +117,7 @@ def test_no_winner_is_named_on_the_strength_of_one_row(rng):
     table.loc[fastgd.problem(table, "y").pools()[2][0], "y"] = 40
     s = swept(table)
     assert (
-        says(s, "One test row", "no winner")
+        says(s, "One test row", "no winner", "outliers")
         and s.winner is None
         and not says(s, "adam")
         and not says(s, "fastgd.Adam")
@@ -128,10 +134,10 @@ def test_weekends_and_zip_codes_are_learnt(rng):
     assert swept(homes).shipped.card.scores["model"][0] > 0.97
 
 
-def test_the_linear_model_ships_where_it_is_better_unless_the_layers_are_the_users(rng):
+def test_the_linear_model_is_chosen_where_it_is_better_unless_the_layers_are_the_users(rng):
     table = normal(rng, 244, 10).assign(y=lambda t: t.sum(axis=1) + 2 * t.a + rng.normal(size=244))
     s = swept(table)
-    assert not s.model.result.model.hidden and says(s, "model to keep is a linear model", "244 rows")
+    assert not s.model.result.model.hidden and says(s, "final model is a linear model", "244 rows")
     assert next(iter(s.shipped.card.importance)) == "a"
     for options in ({"hidden": [7]}, {"model": fastgd.Network((7,), "relu", "mse")}):
         assert swept(table, **options).model.result.sizes == (10, 7, 1)
@@ -173,22 +179,22 @@ def test_few_patients_stay_apart_or_are_refused(rng):
     assert not set(who[train]) & set(who[test])
     with pytest.raises(ValueError, match="--split random"):
         fastgd.problem(table.assign(patient_id=who % 4), "y")
-    assert fastgd.problem(table.assign(patient_id=who % 4), "y", split="random").splitter.units is None
+    assert fastgd.problem(table.assign(patient_id=who % 4), "y", split="random").splitter.groups is None
 
 
 def test_reading_the_result_trains_nothing(rng, monkeypatch):
     s = swept(normal(rng, 100).assign(y=lambda t: t.a + t.b * t.c))
     monkeypatch.setattr("fastgd.tabular.final_model.fit", lambda *_: pytest.fail("it was fitted already"))
-    assert says(s, "model to keep") and len(s.model.others) == 4
+    assert says(s, "final model") and len(s.model.others) == 4
 
 
-def test_a_lopsided_split_is_named_and_the_target_is_not_blamed(rng):
+def test_an_unbalanced_split_is_named_and_the_target_is_not_blamed(rng):
     table = normal(rng, 350).assign(customer_id=np.maximum(np.arange(350) - 295, 0) // 5)
     table["y"] = table.a + 0.3 * rng.normal(size=350)
     for seed in range(4):
         s = swept(table, seed=seed)
-        assert "lopsided: one subject holds 300 of the 350 rows" in s.verdict[1] and not says(s, "extreme")
-    assert not says(swept(table.assign(customer_id=np.arange(350) // 5)), "lopsided")
+        assert "unbalanced: one subject has 300 of the 350 rows" in s.verdict[1] and not says(s, "outliers")
+    assert not says(swept(table.assign(customer_id=np.arange(350) // 5)), "unbalanced")
 
 
 def test_a_near_perfect_score_is_questioned(rng):

@@ -1,4 +1,4 @@
-"""Subjects and time are found from the data, and what the rows leave open is kept as an ambiguity."""
+"""Subjects and time are found from the data, and a column whose role is unclear is kept as an ambiguity."""
 
 import numpy as np
 import pandas as pd
@@ -103,7 +103,7 @@ def test_ordinary_columns_raise_no_doubt(rng):
     assert not load_dataset(by_class, "y").ambiguities
 
 
-def test_what_the_rows_leave_open_stays_an_input_until_a_flag_settles_it(rng):
+def test_an_ambiguous_column_stays_an_input_until_a_flag_settles_it(rng):
     cases = [
         (
             noise(rng, q=[f"s{i}" for i in WHO], y=np.sin(99 * WHO) + rng.normal(0, 0.2, N)),
@@ -160,6 +160,6 @@ def test_numbers_that_look_like_years_are_scored_both_ways(rng):
 
 def test_test_rows_that_share_a_possible_subject_are_named(rng):
     table = noise(rng, q=[f"s{i}" for i in WHO], y=np.sin(99 * WHO) + rng.normal(0, 0.2, N))
-    assert 'have a "q" that the table has too' in " ".join(
+    assert 'have a "q" that is also in the table' in " ".join(
         fastgd.problem(table[::2], "y", test=table[1::2]).cautions
     )

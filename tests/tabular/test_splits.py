@@ -22,7 +22,7 @@ def crosses(problem, values, resplit=0):
 
 
 @pytest.mark.parametrize("resplit", [0, 1])
-def test_copies_and_subjects_stay_together_in_every_part_and_fold(resplit):
+def test_duplicate_rows_and_subjects_stay_together_in_every_part_and_fold(resplit):
     origin = np.arange(N) % 100
     cases = [
         (fastgd.problem(X[origin], LABELS[origin]), origin),
@@ -31,12 +31,12 @@ def test_copies_and_subjects_stay_together_in_every_part_and_fold(resplit):
         (fastgd.problem(table(ward=PATIENTS), "y", group="ward"), PATIENTS),
         (fastgd.problem(X, LABELS, group=PATIENTS), PATIENTS),
     ]
-    for problem, units in cases:
-        assert not crosses(problem, units, resplit)
+    for problem, groups in cases:
+        assert not crosses(problem, groups, resplit)
         assert sorted(np.concatenate(problem.pools())) == list(range(N))
         folds = problem.splitter.folds(np.arange(N), resplit)
-        assert (sum(folds) == 1).all() and not any(set(units[held]) & set(units[~held]) for held in folds)
-        assert len(set(problem.workload(N).clusters)) == len(set(units[problem.pools()[2]]))
+        assert (sum(folds) == 1).all() and not any(set(groups[held]) & set(groups[~held]) for held in folds)
+        assert len(set(problem.workload(N).clusters)) == len(set(groups[problem.pools()[2]]))
 
 
 def test_subjects_that_share_a_row_are_one():
@@ -45,10 +45,10 @@ def test_subjects_that_share_a_row_are_one():
     assert not crosses(fastgd.problem(rows, "y"), PATIENTS % 20)
 
 
-def test_natural_repeats_and_a_very_common_row_are_not_copies():
-    assert fastgd.problem(X > 0, X[:, 0] > 0).splitter.units is None
+def test_natural_repeats_and_a_very_common_row_are_not_duplicates():
+    assert fastgd.problem(X > 0, X[:, 0] > 0).splitter.groups is None
     common = np.where(np.arange(N)[:, None] < 150, 0, X)
-    assert fastgd.problem(common, common[:, 0] > 0).splitter.units is None
+    assert fastgd.problem(common, common[:, 0] > 0).splitter.groups is None
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -106,11 +106,11 @@ def test_own_test_rows_that_the_table_has_too_are_counted():
     [
         (table(), "y", {"test": table(y="z")}, 'class "z"'),
         (table(), "y", {"test": table().drop(columns="y")}, 'test rows.*"y"'),
-        (table(), "y", {"test": (X, LABELS)}, "file or a DataFrame"),
+        (table(), "y", {"test": (X, LABELS)}, "file or a DataFrame; got tuple"),
         (table(g=PATIENTS % 3), "y", {"group": "g"}, "it has 3"),
         (table(g=PATIENTS), "y", {"group": "g", "split": "random"}, "one or the other"),
         (table(), "y", {"split": "time"}, "random"),
-        (X, LABELS, {"group": "u"}, "each of the 400 rows"),
+        (X, LABELS, {"group": "u"}, r"group must have shape \(400,\), one value per row of X; got \(\)"),
         (X, LABELS, {"test": (X[:, :2], LABELS)}, "test X has 2 columns"),
     ],
 )

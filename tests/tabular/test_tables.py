@@ -92,8 +92,8 @@ BROKEN = [
     (CLEAN.replace("length", "mass"), 'line 1 has 2 columns named "mass"'),
     (CLEAN.replace("kind", "kinds"), 'no column "kind"; did you mean "kinds"?'),
     (CLEAN.replace("bx", "ax"), 'only the value "ax"'),
-    (with_column(["1,234", "2,500"]), '"1,234" in line 2, where the mark'),
-    (with_column(["1.234", "250"]), '"1.234" in line 2, where the mark'),
+    (with_column(["1,234", "2,500"]), '"1,234" in line 2, where the separator could mark'),
+    (with_column(["1.234", "250"]), '"1.234" in line 2, where the separator could mark'),
     (with_column(["1.5", "2.5", "3,5"]), 'mixes decimal points and commas: "3,5" in line 4'),
     (with_column(["5%", "6%", "0.07"]), 'mixes units: "0.07" in line 4'),
     (with_column(["$5", "$6", "€7"]), 'mixes units: "€7" in line 4'),
@@ -188,7 +188,8 @@ def test_postcodes_are_categories_even_if_few_start_with_zero(load):
 @pytest.mark.parametrize("rows", [1, 2, 7])
 def test_reading_in_blocks_changes_neither_cells_nor_line_numbers(load, monkeypatch, rows):
     clean = load(CLEAN)
-    monkeypatch.setattr(delimited, "rows_in_block", lambda columns: rows)
+    monkeypatch.setattr(delimited, "_BLOCK_ROWS", rows)
+    monkeypatch.setattr(delimited, "_BLOCK_CELLS", 0)
     for form in ("title", "empty rows", "empty columns", "total and remark"):
         assert_same(load(SAVED_AS[form]), clean)
     with pytest.raises(ValueError, match="line 22 has 3 of the table's 4 cells"):
@@ -250,15 +251,15 @@ def test_task(y, asked, task, kind):
     ("options", "message"),
     [
         ({"task": "regression"}, "needs a numeric target"),
-        ({"task": "ranking"}, "task must be"),
+        ({"task": "ranking"}, "task must be one of classification, regression; got 'ranking'"),
         ({"target": "mass", "task": "classification"}, "30 different values in 30 rows"),
         ({"target": "bx"}, 'no column "bx"'),
         ({"drop": ["mas"]}, 'did you mean "mass"'),
-        ({"columns": {"mass": "float"}}, "must be one of number, category, date, drop"),
+        ({"columns": {"mass": "float"}}, "must be one of number, category, date, drop.*; got 'float'"),
         ({"columns": {"mas": "number"}}, 'did you mean "mass"'),
         ({"columns": ["mass"]}, "must be a dict"),
         ({"target": None}, "needs a target"),
-        ({"time": "site"}, "is no time"),
+        ({"time": "site"}, '"site" must hold dates or numbers to be the time'),
         ({"drop": ["kind"]}, "cannot be dropped"),
         ({"drop": ["mass", "length", "site"]}, "no column is left"),
     ],
@@ -266,6 +267,14 @@ def test_task(y, asked, task, kind):
 def test_bad_options(load, options, message):
     with pytest.raises(ValueError, match=message):
         load(CLEAN, **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "held"), [(["2024-01-30", "2024-01-31"], "dates"), (["", ""], "no values")]
+)
+def test_a_target_must_hold_numbers_or_classes(cells, held):
+    with pytest.raises(ValueError, match=f'"y" must hold numbers or classes, but it has {held}'):
+        load_dataset(pd.DataFrame({"x": [1, 2], "y": cells}), "y")
 
 
 def test_frames_parquet_and_excel_equal_csv(load, tmp_path):
@@ -289,7 +298,7 @@ def workbook(path, **sheets):
     return path
 
 
-def test_excel_error_cells_are_not_taken_for_gaps(tmp_path):
+def test_excel_error_cells_are_not_taken_for_missing_values(tmp_path):
     path = workbook(tmp_path / "t.xlsx", data=[[], ["y", "x"], ["a", 1], ["b", "#DIV/0!"], ["a", None]])
     with pytest.raises(ValueError, match='"#DIV/0!" in row 4'):
         load_dataset(path, "y")

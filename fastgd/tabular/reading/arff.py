@@ -33,7 +33,7 @@ def read_arff(data: bytes, file_name: str) -> Table:
         if found := _ATTRIBUTE.fullmatch(line):
             attributes.append((_unquoted(found[1]), found[2].lower(), found[3].strip()))
         elif line.lower().startswith(("{", "@attribute")):
-            raise ValueError(f"line {number} of {quote(file_name)} is not dense ARFF; save it as CSV")
+            raise ValueError(f"line {number} of {quote(file_name)} is not dense ARFF; save the file as CSV")
         elif line[:1] not in "%@":
             rows[number] = cells = _cells(line.removesuffix(","))
             if len(cells) != (width := len(attributes)):
@@ -44,11 +44,9 @@ def read_arff(data: bytes, file_name: str) -> Table:
         if kind == "{":
             table[name] = labels = table[name].astype("category")
             for number, label in labels[~labels.isin(_cells(rest.rpartition("}")[0]))].dropna().items():
-                raise ValueError(
-                    f"line {number} has {quote(label)}, which is none of the labels of {quote(name)}"
-                )
+                raise ValueError(f"line {number} has {quote(label)}, not a declared label of {quote(name)}")
         elif kind == "date" and rest:
             form = re.sub("|".join(_DATE_CODES), lambda code: _DATE_CODES[code[0]], _unquoted(rest))
-            with suppress(ValueError):  # the cells are then read as any text is
+            with suppress(ValueError):  # otherwise the cells stay text, whose format is detected later
                 table[name] = pd.to_datetime(table[name], format=form)
     return Table(table, "line", ",")

@@ -1,4 +1,4 @@
-"""Deciding what each column holds, and reading those that a model may learn from."""
+"""Deciding what each column holds, and reading the columns that can be features."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fastgd.tabular.reading.dates import ORDERS, SERIAL, are_dates, read_dates
+from fastgd.tabular.reading.keys import AS_REQUESTED
 from fastgd.tabular.reading.labels import SPREADSHEET_ERROR, mostly_distinct, pool_rare, read_labels
 from fastgd.tabular.reading.names import name_words
 from fastgd.tabular.reading.numbers import (
@@ -21,20 +22,20 @@ from fastgd.tabular.reading.numbers import (
 from fastgd.tabular.reading.table import Table, release_memory
 
 NUMBER, CATEGORY, DATE, LEFT_OUT = "number", "category", "date", "left out"
-# What the user may say that a column is, and the kind that it then has.
+# The values that --column accepts, and the kind of column that each one gives.
 DECLARED = {NUMBER: NUMBER, CATEGORY: CATEGORY, DATE: DATE, "drop": LEFT_OUT}
 DECLARED |= dict.fromkeys(MARKS, NUMBER) | dict.fromkeys(ORDERS, DATE)
 BOOLEANS = "true or false"
 
-_FEW = 12
-# A word before a number is mostly a label, as in "Zone 12", and so is a seat such as "12A".
+_FEW_VALUES = 12
+# Only a currency counts as a unit before a number, since "Zone 12" is a label. So is a seat such as "12A".
 _MONEY = (
     r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺]|USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF"
     r"|RUB|TRY|ZAR|KRW|SGD|HKD|AED|IDR|Rs\.?|Rp\.?|RM|[Kk]r\.?|Fr\.)"
 )
 _UNIT = r"(?:[^-\d\s.,'/:A-J]|[^-\d\s.,'/:][^\d\s]+| [A-J])(?: [a-z]+)?"
 _QUANTITY = rf"(?:-?{_MONEY} ?-?\d[\d.,' ]*|(?:[-+]?\d[\d.,' ]*{_UNIT} ?)+)"
-PUBLIC_CODE = r"(.* )?(zip|zip ?code|post(al)? ?code|plz|fips|sku)"  # which new rows are likely to have too
+PUBLIC_CODE = r"(.* )?(zip|zip ?code|post(al)? ?code|plz|fips|sku)"  # values that new rows will share
 _CODE_NAME = re.compile(rf"{PUBLIC_CODE}|(.* )?(id|(?<!\bof )code)")
 
 
@@ -48,7 +49,7 @@ class Reading(NamedTuple):
 
 @dataclass
 class Columns:
-    """The inputs' values, and how every column was read. The table's conventions overrule each guess."""
+    """The features' values, and how every column was read. A declared kind overrides an inferred one."""
 
     table: Table
     values: dict[str, pd.Series] = field(default_factory=dict)
@@ -72,24 +73,24 @@ class Columns:
             self.values[name], why = pool_rare(table, name, labels), f"{labels.nunique():,} {why}"
         self.readings[name] = Reading(name, kind, why)
 
-    def guessed(self) -> dict[str, pd.Series]:
-        """The inputs that the user did not ask to keep."""
+    def inferred(self) -> dict[str, pd.Series]:
+        """The features whose kind the user did not declare."""
         kinds = self.table.conventions.kinds
         return {n: column for n, column in self.values.items() if kinds.get(n) != self.readings[n].kind}
 
     def leave_out(self, test: Callable[[str, pd.Series], bool], why: str, unless_all: bool = False) -> None:
-        names = [name for name, column in self.guessed().items() if test(name, column)]
+        names = [name for name, column in self.inferred().items() if test(name, column)]
         for name in [] if unless_all and len(names) == len(self.values) else names:
             del self.values[name]
             self.readings[name] = Reading(name, LEFT_OUT, why)
 
 
 def kind_of(table: Table, name: str) -> tuple[str, str]:
-    """A column's kind, and why."""
+    """A column's kind, and the reason to show to the user."""
     column, words = table.cells[name], name_words(name)
     named_code, named_date = _CODE_NAME.fullmatch(words), "date" in words.split()
     if declared := table.conventions.kinds.get(name):
-        return DECLARED[declared], "as requested"
+        return DECLARED[declared], AS_REQUESTED
     if column.dtype.kind == "M" and column.count():
         return DATE, "dates"
     if column.dtype.kind in "iuf" and column.count() and not (named_code or named_date):
@@ -103,7 +104,7 @@ def kind_of(table: Table, name: str) -> tuple[str, str]:
     if named_date and text.str.fullmatch(rf"{SERIAL}|(?:19|20)\d\d[01]\d[0-3]\d").all():
         return DATE, "dates, judging by the name"
     zeros, widths = text.str.match(r"0\d"), text.str.len()
-    # Few postcodes may start with 0, but a lone "07" is a slip.
+    # A single postcode that starts with 0 marks a column of codes, but a single "07" is a typing error.
     padded = zeros.mean() >= 0.5 or (widths.nunique() == 1 and zeros.sum() > (0 if widths.max() > 3 else 1))
     if (named_code or padded) and text.str.fullmatch(r"\d+(?:\.0)?").all():
         return CATEGORY, "codes, judging by the name" if named_code else "codes with leading zeros"
@@ -114,28 +115,28 @@ def _kind_of_text(table: Table, name: str, text: pd.Series) -> tuple[str, str]:
     counts = text.value_counts()
     values = counts.index.to_series()
     words = counts[~(looks_numeric(values) | values.str.fullmatch(SPREADSHEET_ERROR))]
-    numbers, few = len(counts) - len(words), len(counts) <= min(_FEW, len(text) / 3)
-    # Such as 1.2.10 and 10-20-10, which are also a version and a grade of fertilizer.
+    numbers, few = len(counts) - len(words), len(counts) <= min(_FEW_VALUES, len(text) / 3)
+    # 1.2.10 and 10-20-10 parse as dates, but a few repeated ones are likelier versions or product grades.
     versions = few and values.str.fullmatch(r"\d\d?[-.]\d\d?[-.]\d\d").all()
     if 2 * words.sum() > len(text) and not versions and are_dates(text):
         return DATE, "dates"
-    # Words are strays among numbers, but not in the scale "1", "2", "3+" or in tickets that have letters.
-    stray = 2 * words.sum() <= len(text) and (words.empty or words.min() < max(3, 0.05 * len(text)))
-    if (stray or numbers > _FEW) and len(words) <= max(2 * _FEW, numbers / 4):
-        return NUMBER, "numbers"  # reading it as such names the cells that are not
+    # Rare words among numbers are errors. Common ones are labels, as in the scale "1", "2", "3+".
+    rare_words = 2 * words.sum() <= len(text) and (words.empty or words.min() < max(3, 0.05 * len(text)))
+    if (rare_words or numbers > _FEW_VALUES) and len(words) <= max(2 * _FEW_VALUES, numbers / 4):
+        return NUMBER, "numbers"  # read_numbers then reports the cells that are not numbers
     with_unit = values.str.replace("\u00a0", " ").str.fullmatch(_QUANTITY)
-    if with_unit.sum() > max(_FEW, 0.9 * len(values)):
-        fault = f"has numbers with a unit, such as {table.first(text[:1])}; move the unit to the header"
-        raise table.refusal(name, fault, CATEGORY, "drop")
-    return CATEGORY, f"labels, as it has {table.first(text[text.isin(words.index)])}" if numbers else "labels"
+    if with_unit.sum() > max(_FEW_VALUES, 0.9 * len(values)):
+        fault = f"has numbers with a unit, such as {table.cite(text[:1])}; move the unit to the header"
+        raise table.column_error(name, fault, CATEGORY, "drop")
+    return CATEGORY, f"labels, as it has {table.cite(text[text.isin(words.index)])}" if numbers else "labels"
 
 
 def is_row_number(name: str, values: pd.Series) -> bool:
-    """Whether numbers only tell rows apart. In a sorted table they would give the target away."""
+    """Whether a column only numbers the rows. In a table sorted by its target, it would leak the target."""
     if values.dtype != float or len(values) < 5:
         return False
     if name == "#" or re.fullmatch(r"(.* )?id|index|row|no|nr|unnamed \d+|column 1", name_words(name)):
         return bool((values % 1 == 0).all()) and values.nunique() > 0.9 * len(values)
-    # Rows without a target have gone by now, and leave the same gaps in the line numbers.
+    # Rows without a target were removed earlier, so a counter may skip wherever the line numbers do.
     steps, line_steps = values.diff().iloc[1:], values.index.diff()[1:]
     return values.iloc[0] in (0, 1) and bool(((steps == 1) | (steps == line_steps)).all())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fastgd._core import checks
 from fastgd.tabular.reading import leaks, outliers, subjects
 from fastgd.tabular.reading.columns import DECLARED, LEFT_OUT, NUMBER, Columns, Reading, is_row_number
 from fastgd.tabular.reading.conventions import Conventions
@@ -17,7 +18,7 @@ from fastgd.tabular.reading.roles import Roles
 from fastgd.tabular.reading.similarity import RowPairs
 from fastgd.tabular.reading.sources import Source, read_table
 from fastgd.tabular.reading.table import Table, check_widths
-from fastgd.tabular.reading.target import as_given, as_target, read_target_cells
+from fastgd.tabular.reading.target import TASKS, as_target, read_target_cells, with_original_type
 from fastgd.tabular.reading.totals import refuse_totals
 
 
@@ -31,10 +32,10 @@ class Dataset:
     target: str
     readings: tuple[Reading, ...]  # of every column
     notes: tuple[str, ...]  # what was inferred, left out or read differently
-    cautions: tuple[str, ...]  # what may make a score mislead, for a verdict's first lines
+    cautions: tuple[str, ...]  # reasons why a score may be misleading, for the top of the verdict
     conventions: Conventions  # for Preprocessing.fit
-    subjects: Key | None  # rows of one subject belong on one side of a split
-    times: Key | None  # rows should be tested on their future
+    subjects: Key | None  # a split must keep the rows of each subject together
+    times: Key | None  # a split must hold out the latest rows
     ambiguities: tuple[Ambiguity, ...]
 
 
@@ -60,44 +61,46 @@ def load_dataset(
     >>> data.features["floor"].tolist(), data.readings[0].kind
     (['1', '2', '1', nan], 'category')
     """
-    if task not in (None, "classification", "regression"):
-        raise ValueError(f'task must be "classification" or "regression", not {quote(task)}')
+    if task is not None:
+        checks.one_of("task", task, TASKS)
     table = read_table(source, [] if target is None else [str(target)], header)
     if (target := table.target if target is None else target) is None:
         raise ValueError("a table needs a target: the name of the column to predict")
     names = list(table.cells.columns)
     (target,) = find_columns([str(target)], names)
-    kinds = _declared(names, columns or {}, _several(drop))
+    kinds = _declared(names, columns or {}, _as_list(drop))
     if kinds.get(target) == "drop":
         raise ValueError(f"the target {quote(target)} cannot be dropped")
-    gaps = [str(value).strip().removesuffix(".0") for value in _several(missing)]
-    table.conventions = Conventions(header or names != numbered(len(names)), gaps, names, kinds)
+    markers = [str(value).strip().removesuffix(".0") for value in _as_list(missing)]
+    table.conventions = Conventions(header or names != numbered(len(names)), markers, names, kinds)
     declared = frozenset(name for name, kind in kinds.items() if kind != "drop")
 
     cells, others = read_target_cells(table, target, task), [name for name in names if name != target]
     subject = subjects.subjects_in(table, find_columns([str(group)], others)[0]) if group else None
     if table.group and group is None and not time and table.group not in declared:
-        subject = subjects.subjects_in(table, group := table.group, "because the file has queries")
+        subject = subjects.subjects_in(table, group := table.group, "because the file has query IDs")
     inputs, readable = _read_columns(table, others, subject)
     refuse_totals(table, inputs.values | {target: cells})
     inputs.leave_out(lambda _, column: column.nunique(dropna=False) == 1, "the same in every row")
-    inputs.leave_out(is_row_number, "row numbers or identifiers", unless_all=True)  # or the x of a curve
+    inputs.leave_out(is_row_number, "row numbers or identifiers", unless_all=True)  # the x of a curve stays
     y, reading = as_target(table, target, cells, task)
     task = "regression" if reading.kind == NUMBER else "classification"
     outcome = pd.Series(y, dtype=float if task == "regression" else "category")
-    inputs.leave_out(lambda _, column: leaks.relabels(column, outcome), "only relabels the target", True)
-    cautions = outliers.check(inputs, y, reading)
+    inputs.leave_out(
+        lambda _, column: leaks.recodes_target(column, outcome), "a recoding of the target", True
+    )
+    cautions = outliers.check_target(table, y, target) if task == "regression" else []
+    cautions += outliers.mask_outliers(inputs)
 
     pairs = RowPairs(inputs.values, outcome)
     roles = Roles(inputs, readable, declared, pairs, outcome)
     times = roles.time(time, others)
-    candidates = (
-        {} if group is not None else roles.candidates(others, subjects_from_data and not time, bool(times))
-    )
+    from_data = subjects_from_data and not time
+    candidates = roles.subject_candidates(others, from_data, bool(times)) if group is None else {}
     subject = subject or subjects.choose(table, candidates.values())
     ambiguities = roles.ambiguities(candidates, subject, times, time is None)
     if subject:
-        roles.leave_out(subject, candidates)
+        roles.leave_out_identifiers(subject, candidates)
     cautions = leaks.cautions(inputs, pairs, subject, times) + cautions
     if not inputs.values:
         why = listing([f"{quote(name)} ({why})" for name, _, why in inputs.readings.values()])
@@ -107,7 +110,7 @@ def load_dataset(
     keeps_type = task == "classification" and isinstance(source, pd.DataFrame)
     return Dataset(
         features=table.features(inputs.values),
-        y=as_given(y, table.cells[target]) if keeps_type else y,
+        y=with_original_type(y, table.cells[target]) if keeps_type else y,
         task=task,
         target=target,
         readings=tuple(inputs.readings.get(name, reading) for name in names),
@@ -123,9 +126,11 @@ def load_dataset(
 def _read_columns(
     table: Table, names: list[str], subject: Key | None
 ) -> tuple[Columns, dict[str, pd.Series]]:
-    """The inputs, and the values of all that can be read. Dropping a column does not change its role."""
+    """The features, and the values of every readable column: a dropped one can still define the split."""
     inputs, kinds = Columns(table), table.conventions.kinds
-    dropped = Columns(replace(table, remarks={}, conventions=Conventions(missing=table.conventions.missing)))
+    dropped = Columns(
+        replace(table, column_notes={}, conventions=Conventions(missing=table.conventions.missing))
+    )
     for name in names:
         try:
             inputs.read(name)
@@ -141,7 +146,7 @@ def _read_columns(
     return inputs, inputs.values | dropped.values
 
 
-def _several(values: object) -> list[object]:
+def _as_list(values: object) -> list[object]:
     return list(values) if pd.api.types.is_list_like(values) else [values]  # type: ignore[call-overload]
 
 
@@ -150,5 +155,7 @@ def _declared(names: list[str], columns: Mapping[str, str], drop: list[object]) 
         raise ValueError(f'columns must be a dict such as {{"zip": "category"}}, not {quote(columns)}')
     kinds = {str(name): kind for name, kind in columns.items()} | {str(name): "drop" for name in drop}
     for name in (name for name in kinds if kinds[name] not in DECLARED):
-        raise ValueError(f"the kind of {quote(name)} must be one of {', '.join(DECLARED)}")
+        raise ValueError(
+            f"the kind of {quote(name)} must be one of {', '.join(DECLARED)}; got {kinds[name]!r}"
+        )
     return dict(zip(find_columns(list(kinds), names), kinds.values(), strict=True))

@@ -1,12 +1,22 @@
-"""Reading dates and times as people write them, and refusing those that can be read in two ways."""
+"""Reading dates and times as people write them, and refusing ambiguous ones."""
 
 import pandas as pd
 
 from fastgd.tabular.reading.numbers import filled_cells
 from fastgd.tabular.reading.table import Table
 
-# Of dates whose separators have become spaces, and whose months have three letters.
-_CLEAR = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y", "%Y %m", "%m %Y", "%b %Y"]
+# These formats apply after _TIDY has turned separators into spaces and cut month names to three letters.
+_UNAMBIGUOUS = [
+    "%Y %m %d",
+    "%d %b %Y",
+    "%b %d %Y",
+    "%Y %b %d",
+    "%d %b %y",
+    "%b %d %y",
+    "%Y %m",
+    "%m %Y",
+    "%b %Y",
+]
 ORDERS = {
     "date-dmy": ["%d %m %Y", "%d %m %y"],
     "date-mdy": ["%m %d %Y", "%m %d %y"],
@@ -28,7 +38,7 @@ _TIDY = [
 
 
 def _by_order(text: pd.Series) -> dict[str, pd.Series]:
-    """The cells in each order of day, month and year, with NaT where they don't fit. Times stay local."""
+    """The cells parsed in each order of day, month and year; NaT where that fails. Time zones are ignored."""
     codes, distinct = text.factorize()
     parts = pd.Series(distinct).str.slice(0, 80).str.lower().str.replace("\u202f", " ").str.extract(_TIME)
     day = parts["day"].fillna("?")
@@ -40,7 +50,7 @@ def _by_order(text: pd.Series) -> dict[str, pd.Series]:
     )
     hour = hour.mask(parts["half"].notna(), hour % 12 + 12 * parts["half"].isin(["p"]))
     time = pd.to_timedelta(3600 * hour + 60 * minute + second, unit="s").astype("timedelta64[us]")
-    clear = _filled(pd.Series(pd.NaT, day.index, "datetime64[us]"), day, _CLEAR)
+    clear = _filled(pd.Series(pd.NaT, day.index, "datetime64[us]"), day, _UNAMBIGUOUS)
     dates = {order: _filled(clear, day, formats) + time for order, formats in ORDERS.items()}
     return {order: values.take(codes).set_axis(text.index) for order, values in dates.items()}
 
@@ -71,19 +81,19 @@ def read_dates(table: Table, name: str) -> tuple[pd.Series, str]:
         return dates.astype("datetime64[us]").reindex(column.index), kind
     short, long = (text[text.str.fullmatch(rf"\d+:\d\d{end}(?:[.,]\d+)?")] for end in ("", r":\d\d"))
     if len(short) and len(long):  # 59:30 beside 1:02:10 is minutes, and 8:30 beside 8:30:15 is hours
-        fault = f"has {table.first(short[:1])} but {table.first(long[:1])}; write all as h:mm:ss"
-        raise table.refusal(name, fault, "category", "drop")
+        fault = f"has {table.cite(short[:1])} but {table.cite(long[:1])}; write all as h:mm:ss"
+        raise table.column_error(name, fault, "category", "drop")
     found = _by_order(text)
     fits = {order: dates.count() for order, dates in found.items()}
     orders = [kind] if kind in ORDERS else [order for order in fits if fits[order] == max(fits.values())]
     dates = found[orders[0]]
-    if len(stray := text[dates.isna()]):
-        fault = f"has {table.first(stray)}, which is no date like the others; write it as 2024-12-31"
-        raise table.refusal(name, fault, "category", "drop", gap=stray.iloc[0])
-    # 31/12/23 would also do for 2031-12-23, but the year is seldom written first without dashes.
-    for rival in (order for order in orders[1:] if order != "date-ymd" or text.str.contains("-").any()):
-        if len(unclear := text[dates != found[rival]]):
-            fault = f"has {table.first(unclear[:1])}, where the order of day and month is unclear"
-            raise table.refusal(name, fault + "; write dates as 2024-12-31", *orders)
+    if len(invalid := text[dates.isna()]):
+        fault = f"has {table.cite(invalid)}, which is not a date like the others; write it as 2024-12-31"
+        raise table.column_error(name, fault, "category", "drop", missing=invalid.iloc[0])
+    # 31/12/23 could also mean 2031-12-23, but the year is seldom written first without dashes.
+    for other in (order for order in orders[1:] if order != "date-ymd" or text.str.contains("-").any()):
+        if len(ambiguous := text[dates != found[other]]):
+            fault = f"has {table.cite(ambiguous[:1])}, where the order of day and month is ambiguous"
+            raise table.column_error(name, fault + "; write dates as 2024-12-31", *orders)
     shows_order = kind in ORDERS or fits["date-dmy"] != fits["date-mdy"] or len(orders) == 1
     return dates.reindex(column.index), orders[0] if shows_order else "date"

@@ -1,4 +1,4 @@
-"""Reading text whose cells are set apart by tabs, semicolons, bars, commas or spaces."""
+"""Reading text whose cells are separated by tabs, semicolons, bars, commas or spaces."""
 
 import csv
 import io
@@ -11,9 +11,10 @@ import pandas as pd
 
 from fastgd.tabular.reading.layout import HEADER_SEARCH_ROWS, cut_to_data, find_header, usual_width
 from fastgd.tabular.reading.names import quote
-from fastgd.tabular.reading.table import TEXT, Table, check_cells, rows_in_block
+from fastgd.tabular.reading.table import TEXT, Table, check_cells
 
 _SEPARATORS = "\t;|, "  # a tie goes to the first: commas and spaces also occur within cells
+_BLOCK_ROWS, _BLOCK_CELLS = 1000, 200_000  # the larger of the two is held as Python strings at a time
 _OVERLONG = f"a cell above the limit of {csv.field_size_limit():,} characters"
 
 
@@ -21,7 +22,7 @@ def read_delimited(data: bytes, file_name: str, wanted: list[str], header: bool,
     heads = {separator: _head(data, separator) for separator in _SEPARATORS}
     regular = {separator: usual_width(rows)[1] for separator, rows in heads.items()}
     if max(regular, key=regular.__getitem__) != " ":
-        del heads[" "]  # or the words of a name would pass for names
+        del heads[" "]  # otherwise each word of a column's name could match a wanted name
     headers = {separator: find_header(rows, wanted, header) for separator, rows in heads.items()}
     separator = max(headers, key=lambda s: (headers[s].matches, regular[s]))
     rows, found = heads[separator], headers[separator]
@@ -49,7 +50,7 @@ def _lines(data: bytes, separator: str) -> Iterator[str]:
 
 def _head(data: bytes, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
-    with suppress(csv.Error):  # an overlong cell, which a wide line also is under the wrong separator
+    with suppress(csv.Error):  # with the wrong separator, a long line is one overlong cell
         lines = islice(_lines(data, separator), HEADER_SEARCH_ROWS)
         rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     return rows
@@ -68,18 +69,18 @@ def _aligned(names: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _rows(data: bytes, separator: str, width: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line, and its cells. pandas tells no lines, and pads short rows unasked."""
+    """Each row's line number and cells. pandas reports no line numbers, and silently pads short rows."""
     # The added empty line is the last row, unless an open quote swallows it.
     reader = csv.reader(chain(_lines(data, separator), ["\n"]), delimiter=separator, skipinitialspace=True)
     end = 0
     try:
         for row in reader:
             line, end = end + 1, reader.line_num
-            # Two stray quotes in one column make a single cell of all the rows between them.
+            # Two unmatched quotes in one column make a single cell of all the rows between them.
             swallowed = (end - line) * (width - 1) if width > 2 else 0
             if swallowed and any(cell.count(separator) == swallowed for cell in row):
-                raise ValueError(f"a quote in line {line} is not closed until line {end}; fix it")
-            if len(row) > width:  # one cell too many is enough to refuse it
+                raise ValueError(f"a quote in line {line} is not closed until line {end}; close or remove it")
+            if len(row) > width:  # keep one surplus cell, which is enough for the error message
                 row[width:] = [max(row[width:], key=str.strip)]
             yield line, row
     except csv.Error as error:
@@ -91,7 +92,7 @@ def _rows(data: bytes, separator: str, width: int) -> Iterator[tuple[int, list[s
 def _cells(rows: Iterator[tuple[int, list[str]]], width: int) -> pd.DataFrame:
     """The rows by line, with NA past the end of a short one, and without the added empty line."""
     blocks = []
-    while block := dict(islice(rows, rows_in_block(width))):
+    while block := dict(islice(rows, max(_BLOCK_ROWS, _BLOCK_CELLS // width))):
         check_cells(max(block), width)
         columns = dict(enumerate(zip_longest(*block.values())))
         blocks.append(pd.DataFrame(columns, list(block), dtype=TEXT))

@@ -26,9 +26,9 @@ def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
     heads = {name: cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist() for name, cells in sheets.items()}
     found = {name: find_header(rows, wanted, header) for name, rows in heads.items()}
     name = max(found, key=lambda sheet: found[sheet][:2])
-    rivals = [sheet for sheet in found if found[sheet].matches == found[name].matches]
-    if len(rivals) > 1 and (found[name].matches or not (header and wanted)):
-        raise ValueError(f"the sheets {quoted(rivals)} fit alike; hide the others, or save one on its own")
+    tied = [sheet for sheet in found if found[sheet].matches == found[name].matches]
+    if len(tied) > 1 and (found[name].matches or not (header and wanted)):
+        raise ValueError(f"the table could be in any of the sheets {quoted(tied)}; hide all but one")
     table = Table(sheets[name], "row")
     if len(sheets) > 1:
         table.notes.append(f"Read the sheet {quote(name)}, not {quoted([s for s in sheets if s != name])}.")
@@ -37,11 +37,11 @@ def read_excel(path: Path, wanted: list[str], header: bool) -> Table:
 
 
 def _cells(sheet: Any) -> pd.DataFrame:
-    # The public iterators make every cell up to the last formatted one, which may be a million rows down.
+    # openpyxl's iterators create every cell up to the last formatted one, which may be a million rows down.
     filled = {place: cell_text(cell.value) for place, cell in sheet._cells.items() if cell.value is not None}
     height, width = (max((place[axis] for place in filled), default=0) for axis in (0, 1))
     check_cells(height, width)
-    for merged in sheet.merged_cells.ranges:  # down only: a title merged across is no header
+    for merged in sheet.merged_cells.ranges:  # fill downwards only, or a wide title would look like a header
         for row in range(merged.min_row + 1, min(merged.max_row, height) + 1):
             filled[row, merged.min_col] = filled.get((merged.min_row, merged.min_col), "")
     rows = range(1, height + 1)

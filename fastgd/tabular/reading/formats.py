@@ -1,4 +1,4 @@
-"""Compressed files and LIBSVM, each through its library."""
+"""Reading compressed files and the LIBSVM format."""
 
 import bz2
 import gzip
@@ -18,7 +18,7 @@ from fastgd.tabular.reading.table import check_cells
 
 LIBSVM_TARGET, LIBSVM_GROUP = "label", "qid"
 MAX_UNPACKED = 1_000_000_000  # bytes
-# Comments and rows of zeros, and then a whole line of a label and pairs.
+# Any comments and rows with only a label, followed by a line with a label and index:value pairs.
 LIBSVM = re.compile(
     rb"(?:\s|#[^\r\n]*+|[-+.\de]++ *+[\r\n])*+"
     rb"[-+.,\de]++(?:[ \t]++(?:qid|\d++):[-+.\w]++)++[ \t]*+(?![^#\r\n])"
@@ -29,7 +29,7 @@ def _only_member(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
         if len(names) != 1:
-            raise ValueError(f"{quote(path.name)} holds {len(names)} files; unpack the one you mean")
+            raise ValueError(f"{quote(path.name)} holds {len(names)} files, not one; unpack your table first")
         return archive.open(names[0])
 
 
@@ -53,13 +53,13 @@ def unpacked(path: Path) -> bytes:
 
 
 def read_libsvm(data: bytes, name: str, wanted: list[str]) -> pd.DataFrame:
-    """Columns are called by their indices as written. An index that no row has is a column of zeros."""
+    """Each column is named by its index in the file. A wanted index that no row has is a column of zeros."""
     from sklearn.datasets import load_svmlight_file
 
     try:
         X, y, queries = load_svmlight_file(io.BytesIO(data), zero_based=True, query_id=True)
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"{quote(name)} is not LIBSVM with one label in a row: {quote(error)}") from error
+        raise ValueError(f"{quote(name)} is not LIBSVM with one label per row: {quote(error)}") from error
     if len(queries) not in (0, len(y)):
         raise ValueError(f"{quote(name)} has a qid in only {len(queries):,} of its {len(y):,} rows")
     used = np.union1d(X.indices, [int(index) for index in wanted if index.isdecimal()]).astype(np.int64)

@@ -20,9 +20,9 @@ STATISTIC = r"(?:median|avg|st?d|st[a-z]*\.? ?dev[a-z]*|variance|count|(?:min|ma
 
 
 class Header(NamedTuple):
-    """A row that may be the header. The greater is the likelier."""
+    """A row that may be the header. Of two such tuples, the greater is the more likely header."""
 
-    matches: int  # of the wanted names
+    matches: int  # how many of the wanted names it has
     size: int
     start: int  # the position of the first row under it, and 0 in a file that has no header
     names: list[str]
@@ -47,7 +47,7 @@ def find_header(rows: list[list[str]], wanted: list[str], header: bool) -> Heade
 
 
 def usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """The commonest number of cells, of rows that have several, and how many rows have it."""
+    """The most common length among rows with several cells, and how many rows have that length."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return widths.most_common(1)[0] if widths else (1, 0)
 
@@ -67,7 +67,7 @@ def cut_to_data(table: Table, header: Header, wanted: list[str]) -> None:
     """Name the columns, and keep the rows of data under the header."""
     grid, start = table.cells, header.start
     named = {i: name for i, name in enumerate(header.names) if name}
-    if start and not header.matches:  # a missing name says more than the faults of a layout without it
+    if start and not header.matches:  # report the missing name, which probably causes any other fault
         find_columns(wanted, list(named.values()), f" ({_NO_HEADER})")
     filled = grid.apply(lambda column: as_text(column) != "").astype(bool)
     counts = filled.sum(axis=1)
@@ -77,8 +77,8 @@ def cut_to_data(table: Table, header: Header, wanted: list[str]) -> None:
     names = {i: f"column {i + 1}" for i in grid.columns[filled.any()]} | named
     if (last := max(names, default=-1)) > max(named, default=-1):
         raise ValueError(
-            f"column {last + 1} has no name but holds {table.first(grid[last][filled[last]])}; "
-            "name it, or look for a stray separator or an unquoted comma there"
+            f"column {last + 1} has no name but holds {table.cite(grid[last][filled[last]])}; "
+            "name it, or look for an extra separator or an unquoted comma there"
         )
     place = f"the header in {table.where(table.cells.index[start - 1 : start])}"
     check_unique(list(names.values()), place, f" ({_NO_HEADER})")
@@ -86,7 +86,7 @@ def cut_to_data(table: Table, header: Header, wanted: list[str]) -> None:
     table.leave_out(counts.index[counts == 0], "empty")
     table.leave_out(_footer(table.cells, counts), "a total or a remark under the data")
     if start:
-        table.leave_out(_repeated_headers(table.cells, named.values()), "the header again")
+        table.leave_out(_repeated_headers(table.cells, named.values()), "a repeat of the header")
         if _names_are_data(table.cells.head(1000)):
             raise ValueError(f"{place} looks like data; {_NO_HEADER}; or else rename a column")
 
@@ -101,7 +101,7 @@ def _repeated_headers(cells: pd.DataFrame, names: Iterable[str]) -> pd.Index:
 
 
 def _names_are_data(cells: pd.DataFrame) -> bool:
-    """Whether the names could be one more row: numbers above numbers, labels above the same labels."""
+    """Whether the header looks like a row of data: numbers above numbers, or labels that recur below it."""
     votes, numbers, fractions = [], [], False
     for name, column in cells.items():
         text = as_text(column).loc[lambda text: text != ""]
@@ -117,7 +117,7 @@ def _names_are_data(cells: pd.DataFrame) -> bool:
     # Years, wavelengths and pandas' 0, 1, 2 are names, and rise from one column to the next.
     values = pd.to_numeric(numbers, errors="coerce").astype(float)
     steps, years = np.diff(values), np.isin(values, range(1800, 2100)).all()
-    counting = len(steps) >= 2 and (steps == 1).all() and fractions  # above whole numbers, it may be a row
+    counting = len(steps) >= 2 and (steps == 1).all() and fractions  # above integers, 0, 1, 2 may be data
     series = (steps > 0).all() and (years or len(steps) >= 7 or counting)
     return sum(votes) > 0 or (len(numbers) > 0 and sum(votes) == 0 and not series)
 
@@ -127,7 +127,7 @@ def _footer(cells: pd.DataFrame, counts: pd.Series) -> list[int]:
     for number in cells.index[:0:-1][:HEADER_SEARCH_ROWS]:
         name, label = next((name, cell) for name, cell in as_text(cells.loc[number]).items() if cell)
         alone = counts[number] == 1 and cells.shape[1] > 2
-        # A bare name may be a row whose other cells are unknown, so a remark must look like one.
+        # A lone cell may be a row whose other values are missing, so a remark must look like prose.
         prose = name == cells.columns[0] and (": " in label or len(label.split()) > 3)
         remark = alone and (prose or counts.get(number - 1) == 0)
         if not (remark or re.fullmatch(f"{SUMMARY}|{STATISTIC}", label, re.I)):

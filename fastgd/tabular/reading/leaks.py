@@ -1,4 +1,4 @@
-"""Finding columns that give the target away."""
+"""Finding columns that leak the target."""
 
 import numpy as np
 import pandas as pd
@@ -8,14 +8,14 @@ from fastgd.tabular.reading.keys import Key
 from fastgd.tabular.reading.names import quoted
 from fastgd.tabular.reading.similarity import RowPairs
 
-_ADVICE = "If it is not known before the target is, leave it out with --drop."
+LEAK_ADVICE = "This may be leakage: use --drop for any column that is not known at prediction time."
 _FEWEST_ROWS = 15  # fewer may lie on a line by chance
 _LINEAR, _NEARLY_ALL = 0.99999, 0.9  # shares of the target's variation
 
 
 @np.errstate(all="ignore")
-def relabels(column: pd.Series, y: pd.Series) -> bool:
-    """Whether the column is the target under other names: one value for each class, or other units."""
+def recodes_target(column: pd.Series, y: pd.Series) -> bool:
+    """Whether the column maps one-to-one to the classes, or is a linear function of a numeric target."""
     if y.dtype == "category":  # both are numbered in order of appearance
         return bool((column.factorize(use_na_sentinel=False)[0] == y.factorize()[0]).all())
     if column.dtype != float or len(y) < _FEWEST_ROWS:
@@ -25,12 +25,12 @@ def relabels(column: pd.Series, y: pd.Series) -> bool:
 
 
 def cautions(inputs: Columns, pairs: RowPairs, subjects: Key | None, times: Key | None) -> list[str]:
-    """Name the inputs in whose order neighbouring rows have nearly the same target."""
+    """Name each feature such that rows with neighbouring values of it have nearly the same target."""
     found = [
         name
         for name, column in inputs.values.items()
         if len(inputs.values) > 1
-        and not (times and name == times.name)  # a split by time allows for that
+        and not (times and name == times.name)  # a split by time already accounts for this
         and pairs.neighbours(column, subjects.values if subjects else None) > _NEARLY_ALL
     ]
-    return [f"The target nearly follows from one column alone: {quoted(found)}. {_ADVICE}"] if found else []
+    return [f"One column alone nearly determines the target: {quoted(found)}. {LEAK_ADVICE}"] if found else []

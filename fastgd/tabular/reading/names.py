@@ -25,7 +25,7 @@ def quoted(items: Sequence[object]) -> str:
 
 
 def name_key(name: str) -> str:
-    """What is left of a column's name without letter case and spacing."""
+    """A column's name without letter case, spaces or underscores, for matching."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -35,14 +35,14 @@ def name_words(name: str) -> str:
 
 
 def find_columns(names: Sequence[str], columns: Sequence[str], advice: str = "") -> list[str]:
-    """The column for each name. One that has a wanted name exactly stands for no other, as "x" for "X"."""
+    """The column for each name. A column that matches one name exactly is not matched loosely to another."""
     exact = set(names).intersection(columns)
-    spare: dict[str, list[str]] = {}
+    loose: dict[str, list[str]] = {}
     for column in (column for column in columns if column not in exact):
-        spare.setdefault(name_key(column), []).append(column)
-    found = {name: [name] if name in exact else spare.get(name_key(name), []) for name in names}
+        loose.setdefault(name_key(column), []).append(column)
+    found = {name: [name] if name in exact else loose.get(name_key(name), []) for name in names}
     if missing := [name for name in names if not found[name]]:
-        near = [spare[key][0] for key in difflib.get_close_matches(name_key(missing[0]), spare)]
+        near = [loose[key][0] for key in difflib.get_close_matches(name_key(missing[0]), loose)]
         hint = f"did you mean {quoted(near)}?" if near else f"the columns are {quoted(columns)}"
         raise ValueError(f"the table has no column {quoted(missing)}; {hint}{advice}")
     for name in (name for name in names if len(found[name]) > 1):

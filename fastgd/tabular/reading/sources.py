@@ -57,15 +57,15 @@ def _from_file(path: Path, wanted: list[str], header: bool) -> Table:
 
 
 def _utf8(raw: bytes, file_name: str) -> tuple[bytes, list[str]]:
-    # A table is not prose, so judge by what decodes and not by how a sample reads.
+    # A table is not prose, so accept any encoding that decodes it, without the library's language checks.
     text = from_bytes(raw, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10.0).best()
     if (legacy := text is None or text.encoding == "cp1252") and b"\0" not in raw:
         accented = [(number, line) for number, line in enumerate(raw.splitlines(), 1) if not line.isascii()]
         first = {line.decode(errors="ignore").encode() == line: number for number, line in accented[::-1]}
-        if len(first) == 2:  # one label would become two
+        if len(first) == 2:  # with mixed encodings, one label would be read as two
             raise ValueError(f"line {first[True]} is UTF-8 but line {first[False]} is not; save all as UTF-8")
     if text is None or b"\0" in (data := str(text).encode()):
-        cause = f": line {len(data[: data.index(0) + 1].splitlines())} has a NUL" if text else ""
+        cause = f": line {len(data[: data.index(0) + 1].splitlines())} has a NUL byte" if text else ""
         raise ValueError(f"{quote(file_name)} is not text{cause}; save it as CSV (UTF-8), .xlsx or .parquet")
     return data, ["The file is not UTF-8, and is read as Windows-1252."] if legacy else []
 

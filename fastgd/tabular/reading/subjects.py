@@ -1,4 +1,4 @@
-"""Finding the column that says which rows are of one subject, such as a patient."""
+"""Finding the column that identifies each row's subject, such as a patient."""
 
 import math
 import re
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fastgd.tabular.reading.columns import PUBLIC_CODE
-from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_UNITS, Key
+from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_GROUPS, Key
 from fastgd.tabular.reading.labels import read_labels
 from fastgd.tabular.reading.names import name_words, quote
 from fastgd.tabular.reading.similarity import STRONG, WEAK, RowPairs, Similarity
@@ -21,7 +21,7 @@ _IDENTIFIER = (
     r"|(person|customer|client|user|household) ?(id|no|nr|number|name)?"
 )
 _SLIGHT = 0.1  # a difference in similarity
-_STRONGLY_ALIKE = 1.5  # of the two similarities together
+_STRONGLY_ALIKE = 1.5  # the similarity of the targets plus that of the inputs
 _MANY = 20  # values
 
 
@@ -29,9 +29,9 @@ class Candidate(NamedTuple):
     name: str
     values: int
     similarity: float  # of the targets of rows that share a value
-    named: bool  # as an identifier
-    likely: bool  # or else only possible
-    measures: bool = False  # its next value has much the same target, as in a measurement such as an age
+    named: bool  # its name is that of an identifier
+    likely: bool  # if False, it is only reported as an ambiguity
+    is_measurement: bool = False  # adjacent values have similar targets, as ages do
 
 
 def subjects_in(table: Table, name: str, why: str = AS_REQUESTED) -> Key:
@@ -43,53 +43,55 @@ def subjects_in(table: Table, name: str, why: str = AS_REQUESTED) -> Key:
 
 
 def is_named_identifier(table: Table, name: str) -> bool:
-    """A few people are still subjects, but a few values of another identifier are a category."""
+    """Whether it is named like an identifier and repeats. With few values, only one of people counts."""
     of_people = re.fullmatch(_PEOPLE, name_words(name))
     if not (of_people or re.fullmatch(_IDENTIFIER, name_words(name))):
         return False
     text = table.text(name).loc[lambda text: text != ""]
-    repeats = (2 if of_people else FEWEST_UNITS) <= text.nunique() <= 0.9 * len(text)
+    repeats = (2 if of_people else FEWEST_GROUPS) <= text.nunique() <= 0.9 * len(text)
     return repeats and not text.str.fullmatch(r"-?\d*[.,]\d*[1-9]").any()
 
 
 def candidate(name: str, column: pd.Series, pairs: RowPairs, classes: int, in_time: bool) -> Candidate | None:
-    """Labels or whole numbers whose rows are alike.
+    """A column of labels or integers is a candidate if the rows that share a value are similar.
 
-    They are likely subjects on two of three signs: many values, one target for each, and rows that are
-    strongly alike. Any one sign is common in ordinary categories.
+    It is likely to identify subjects if it shows two of three signs: many values, one target for each value,
+    and very similar rows. Any single sign is common in ordinary categories.
     """
     if column.dtype.kind == "M" or (column.dtype == float and (column % 1 > 0).any()):
         return None
-    if (values := column.nunique()) < max(FEWEST_UNITS, classes + 1):
+    if (values := column.nunique()) < max(FEWEST_GROUPS, classes + 1):
         return None
     same = pairs.same_value(name, column)
-    beside = pairs.next_value(name, column) if column.dtype == float else Similarity()
-    own_inputs = same.inputs - max(beside.inputs, 0) - 2 * math.hypot(same.error, beside.error)
-    measures = beside.target >= STRONG
+    adjacent = pairs.next_value(name, column) if column.dtype == float else Similarity()
+    own_inputs = same.inputs - max(adjacent.inputs, 0) - 2 * math.hypot(same.error, adjacent.error)
+    smooth = adjacent.target >= STRONG
     alike = same.target + own_inputs > _STRONGLY_ALIKE and 2 * values <= column.count()
-    constant = same.target == 1 and (alike or not (measures or re.fullmatch(PUBLIC_CODE, name_words(name))))
-    # A test on the future of known subjects is an honest one, unless their targets never change.
+    constant = same.target == 1 and (alike or not (smooth or re.fullmatch(PUBLIC_CODE, name_words(name))))
+    # Testing on later rows of known subjects leaks nothing, unless each subject's target never changes.
     likely = np.count_nonzero([values > _MANY, constant, alike]) >= 2 and (constant or not in_time)
     is_spread = column.value_counts(normalize=True, dropna=False).max() <= 1 / 3
-    possible = (same.target >= STRONG and not measures) or (own_inputs > _SLIGHT and is_spread)
-    return Candidate(name, values, same.target, False, bool(likely), measures) if likely or possible else None
+    possible = (same.target >= STRONG and not smooth) or (own_inputs > _SLIGHT and is_spread)
+    return Candidate(name, values, same.target, False, bool(likely), smooth) if likely or possible else None
 
 
 def choose(table: Table, candidates: Iterable[Candidate]) -> Key | None:
-    """Of those that fix much of the target, the coarsest: a patient rather than a visit.
+    """The coarsest likely candidate that explains much of the target: a patient rather than a visit.
 
     If none does, the finest: a patient rather than a hospital.
     """
     if not (likely := [each for each in candidates if each.likely]):
         return None
-    likely = [each for each in likely if not each.measures] or likely
+    likely = [each for each in likely if not each.is_measurement] or likely
     if (best := max(each.similarity for each in likely)) >= WEAK:
         least = {False: best - _SLIGHT, True: min(best - _SLIGHT, STRONG)}
         likely = [each for each in likely if each.similarity >= least[each.named]]
-        # A trait that few patients share, such as an age, is no coarser level.
+        # A trait that few patients share, such as an age, must not be chosen in place of the patients.
         fewest = min(each.values for each in likely)
         likely = [each for each in likely if each.values < 2 * fewest]
     chosen = max(likely, key=lambda each: (each.named, each.values))
     name = quote(chosen.name)
-    why = f"{name} is an identifier that repeats" if chosen.named else f"rows with the same {name} are alike"
+    why = (
+        f"{name} is an identifier that repeats" if chosen.named else f"rows with the same {name} are similar"
+    )
     return subjects_in(table, chosen.name, f"because {why}")

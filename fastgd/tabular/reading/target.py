@@ -3,21 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from fastgd.tabular.reading.columns import BOOLEANS, CATEGORY, NUMBER, Reading, kind_of
+from fastgd.tabular.reading.columns import BOOLEANS, CATEGORY, DATE, NUMBER, Reading, kind_of
 from fastgd.tabular.reading.labels import mostly_distinct, read_labels
 from fastgd.tabular.reading.names import quote
 from fastgd.tabular.reading.numbers import looks_numeric, read_numbers
 from fastgd.tabular.reading.table import Table
 
-MAX_CLASSES, _FEW_CLASSES = 1000, 10
+TASKS = ("classification", "regression")
+_MOST_CLASSES, _FEW_CLASSES = 1000, 10
 _LONGEST_LABEL = 60  # NumPy gives every row's label the memory of the longest
 
 
 def read_target_cells(table: Table, name: str, task: str | None) -> pd.Series:
-    """Floats, booleans or categories. Rows without a target are taken out of ``table``."""
+    """The target as floats, booleans or categories. Rows without a target are removed from ``table``."""
     kind, why = kind_of(table, name)
     if kind not in (NUMBER, CATEGORY):
-        raise ValueError(f"the target {quote(name)} is no column of numbers or classes: {kind} ({why})")
+        held = "dates" if kind == DATE else "no values"
+        raise ValueError(f"the target {quote(name)} must hold numbers or classes, but it has {held}")
     if kind == CATEGORY and task == "regression" and not looks_numeric(table.text(name)).any():
         raise ValueError(f"regression needs a numeric target, not the labels in {quote(name)}")
     values = (read_numbers if kind == NUMBER or task == "regression" else read_labels)(table, name)
@@ -28,20 +30,25 @@ def read_target_cells(table: Table, name: str, task: str | None) -> pd.Series:
     return values.astype(bool) if why == BOOLEANS else values
 
 
+def are_few_classes(distinct: int, rows: int) -> bool:
+    """Whether a target with this many distinct integers is taken for classes."""
+    return distinct <= min(_FEW_CLASSES, max(2, rows / 2))
+
+
 def as_target(table: Table, name: str, values: pd.Series, task: str | None) -> tuple[np.ndarray, Reading]:
     """``y``, and how it was read: as numbers for a regression, or as categories for a classification."""
     distinct, numeric = values.nunique(), values.dtype == float
     whole = numeric and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
     why = f"the target of a classification, with {distinct:,} classes"
-    few = distinct <= min(_FEW_CLASSES, max(2, len(values) / 2))
+    few = are_few_classes(distinct, len(values))
     if whole and few and not task and table.conventions.kinds.get(name) != NUMBER:
         why += "; for counts, pass --task regression"
     elif task == "regression" or (numeric and not task):
         return values.to_numpy(np.float64, copy=True), Reading(name, NUMBER, "the target of a regression")
-    if distinct > MAX_CLASSES or mostly_distinct(values):
+    if distinct > _MOST_CLASSES or mostly_distinct(values):
         raise ValueError(
             f"the target {quote(name)} has {distinct:,} different values in {len(values):,} rows; "
-            f"classification needs classes that repeat, and at most {MAX_CLASSES:,} of them"
+            f"classification needs classes that repeat, and at most {_MOST_CLASSES:,} of them"
         )
     if whole or values.dtype == bool:
         return values.to_numpy(np.int64 if whole else bool), Reading(name, CATEGORY, why)
@@ -53,7 +60,7 @@ def as_target(table: Table, name: str, values: pd.Series, task: str | None) -> t
     return np.array(names)[codes], Reading(name, CATEGORY, why)
 
 
-def as_given(y: np.ndarray, cells: pd.Series) -> np.ndarray:
+def with_original_type(y: np.ndarray, cells: pd.Series) -> np.ndarray:
     """A DataFrame's labels keep their type: the text "1" and the number 1 are not equal."""
     _, first, positions = np.unique(y, return_index=True, return_inverse=True)
     given = np.array(cells.iloc[first].tolist())

@@ -1,4 +1,4 @@
-"""Finding the column that says which rows come later."""
+"""Finding the column that gives each row's time."""
 
 from collections.abc import Mapping
 
@@ -6,32 +6,32 @@ import numpy as np
 import pandas as pd
 
 from fastgd.tabular.reading.columns import DATE, NUMBER
-from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_UNITS, Key
+from fastgd.tabular.reading.keys import AS_REQUESTED, FEWEST_GROUPS, Key
 from fastgd.tabular.reading.names import quote
 from fastgd.tabular.reading.table import Table
 
-_IN_ORDER = 0.9  # of the steps between times: a late entry, or the start of another series, goes back
+_IN_ORDER = 0.9  # the share of steps that must go one way; a late entry or a second series goes back
 _CALENDARS = [(1700, 2300), *((3e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9))]  # years; Unix times
 
 
 def times_in(table: Table, name: str, values: pd.Series | None) -> Key:
     if values is None or values.dtype == "category":
-        raise table.refusal(name, "is no time, as it is not read as dates or numbers", DATE, NUMBER)
-    if len(gaps := values.index[values.isna()]):
-        raise ValueError(f"the time {quote(name)} has no value in {table.where(gaps)}; fill or remove those")
+        raise table.column_error(name, "must hold dates or numbers to be the time; fix it", DATE, NUMBER)
+    if len(rows := values.index[values.isna()]):
+        raise table.column_error(name, f"has no time in {table.where(rows)}; every row needs one")
     return ranked(name, values, AS_REQUESTED)
 
 
 def ranked(name: str, values: pd.Series, why: str) -> Key:
-    """Where rows are in order of a time of day, or of too few times to split by, their own order counts."""
+    """The rank of each time. Rows sorted by time of day, or by too few times, are ranked by position."""
     ranks = values.ffill().bfill().factorize(sort=True)[0]
-    if (_is_time_of_day(values) or ranks.max() + 1 < FEWEST_UNITS) and share_in_order(values) >= _IN_ORDER:
+    if (_is_time_of_day(values) or ranks.max() + 1 < FEWEST_GROUPS) and share_in_order(values) >= _IN_ORDER:
         ranks = np.arange(len(ranks))[:: np.sign(np.sign(np.diff(ranks)).sum())]
     return Key(name, ranks, why)
 
 
 def share_in_order(values: pd.Series) -> float:
-    """Of the changes from row to row, those that go the commoner way; 0 if there is only one."""
+    """The share of row-to-row changes that go in the more common direction; 0 for under two changes."""
     signs = np.sign(np.diff(values.dropna().factorize(sort=True)[0]))
     return 0.5 + abs(signs.sum()) / changes / 2 if (changes := np.count_nonzero(signs)) > 1 else 0.0
 
@@ -52,7 +52,7 @@ def _is_time_of_day(values: pd.Series) -> bool:
 
 
 def find(columns: Mapping[str, pd.Series]) -> Key | None:
-    """The dates, years or Unix times in whose order the rows stand best, forwards or backwards."""
+    """The column of dates, years or Unix times by which the rows are best sorted, in either direction."""
     ratings = {
         name: (not _is_time_of_day(values), share, values.nunique())
         for name, values in columns.items()
@@ -66,6 +66,6 @@ def find(columns: Mapping[str, pd.Series]) -> Key | None:
 
 def may_be_time(values: pd.Series) -> bool:
     """Dates in any order, or numbers by which the rows are sorted."""
-    if values.dtype == "category" or values.nunique() < FEWEST_UNITS:
+    if values.dtype == "category" or values.nunique() < FEWEST_GROUPS:
         return False
     return not _is_time_of_day(values) if values.dtype.kind == "M" else share_in_order(values) == 1

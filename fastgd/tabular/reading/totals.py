@@ -1,4 +1,4 @@
-"""Refusing rows among the data that sum up other rows."""
+"""Refusing rows of totals or means that stand among the data."""
 
 import math
 
@@ -10,38 +10,35 @@ from fastgd.tabular.reading.table import Table
 
 _TOTAL, _SUBTOTAL = r"(?:.*\b(?:sub)?totals?\b.*|sum|summe|gesamt|all)", r"sub-?totals? ?(?:[:(].*)?"
 _FOOTER_ROWS = 8  # as many as pandas' describe gives
-_COINCIDENCE = 1e-4
+_COINCIDENCE = 1e-4  # a row is refused if the chance that data would match the means is below this
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def refuse_totals(table: Table, read: dict[str, pd.Series]) -> None:
-    """Check the rows that a label calls a total, and those at the ends of the columns that were ``read``."""
-    numbers = [column.to_numpy() for column in read.values() if column.dtype == float]
+    """Check rows labelled as totals, the first row and the last few. ``read`` has parsed columns."""
+    numeric = {name: column.to_numpy() for name, column in read.items() if column.dtype == float}
+    numbers = list(numeric.values())
     for name in table.cells:
-        if table.conventions.kinds.get(name) != "category" and not (
-            name in read and read[name].dtype == float
-        ):
+        if name not in numeric and table.conventions.kinds.get(name) != "category":
             _check_labels(table, name, numbers)
     count = len(table.cells)
     for row in [0, *range(max(5, count - _FOOTER_ROWS), count)] if count > 5 else []:
         if summary := _summary(row, numbers):
             fault = f"is the {summary} of other rows; remove it, or move it to the middle if it is data"
-            raise ValueError(f"{table.unit} {table.cells.index[row]} {fault}")
+            raise ValueError(f"{table.row_word} {table.cells.index[row]} {fault}")
 
 
 def _check_labels(table: Table, name: str, numbers: list[np.ndarray]) -> None:
-    """A label is a category unless its rows add up. "Subtotal", or a rare "Total", needs no such proof."""
+    """A label is a category unless its rows add up. "Subtotal", or a rare "Total", is always refused."""
     text = table.text(name)
     summaries = text[text.str.fullmatch(f"(?:{SUMMARY}|{STATISTIC})", case=False)]
     rare = summaries if len(summaries) <= max(1, len(text) / 50) else summaries[:0]
     marked = text.str.fullmatch(_TOTAL, case=False).to_numpy(bool)
     is_plain = summaries.str.fullmatch(_SUBTOTAL, case=False).any() or (rare.str.lower() == "total").any()
     if marked.any() and (is_plain or any(_add_up(np.nan_to_num(values), marked) for values in numbers)):
-        raise table.refusal(
-            name, f"has {table.first(text[marked])}; remove the rows that sum up others", "category"
-        )
+        raise table.column_error(name, f"has {table.cite(text[marked])}; remove rows of totals", "category")
     if len(rare):
-        table.remark("Read as data; remove any row that sums up others", name, table.first(rare))
+        table.note("These rows are read as data; remove any that are summaries", name, table.cite(rare))
 
 
 def _add_up(values: np.ndarray, marked: np.ndarray) -> bool:
@@ -62,6 +59,6 @@ def _summary(row: int, numbers: list[np.ndarray]) -> str | None:
             sums.append(cell != 0 and math.isclose(cell, rest.sum(), rel_tol=1e-3))
             is_mean = math.isclose(cell, rest.mean(), abs_tol=0.51 * last_digit)
             chances.append(min(last_digit / spread, 1) if is_mean else math.nan)
-    return (
-        "sum" if sum(sums) >= max(2, len(sums) / 2) else "mean" if math.prod(chances) < _COINCIDENCE else None
-    )
+    if sum(sums) >= max(2, len(sums) / 2):
+        return "sum"
+    return "mean" if math.prod(chances) < _COINCIDENCE else None
