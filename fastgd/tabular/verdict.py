@@ -34,8 +34,8 @@ def _rows_dominate(count: float) -> str:
 def _split(setup: Setup, table: Findings) -> str:
     if table.own_test:
         return f"The {setup.split[2]:,} test rows are your own. The others were split {table.splitting}."
-    advice = " --group, --time, --test or --split random overrides this."
-    if table.splitting == AT_RANDOM:
+    advice = " To override this, pass --group, --time, --test or --split random."
+    if table.splitting.startswith(AT_RANDOM):
         advice = " If several rows come from one subject, pass --group; for a time series, pass --time."
     return f"Rows were split {table.splitting}.{'' if AS_REQUESTED in table.splitting else advice}"
 
@@ -125,6 +125,11 @@ def verdict(sweep: SweepResult, table: Findings) -> list[str]:
         model += _score(sweep.setup, card)
         if sweep.details.facts["learnt"] and len(card.importance) > 1 and (names := _main_columns(card)):
             model.append(f"The most important columns, by permutation importance: {quoted(names)}.")
+    if (best := winner(sweep, table)) is not None and best.test_score < 0:
+        cautions.append(
+            "The winner's test R² is negative: it beats the training mean, but not the test rows' own mean. "
+            "The target has probably drifted, and the features may predict nothing."
+        )
     if sweep.leader is not None and (few := _too_few_rows(sweep, table)):
         found = of_sweep.Verdict(few)
     ranking = sentences(found.ending, found.speed, found.changes, found.cautions)

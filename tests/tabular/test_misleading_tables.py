@@ -1,14 +1,20 @@
 """Tables that can give a misleading score, and the final model of a sweep."""
 
+import _thread
+import threading
 import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
 import fastgd
+from fastgd._core.threads import Halted
+from fastgd.tabular import baselines, ensemble
 
 
 @pytest.fixture
@@ -54,10 +60,27 @@ def test_patients_with_random_labels(rng):
 
 
 def test_unrelated_random_walks(rng):
-    table = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
-    s = swept(table.assign(date=pd.date_range("2020-01-01", periods=600)))
-    assert s.winner is None and s.leader.test_score < 0 and s.shipped.card.scores["model"][0] < 0
-    assert says(s, "by time", "date", "drift") and not says(s, "nearly determines", "date")
+    scores = []
+    for _ in range(5):
+        table = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
+        s = swept(table.assign(date=pd.date_range("2020-01-01", periods=600)))
+        assert s.winner is None or "test R² is negative" in s.verdict[1]
+        assert says(s, "by time", "date", "drift") and not says(s, "nearly determines", "date")
+        scores.append([s.leader.test_score, s.shipped.card.scores["model"][0]])
+    assert (np.median(scores, axis=0) < 0).all()  # one pair of walks may correlate by chance
+
+
+def test_a_winner_that_only_follows_a_drift_gets_a_caution(rng):
+    table = normal(rng, 600).assign(date=pd.date_range("2020-01-01", periods=600))
+    s = swept(table.assign(y=5 * (table.index > 200) + 0.1 * rng.normal(size=600)))
+    assert s.winner.test_score < 0 and "test R² is negative" in s.verdict[1]
+    assert not says(swept(table.assign(y=table.a + rng.normal(size=600))), "is negative")
+
+
+def test_a_random_split_of_classes_mentions_subjects_and_time(rng):
+    table = normal(rng, 100).assign(y=lambda t: t.a > 0)
+    assert says(swept(table), "at random", "stratified", "one subject, pass --group")
+    assert not says(swept(table, split="random"), "--group")
 
 
 def test_a_relabelled_target_is_left_out_and_a_near_one_comes_first(rng):
@@ -69,18 +92,24 @@ def test_a_relabelled_target_is_left_out_and_a_near_one_comes_first(rng):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1])  # five test rows of the first can't show it; seven of the second do
-def test_rare_positives_are_not_called_unlearnt(seed):
-    rng = np.random.default_rng(seed)
-
+def test_rare_positives_are_not_called_unlearnt(rng):
     def draw(rows):
         table = normal(rng, rows)
         return table.assign(y=rng.logistic(size=rows) < 1.5 * table.a - 4.9)
 
-    s, new = swept(draw(1000), learning_rates=None, seeds=None), draw(20_000)
-    assert says(s, "too few", "AUC") if seed == 0 else s.details.facts["learnt"]
-    assert not says(s, "No winner") and says(s, "final model", "AUC")
-    assert roc_auc_score(new.y, s.model.predict_proba(new)[:, 1]) > 0.75
+    new = draw(20_000)
+    for _ in range(4):
+        s = swept(draw(1000), learning_rates=None, seeds=None)
+        assert says(s, "too few", "AUC") != bool(s.details.facts["learnt"])
+        assert not says(s, "No winner") and says(s, "final model", "AUC")
+        assert roc_auc_score(new.y, s.model.predict_proba(new)[:, 1]) > 0.75
+
+
+def test_two_positive_test_rows_are_too_few_to_name_a_winner(rng):
+    table, test = normal(rng, 600).assign(y=lambda t: t.a > 1.5), normal(rng, 100)
+    test["y"] = test.a.rank() <= 2  # where the model expects none, so the test rows show nothing
+    s = swept(table, test=test)
+    assert s.winner is None and says(s, "only 2 of the test rows", "too few", "cross-validated AUC")
 
 
 def test_a_class_of_three_rows_is_named(rng):
@@ -127,11 +156,12 @@ def test_no_winner_is_named_on_the_strength_of_one_row(rng):
 def test_weekends_and_zip_codes_are_learnt(rng):
     days, zips = pd.date_range("2020-01-01", periods=600), rng.integers(60, size=1200)
     sales = pd.DataFrame({"date": days, "y": 100 + 50 * (days.day_of_week >= 5) + rng.normal(size=600)})
-    homes = pd.DataFrame(
-        {"zip_code": 10_000 + 37 * zips, "y": rng.normal(size=60)[zips] + rng.normal(0, 0.1, 1200)}
-    )
     assert swept(sales).shipped.card.scores["model"][0] > 0.99
-    assert swept(homes).shipped.card.scores["model"][0] > 0.97
+    prices = rng.normal(size=60)
+    homes = pd.DataFrame({"zip_code": 10_000 + 37 * zips, "y": prices[zips] + rng.normal(0, 0.1, 1200)})
+    common = np.flatnonzero(np.bincount(zips) >= 10)  # rarer codes are pooled
+    predicted = swept(homes).model.predict(pd.DataFrame({"zip_code": 10_000 + 37 * common}))
+    assert r2_score(prices[common], predicted) > 0.97
 
 
 def test_the_linear_model_is_chosen_where_it_is_better_unless_the_layers_are_the_users(rng):
@@ -170,7 +200,10 @@ def test_the_ensemble_is_stored_without_pickle_and_gives_each_probability(rng, t
 def test_the_trees_get_native_categories(rng):
     codes = rng.integers(60, size=900)
     table = normal(rng, 900).assign(zip_code=10_000 + codes, y=rng.normal(size=60)[codes])
-    assert swept(table).shipped.card.scores["trees"][0] > 0.4
+    s = swept(table[:600], test=table[600:], columns={"zip_code": "category"})
+    X = table.drop(columns="y").astype({"zip_code": "category"})
+    expected = HistGradientBoostingRegressor().fit(X[:600], table.y[:600]).score(X[600:], table.y[600:])
+    assert s.shipped.card.scores["trees"][0] == pytest.approx(expected, abs=1e-3)
 
 
 def test_few_patients_stay_apart_or_are_refused(rng):
@@ -219,28 +252,72 @@ def test_no_count_is_predicted_below_zero(rng, tmp_path):
     assert swept(table.assign(y=table.y - 3), task="regression").model.predict(table).min() < -2
 
 
-def test_the_baselines_get_the_models_rows_and_are_tested_against_it(rng):
-    remarks = []
-    for _ in range(5):  # the two fitted models do differ on about one table in eight
-        table = normal(rng, 244).assign(y=lambda t: t.a + rng.normal(size=244))
-        s, (*pools, test) = swept(table), fastgd.problem(table, "y").pools()
-        known, test = table.iloc[np.concatenate(pools)], table.iloc[test]
-        expected = LinearRegression().fit(known[list("abc")], known.y).score(test[list("abc")], test.y)
-        linear = s.shipped.card.scores["linear"][0]
-        assert linear == pytest.approx(expected, abs=0.01)
-        words = f"same {len(known)} rows, scikit-learn's linear model gets {linear:.3f}"
-        assert says(s, words) and " ".join(s.verdict).count("model gets") == 1
-        remarks.append(says(s, f"{words} (no significant difference)"))
-        assert remarks[-1] != s.shipped.card.significant["linear"]
-    assert sum(remarks) > len(remarks) / 2
-    curved = swept(table.assign(y=table.a * table.b), epochs=50)
-    assert curved.shipped.card.significant["linear"] and says(curved, "(significantly lower)")
+def test_the_baselines_get_the_models_rows(rng):
+    table = normal(rng, 244).assign(y=lambda t: t.a + 0.3 * rng.normal(size=244))
+    *pools, test = fastgd.problem(table, "y").pools()
+    table.loc[test, "y"] += 1  # so that a fit which saw any test row would score differently
+    s, known, test = swept(table), table.iloc[np.concatenate(pools)], table.iloc[test]
+    expected = LinearRegression().fit(known[list("abc")], known.y).score(test[list("abc")], test.y)
+    linear = s.shipped.card.scores["linear"][0]
+    assert linear == pytest.approx(expected, abs=0.01)
+    assert says(s, f"same {len(known)} rows, scikit-learn's linear model gets {linear:.3f}")
+    assert " ".join(s.verdict).count("model gets") == 1
 
 
-def test_a_score_that_hangs_on_a_guess_is_given_both_ways(rng, tmp_path):
-    who = np.arange(400) % 40
-    table = normal(rng, 40, 6).iloc[who] + 0.05 * rng.normal(size=(400, 6))
-    s = swept(table.assign(actor=[f"a{i}" for i in who], y=rng.integers(2, size=40)[who]), out=tmp_path)
+def jackknife_test(actual, ours, theirs):
+    """The difference in R², and the p-value of a paired test of it."""
+
+    def difference(rows):
+        return r2_score(actual[rows], theirs[rows]) - r2_score(actual[rows], ours[rows])
+
+    rows = np.arange(len(actual))
+    left_out = np.array([difference(rows != row) for row in rows])
+    return difference(rows), ttest_1samp(len(rows) * difference(rows) - (len(rows) - 1) * left_out, 0).pvalue
+
+
+def test_a_baseline_differs_significantly_when_a_paired_test_says_so(rng):
+    checked = set()
+    for curvature in (0, 0, 0, 0.5, 1, 4):
+        table = normal(rng, 400)
+        table["y"] = table.a + curvature * table.a * table.b + rng.normal(size=400)
+        known, test = table[:250], table[250:]
+        s, problem = swept(known, test=test, epochs=50), fastgd.problem(known, "y", test=test)
+        rows, ours = np.concatenate(problem.pools()), s.model.predict(test[list("abc")].to_numpy())
+        for name, scaled in baselines.predictions(problem, rows, problem.test).items():
+            difference, p = jackknife_test(test.y.to_numpy(), ours, s.model.preprocessing.unscaled(scaled))
+            if 0.025 < p < 0.1:  # here the jackknife and fastgd's delta method may fall on either side
+                continue
+            side = "higher" if difference > 0 else "lower"
+            remark = f"significantly {side}" if p < 0.05 else "no significant difference"
+            assert s.shipped.card.significant[name] == (p < 0.05)
+            assert says(s, f"{s.shipped.card.scores[name][0]:z.3f} ({remark})")
+            checked.add(remark)
+    assert checked >= {"significantly lower", "no significant difference"}
+
+
+def test_ctrl_c_stops_the_final_models_training(rng, monkeypatch):
+    run, started, halted = ensemble.run, threading.Event(), threading.Event()
+
+    def interrupted_long_run(trainer, optimizer, steps, seed, stopping):
+        if not started.is_set():
+            started.set()
+            _thread.interrupt_main()
+        try:
+            return run(trainer, optimizer, 3_000_000, seed)
+        except Halted:
+            halted.set()
+            raise
+
+    monkeypatch.setattr(ensemble, "run", interrupted_long_run)
+    with pytest.raises(KeyboardInterrupt):
+        swept(normal(rng, 100).assign(y=lambda t: t.a), hidden=[64, 64], n_jobs=1)
+    assert halted.wait(30)
+
+
+def test_a_score_that_depends_on_a_guess_is_given_both_ways(rng, tmp_path):
+    who = np.arange(1000) % 100
+    table = normal(rng, 100, 6).iloc[who] + 0.05 * rng.normal(size=(1000, 6))
+    s = swept(table.assign(actor=[f"a{i}" for i in who], y=rng.integers(2, size=100)[who]), out=tmp_path)
     ((name, _, flags, (as_input, *_)),) = s.shipped.card.other_ways
     assert (name, flags) == ("actor", ("--group actor", "--column actor=category"))
     _, low, high = s.shipped.card.scores["model"]
