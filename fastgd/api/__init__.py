@@ -1,1 +1,1 @@
-"""The public face of the harness, which joins it to tables and to reports."""
+"""The public functions for sweeps and suites, which connect them to users' tables and to reports."""

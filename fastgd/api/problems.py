@@ -1,9 +1,8 @@
-"""``fastgd.problem``: from a name, a table, arrays or a function to something that can be swept."""
+"""``fastgd.problem``, which turns a name, a table, arrays or a function into a problem to sweep."""
 
 import difflib
 import functools
 import inspect
-import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -23,6 +22,7 @@ from fastgd.problems import built_in
 from fastgd.problems.base import Problem
 from fastgd.problems.on_data import DataProblem
 from fastgd.problems.on_function import from_function
+from fastgd.sweeps.arguments import unused_name
 from fastgd.tabular import bundled
 from fastgd.tabular.from_arrays import from_arrays
 from fastgd.tabular.from_table import from_table
@@ -43,7 +43,7 @@ MAX_SEED = 2**31 - 1
 
 
 def _builder(source: Any, target: Any, task: Any, model: Any) -> tuple[str, Callable[..., Problem]]:
-    """What kind of problem this is, in words, and the function that takes its options."""
+    """A name for this kind of problem, for error messages, and the function that builds it from options."""
     if isinstance(source, Problem):
         return source.name, lambda: source
     of_tokens = str(task).lower() == LANGUAGE or isinstance(model, Transformer)
@@ -78,8 +78,8 @@ def _builder(source: Any, target: Any, task: Any, model: Any) -> tuple[str, Call
     return "arrays", functools.partial(from_arrays, *arrays)
 
 
-def _model(usual: Model, hidden: Any, activation: str | None, loss: str | None) -> Model:
-    model: Any = usual if hidden is None else usual.with_hidden(Network(hidden).hidden)
+def _model(default: Model, hidden: Any, activation: str | None, loss: str | None) -> Model:
+    model: Any = default if hidden is None else default.with_hidden(Network(hidden).hidden)
     if activation and not model.hidden:
         raise ValueError("activation does not apply to a model with no hidden layer")
     if loss and isinstance(model, Transformer):
@@ -103,20 +103,23 @@ def problem(
     seed: int | None = None,
     **options: Any,
 ) -> Any:
-    """A problem, as ``sweep`` sees it. Its ``split(size)`` gives the rows that the sweep uses.
+    """Make a problem for ``sweep``. Its ``split(size)`` gives the rows that the sweep uses.
 
-    source, target, and the options that go with them:
-        a built-in name; "least-squares" takes ``features`` and ``condition``
-        a file or DataFrame and the column to predict; ``task``, ``drop``, ``columns``, ``missing``,
-            ``header``; the columns ``group`` and ``time`` (False for none); ``test``, a table; ``split``
-        X and y; ``task``, ``standardize``; arrays ``group`` and ``time``; ``test``, an (X, y); ``split``
-        a text file, with ``task="language"``; or X and y of tokens, with a ``Transformer`` as ``model``
-        a function; ``x0``, ``grad``, ``spread``, and ``backend`` for one that Numba can't compile
-    split: "random" takes no account of duplicate rows, subjects, time or classes.
-    epochs, steps: the length of the longest run, as either. Epochs are those of the main size.
-    hidden: the widths of the hidden layers; () is a linear model. For a transformer, those of its blocks.
-    loss: any that ``train`` takes, and that suits the target. It settles the task too.
-    seed: moves the split, or draws other rows, and moves the seeds of a sweep's runs.
+    ``source`` and ``target`` take one of these forms, each with options of its own:
+        A built-in name. "least-squares" takes ``features`` and ``condition``.
+        A file or a DataFrame, and the column to predict. It takes ``task``, ``drop``, ``columns``,
+            ``missing``, ``header``, ``split``, a ``test`` table, and the column names ``group`` and ``time``
+            (False for none).
+        Arrays X and y. They take ``task``, ``standardize``, ``split``, a ``test`` pair (X, y), and the arrays
+            ``group`` and ``time``.
+        A text file with ``task="language"``, or arrays of tokens X and y with a ``Transformer`` as ``model``.
+        A function. It takes ``x0``, ``grad``, ``spread``, and ``backend`` if Numba can't compile it.
+
+    split: "random" ignores duplicate rows, groups, time and classes.
+    epochs, steps: the length of the longest run; give one of them. Epochs refer to the main dataset size.
+    hidden: the widths of the hidden layers, or of a transformer's blocks. () gives a linear model.
+    loss: any loss that ``train`` takes and that suits the target. It also determines the task.
+    seed: the random seed of the split or of the generated rows, and of a sweep's runs.
 
     >>> import fastgd
     >>> [len(y) for _, y in fastgd.problem("circles").split(1000)[:3]]  # training, validation, test
@@ -126,7 +129,7 @@ def problem(
     options = {name: value for name, value in options.items() if value is not None}
     allowed = inspect.signature(build).parameters
     if unknown := [name for name in options if name not in allowed]:
-        hint = "; the rates of a sweep are learning_rates" if unknown[0] in _RATE_NAMES else ""
+        hint = "; to set a sweep's learning rates, use learning_rates" if unknown[0] in _RATE_NAMES else ""
         raise ValueError(f"{unknown[0]} does not apply to {kind}{hint}")
     if model is not None:
         check_model(model)
@@ -180,7 +183,7 @@ def _listed_problem(entry: Any, options: Mapping[str, Any]) -> Problem:
 
 
 def named_problems(entries: Any, options: Mapping[str, Any]) -> dict[str, Problem]:
-    """``options`` are those of ``fastgd.problem``, and apply to each."""
+    """A suite's problems by name. ``options`` are those of ``fastgd.problem``, and apply to each."""
     if isinstance(entries, Mapping):
         named = {str(name): _listed_problem(entry, options) for name, entry in entries.items()}
     else:
@@ -190,8 +193,7 @@ def named_problems(entries: Any, options: Mapping[str, Any]) -> dict[str, Proble
         for entry in [entries] if isinstance(entries, str | Path | Problem | pd.DataFrame) else entries:
             for each in default if isinstance(entry, str) and entry.lower() == DEFAULT else [entry]:
                 found = _listed_problem(each, options)
-                copies = (f"{found.name} #{number}" for number in itertools.count(2))
-                named[next(n for n in itertools.chain([found.name], copies) if n not in named)] = found
+                named[unused_name(found.name, named)] = found
     if not named:
         raise ValueError("problems is empty")
     return named

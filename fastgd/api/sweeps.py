@@ -39,26 +39,26 @@ class Sweep(SweepResult):
 
     @cached_property
     def tabular(self) -> Findings:
-        """What is known of a user's own rows. It is empty for any other problem."""
+        """The findings about a user's own table or arrays. They are empty for any other problem."""
         return self.find_tabular()
 
     @property
     def shipped(self) -> Shipped:
-        """The ``model`` and its ``card``."""
+        """The final ``model``, and the ``card`` that has its scores."""
         return Shipped(self.tabular.model or self.details.model, self.tabular.card)
 
     @property
     def model(self) -> Any:
-        """The model to keep. It takes rows as they were before any scaling.
+        """The final model. It takes unscaled rows.
 
-        For a user's table, or arrays that are standardised, it is the ensemble of docs/tables.md.
-        Otherwise it is the winner's first fresh run.
+        For a user's table, or for arrays that are standardised, it is the ensemble described in
+        docs/tables.md. Otherwise it is the winner's first run with a fresh seed.
         """
         return self.shipped.model
 
     @property
     def verdict(self) -> list[str]:
-        """At most five plain lines. The first says what to use, and ends with the optimizer to paste."""
+        """The findings in at most five plain lines. The first says what to use, with code to paste."""
         return verdict(self, self.tabular)
 
     @property
@@ -92,7 +92,7 @@ class Sweep(SweepResult):
 
 
 def write_results(sweep: Sweep, store: RunStore, draw: Callable[..., Callable[[], bytes]] | None) -> None:
-    """``draw`` begins any report. It gets only tables, which can go to another process."""
+    """Write the sweep's files. ``draw``, if given, starts the report from data that can be pickled."""
 
     def begin() -> Callable[[], bytes]:
         assert draw
@@ -104,7 +104,7 @@ def write_results(sweep: Sweep, store: RunStore, draw: Callable[..., Callable[[]
 
 
 def run(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> Sweep:
-    """Run what the store lacks, and fit the model for a user's rows."""
+    """Make the runs that are not stored yet, and fit the final model if the rows are a user's own."""
     found = carry_out(plan, store, n_jobs, watcher)
     watcher.finishing()
     result = Sweep.of(found, partial(findings.of_sweep, plan.problem, found, n_jobs))
@@ -132,24 +132,27 @@ def sweep(
     overwrite: bool = False,
     **options: Any,
 ) -> Sweep:
-    """Tune optimizers for each of several run lengths, and compare how soon and how low they get.
+    """Tune optimizers for each of several run lengths, and compare their speed and their final loss.
 
     problem, target and the other options (steps, hidden, loss, seed, ...): as for ``fastgd.problem``.
-    optimizers: names, values, classes, "my.py:Mine" or "torch.optim:RAdam", in a list or a dict that names
-        them; or "all". The sweep sets their rates, and tunes those of their ``ranges`` that you did not set.
-    learning_rates: the only rates to try.
-    schedules: "cosine" by default, with a warm-up; "constant"; or both. An optimizer's own schedule stays.
-    trials: the tuning budget, for each optimizer, run length and repeat.
-    quick: a smaller study for all alike, by default of 3 repeats and 12 trials, at the main size.
-    sizes: numbers of rows, before the split.
-    vary: in place of several sizes, a name and its values, such as {"batch_size": [8, 32, 128]}. The name
-        may also be "width", or a setting such as "beta1". All else is tuned again at each value.
-    seeds: how many times the whole study is repeated, each time with its own split, search and seeds.
-    baseline: the optimizer that sets the target, and that speedups refer to: Adam, or else the first.
-    target_loss: the validation loss to count steps to, in place of the baseline's.
-    n_jobs: threads, or processes for optimizers that are not compiled; the results do not depend on it.
-    out: a folder that keeps the runs as they finish, so that the same call, or one with more optimizers,
-        goes on from there. At the end it gets the command's files, all but the report.
+    optimizers: a list of names, instances, classes, or strings such as "my.py:Mine" and "torch.optim:RAdam";
+        a dict from your own names to those; or "all". The sweep tunes each one's learning rate, and the
+        hyperparameters in its ``ranges`` that you did not set.
+    learning_rates: try only these learning rates, instead of searching.
+    schedules: "cosine" (the default, with a warm-up), "constant", or both. An optimizer that has a schedule
+        of its own keeps it.
+    trials: the number of tuning trials for each optimizer, run length and repeat.
+    quick: run a smaller sweep, by default 3 repeats of 12 trials at one dataset size.
+    sizes: the dataset sizes to try, in rows before the split.
+    vary: a quantity to vary instead of the dataset size, such as {"batch_size": [8, 32, 128]}. It may also
+        be "width", or a hyperparameter such as "beta1". Everything else is tuned again at each value.
+    seeds: the number of independent repeats, each with its own data split, search and seeds.
+    baseline: the optimizer that speedups are relative to, and that sets the target loss. The default is
+        Adam, or else the first optimizer.
+    target_loss: count the steps to this validation loss, instead of one that the baseline sets.
+    n_jobs: the number of threads, or of processes for uncompiled optimizers. It does not affect the results.
+    out: a folder in which to store the runs as they finish. The same call, or one with more optimizers,
+        resumes from them. The folder gets the same files as from ``fastgd sweep``, except for the report.
     overwrite: replace another sweep's results in ``out``.
 
     >>> import fastgd
@@ -182,7 +185,7 @@ def sweep(
 def load_sweep(path: str | Path) -> Sweep:
     """Open the finished sweep in a folder. This runs no code from its files."""
     file, model = folder.results_file(Path(path)), None
-    with suppress(ValueError):  # the rest is of use without one; `load` says why it is missing
+    with suppress(ValueError):  # the results are useful without a model; `load` says why there is none
         model = load(path)
     found, header = saving.read(file, model)
     return Sweep.of(found, partial(findings.from_header, header, model))

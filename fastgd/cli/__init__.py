@@ -12,7 +12,7 @@ from fastgd._core.text import printable
 _INTERRUPTED = 130
 
 
-def _one_line(message: object) -> None:
+def _print_error(message: object) -> None:
     print(f"error: {printable(str(message))}", file=sys.stderr)
 
 
@@ -24,12 +24,12 @@ def run(arguments: list[str]) -> int:
         return app(arguments or ["--help"], prog_name="fastgd", standalone_mode=False) or 0
     except (Exception, SystemExit) as error:
         if failure := user_code.failure(error):
-            _one_line(". ".join([failure, *getattr(error, "__notes__", ())]))
+            _print_error(". ".join([failure, *getattr(error, "__notes__", ())]))
         elif isinstance(error, ValueError | OSError | MemoryError):
-            _one_line(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
+            _print_error(f"out of memory: {error}" if isinstance(error, MemoryError) else error)
         elif hasattr(error, "format_message"):
-            # A usage error. Its class is Click's in some releases of Typer, and Typer's own in others.
-            _one_line(error.format_message())
+            # A usage error. Its class comes from Click or from Typer, depending on Typer's version.
+            _print_error(error.format_message())
             return 2
         else:
             raise
@@ -37,20 +37,20 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # A sweep keeps a few small objects for each run, which the collector would search again and again.
+    # A sweep keeps a few small objects for each run, which the garbage collector would scan repeatedly.
     gc.set_threshold(200_000)
-    # After Ctrl-C, joblib's helper process would remark on each thing that it clears away.
+    # After Ctrl-C, joblib's resource tracker would warn about every resource that it cleans up.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
-    # Ctrl-C is heard at once, even inside the compiler or a file reader. Every file is written so as to
-    # survive a crash, so there is nothing to wait for.
+    # Ctrl-C takes effect at once, even inside the compiler or a file reader. Every file is written so that it
+    # survives a crash, so there is nothing to wait for.
     try:
         status = threads.call(math.inf, lambda halt: run(sys.argv[1:]))
-        gc.freeze()  # or Python's shutdown would search them too
+        gc.freeze()  # so that the garbage collector skips those objects at shutdown too
         sys.exit(status)
     except KeyboardInterrupt:
         show_cursor = "\x1b[?25h\n" if os.isatty(2) else ""
         resumes = sys.argv[1:2] in (["sweep"], ["suite"])
-        advice = " The same command goes on from the runs that are stored." if resumes else ""
+        advice = " Run the same command to resume from the stored runs." if resumes else ""
         os.write(2, f"{show_cursor}Interrupted.{advice}\n".encode())
         discard_drafts()
         os._exit(_INTERRUPTED)

@@ -23,7 +23,7 @@ def _fastgd(
         bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Which optimizer, at what rate? Start with `fastgd sweep`."""
+    """Which optimizer, at what learning rate? Start with `fastgd sweep`."""
 
 
 for command in (

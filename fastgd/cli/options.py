@@ -1,4 +1,4 @@
-"""The flags that ``sweep`` and ``suite`` share, and how their text is read."""
+"""The flags that ``sweep`` and ``suite`` share, and the parsing of their values."""
 
 import csv
 from collections.abc import Callable
@@ -10,59 +10,104 @@ from typer import Option
 from fastgd._core import threads
 from fastgd._core.losses import LOSSES
 
-Target = Annotated[str | None, Option(metavar="COLUMN", help="The file's column to predict.")]
+Target = Annotated[str | None, Option(metavar="COLUMN", help="The column of the table to predict.")]
 Task = Annotated[
-    str | None, Option(help="classification or regression, inferred by default; or language, for a text.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="`classification` or `regression` (inferred by default), or `language` for a text file.",
+    ),
 ]
-Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
+Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns of the table to leave out.")]
 Column = Annotated[
     list[str] | None,
     Option(metavar="NAME=KIND", help="How to read a column, such as zip=category. Repeatable."),
 ]
-Missing = Annotated[list[str] | None, Option(metavar="VALUE", help="A value that marks a gap. Repeatable.")]
-NoHeader = Annotated[bool, Option("--no-header", help="The columns have no names; they are called 1, 2...")]
-Group = Annotated[
-    str | None, Option(metavar="COLUMN", help="Keep the rows of each subject on one side of the split.")
+Missing = Annotated[
+    list[str] | None, Option(metavar="VALUE", help="A value that means missing, such as -999. Repeatable.")
 ]
-Time = Annotated[str | None, Option(metavar="COLUMN", help="Test on the rows that are latest by it.")]
-Split = Annotated[str | None, Option(metavar="random", help="Ignore copies, subjects, time and classes.")]
+NoHeader = Annotated[
+    bool, Option("--no-header", help="The table has no header row. Its columns are named 1, 2, ...")
+]
+Group = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="Never split up rows that share this column's value, such as a patient ID."
+    ),
+]
+Time = Annotated[
+    str | None, Option(metavar="COLUMN", help="Split by this column, and test on the latest rows.")
+]
+Split = Annotated[
+    str | None,
+    Option(metavar="random", help="Split at random, ignoring duplicate rows, groups, time and classes."),
+]
 Optimizers = Annotated[
     str | None,
     Option(
         metavar="sgd,adam",
-        help="Or `default` or `all`; my.py:Mine is your own, and torch.optim:RAdam a package's.",
+        help="The optimizers to compare: built-in names, `default`, `all`, a class in your own file "
+        "(my.py:Mine), or a class in a package (torch.optim:RAdam).",
     ),
 ]
-Rates = Annotated[str | None, Option(metavar="0.01,0.1", help="The only rates to try.")]
+Rates = Annotated[
+    str | None, Option(metavar="0.01,0.1", help="Try only these learning rates, instead of searching.")
+]
 Schedules = Annotated[
-    str | None, Option(metavar="constant,cosine", help="By default cosine, with a warm-up.")
+    str | None,
+    Option(
+        metavar="constant,cosine",
+        help="The learning-rate schedules to try. The default is cosine decay with a warm-up.",
+    ),
 ]
 Trials = Annotated[
-    int | None, Option(metavar="N", help="The tuning budget, for each optimizer, run length and repeat.")
+    int | None,
+    Option(metavar="N", help="The number of tuning trials for each optimizer, run length and repeat."),
 ]
 Quick = Annotated[
-    bool, Option("--quick", help="A smaller study: 3 repeats of 12 trials for all alike, at one size.")
+    bool, Option("--quick", help="Run a smaller sweep: 3 repeats of 12 trials, at one dataset size.")
 ]
 Baseline = Annotated[
-    str | None, Option(metavar="NAME", help="The optimizer that sets the target; by default, adam.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The optimizer that speedups are relative to. The default is adam, or else the first.",
+    ),
 ]
-TargetLoss = Annotated[float | None, Option(help="The validation loss to count steps to.")]
-Seed = Annotated[int | None, Option(metavar="N", help="Moves the split and every run.")]
-Seeds = Annotated[int | None, Option(metavar="N", help="Independent repeats of the whole study.")]
-Sizes = Annotated[str | None, Option(metavar="N,N", help="Numbers of rows, before the split.")]
-Steps = Annotated[int | None, Option(metavar="N", help="The length of the longest run.")]
-Epochs = Annotated[int | None, Option(metavar="N", help="In place of --steps.")]
-BatchSize = Annotated[int | None, Option(metavar="N")]
-Hidden = Annotated[str | None, Option(metavar="32,16", help="Layer widths; `none` is a linear model.")]
-Activation = Annotated[str | None, Option(help="tanh, relu, gelu, sigmoid or identity.")]
-Loss = Annotated[str | None, Option(help=f"One of {', '.join(LOSSES)}.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="By default, a folder in fastgd-results.")]
+TargetLoss = Annotated[
+    float | None,
+    Option(metavar="LOSS", help="Count the steps to this validation loss. By default the baseline sets it."),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="The random seed of the data splits and of every run.")]
+Seeds = Annotated[
+    int | None, Option(metavar="N", help="The number of independent repeats. More give narrower intervals.")
+]
+Sizes = Annotated[
+    str | None, Option(metavar="N,N", help="The dataset sizes to try, in rows before the split.")
+]
+Steps = Annotated[int | None, Option(metavar="N", help="The length of the longest run, in steps.")]
+Epochs = Annotated[int | None, Option(metavar="N", help="The length of the longest run, in epochs.")]
+BatchSize = Annotated[int | None, Option(metavar="N", help="The number of rows in a minibatch.")]
+Hidden = Annotated[
+    str | None, Option(metavar="32,16", help="The widths of the hidden layers, or `none` for a linear model.")
+]
+Activation = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The hidden layers' activation: tanh, relu, gelu, sigmoid or identity."),
+]
+Loss = Annotated[str | None, Option(metavar="NAME", help=f"The loss to minimise: {', '.join(LOSSES)}.")]
+Out = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The folder for the results. The default is inside fastgd-results."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the results that are in --out.")]
-Jobs = Annotated[int, Option(metavar="N", help="Workers; -1 is every core.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Jobs = Annotated[int, Option(metavar="N", help="The number of parallel workers, or -1 for one per core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
 
 
-def _listed(flag: str, text: str | None, convert: Callable[[str], Any], example: str) -> list[Any] | None:
+def _parse_list(flag: str, text: str | None, convert: Callable[[str], Any], example: str) -> list[Any] | None:
     try:
         return None if text is None else [convert(part.strip()) for part in text.split(",")]
     except ValueError:
@@ -70,7 +115,7 @@ def _listed(flag: str, text: str | None, convert: Callable[[str], Any], example:
 
 
 def _name_and_kind(text: str) -> tuple[str, str]:
-    name, _, kind = text.rpartition("=")  # the name may hold one too
+    name, _, kind = text.rpartition("=")  # the column's name may contain "=" too
     if not name:
         raise ValueError(f"--column takes NAME=KIND, such as zip=category; got {text!r}")
     return name, kind.strip()
@@ -87,19 +132,19 @@ def check_running(out: Path | None, overwrite: bool, jobs: int, scheduler: str |
 def for_plan(
     *, optimizers: str | None, lr: str | None, schedules: str | None, sizes: str | None
 ) -> dict[str, Any]:
-    """As arguments of ``make_plan``."""
+    """Parse these flags into keyword arguments of ``make_plan``."""
     return {
-        "optimizers": _listed("--optimizers", optimizers, str, "sgd,adam"),
-        "learning_rates": _listed("--lr", lr, float, "0.01,0.1"),
-        "schedules": _listed("--schedules", schedules, str.lower, "constant,cosine"),
-        "sizes": _listed("--sizes", sizes, int, "500,2000"),
+        "optimizers": _parse_list("--optimizers", optimizers, str, "sgd,adam"),
+        "learning_rates": _parse_list("--lr", lr, float, "0.01,0.1"),
+        "schedules": _parse_list("--schedules", schedules, str.lower, "constant,cosine"),
+        "sizes": _parse_list("--sizes", sizes, int, "500,2000"),
     }
 
 
 def for_table(*, drop: list[str] | None, column: list[str] | None, no_header: bool) -> dict[str, Any]:
-    """As arguments of ``fastgd.problem``."""
+    """Parse these flags into keyword arguments of ``fastgd.problem``."""
     return {
-        # A name in quotes may hold a comma, as in CSV.
+        # A quoted name may contain a comma, as in CSV.
         "drop": drop and [name for text in drop for name in next(csv.reader([text], skipinitialspace=True))],
         "columns": column and dict(map(_name_and_kind, column)),
         "header": False if no_header else None,
@@ -107,7 +152,7 @@ def for_table(*, drop: list[str] | None, column: list[str] | None, no_header: bo
 
 
 def widths(hidden: str | None) -> list[int] | None:
-    return [] if hidden in ("none", "0", "") else _listed("--hidden", hidden, int, "32,16")
+    return [] if hidden in ("none", "0", "") else _parse_list("--hidden", hidden, int, "32,16")
 
 
 def _number(text: str) -> float:

@@ -13,14 +13,14 @@ from fastgd._core.text import printable
 
 def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished sweep.")],
-    file: Annotated[Path, Argument(help="New rows, with the columns that the sweep had.")],
+    file: Annotated[Path, Argument(help="A table of new rows, with the same input columns as in the sweep.")],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV file; by default, standard output.")
+        Path | None, Option(metavar="FILE", help="The CSV file to write. The default is standard output.")
     ] = None,
-    no_header: Annotated[bool, Option("--no-header", help="The file's first row is data.")] = False,
+    no_header: Annotated[bool, Option("--no-header", help="The table has no header row.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
-    """Apply a sweep's model, and write the rows with their predictions."""
+    """Predict new rows with the model from a sweep."""
     from fastgd._core.files import replacing
     from fastgd._core.spreadsheets import write_csv
     from fastgd.cli import terminal

@@ -9,7 +9,7 @@ import fastgd
 
 
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="The folder of a finished sweep.")]) -> None:
-    """Draw a sweep's report again, from what is stored."""
+    """Rebuild a sweep's report from its stored results."""
     from fastgd.cli import terminal
     from fastgd.sweeps.folder import REPORT_FILE, check_replaceable
 

@@ -7,10 +7,12 @@ from typer import Option
 
 
 def speed(
-    quick: Annotated[bool, Option("--quick", help="Fewer sizes and rounds.")] = False,
-    out: Annotated[Path, Option(metavar="DIR", help="For speed.png and speed.csv.")] = Path("fastgd-results"),
+    quick: Annotated[bool, Option("--quick", help="Time fewer sizes, with fewer repetitions.")] = False,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for speed.png and speed.csv.")] = Path(
+        "fastgd-results"
+    ),
 ) -> None:
-    """Measure the kernels beside their NumPy twins on this machine."""
+    """Time the compiled kernels against plain NumPy."""
     from fastgd._core.files import check_folder
     from fastgd._core.spreadsheets import write_csv
     from fastgd.cli import terminal

@@ -16,7 +16,8 @@ def sweep(
         str,
         Argument(
             metavar="[PROBLEM | FILE]",
-            help="See `fastgd problems`; or a table: CSV, Excel, Parquet, ARFF, LIBSVM; or a text.",
+            help="A built-in problem (see `fastgd problems`), a table (CSV, Excel, Parquet, ARFF or LIBSVM), "
+            "or a text file.",
         ),
     ] = "circles",
     target: options.Target = None,
@@ -28,7 +29,8 @@ def sweep(
     group: options.Group = None,
     time: options.Time = None,
     test: Annotated[
-        Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help="Your own test rows.")
+        Path | None,
+        Option(metavar="FILE", exists=True, dir_okay=False, help="A separate table of test rows."),
     ] = None,
     split: options.Split = None,
     optimizers: options.Optimizers = None,
@@ -43,7 +45,11 @@ def sweep(
     sizes: options.Sizes = None,
     vary: Annotated[
         list[str] | None,
-        Option(metavar="NAME=A,B", help="batch-size, width or a setting such as beta1, with its values."),
+        Option(
+            metavar="NAME=A,B",
+            help="Repeat the comparison at each value of batch-size, width, or a hyperparameter such as "
+            "beta1.",
+        ),
     ] = None,
     steps: options.Steps = None,
     epochs: options.Epochs = None,
@@ -51,21 +57,28 @@ def sweep(
     hidden: options.Hidden = None,
     activation: options.Activation = None,
     loss: options.Loss = None,
-    features: Annotated[int | None, Option(metavar="N", help="For least-squares: columns.")] = None,
-    condition: Annotated[float | None, Option(help="For least-squares: the condition number.")] = None,
+    features: Annotated[
+        int | None, Option(metavar="N", help="The number of features of `least-squares`.")
+    ] = None,
+    condition: Annotated[
+        float | None, Option(metavar="NUMBER", help="The condition number of `least-squares`.")
+    ] = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Tune the optimizers for each run length, compare them, and write a report."""
+    """Tune and compare optimizers on one problem.
+
+    Every optimizer is tuned on the same budget for each of several run lengths. The command prints which one
+    to use and at what learning rate, and writes an HTML report. If it is interrupted, the same command
+    resumes it.
+    """
     options.check_running(out, overwrite, jobs, scheduler)
-    planned = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
-    planned["vary"] = options.varied(vary)
-    of_table, widths = (
-        options.for_table(drop=drop, column=column, no_header=no_header),
-        options.widths(hidden),
-    )
+    plan_options = options.for_plan(optimizers=optimizers, lr=lr, schedules=schedules, sizes=sizes)
+    plan_options["vary"] = options.varied(vary)
+    table_options = options.for_table(drop=drop, column=column, no_header=no_header)
+    widths = options.widths(hidden)
     with ExitStack() as stack:
         draw = stack.enter_context(drawer())
         from fastgd.api.problems import input_files
@@ -78,13 +91,13 @@ def sweep(
         stack.enter_context(cluster.connected(scheduler))
         display.stage("Reading the data")
         found = fastgd.problem(
-            problem, target, **of_table, task=task, missing=missing, group=group, time=time, test=test,
+            problem, target, **table_options, task=task, missing=missing, group=group, time=time, test=test,
             split=split, epochs=epochs, batch_size=batch_size, hidden=widths, activation=activation,
             loss=loss, features=features, condition=condition, seed=seed, steps=steps,
         )  # fmt: skip
         plan = make_plan(
             found,
-            **planned,
+            **plan_options,
             trials=trials,
             seeds=seeds,
             baseline=baseline,

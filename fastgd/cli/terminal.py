@@ -15,12 +15,12 @@ from fastgd.api.sweeps import Sweep
 from fastgd.problems.base import Problem
 from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.verdict import ratio_text
-from fastgd.sweeps.watching import WORTH_SAYING, Watcher, forecast
+from fastgd.sweeps.watching import MIN_FORECAST_SECONDS, Watcher, forecast
 from fastgd.tabular.problem import TableProblem
 
 _UNWRAPPED = 10_000
-_LONG = 60  # seconds
-_MOST_COLUMNS = 30  # named on one line; the report lists them all
+_SUGGEST_QUICK_SECONDS = 60
+_MAX_COLUMNS = 30  # column names on one line; the report lists them all
 
 
 def _console(to_stderr: bool = False) -> Console:
@@ -52,7 +52,7 @@ class Display(Watcher, event.Listener):
         )  # fmt: skip
         self._task = self._bar.add_task("", total=None)
         self._stage, self._compiling, self._has_compiled = "", 0, False
-        self._runs, self._done, self._work = 0, 0, 0.0
+        self._runs, self._done, self._work, self._jobs = 0, 0, 0.0, 1
 
     def __enter__(self) -> Self:
         self._cleanup = ExitStack()
@@ -65,7 +65,7 @@ class Display(Watcher, event.Listener):
         self._cleanup.close()
 
     def say(self, *lines: str) -> None:
-        """Above the bar, where they share a terminal."""
+        """Print lines, above the progress bar if they share its terminal."""
         shared = not self._bar.disable and _console().is_terminal
         say(*lines, console=self._bar.console if shared else None)
 
@@ -74,14 +74,14 @@ class Display(Watcher, event.Listener):
         self._bar.update(self._task, description="Compiling" if self._compiling else stage)
 
     def stage(self, name: str) -> None:
-        """Work of unknown length."""
+        """Begin a stage of unknown duration."""
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task("", total=None)
         self._describe(name)
 
     def on_start(self, _: Any) -> None:
         if not self._has_compiled:
-            self.say("Compiling the kernels; later runs find them cached.")
+            self.say("Compiling the kernels. They are cached for next time.")
         self._compiling, self._has_compiled = self._compiling + 1, True
         self._describe(self._stage)
 
@@ -91,16 +91,17 @@ class Display(Watcher, event.Listener):
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
         self.say(forecast(runs, stored, work, jobs))
-        if work / jobs > _LONG and not self._quick:
-            self.say("--quick runs a smaller study, which still tunes every optimizer equally.")
+        if work / jobs > _SUGGEST_QUICK_SECONDS and not self._quick:
+            self.say("--quick runs a smaller sweep, which still tunes every optimizer equally.")
         self._done = stored
         self._jobs = jobs
         self._expect(runs, work)
 
     def extended(self, runs: int, work: float) -> None:
-        if work / self._jobs > WORTH_SAYING:
+        if work / self._jobs > MIN_FORECAST_SECONDS:
             self.say(
-                f"Other run lengths are needed: {runs:,} more runs, about {duration(work / self._jobs)}."
+                f"Finding the steps to the target loss takes {runs:,} more runs, "
+                f"about {duration(work / self._jobs)}."
             )
         self._expect(runs, work)
 
@@ -119,7 +120,7 @@ class Display(Watcher, event.Listener):
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]], spare: Sequence[str] = ()) -> None:
-    """A number is never split: on a narrow terminal, the ``spare`` columns go instead."""
+    """Print a table without wrapping it. On a narrow terminal, the ``spare`` columns are dropped."""
     console = _console()
     columns = {
         header: [header, *map(printable, cells)] for header, *cells in zip(headers, *rows, strict=True)
@@ -142,8 +143,8 @@ def reading_lines(problem: Problem) -> list[str]:
         groups.setdefault((kind, why), []).append(name)
     lines = []
     for (kind, why), names in groups.items():
-        more = f" and {len(names) - _MOST_COLUMNS:,} more" if len(names) > _MOST_COLUMNS else ""
-        lines.append(f"  {kind}{f' ({why})' if why else ''}: {', '.join(names[:_MOST_COLUMNS])}{more}")
+        more = f" and {len(names) - _MAX_COLUMNS:,} more" if len(names) > _MAX_COLUMNS else ""
+        lines.append(f"  {kind}{f' ({why})' if why else ''}: {', '.join(names[:_MAX_COLUMNS])}{more}")
     return lines
 
 
@@ -152,28 +153,28 @@ def _speedup(row: Any) -> str:
 
 
 def _race_cells(row: Any) -> dict[str, str]:
-    finishes = math.isfinite(row.steps_to_target)
-    milliseconds = f"{row.seconds_to_target * 1e3:,.2f}" if finishes else "-"
+    reached = math.isfinite(row.steps_to_target)
+    milliseconds = f"{row.seconds_to_target * 1e3:,.2f}" if reached else "-"
     return {
         "optimizer": row.optimizer,
-        "rate": f"{row.quick_lr:g}",
-        "steps": f"{row.steps_to_target:,.0f}" if finishes else "not reached",
-        "ms": milliseconds if row.compiled else f"({milliseconds})",
+        "lr": f"{row.quick_lr:g}",
+        "steps": f"{row.steps_to_target:,.0f}" if reached else "not reached",
+        "time (ms)": milliseconds if row.compiled else f"({milliseconds})",
         "speedup (95% interval)": _speedup(row),
     }
 
 
 def _ranking_cells(row: Any, setup: Setup) -> dict[str, str]:
     cells = {
-        "rate": f"{row.lr:g}",
+        "lr": f"{row.lr:g}",
         setup.loss_name(): f"{row.val_loss:#.4g}",
         setup.score_name(): setup.metric.text(row.test_score),
-        "rates that work": f"{row.lr_low:g}..{row.lr_high:g}",
+        "rates that work": f"{row.lr_low:g} to {row.lr_high:g}",
     }
     return {
         "optimizer": f"{row.optimizer} *" if row.tied else row.optimizer,
         **(dict.fromkeys(cells, "-") if math.isnan(row.lr) else cells),
-        "diverged": f"{row.diverged}/{row.runs}",
+        "diverged runs": f"{row.diverged}/{row.runs}",
     }
 
 
@@ -181,7 +182,7 @@ def _scaling_cells(row: Any, setup: Setup) -> dict[str, str]:
     return {
         "optimizer": row.optimizer,
         setup.axis_label: setup.value_text(row.value),
-        "rate": "-" if math.isnan(row.lr) else f"{row.lr:g}",
+        "lr": "-" if math.isnan(row.lr) else f"{row.lr:g}",
         setup.loss_name(): "diverged" if math.isnan(row.lr) else f"{row.val_loss:#.4g}",
         "steps": f"{row.steps_to_target:,.0f}" if math.isfinite(row.steps_to_target) else "not reached",
         "speedup (95% interval)": _speedup(row),
@@ -190,39 +191,37 @@ def _scaling_cells(row: Any, setup: Setup) -> dict[str, str]:
 
 def _show_cells(title: str, cells: Sequence[dict[str, str]]) -> None:
     say("", title, style="bold")
-    show_table(
-        list(cells[0]),
-        (list(row.values()) for row in cells),
-        spare=("rates that work", "diverged"),
-    )
+    rows = (list(row.values()) for row in cells)
+    show_table(list(cells[0]), rows, spare=("rates that work", "diverged runs"))
 
 
 def _speedup_line(sweep: SweepResult) -> str:
     parts = []
     for row in sweep.speedups.itertuples():
-        speedup, rows = (
-            f"{row.speedup:.1f}x" if row.agree else "not timed (they disagree)",
-            sweep.setup.size_label(row.size),
-        )
+        speedup = f"{row.speedup:.1f}x" if row.agree else "not timed (their losses disagree)"
+        rows = sweep.setup.size_label(row.size)
         parts.append(f"{speedup} at {rows}" if rows else speedup)
-    return f"Speedup of the kernels over their NumPy twins: {'; '.join(parts)}."
+    return f"Speedup of the compiled kernels over their NumPy twins: {'; '.join(parts)}."
 
 
 def show_sweep(sweep: Sweep) -> None:
-    """The tables, and then the verdict, which is what stays on the screen."""
+    """Print the tables, and the verdict last so that it stays on the screen."""
     setup, race = sweep.setup, sweep.race
     if (race.steps_to_target < math.inf).any() and not race.flat.any():
-        title = f"Soonest to a loss of {race.target_loss.iloc[0]:.4g} (speedup over {setup.baseline})"
+        target = f"{setup.loss_name()} of {race.target_loss.iloc[0]:.4g}"
+        title = f"Steps to reach a {target}, and speedup over {setup.baseline}"
         _show_cells(title, list(map(_race_cells, race.itertuples())))
-    title = f"Best after {setup.steps:,} steps (* the best, or not significantly behind it)"
+    title = f"Results after {counted(setup.steps, 'step')} (* the best, or not significantly worse)"
     _show_cells(title, [_ranking_cells(row, setup) for row in sweep.ranking.itertuples()])
     if setup.metric.of_function and not setup.deterministic:
-        say("The function value is a geometric mean above the minimum, so stranded starts count for little.")
+        say("The function value is a geometric mean above the minimum, so a few bad starts barely move it.")
     if len(setup.values) > 1 and sweep.scaling.target_loss.notna().any():
         rows = sweep.scaling.set_index("optimizer").loc[sweep.ranking.optimizer].reset_index().itertuples()
-        goal = f"steps to a loss of {sweep.scaling.target_loss.iloc[0]:.4g}, tuned for each length"
-        title = f"By {setup.axis_label} (rate and loss for {counted(setup.steps, 'step')}; {goal})"
-        _show_cells(title, [_scaling_cells(row, setup) for row in rows])
+        _show_cells(f"By {setup.axis_label}", [_scaling_cells(row, setup) for row in rows])
+        say(
+            f"The lr and the {setup.loss_name()} are for runs of {counted(setup.steps, 'step')}.",
+            f"Steps and speedups are to a {setup.loss_name()} of {sweep.scaling.target_loss.iloc[0]:.4g}.",
+        )
     if len(sweep.speedups):
         say("", _speedup_line(sweep))
     first, *lines = sweep.verdict
@@ -235,13 +234,13 @@ def show_speeds(speeds: Any) -> None:
         ("case", "size", "kernel (ms)", "NumPy (ms)", "speedup", "quartiles"),
         (
             (row.case, f"{row.size:,}", f"{row.kernel_seconds * 1e3:.3f}", f"{row.twin_seconds * 1e3:.3f}",
-             f"{row.speedup:.1f}x", f"{row.low:.1f}..{row.high:.1f}")
+             f"{row.speedup:.1f}x", f"{row.low:.1f} to {row.high:.1f}")
             for row in speeds.table.itertuples()
         ),
     )  # fmt: skip
     say("")
     show_table(
-        ("case", "kernel wins from size", "first compile (s)"),
+        ("case", "kernel is faster from size", "first compile (s)"),
         (
             (
                 row.case,
@@ -251,4 +250,4 @@ def show_speeds(speeds: Any) -> None:
             for row in speeds.summary.itertuples()
         ),
     )
-    say("Times and speedups are each medians. A win is a lower quartile above 1x, among the sizes tried.")
+    say("Times and speedups are medians. The kernel counts as faster if the lower quartile is above 1x.")

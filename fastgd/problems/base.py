@@ -15,7 +15,7 @@ from fastgd.training.budget import within
 
 
 class Workload(ABC):
-    """A problem at one size: all that a worker needs to run trials."""
+    """A problem at one dataset size and split, with all that a worker needs to run trials."""
 
     backend: str = "numba"
     hold_out: bool = False  # whether there are validation and test rows
@@ -27,7 +27,7 @@ class Workload(ABC):
 
     @abstractmethod
     def cost(self, steps: int) -> int:
-        """Of one run, as parameters times rows."""
+        """The cost of one run, as parameters times rows processed."""
 
     @property
     def training_rows(self) -> int:
@@ -35,7 +35,7 @@ class Workload(ABC):
 
     @property
     def roles(self) -> set[str]:
-        """Of the model's tensors."""
+        """The roles of the model's tensors."""
         return set()
 
     @property
@@ -44,21 +44,21 @@ class Workload(ABC):
 
     @property
     def constant_loss(self) -> float:
-        """On the training rows, of a prediction that ignores the inputs."""
+        """The training loss of the best prediction that ignores the inputs."""
         return math.nan
 
     @property
     def score_weight(self) -> float:
-        """Of its validation score, where those of several splits are pooled."""
+        """The weight of this split's validation score in a mean over several splits."""
         return 1.0
 
     @property
     def resolution(self) -> float:
-        """The share of a constant prediction's validation loss below which losses are hardly told apart."""
+        """The share of a constant prediction's validation loss below which differences mean little."""
         return 1e-6
 
     def shortened(self, steps: int) -> "Workload":
-        """With at most so many steps in an epoch."""
+        """A copy with few enough training rows that an epoch has at most this many steps."""
         return self
 
     @property
@@ -76,10 +76,11 @@ class Workload(ABC):
     def take_steps(
         self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None, limit: int = NO_LIMIT
     ) -> Any:
-        """The result of ``train`` or ``minimize``. The step that passes ``limit`` gradients is the last."""
+        """Run ``train`` or ``minimize``, and stop after the step that passes ``limit`` gradient
+        evaluations."""
 
     def run(self, optimizer: Optimizer, seed: int, budget: int, backend: str | None = None) -> Any:
-        """As many steps as so many gradients pay for."""
+        """Take as many steps as a ``budget`` of gradient evaluations allows."""
         return within(
             budget, optimizer, lambda own, steps: self.take_steps(own, seed, steps, backend, budget)
         )
@@ -89,9 +90,10 @@ class Workload(ABC):
     def run_many(
         runs: Sequence[tuple[Any, Optimizer, int]], steps: int, in_detail: bool = False
     ) -> list[Outcome]:
-        """One class of optimizer, at any settings and seeds, each on a workload of the same problem.
+        """Make runs, each given as a workload of this problem, an optimizer and a seed.
 
-        Only runs ``in_detail`` keep a history, and see the test rows.
+        The optimizers must be of one class. Only with ``in_detail`` do the runs keep a learning curve and get
+        scored on the test rows.
         """
 
     @abstractmethod
@@ -110,8 +112,8 @@ class Problem(ABC):
     recipe: str  # the arguments of fastgd.problem that make it, as Python
     notes: tuple[str, ...] = ()
     sizes: tuple[int, ...]  # the default ones
-    main_size: int  # the verdict is about this one, if it is swept
-    seed: int = 0  # moves the split, and every run
+    main_size: int  # the size that the verdict is about, if it is swept
+    seed: int = 0  # seeds the split and every run
     epochs: int
     steps: int | None = None  # of the longest run, in place of epochs
 
@@ -133,10 +135,10 @@ class Problem(ABC):
         return [(self.workload(size),) * 2]
 
     def interval_scope(self, shared_splits: bool) -> str:
-        """What an interval over the repeats says about other rows, where rows are held out."""
+        """A sentence on whether intervals over the repeats also apply to other rows."""
         if shared_splits:
-            return "The repeats share their splits, so the intervals are conditional on these very rows."
-        return "Each repeat has rows of its own, so they cover the rows too."
+            return "The repeats share their splits, so the intervals are conditional on these rows."
+        return "Each repeat has its own rows, so the intervals also include the sampling error of the data."
 
     @abstractmethod
     def check_size(self, size: int) -> None: ...

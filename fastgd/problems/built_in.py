@@ -1,4 +1,4 @@
-"""The built-in problems that are a function, or whose rows follow from a law."""
+"""The built-in problems that are a function to minimise, or whose rows are generated."""
 
 import functools
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from fastgd.problems.fitting import Rows
 from fastgd.problems.language import VOCABULARY
 from fastgd.problems.on_data import GeneratedProblem, PointsProblem, split_points
 from fastgd.problems.on_function import FunctionProblem
-from fastgd.problems.on_tokens import MOST_WINDOWS, LanguageProblem, small_transformer
+from fastgd.problems.on_tokens import MAX_WINDOWS, LanguageProblem, small_transformer
 
 DESCRIPTIONS = {
     **{name: function.description for name, function in FUNCTIONS.items()},
@@ -27,8 +27,8 @@ DESCRIPTIONS = {
     "spirals": "Two spirals, for a deep and narrow network: six tanh layers of 8",
     "checkerboard": "A board of 3 by 3 squares, for a ReLU network on full batches",
     "noisy-labels": "Three classes, with 30% of the labels drawn at random",
-    "friedman": "Friedman's regression, for a ReLU network on batches of 4 rows",
-    "robot-arm": "From four joints' angles to four coordinates: several outputs",
+    "friedman": "The Friedman #1 regression problem, for a ReLU network on batches of 4 rows",
+    "robot-arm": "Regression with several outputs: a robot arm's position from its four joint angles",
     "unscaled": "Regression on inputs whose scales differ a hundredfold: an ill-conditioned network",
     "language": "The next token of a generated language, for a small transformer",
 }
@@ -93,10 +93,8 @@ def _least_squares_rows(features: int, condition: float, size: int, seed: int) -
 
 
 def _least_squares(features: int = 20, condition: float = 100.0) -> Problem:
-    features, condition = (
-        checks.whole("features", features, most=2000),
-        checks.real("condition", condition, 1, 1e15),
-    )
+    features = checks.whole("features", features, most=2000)
+    condition = checks.real("condition", condition, 1, 1e15)
     named = _named("least-squares")
     named["recipe"] += f", features={features}, condition={condition!r}"
     named["description"] = f"Least squares with {features} features and a condition number of {condition:g}"
@@ -141,7 +139,7 @@ BUILDERS: dict[str, Callable[..., Problem]] = {
     "language": lambda: LanguageProblem(
         **_named("language"),
         model=small_transformer(VOCABULARY),
-        sizes=(MOST_WINDOWS,),
-        main_size=MOST_WINDOWS,
+        sizes=(MAX_WINDOWS,),
+        main_size=MAX_WINDOWS,
     ),
 }

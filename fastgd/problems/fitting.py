@@ -30,11 +30,11 @@ _SHOWN_ROWS, _GRID = 1000, 150
 
 
 class TargetScale(Protocol):
-    """Leads from a target as it is trained on back to its own units."""
+    """Converts the target column from the scale that is trained on back to its original units."""
 
     @property
     def unit(self) -> float:
-        """What a difference of 1 is in those units; NaN if that varies."""
+        """The size in original units of a difference of 1, or NaN if the conversion is not linear."""
 
     def unscaled(self, predicted: Array) -> Array: ...
 
@@ -56,7 +56,7 @@ class Fitting(Workload):
     batch_size: int | None
     classes: Array | None
     hold_out: bool = True  # if not, the three parts are the same rows
-    clusters: Array | None = None  # a number that test rows share if they are not independent
+    clusters: Array | None = None  # a cluster number for each test row, if the rows are not independent
 
     def __post_init__(self) -> None:
         """Refuse now what would otherwise fail after the work has begun."""
@@ -65,7 +65,7 @@ class Fitting(Workload):
             raise ValueError(f"the target is the same in all {len(Y)} test rows, so R² has no meaning")
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without what is cached, which would send the rows to a cluster twice."""
+        """Leave out cached values, which would send the rows to a cluster twice."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
@@ -148,10 +148,10 @@ class Fitting(Workload):
         endings = run_many(
             [Run(trainers[fitting], each, seed) for fitting, each, seed in runs], steps, checks
         )
-        pace = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
+        step_seconds = (time.perf_counter() - began) / max(1, sum(ending.steps for ending in endings))
         with np.errstate(all="ignore"):
             return [
-                fitting._outcome(ending, pace * ending.steps, in_detail)
+                fitting._outcome(ending, step_seconds * ending.steps, in_detail)
                 for (fitting, _, _), ending in zip(runs, endings, strict=True)
             ]
 
@@ -169,19 +169,19 @@ class Fitting(Workload):
         if not self.regression:
             return ending.val_accuracy
         if self.trainer.objective.formula == SQUARED:  # predicting again would hold up the other threads
-            return 1 - ending.val_loss / self._val_spread
+            return 1 - ending.val_loss / self._val_constant_loss
         validation = self.trainer.validation
         predicted = self.trainer.schema.predict(self.outputs(ending.params, validation.X))
         return self.metric.scored(validation.Y, predicted)[0]
 
     @cached_property
     def val_variance(self) -> float:
-        """Of the validation rows' targets, summed over their columns."""
+        """The variance of the validation targets, summed over their columns."""
         return float(self.trainer.validation.Y.var(axis=0, dtype=float).sum())
 
     @cached_property
-    def _val_spread(self) -> float:
-        """The squared loss of the validation rows' own mean; NaN if they are all alike."""
+    def _val_constant_loss(self) -> float:
+        """The squared loss of predicting the validation targets' mean, or NaN if they are all equal."""
         rows = len(self.trainer.validation.Y)
         return self.val_variance * rows * loss_scale(self.trainer.objective, rows) or math.nan
 
@@ -193,16 +193,16 @@ class Fitting(Workload):
 
     @np.errstate(all="ignore")
     def scored(self, outputs: Array) -> Scored:
-        """From any model's outputs for the test rows."""
+        """Score any model's ``outputs`` for the test rows."""
         predicted, rows = self.trainer.schema.predict(outputs), self.test_rows
-        score, on_score = self.metric.scored(np.reshape(self.split.test[1], predicted.shape), predicted)
+        score, influences = self.metric.scored(np.reshape(self.split.test[1], predicted.shape), predicted)
         losses = row_losses(self.trainer.objective.formula, outputs, self.test.Y)[0].sum(
             axis=1, dtype=np.float64
         )
         losses *= loss_scale(self.trainer.objective, rows) * len(losses)
         loss = float(losses.mean())
         return Scored(
-            pseudovalues(score, on_score, self.clusters), pseudovalues(loss, losses - loss, self.clusters)
+            pseudovalues(score, influences, self.clusters), pseudovalues(loss, losses - loss, self.clusters)
         )
 
     def loss_range(self) -> tuple[float, float | None]:
@@ -211,8 +211,8 @@ class Fitting(Workload):
 
     @cached_property
     def exact(self) -> dict[str, float]:
-        """For least squares: the least training loss, the Hessian's condition number, and the
-        rate above which full-batch SGD must diverge. Otherwise empty."""
+        """For least squares, the minimum training loss, the Hessian's condition number, and the learning
+        rate above which full-batch gradient descent diverges. For any other problem it is empty."""
         if self.model.hidden or self.trainer.objective.formula != SQUARED:
             return {}
         X, y = self.split.train
@@ -226,10 +226,13 @@ class Fitting(Workload):
         }
 
     def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
-        """Of the winner on test rows: ``actual`` and ``predicted``, or ``classes`` and ``confusion``
-        (rows are true labels). With two inputs also ``points``, ``labels`` (positions in classes),
-        ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows along y). For the line through six points,
-        ``x``, ``y`` and ``path/NAME``."""
+        """Arrays for pictures of the predictions on the test rows.
+
+        Regression gives the winner's ``actual`` and ``predicted``. Classification gives ``classes`` and the
+        winner's ``confusion`` matrix, whose rows are the true labels. With two inputs it also gives
+        ``points``, ``labels`` (indices into classes), ``grid_x``, ``grid_y`` and ``boundary/NAME`` (rows
+        along y). The ``line`` problem gives ``x``, ``y`` and ``path/NAME``.
+        """
         X, y = map(np.asarray, self.split.test)
         if not self.hold_out and not self.model.hidden:
             return {"x": X[:, 0], "y": y} | {
@@ -255,8 +258,8 @@ class Fitting(Workload):
                 "grid_y": grid_y,
             }
             for name, optimizer in tuned.items():
-                guesses = self.classes.searchsorted(self.run(optimizer, seed, steps).predict(grid))
-                shown[f"boundary/{name}"] = guesses.astype(np.int16).reshape(_GRID, _GRID)
+                predicted_classes = self.classes.searchsorted(self.run(optimizer, seed, steps).predict(grid))
+                shown[f"boundary/{name}"] = predicted_classes.astype(np.int16).reshape(_GRID, _GRID)
         return shown
 
     def _path(self, optimizer: Optimizer, seed: int, steps: int) -> Array:

@@ -1,4 +1,4 @@
-"""A plain linear model with the same loss, to set beside a network."""
+"""The linear baseline: a linear model with the same loss as the network that it is compared with."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ _ITERATIONS = 200
 
 
 def _minimum(trainer: Trainer, centre: Array, spread: Array, start: Array) -> tuple[Array, Array]:
-    """L-BFGS, in the coordinates of standardised columns. Returns those, and the parameters."""
+    """Run L-BFGS on standardised columns. Return the solution in those coordinates, and as parameters."""
     from scipy.optimize import minimize  # slow to import
 
     work = trainer.backend.workspace(trainer.objective.layers, len(trainer.data.X), trainer.schema.dtype)

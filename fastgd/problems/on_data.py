@@ -1,4 +1,4 @@
-"""Problems that are a model and rows."""
+"""Problems that consist of a model and rows of data."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -20,11 +20,11 @@ from fastgd.problems.source import is_built_in, source
 
 FEWEST_ROWS = 15
 FOLDS = 5
-_MOST_CELLS = 20_000_000  # in all the splits together, since each is a copy of the rows
+_MAX_CELLS = 20_000_000  # in all the splits together, since each is a copy of the rows
 
 
 def split_points(size: int) -> tuple[int, int]:
-    """Where the training rows end, and the validation rows: 56%, 14%, and 30% left for testing."""
+    """The ends of the training and the validation rows. The split is 56%, 14% and 30% for testing."""
     return round(0.56 * size), round(0.7 * size)
 
 
@@ -35,7 +35,7 @@ class DataProblem(Problem):
     model: Model
     batch_size: int | None
     classes: Array | None = None
-    target: str = "y"  # what a figure calls it
+    target: str = "y"  # the target column's name in figures
 
     hold_out = True
 
@@ -48,18 +48,18 @@ class DataProblem(Problem):
         return not is_built_in(self.model)
 
     def with_model(self, model: Model, own_layers: bool = False) -> Self:
-        """``own_layers``: the user chose the layers, and not only the activation or the loss."""
+        """A copy with this model. ``own_layers`` is whether the user chose its layers."""
         if isinstance(model, Transformer):
             raise ValueError(f"a Transformer takes tokens, which {self.name} does not have")
-        loss, usual = LOSSES[model.loss], LOSSES[self.model.loss]
-        if loss.classifies != usual.classifies or (usual.one_of_many and not loss.one_of_many):
-            raise ValueError(f"model has loss={loss.name!r}, but this target needs {usual.name!r}")
-        recipe = self.recipe if loss.scalable == usual.scalable else f"{self.recipe}, loss={loss.name!r}"
+        loss, default = LOSSES[model.loss], LOSSES[self.model.loss]
+        if loss.classifies != default.classifies or (default.one_of_many and not loss.one_of_many):
+            raise ValueError(f"model has loss={loss.name!r}, but this target needs {default.name!r}")
+        recipe = self.recipe if loss.scalable == default.scalable else f"{self.recipe}, loss={loss.name!r}"
         return replace(self, model=model, recipe=recipe)
 
     @property
     def clusters(self) -> Array | None:
-        """A number that test rows share if they are not independent."""
+        """A cluster number for each test row, if the rows are not independent."""
         return None
 
     @abstractmethod
@@ -68,9 +68,10 @@ class DataProblem(Problem):
     def split(self, size: int | None = None, resplit: int = 0) -> Split:
         """Training, validation and test rows, ready for ``train``.
 
-        Each ``resplit`` above 0 assigns the training and validation rows anew, in the same way, and keeps
-        the test rows: as in repeated cross-validation, five in a row validate on different rows. A split by
-        time validates on an earlier stretch, and a problem that generates its rows draws new ones.
+        Each ``resplit`` above 0 keeps the test rows, and divides the others again by the same rules. As in
+        repeated cross-validation, resplits 0 to 4 validate on disjoint folds, as do 5 to 9, and so on. A
+        split by time validates on an earlier period instead, and a problem that generates its rows draws new
+        ones.
         """
         size = self.main_size if size is None else size
         self.check_size(size)
@@ -80,20 +81,14 @@ class DataProblem(Problem):
         """The arguments are those of ``split``."""
         split = self.split(size, resplit)
         return Fitting(
-            split,
-            self.model,
-            self.metric,
-            self.batch_size,
-            self.classes,
-            self.hold_out,
-            self.clusters,
+            split, self.model, self.metric, self.batch_size, self.classes, self.hold_out, self.clusters
         )
 
     def splits(self, size: int, repeats: int) -> list[tuple[Any, Any]]:
         first = self.workload(size)
         if not self.hold_out:
             return [(first, first)]
-        count = min(repeats, _MOST_CELLS // (2 * sum(np.size(X) for X, _ in first.split[:3])))
+        count = min(repeats, _MAX_CELLS // (2 * sum(np.size(X) for X, _ in first.split[:3])))
         others = [
             (self.workload(size, FOLDS * i + 1), self.workload(size, FOLDS * i)) for i in range(1, count)
         ]
@@ -113,7 +108,7 @@ class DataProblem(Problem):
 
     @property
     def arguments(self) -> str:
-        """Those of ``fastgd.problem`` that give the same splits, as Python."""
+        """The arguments of ``fastgd.problem`` that give the same splits, as Python."""
         return f"{self.recipe}, seed={self.seed}" if self.seed else self.recipe
 
     def snippet(self, workload: Any, optimizer: Optimizer, size: int, seed: int, steps: int) -> str:

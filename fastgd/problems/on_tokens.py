@@ -17,8 +17,9 @@ from fastgd.problems.fitting import Fitting, Rows, Split
 from fastgd.problems.on_data import FEWEST_ROWS, FOLDS, DataProblem, split_points
 from fastgd.problems.source import source
 
-MOST_WINDOWS = 10_000_000
-_STEPS_IN_AN_EPOCH = 15  # fresh text has no epochs, but a suite may be given some
+MAX_WINDOWS = 10_000_000
+# Generated text has no epochs, but a suite may set a number of them for all its problems.
+_STEPS_IN_AN_EPOCH = 15
 _VALIDATION_TOKENS, _TEST_TOKENS = 4096, 16384
 BLOCKS, _TEST_BLOCKS = 50, 10
 
@@ -29,7 +30,7 @@ def small_transformer(vocabulary: int) -> Transformer:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TokenFitting(Fitting):
-    pool: int  # the windows that the training rows were drawn from
+    pool: int  # the number of windows that the training rows were drawn from
 
     predicts_tokens = True
 
@@ -38,7 +39,7 @@ class TokenFitting(Fitting):
         return self.pool
 
     def loss_range(self) -> tuple[float, float | None]:
-        """Even the tokens' frequencies take a short run to learn."""
+        """The untrained loss is that of a uniform guess, as even the token frequencies take time to learn."""
         return self.trainer.chance, None
 
     def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
@@ -58,8 +59,8 @@ class TokenProblem(DataProblem):
         object.__setattr__(self, "steps", self.steps or self.epochs * _STEPS_IN_AN_EPOCH)
 
     @property
-    def _most_rows(self) -> tuple[int, ...]:
-        """Of each part. A study may double its longest run."""
+    def _max_rows(self) -> tuple[int, ...]:
+        """The most training, validation and test rows needed. A study may double its longest run."""
         held_out = (
             max(tokens // self.model.context, FEWEST_ROWS) for tokens in (_VALIDATION_TOKENS, _TEST_TOKENS)
         )
@@ -94,7 +95,7 @@ class TokenProblem(DataProblem):
 
 
 def shifted(windows: Array) -> Rows:
-    """Each token, and the next."""
+    """The windows' tokens as inputs, and the token after each as its target."""
     return windows[:, :-1], windows[:, 1:]
 
 
@@ -103,16 +104,16 @@ class LanguageProblem(TokenProblem):
     """The generated language. At the main size no run reads a window twice."""
 
     def check_size(self, size: int) -> None:
-        checks.whole(f"each of sizes for {self.name}", size, FEWEST_ROWS, MOST_WINDOWS)
-        most = split_points(MOST_WINDOWS)[0] * 16 // max(self.model.context, 16)
-        if size == self.main_size and self._most_rows[0] > most:
+        checks.whole(f"each of sizes for {self.name}", size, FEWEST_ROWS, MAX_WINDOWS)
+        most = split_points(MAX_WINDOWS)[0] * 16 // max(self.model.context, 16)
+        if size == self.main_size and self._max_rows[0] > most:
             raise ValueError(f"steps × batch_size can be at most {most // 2:,} for {self.name}")
 
     def _pool(self, size: int) -> int:
         return split_points(size)[0]
 
     def _split(self, size: int, resplit: int) -> Split:
-        counts = np.minimum(np.diff([0, *split_points(size), size]), self._most_rows)
+        counts = np.minimum(np.diff([0, *split_points(size), size]), self._max_rows)
         streams = np.random.default_rng([self.seed, resplit]).spawn(len(counts))
         train, validation, test = (
             shifted(language.sequences(count, self.model.context + 1, rng))
@@ -126,7 +127,7 @@ class LanguageProblem(TokenProblem):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlockProblem(TokenProblem):
-    """Given windows. The first ``size`` are cut into blocks, each of which goes to one part of a split."""
+    """Windows of a given text. The first ``size`` are cut into blocks, and whole blocks are split."""
 
     @property
     @abstractmethod
@@ -134,7 +135,7 @@ class BlockProblem(TokenProblem):
 
     @property
     def overlap(self) -> int:
-        """A window shares text with so many after it, so they are left out at the end of each block."""
+        """How many later windows share text with a window. That many are dropped at each block's end."""
         return 0
 
     def _pool(self, size: int) -> int:
@@ -155,7 +156,7 @@ class BlockProblem(TokenProblem):
     def _split(self, size: int, resplit: int) -> Split:
         test, others = np.split(np.random.default_rng(self.seed).permutation(BLOCKS), [_TEST_BLOCKS])
         folds = np.split(np.random.default_rng([self.seed, resplit // FOLDS]).permutation(others), FOLDS)
-        validation, length, most = folds.pop(resplit % FOLDS), size // BLOCKS, self._most_rows
+        validation, length, most = folds.pop(resplit % FOLDS), size // BLOCKS, self._max_rows
         # Training windows may start anywhere. Held-out ones lie end to end, so that no token is scored twice.
         return Split(
             self._drawn(np.concatenate(folds), length, most[0], 1, resplit),

@@ -1,4 +1,4 @@
-"""Values as the Python that makes them."""
+"""Convert models and optimizers to the Python source that constructs them, and back."""
 
 import ast
 from dataclasses import MISSING, fields, is_dataclass
@@ -35,7 +35,7 @@ def source(value: Any) -> str:
 
 
 def imports(optimizer: Optimizer) -> str:
-    """The lines that its ``source`` needs, besides one for fastgd."""
+    """The import lines that the optimizer's ``source`` needs, besides ``import fastgd``."""
     if optimizer.external:
         module, _, name = optimizer.external.name.rpartition(".")
     else:
@@ -46,7 +46,7 @@ def imports(optimizer: Optimizer) -> str:
 
 
 def is_built_in(value: Any) -> bool:
-    """Whether ``source`` says all there is to it: it holds none of a user's code."""
+    """Whether the value contains none of a user's code, so that ``source`` describes it completely."""
     if not is_dataclass(value):
         return not callable(value)
     if isinstance(value, External):

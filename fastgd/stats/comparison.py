@@ -1,4 +1,4 @@
-"""Is one better than another, is there no difference that matters, or is it unresolved?"""
+"""Paired comparisons, which find that one sample is better, that two are equivalent, or neither."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from fastgd._core.records import Array
-from fastgd.stats.intervals import LEVEL, interval, mean_and_error
+from fastgd.stats.intervals import CONFIDENCE, interval, mean_and_error
 
 
 class Comparison(NamedTuple):
@@ -17,14 +17,14 @@ class Comparison(NamedTuple):
 
     a: str
     b: str
-    effect: float  # the mean of b less a
+    effect: float  # the mean of b - a
     low: float
     high: float
-    margin: float  # a smaller effect does not matter
+    margin: float  # a smaller effect does not matter in practice
 
     @property
     def outcome(self) -> str:
-        """One of "a", "b", "same" and "unresolved"."""
+        """The better one ("a" or "b"), "same" if they are equivalent, or else "unresolved"."""
         if self.low > 0 and self.effect > self.margin:
             return "a"
         if self.high < 0 and self.effect < -self.margin:
@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
 
 
 def _p_value(differences: Array) -> float:
-    """Of the two-sided t test."""
+    """The p-value of the two-sided t test that the mean difference is zero."""
     mean, error = mean_and_error(differences)
     if not 0 < error < math.inf:
         return float(error > 0 or mean == 0)
@@ -47,11 +47,11 @@ def _p_value(differences: Array) -> float:
 def compare(
     samples: Mapping[str, Array], margin: float = 0.0, censored: Container[str] = ()
 ) -> list[Comparison]:
-    """Each pair, by a t interval on its paired differences.
+    """Compare each pair of samples by a t interval on their paired differences.
 
-    The intervals are widened so that at most 5% of the differences found are expected to be false
-    (Benjamini and Hochberg's procedure). Some samples of those in ``censored`` are only lower bounds,
-    so such a one can be found worse, but never better or the same.
+    The intervals are widened to hold the false discovery rate at 5% (the Benjamini-Hochberg procedure). The
+    samples named in ``censored`` include values that are only lower bounds, so they can be found worse than
+    another, but never better or the same.
 
     >>> import numpy as np
     >>> (found,) = compare({"quick": np.array([1.0, 2, 3]), "slow": np.array([2.0, 3.1, 3.9])})
@@ -62,7 +62,7 @@ def compare(
     p_values = np.sort(
         [1.0 if (a if d.mean() > 0 else b) in censored else _p_value(d) for (a, b), d in differences.items()]
     )
-    thresholds = (1 - LEVEL) * np.arange(1, len(p_values) + 1) / max(len(p_values), 1)
+    thresholds = (1 - CONFIDENCE) * np.arange(1, len(p_values) + 1) / max(len(p_values), 1)
     found = []
     for (a, b), paired in differences.items():
         effect, low, high = interval(paired, 1 - thresholds[p_values < thresholds].max(initial=thresholds[0]))

@@ -1,4 +1,4 @@
-"""The frontier: the loss at the end of a tuned run, against the length of that run."""
+"""The frontier: the final loss of a tuned run, as a function of the run length."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,24 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._core.records import Array
-from fastgd.stats.intervals import interval, mean_and_error, without_each
+from fastgd.stats.intervals import interval, leave_one_out, mean_and_error
 
 GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by this share
-_STEEP = -math.log(1 - GAIN)
-_CLEARLY = 3  # standard errors: on a few validation rows, noise alone makes such gains
-_SHORTEST = 12  # steps
-_BETWEEN = 33  # points at which the curve between two lengths is read
-_LEAST_SLOPE = 1e-6  # keeps the error finite where the curve is level
+_MIN_LOG_GAIN = -math.log(1 - GAIN)
+_MIN_STANDARD_ERRORS = 3  # a gain must be this many standard errors, since a small validation set is noisy
+_MIN_LENGTH = 12  # steps
+_INTERPOLATION_POINTS = 33  # points at which the curve between two lengths is evaluated
+_MIN_SLOPE = 1e-6  # keeps the standard error finite where the curve is flat
 
 
-def ladder(longest: int) -> list[int]:
-    """Run lengths, each about twice the last: down to a dozen steps, and three of them where possible.
+def run_lengths(longest: int) -> list[int]:
+    """Ascending run lengths, by halving ``longest`` down to about 12 steps. There are three if possible.
 
-    >>> ladder(600)
+    >>> run_lengths(600)
     [19, 38, 75, 150, 300, 600]
     """
     lengths = [longest]
-    while lengths[0] > 1 and (len(lengths) < 3 or halved(lengths[0]) >= _SHORTEST):
+    while lengths[0] > 1 and (len(lengths) < 3 or halved(lengths[0]) >= _MIN_LENGTH):
         lengths.insert(0, halved(lengths[0]))
     return lengths
 
@@ -33,9 +33,10 @@ def halved(steps: int) -> int:
 
 
 class LogScale(NamedTuple):
-    """Turns losses into levels, whose differences are relative differences of the loss above ``floor``.
+    """Maps a loss to a *level*: the logarithm of its excess over ``floor``, up to a constant.
 
-    It is the logarithm, but linear within ``unit`` of the floor, so a loss may reach the floor or pass it.
+    The scale is arcsinh, which is linear within ``unit`` of the floor, so a loss may reach the floor or pass
+    it.
     """
 
     floor: float
@@ -51,9 +52,9 @@ class LogScale(NamedTuple):
 
 
 class PerplexityScale(LogScale):
-    """For a language model, whose loss is the logarithm of its perplexity, and so a level already.
+    """The scale for a language model, whose loss is already the logarithm of its perplexity.
 
-    Most of that loss is the text's own entropy, beside which any gain would look small.
+    Most of that loss is the text's own entropy, so any gain would look small as a share of the loss.
     """
 
     def level(self, loss: Any) -> Any:
@@ -64,18 +65,20 @@ class PerplexityScale(LogScale):
 
 
 class Target(NamedTuple):
+    """The target loss, as levels."""
+
     levels: Array  # one for each repeat
-    flat: bool = False  # no doubling gained much, so steps to it say little
+    flat: bool = False  # doubling the length never gained much, so steps to this target mean little
 
 
 class Crossing(NamedTuple):
-    """Where the mean of the repeats falls to a target."""
+    """The run length at which the mean frontier over the repeats first reaches a target loss."""
 
-    # One for each repeat. Their mean is the logarithm of the steps, and their spread gives its error.
+    # One pseudovalue for each repeat. Their mean is the log of the steps, and their spread gives its error.
     log_steps: Array
-    missed: bool  # it never does, and the longest length stands in
-    censored: bool  # with or without some repeat it never does, so the steps are only a lower bound
-    below_from_start: bool  # likewise, the shortest length stands in
+    missed: bool  # the mean never reaches the target, so the longest length is used
+    censored: bool  # the mean or a leave-one-out mean misses the target, so the steps are only a lower bound
+    below_from_start: bool  # one of those means is already at the target at the shortest length
 
     @property
     def steps(self) -> float:
@@ -83,56 +86,59 @@ class Crossing(NamedTuple):
 
     @property
     def whole_steps(self) -> float:
-        """Rounded, and infinite for a miss."""
+        """The steps, rounded, or infinity if the target was missed."""
         return math.inf if self.missed else float(round(self.steps))
 
 
 def _first_zero(x: Array, y: Array) -> tuple[float, float]:
-    """Where the curve first falls to zero, and how far that moves for each unit that the curve rises.
+    """The x at which the curve first falls to zero, and its derivative with respect to a shift in y.
 
-    If that is not inside the range of x, it is the nearer end, which does not move.
+    If there is no such x within the range, the result is the nearer end, with a derivative of zero.
     """
     from scipy.interpolate import PchipInterpolator  # slow to import
 
     if not (after := int((y <= 0).argmax())):
         return x[0 if y[0] <= 0 else -1], 0.0
-    curve, between = PchipInterpolator(x, y), np.linspace(x[after], x[after - 1], _BETWEEN)
+    curve, between = PchipInterpolator(x, y), np.linspace(x[after], x[after - 1], _INTERPOLATION_POINTS)
     found = np.interp(0, curve(between), between)
-    return found, 1 / max(-curve(found, 1), _LEAST_SLOPE)
+    return found, 1 / max(-curve(found, 1), _MIN_SLOPE)
 
 
 class Frontier(NamedTuple):
-    lengths: list[int]  # rising
+    lengths: list[int]  # in ascending order
     levels: Array  # a row for each repeat, and a column for each length
 
     def at(self, steps: int) -> Array:
         return self.levels[:, self.lengths.index(steps)]
 
     def target(self) -> Target:
-        """Its own levels at the longest length from which the next doubling clearly gains ``GAIN``.
+        """Choose a target loss: the levels at the longest length from which a doubling clearly gains
+        ``GAIN``.
 
-        Where it is flat, a small change in loss is a large one in steps. So without such a length, the
-        target lies that far above its lowest level.
+        Where a frontier is flat, a small change in loss is a large change in steps. If there is no such
+        length, the target is marked flat, and lies ``GAIN`` above the lowest level.
         """
         means = self.levels.mean(axis=0)
         for longer in range(len(means) - 1, 0, -1):
             best = self.levels[:, means[:longer].argmin()]
             gain, error = mean_and_error(best - self.levels[:, longer])
-            if gain >= _STEEP and (gain >= _CLEARLY * error or len(best) == 1):
+            if gain >= _MIN_LOG_GAIN and (gain >= _MIN_STANDARD_ERRORS * error or len(best) == 1):
                 return Target(best)
-        return Target(self.levels[:, means.argmin()] + _STEEP, flat=True)
+        return Target(self.levels[:, means.argmin()] + _MIN_LOG_GAIN, flat=True)
 
     def crossing(self, target: Array) -> Crossing:
-        """The first, by monotone cubic interpolation in logarithms. Nothing is extrapolated.
+        """Find the first crossing by monotone cubic interpolation on log scales, without extrapolating.
 
-        One repeat's curve is too rough to read, so the mean is read. A repeat's sample is that reading, moved
-        by its residual at the nearest length over the curve's slope (the delta method). Residuals that were
-        interpolated would average two searches, and understate the error. The samples also spread at least
-        as far as the steps at which the target is first within the mean's interval, which bounds a miss.
+        A single repeat's curve is too noisy, so the crossing is that of the mean curve. Each repeat's
+        pseudovalue adds its residual at the nearest length, divided by the curve's slope (the delta method).
+        Interpolated residuals would average two independent searches, and so understate the error.
+
+        The pseudovalues are spread further if needed, so that their interval reaches the length at which the
+        mean's confidence band first touches the target. That gives a missed target its lower bound.
         """
         excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
         mean = excess.mean(axis=0)
-        means = np.vstack([mean, without_each(excess)])
+        means = np.vstack([mean, leave_one_out(excess)])
         found, per_level = _first_zero(log_lengths, mean)
         nearest = abs(log_lengths - found).argmin()
         margins = mean - [interval(each)[1] for each in excess.T]
@@ -145,7 +151,7 @@ class Frontier(NamedTuple):
         return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
 
     def share_reaching(self, target: Array) -> float:
-        """Of the repeats, each on its own."""
+        """The share of repeats whose own frontier reaches their own target."""
         return float((self.levels.min(axis=1) <= target).mean())
 
     def shortest_reaching(self, target: Array) -> int | None:

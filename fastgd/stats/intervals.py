@@ -8,11 +8,11 @@ from scipy.special import ndtri, stdtrit
 from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 
-LEVEL = 0.95
+CONFIDENCE = 0.95
 
 
 def row_means(values: Array) -> Array:
-    """Along the last axis. Dividing first keeps the sum of huge values finite."""
+    """Means along the last axis. Dividing first keeps the sum of huge values finite."""
     return (values / values.shape[-1]).sum(axis=-1)
 
 
@@ -25,42 +25,44 @@ def mean_and_error(samples: Array) -> tuple[float, float]:
     return float(scaled.mean()) * unit, float(scaled.std(ddof=1)) * unit / math.sqrt(len(samples))
 
 
-def interval(samples: Array, level: float = LEVEL) -> tuple[float, float, float]:
+def interval(samples: Array, confidence: float = CONFIDENCE) -> tuple[float, float, float]:
     """The mean, and the low and high ends of its t interval."""
     mean, error = mean_and_error(samples)
-    half = error * float(stdtrit(max(len(samples) - 1, 1), (1 + level) / 2))
+    half = error * float(stdtrit(max(len(samples) - 1, 1), (1 + confidence) / 2))
     return mean, mean - half, mean + half
 
 
-def without_each(samples: Array) -> Array:
-    """For each row, the mean of the others. A lone row has only itself."""
+def leave_one_out(samples: Array) -> Array:
+    """The leave-one-out means: for each row, the mean of the others. A single row is returned as it is."""
     return (samples.sum(axis=0) - samples) / (len(samples) - 1) if len(samples) > 1 else samples
 
 
 def jackknife(value: float, left_out: Array) -> Array:
-    """Samples whose mean is ``value`` and whose spread is its error, from its values ``without_each``."""
+    """Jackknife pseudovalues from an estimate's leave-one-out values, centred on the estimate ``value``."""
     return value + (len(left_out) - 1) * (left_out.mean() - left_out)
 
 
 def pseudovalues(value: float, influences: Array, clusters: Array | None = None) -> Array:
-    """Samples whose mean is ``value`` and whose spread is its sampling error: one for each cluster of rows.
+    """Pseudovalues for each row or cluster, whose mean is ``value`` and whose spread gives its sampling
+    error.
 
-    ``influences`` has the influence value of each row on the figure, and sums to zero.
+    ``influences`` has each row's influence value, and sums to zero.
     """
     pooled = influences if clusters is None else np.bincount(clusters, influences)
     return value + pooled * (len(pooled) / len(influences))
 
 
 def score_interval(samples: Array, metric: Metric, rows: int) -> tuple[float, float, float]:
-    """``interval``, for the pseudovalues of a score on so many rows."""
+    """The mean and the interval of a score, from its pseudovalues on this number of test ``rows``."""
     mean, low, high = interval(samples)
-    if metric.is_proportion:  # near 100% the t interval shrinks to nothing, so it must also cover Wilson's
-        weight = ndtri((1 + LEVEL) / 2) ** 2 / rows
+    # Near 100% the t interval shrinks to nothing, so take its union with Wilson's interval.
+    if metric.is_proportion:
+        weight = ndtri((1 + CONFIDENCE) / 2) ** 2 / rows
         centre = (mean + weight / 2) / (1 + weight)
-        reach = math.sqrt(max(weight * mean * (1 - mean), 0) + weight**2 / 4) / (1 + weight)
-        low, high = min(low, centre - reach), max(high, centre + reach)
+        radius = math.sqrt(max(weight * mean * (1 - mean), 0) + weight**2 / 4) / (1 + weight)
+        low, high = min(low, centre - radius), max(high, centre + radius)
     elif 0 < (shortfall := metric.high - mean) < math.inf and (half := high - mean) < 3 * shortfall:
-        # A few rows make most of the error, so a sample that lacks them looks both good and certain.
-        # The error's spread is taken to grow in proportion to it.
+        # A few rows make most of the squared error, so a sample that lacks them looks both good and certain.
+        # The lower end therefore assumes a standard error that grows in proportion to 1 - R².
         low = metric.high - shortfall / max(1 - half / shortfall, 0.25)
     return mean, float(max(low, metric.low)), float(min(high, metric.high))

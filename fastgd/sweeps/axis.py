@@ -1,51 +1,49 @@
-"""What differs between the studies of one sweep: the rows, the batch size, the width or one setting."""
+"""The quantity that a sweep varies: the dataset size, the batch size, the width or one hyperparameter."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from fastgd._core import checks
 from fastgd.optimizers import Optimizer
 from fastgd.problems.base import Problem
 from fastgd.problems.on_data import DataProblem
+from fastgd.sweeps.arguments import as_list
 from fastgd.sweeps.results import BATCH_SIZE, SIZE, WIDTH
 
 
-def _listed(name: str, values: Any, whole: bool) -> list[Any]:
-    listed = values if np.iterable(values) and not isinstance(values, str) else [values]
+def _checked_values(name: str, values: Any, whole: bool) -> list[Any]:
     check = checks.whole if whole else checks.real
-    if not (ordered := sorted({check(f"each of {name}", value) for value in listed})):
+    if not (ordered := sorted({check(f"each of {name}", value) for value in as_list(values)})):
         raise ValueError(f"{name} is empty")
     return ordered
 
 
-def _settings(optimizer: Optimizer) -> list[str]:
-    """The names of those that are numbers, or may be."""
+def _hyperparameters(optimizer: Optimizer) -> list[str]:
+    """The names of the optimizer's hyperparameters that are numbers, or None in place of a number."""
     named = optimizer.all_settings().items()
     return [name for name, value in named if value is None or type(value) in (int, float)]
 
 
-def _nearest(values: Sequence[float], usual: float | None) -> Any:
-    """By ratio, or by difference where a ratio has no meaning."""
-    if usual is None or min(usual, *values) <= 0:
-        return min(values, key=lambda value: abs(value - (usual or 0)))
-    return min(values, key=lambda value: abs(math.log(value / usual)))
+def _nearest(values: Sequence[float], default: float | None) -> Any:
+    """The value nearest to the default by ratio, or by difference if any of them is not positive."""
+    if default is None or min(default, *values) <= 0:
+        return min(values, key=lambda value: abs(value - (default or 0)))
+    return min(values, key=lambda value: abs(math.log(value / default)))
 
 
 class Axis(NamedTuple):
-    name: str  # SIZE, BATCH_SIZE, WIDTH or the name of a setting
-    values: list[Any]  # rising
-    main: Any  # the verdict is about this one: the nearest to what the sweep would have had
+    name: str  # SIZE, BATCH_SIZE, WIDTH or the name of a hyperparameter
+    values: list[Any]  # in ascending order
+    main: Any  # the value that the verdict is about, which is the nearest to the default
     main_size: int
 
     @classmethod
     def of(cls, problem: Problem, optimizers: Mapping[str, Optimizer], sizes: Any, vary: Any) -> Self:
         """The arguments are as for ``fastgd.sweep``."""
-        default = problem.sizes if vary is None else problem.main_size
-        sizes = _listed("sizes", default if sizes is None else sizes, whole=True)
+        default_sizes = problem.sizes if vary is None else problem.main_size
+        sizes = _checked_values("sizes", default_sizes if sizes is None else sizes, whole=True)
         for size in sizes:
             problem.check_size(size)
         size = problem.main_size if problem.main_size in sizes else sizes[-1]
@@ -58,27 +56,30 @@ class Axis(NamedTuple):
         if len(sizes) > 1:
             raise ValueError("a sweep varies one thing: give either vary or several sizes")
         ((name, values),) = vary.items()
-        name, usual = cls._usual(str(name).strip().lower().replace("-", "_"), problem, optimizers, size)
-        values = _listed(name, values, whole=type(usual) is int)
-        return cls(name, values, _nearest(values, usual), size)
+        name, default = cls._name_and_default(
+            str(name).strip().lower().replace("-", "_"), problem, optimizers, size
+        )
+        values = _checked_values(name, values, whole=type(default) is int)
+        return cls(name, values, _nearest(values, default), size)
 
     @staticmethod
-    def _usual(
+    def _name_and_default(
         name: str, problem: Problem, optimizers: Mapping[str, Optimizer], size: int
     ) -> tuple[str, Any]:
+        """The checked name, and the value that it has when it is not varied."""
         if name in (BATCH_SIZE, WIDTH):
             if not isinstance(problem, DataProblem) or (name == WIDTH and not problem.model.hidden):
                 lacks = "hidden layer" if name == WIDTH else "rows"
                 raise ValueError(f"{name} can't vary on {problem.name}, which has no {lacks}")
             return name, problem.model.hidden[0] if name == WIDTH else problem.batch_size or size
         if name in ("lr", "learning_rate"):
-            raise ValueError("the rate is tuned at every value; to fix the rates, use --lr (learning_rates)")
+            raise ValueError("the learning rate is always tuned; to fix it, use --lr (learning_rates)")
         known = {
             each: own.all_settings()[each]
             for own in reversed(list(optimizers.values()))
-            for each in _settings(own)
+            for each in _hyperparameters(own)
         }
-        name = checks.one_of("what varies", name, [BATCH_SIZE, WIDTH, *sorted(known)])
+        name = checks.one_of("the name to vary", name, [BATCH_SIZE, WIDTH, *sorted(known)])
         return name, known[name]
 
     def size_at(self, value: Any) -> int:
@@ -95,8 +96,8 @@ class Axis(NamedTuple):
         )
 
     def is_setting_of(self, optimizer: Optimizer) -> bool:
-        return self.name not in (SIZE, BATCH_SIZE, WIDTH) and self.name in _settings(optimizer)
+        return self.name not in (SIZE, BATCH_SIZE, WIDTH) and self.name in _hyperparameters(optimizer)
 
     def optimizer_at(self, optimizer: Optimizer, value: Any) -> Optimizer:
-        """One that lacks the setting stays as it is, for reference."""
+        """An optimizer that lacks the hyperparameter is unchanged, and serves as a reference."""
         return optimizer.with_settings(**{self.name: value}) if self.is_setting_of(optimizer) else optimizer

@@ -1,4 +1,4 @@
-"""Figures to set beside the winner's: a constant prediction's, and a plain linear model's."""
+"""Reference scores for the best model: those of a constant prediction and of a linear model."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from fastgd.problems.fitting import Fitting
 from fastgd.problems.linear import fit_linear
 from fastgd.problems.trials import Scored
 from fastgd.stats.comparison import compare
-from fastgd.stats.intervals import LEVEL, score_interval
+from fastgd.stats.intervals import CONFIDENCE, score_interval
 from fastgd.sweeps.results import LOSS_MARGIN
 
 
@@ -21,12 +21,15 @@ def _constant(fitting: Fitting) -> Scored:
 
 
 def _outcome(a: Scored, b: Scored, margin: float = 1.0) -> str:
-    """By their test losses, paired by row. ``margin`` is a ratio."""
+    """The outcome of comparing two models' test losses, paired by row. ``margin`` is a ratio."""
     return compare({"a": a.loss, "b": b.loss}, (margin - 1) * abs(a.loss.mean()))[0].outcome
 
 
 def _outscores(fitting: Fitting, scored: Scored, constant: Scored) -> bool:
-    """On a few test rows, the scores can lie far apart while the losses' paired test shows nothing."""
+    """Whether the model's score interval lies wholly above the constant prediction's.
+
+    With few test rows, this can hold although the paired test of the losses is not significant.
+    """
     (_, low, _), (_, _, high) = (
         score_interval(each.score, fitting.metric, fitting.test_rows) for each in (scored, constant)
     )
@@ -34,7 +37,7 @@ def _outscores(fitting: Fitting, scored: Scored, constant: Scored) -> bool:
 
 
 def auc_test(outputs: Array, Y: Array) -> tuple[float, float]:
-    """For two classes: the AUC, and the p-value of Mann and Whitney's test that it is above a half."""
+    """For two classes, the AUC and the p-value of the Mann-Whitney test that it is above 0.5."""
     from scipy.stats import mannwhitneyu  # slow to import
 
     logits, second = outputs[:, 0] if outputs.shape[1] == 1 else outputs[:, 1] - outputs[:, 0], Y[:, 0] > 0
@@ -45,13 +48,13 @@ def auc_test(outputs: Array, Y: Array) -> tuple[float, float]:
 
 
 def ranks_classes(outputs: Array, Y: Array, clusters: Array | None) -> bool:
-    """Whether the AUC is significantly above a half. Where one class is rare, it sees what the loss can't."""
+    """Whether the AUC is significantly above 0.5. With a rare class, this is more sensitive than the loss."""
     rows = slice(None) if clusters is None else np.unique(clusters, return_index=True)[1]
-    return auc_test(outputs[rows], Y[rows])[1] < (1 - LEVEL) / 2
+    return auc_test(outputs[rows], Y[rows])[1] < (1 - CONFIDENCE) / 2
 
 
 def held_out_facts(fitting: Fitting, params: Array, mean_score: float) -> dict[str, float]:
-    """See ``Details.facts``. ``params`` are the leader's model, and ``mean_score`` is over its runs."""
+    """Entries of ``Details.facts``, from the leader's parameters and the mean test score of its runs."""
     schema, constant = fitting.trainer.schema, _constant(fitting)
     outputs = fitting.outputs(params, fitting.test.X)
     scored = fitting.scored(outputs)
@@ -72,9 +75,10 @@ def held_out_facts(fitting: Fitting, params: Array, mean_score: float) -> dict[s
 
 
 def linear_row(fitting: Fitting, params: Array | None) -> dict[str, Any]:
-    """``standing`` is "better", "tied" or "worse" than the leader's model, if there is one, by test loss.
+    """The linear baseline's row of ``Details.linear``.
 
-    ``learnt`` is whether it significantly beats a constant prediction.
+    ``standing`` compares its test loss with that of the leader's ``params``, if there is a leader: "better",
+    "tied" or "worse". ``learnt`` is whether it significantly beats a constant prediction.
     """
     layer = fit_linear(fitting.trainer).reshape(-1, fitting.trainer.schema.outputs)
     scored, standing = fitting.scored(fitting.test.X @ layer[:-1] + layer[-1]), ""

@@ -23,18 +23,18 @@ from fastgd.sweeps.study import Study
 from fastgd.sweeps.watching import Watcher
 
 
-class Studied(NamedTuple):
-    """All the runs at one value."""
+class FinishedStudy(NamedTuple):
+    """A finished study, with its recommendations and its learning-rate scans."""
 
     study: Study
     entrants: dict[str, choices.Entrant]
     scans: choices.Scans
 
 
-def run_studies(runner: Runner) -> dict[Any, Studied]:
-    """By value."""
+def run_studies(runner: Runner) -> dict[Any, FinishedStudy]:
+    """Run the study at each value on the axis. The result is keyed by value."""
     studies = (Study(runner, value).run() for value in runner.plan.variants)
-    return {study.value: Studied(study, *choices.run_in_detail(study)) for study in studies}
+    return {study.value: FinishedStudy(study, *choices.run_in_detail(study)) for study in studies}
 
 
 class _AtValue(NamedTuple):
@@ -94,7 +94,7 @@ def _setup(plan: SweepPlan, main: _AtValue) -> Setup:
         seed=problem.seed,
         deterministic=workload.deterministic,
         baseline=plan.baseline,
-        minimum=main.study.least,
+        minimum=main.study.minimum,
         good_enough=scale.floor + scale.unit,
         snippet=snippet,
         updates=leader.first_run.steps if leader and leader.first_run.steps < plan.steps else 0,
@@ -127,11 +127,11 @@ def _details(plan: SweepPlan, values: Mapping[Any, _AtValue]) -> Details:
 
 
 def _joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """An empty part would make every column's type ``object``."""
+    """Concatenate the tables. Empty ones are skipped, as they would make every column's type ``object``."""
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
 
-def assemble(plan: SweepPlan, studied: Mapping[Any, Studied]) -> SweepResult:
+def assemble(plan: SweepPlan, studied: Mapping[Any, FinishedStudy]) -> SweepResult:
     studies = {each.study: each.entrants for each in studied.values()}
     shared = scaling.shared_target(list(studies))
     values = {value: _tabulated(*each) for value, each in studied.items()}
@@ -156,7 +156,7 @@ def assemble(plan: SweepPlan, studied: Mapping[Any, Studied]) -> SweepResult:
 
 
 def carry_out(plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> SweepResult:
-    """Run what the store lacks."""
+    """Make the runs that are not stored yet, and return the sweep's result."""
     with expecting_divergence(), one_blas_thread():
         runner = Runner(plan, store, n_jobs, watcher)
         runner.announce()

@@ -1,7 +1,5 @@
-"""A sweep's folder: whose it is, and the files in it."""
+"""A sweep's folder: locking it, checking that it is safe to write there, and writing the results."""
 
-import itertools
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,15 +11,16 @@ from fastgd._core.archive import FORMAT, MODEL_FILE
 from fastgd._core.files import check_folder, replacing
 from fastgd._core.spreadsheets import write_csv
 from fastgd.sweeps import replay, saving
+from fastgd.sweeps.arguments import numbered_names, slug
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import SweepResult
-from fastgd.sweeps.store import SIGNATURE, Damaged, RunStore
+from fastgd.sweeps.store import SIGNATURE, DamagedStore, RunStore
 
 T = TypeVar("T")
-Draw = Callable[[], Callable[[], bytes]]  # it begins a report, and what it returns waits for that
+Draw = Callable[[], Callable[[], bytes]]  # starts a report, and returns a function that waits for its bytes
 
 STORE_FILE, RESULTS_FILE, REPORT_FILE = "runs.sqlite", "results.npz", "report.html"
-# What we write, and what each file of ours has near its start.
+# The files that a sweep writes, each with bytes near its start that identify it as ours.
 _SIGNATURES = {
     REPORT_FILE: b"fastgd</title>",
     "runs.csv": b"optimizer,lr,size,seed,stage,",
@@ -52,12 +51,11 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def first_available(name: str, attempt: Callable[[Path], AbstractContextManager[T]]) -> Iterator[T]:
-    """What ``attempt`` gives for the first of the folders NAME, NAME-2, ... that it does not refuse."""
+    """Enter ``attempt`` on the first of the folders NAME, NAME-2, ... for which it raises no ValueError."""
     with ExitStack() as stack:
-        for number in itertools.count(1):
-            folder = _DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
+        for candidate in numbered_names(name, "-"):
             with suppress(ValueError):
-                opened = stack.enter_context(attempt(folder))
+                opened = stack.enter_context(attempt(_DEFAULT_PARENT / candidate))
                 break
         yield opened
 
@@ -71,7 +69,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def check_replaceable(path: Path) -> None:
-    """We replace only what we wrote."""
+    """Refuse to replace a file that no sweep wrote."""
     if path.exists() and not _is_ours(path):
         raise ValueError(
             f"{path.parent} already has a {path.name} that no sweep wrote; move it, or choose another folder"
@@ -95,14 +93,14 @@ def _check_files(folder: Path, inputs: Sequence[Path]) -> None:
 
 
 def finished_optimizers(folder: Path) -> set[str]:
-    """Those that the folder's results compare. Results that are missing or damaged compare none."""
+    """The optimizers in the folder's results, or none if the results are missing or damaged."""
     with suppress(ValueError, FileNotFoundError):
         return set(saving.read(folder / RESULTS_FILE, None)[0].setup.optimizers)
     return set()
 
 
 def _obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
-    """Why this sweep can't go on from what the folder holds."""
+    """The reason why this sweep can't resume from the folder's runs, or None if it can."""
     store, other = RunStore(folder / STORE_FILE), f"{folder} holds a sweep with other data or settings"
     try:
         if (stored := store.stored()) is None:
@@ -116,8 +114,8 @@ def _obstacle_to_resuming(folder: Path, plan: SweepPlan) -> str | None:
         if lost := changed | (finished_optimizers(folder) - sources.keys()):
             return f"{other}: it has the optimizer {min(lost)}, which this one lacks or changes"
         replays = replay.replays(plan, store.read(plan.optimizers))
-        return None if replays else f"{other}: your code now gives other runs"
-    except Damaged as error:
+        return None if replays else f"{other}: your code no longer reproduces the stored runs"
+    except DamagedStore as error:
         return str(error)
 
 
@@ -132,14 +130,14 @@ def check(folder: Path, plan: SweepPlan, overwrite: bool, inputs: Sequence[Path]
         if not overwrite:
             raise refusal(obstacle)
         return True
-    # This very sweep, cut short, goes on: people repeat a command as they typed it.
+    # An unfinished copy of this sweep resumes even with overwrite, since people repeat a command as typed.
     stored = RunStore(folder / STORE_FILE).stored() if overwrite else None
     return stored is not None and finished_optimizers(folder) == stored.optimizers.keys()
 
 
 def begin(folder: Path, plan: SweepPlan, clear: bool) -> RunStore:
-    """The store in a folder that is locked and checked."""
-    # The store goes last: while any other file is left, it still says whose that file is.
+    """Open the run store in a folder that is locked and checked, after deleting its results if ``clear``."""
+    # Delete the store last, so that if this is interrupted, it still identifies the files that are left.
     for name in [*(_SIGNATURES.keys() - {STORE_FILE}), f"{STORE_FILE}-journal", STORE_FILE] if clear else []:
         (folder / name).unlink(missing_ok=True)
     for draft in folder.glob(_DRAFTS):  # left by a process that was killed as it wrote
@@ -153,12 +151,12 @@ def begin(folder: Path, plan: SweepPlan, clear: bool) -> RunStore:
 def opened(
     folder: Path | None, plan: SweepPlan, overwrite: bool = False, inputs: Sequence[Path] = ()
 ) -> Iterator[RunStore]:
-    """The folder's store, for this sweep alone. The default folder is named after the problem.
+    """Lock the folder and open its run store. The default folder is named after the problem.
 
     ``inputs`` are files that must not be replaced.
     """
     if folder is None:
-        name = re.sub(r"[^\w-]+", "-", Path(plan.problem.name).stem).strip("-") or "sweep"
+        name = slug(Path(plan.problem.name).stem) or "sweep"
         with first_available(name, lambda folder: opened(folder, plan, False, inputs)) as store:
             yield store
     else:
@@ -169,7 +167,7 @@ def opened(
 def write_results(
     sweep: SweepResult, folder: Path, model: Any, extra: Mapping[str, Any], draw: Draw | None = None
 ) -> None:
-    """The tables, the model, and all that it takes to draw the report. ``extra`` is ``saving.write``'s."""
+    """Write the tables, the model and, with ``draw``, the report. ``extra`` goes to ``saving.write``."""
     for name in _SIGNATURES:
         check_replaceable(folder / name)
     # No file is replaced until all are written, so a full disk leaves the earlier results whole.
@@ -183,12 +181,12 @@ def write_results(
         if page:
             drafts.enter_context(replacing(folder / REPORT_FILE)).write_bytes(page())
         for name, written in ((MODEL_FILE, model), (REPORT_FILE, page)):
-            if not written:  # an earlier one may tell of fewer optimizers
+            if not written:  # an earlier file may be from a sweep with fewer optimizers
                 (folder / name).unlink(missing_ok=True)
 
 
 def results_file(folder: Path) -> Path:
-    """Of a finished sweep."""
+    """The path of a finished sweep's results."""
     if not (folder / RESULTS_FILE).exists():
         if (folder / STORE_FILE).exists():
             raise ValueError(f"the sweep in {folder} is not finished; run the same sweep command again")

@@ -1,14 +1,13 @@
-"""The optimizers of a sweep, each under a name."""
+"""Load a sweep's optimizers, and give each a distinct name."""
 
 from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from fastgd.optimizers import OPTIMIZERS, Optimizer, entries
 from fastgd.optimizers.external.from_optax import is_transformation
 from fastgd.optimizers.lbfgs import LBFGS
 from fastgd.optimizers.sam import SAM
+from fastgd.sweeps.arguments import as_list, unused_name
 
 # Three classics, and three that were chosen with the suite: see docs/suite.md.
 DEFAULT_OPTIMIZERS = ("sgd", "nesterov", "adam", "schedulefreeadamw", "cautiousadamw", "muon")
@@ -16,16 +15,15 @@ _BUILT_IN = {**OPTIMIZERS, "lbfgs": LBFGS, "sam": SAM}
 
 
 def loaded(optimizers: Any) -> Any:
-    """A list or a mapping, with what lies in a file or a module taken from it."""
+    """The optimizers as a list or a dict, with entries such as "my.py:Mine" imported."""
     given = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
     if isinstance(given, Mapping):
         return dict(zip(given, loaded(given.values()), strict=True))
-    is_one = isinstance(given, str) or not np.iterable(given) or is_transformation(given)
-    return list(map(entries.loaded, [given] if is_one else given))
+    return list(map(entries.loaded, [given] if is_transformation(given) else as_list(given)))
 
 
-def _value(entry: Any) -> Optimizer:
-    """At a rate of 1, since the sweep sets its own."""
+def _instance(entry: Any) -> Optimizer:
+    """The entry as an optimizer with a learning rate of 1, which the sweep replaces."""
     return entries.entered(entry, 1.0, "each of optimizers").with_lr(1.0)
 
 
@@ -43,22 +41,20 @@ def _name(optimizer: Optimizer) -> str:
 
 
 def named_optimizers(optimizers: Any) -> tuple[dict[str, Optimizer], set[str]]:
-    """From what ``entries.entered`` takes, in a list or a mapping that names them.
+    """The optimizers by name, and the set of names that were included only through "all".
 
-    Also returns the names that only "all" brought in.
+    ``optimizers`` is a list or a dict of anything that ``entries.entered`` takes.
     """
     given = loaded(optimizers)
     named, implied = {}, set()
     if isinstance(given, Mapping):
-        named = {str(name): _value(entry) for name, entry in given.items()}
+        named = {str(name): _instance(entry) for name, entry in given.items()}
     else:
         for entry in given:
             word = entry.lower() if isinstance(entry, str) else ""
             named_by_word: dict[str, Any] = {"all": OPTIMIZERS, "default": DEFAULT_OPTIMIZERS}
-            for value in map(_value, named_by_word.get(word, [entry])):
-                name, copies = _name(value), 1
-                while name in named:
-                    name = f"{_name(value)} #{(copies := copies + 1)}"
+            for value in map(_instance, named_by_word.get(word, [entry])):
+                name = unused_name(_name(value), named)
                 named[name] = value
                 if word == "all":
                     implied.add(name)

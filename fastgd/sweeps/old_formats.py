@@ -1,4 +1,4 @@
-"""A stored sweep of an earlier format, converted as it is loaded: it becomes a study with one run length."""
+"""Convert a stored sweep of an earlier format as it is loaded. It becomes a study with one run length."""
 
 import math
 import re
@@ -18,7 +18,7 @@ Tables = dict[str, pd.DataFrame]
 
 
 def _from_1(header: Header, tables: Tables, arrays: dict[str, Array]) -> None:
-    """It had constant rates, no baseline and no pairs."""
+    """Format 1 had constant learning rates, no baseline and no pairwise comparisons."""
     setup, runs, summary = header["setup"], tables["runs"], tables["summary"]
     rows = {
         size: split_points(size)[0] if setup["split"] else size for size in setup["sizes"] if setup["model"]
@@ -33,7 +33,7 @@ def _from_1(header: Header, tables: Tables, arrays: dict[str, Array]) -> None:
     header["plot_data"] = header["exhibits"]
     arrays |= {name.replace("exhibits/", "plot_data/"): array for name, array in arrays.items()}
     grids = runs[runs.stage == TUNE].groupby("size").lr.unique()
-    # Only the winner's value was stored, within the snippet.
+    # Only the winning optimizer's code was stored, within the snippet.
     found = re.search(
         r"(?:\*data\.train, |^    (?!problem|model))(.*?),(?: steps=\d+, grad=.*)?$", setup["snippet"], re.M
     )
@@ -58,29 +58,27 @@ def _from_1(header: Header, tables: Tables, arrays: dict[str, Array]) -> None:
 
 
 def _rates(runs: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
-    """From the grid that tuning ran."""
-    lost, keys, values = (
-        runs.status == "diverged",
-        ["size", "optimizer", "schedule", "lr"],
-        results.RATE_COLUMNS[-3:],
-    )
-    grouped = runs.assign(lost=lost)[lost | (runs.stage == TUNE)].groupby(keys)
-    means = grouped[values].mean().where(~grouped.lost.any(), axis=0).reset_index()
+    """Build the ``rates`` table from the grid of tuning runs."""
+    diverged = runs.status == "diverged"
+    keys, values = ["size", "optimizer", "schedule", "lr"], results.RATE_COLUMNS[-3:]
+    grouped = runs.assign(diverged=diverged)[diverged | (runs.stage == TUNE)].groupby(keys)
+    means = grouped[values].mean().where(~grouped.diverged.any(), axis=0).reset_index()
     chosen = means.merge(summary, "left", keys[:2], suffixes=("", "_chosen")).schedule_chosen
     return means.assign(tuned=means.schedule == chosen)[results.RATE_COLUMNS]
 
 
 def _from_3(header: Header, tables: Tables) -> None:
-    """Runs had one length in epochs, and raced to a target on the way."""
+    """Up to format 3, all runs had one length, and the steps were counted at the first crossing in a run."""
     setup, summary, runs = header["setup"], tables["summary"], tables["runs"]
-    header.setdefault("table", setup | header["facts"])  # before format 3, it had no entry of its own
+    # Before format 3, these fields had no entry of their own.
+    header.setdefault("table", setup | header["facts"])
     measure = "score" if header["format"] == 1 else "loss"
     method = {
         "An earlier method": f"An earlier fastgd stored this sweep. Every run had {setup['epochs']:,} "
         f"epochs, and each setting ran with {setup['seeds']:,} seeds. The chosen settings ran again with "
         f"{setup['fresh_seeds']:,} fresh ones, and were ranked on any test rows, by their {measure}.",
-        "Steps": "They are where a run first reached the target on its way, which favours rules that need no "
-        "decay. Run the sweep again for a comparison that is tuned for each length.",
+        "Steps": "Steps are counted to where a run first reached the target loss, which favours optimizers "
+        "that need no decay. Run the sweep again for a comparison that is tuned for each run length.",
     }
     main = summary[summary["size"] == setup["main_size"]].iloc[0]
     header["setup"] = {name: setup[name] for name in results.Setup._fields if name in setup}
@@ -105,7 +103,7 @@ def _from_3(header: Header, tables: Tables) -> None:
     tables |= {
         name: tables[name].assign(value=tables[name]["size"]) for name in (*results.BY_VALUE, "linear")
     }
-    # Each size had a target of its own, so no steps can be set side by side.
+    # Each size had its own target loss, so steps can't be compared between sizes.
     by_size = tables["summary"][["value", "optimizer", "lr", "val_loss", "loss"]]
     tables["scaling"] = by_size.assign(behind=False, rate_differs=True).reindex(
         columns=results.SCALING_COLUMNS
@@ -114,7 +112,7 @@ def _from_3(header: Header, tables: Tables) -> None:
 
 
 def convert(header: Header, tables: Tables, arrays: dict[str, Array]) -> None:
-    """In place."""
+    """Update the arguments in place to the current format."""
     if header["format"] == 1:
         _from_1(header, tables, arrays)
     if header["format"] <= 3:

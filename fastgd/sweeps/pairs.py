@@ -1,4 +1,4 @@
-"""A study's comparisons. Every word, badge and table on who beats whom comes from here."""
+"""Pairwise comparisons of a study's optimizers. Every statement of which one is better comes from here."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,25 +15,25 @@ _FIGURES = ("effect", "low", "high", "margin")
 
 
 def by_steps(crossings: Mapping[str, Crossing], names: Sequence[str]) -> list[Comparison]:
-    """In the logarithm of the steps to the target."""
+    """Compare the logarithms of the steps to the target loss."""
     censored = [name for name in names if crossings[name].censored]
     return compare({name: crossings[name].log_steps for name in names}, math.log(STEPS_MARGIN), censored)
 
 
 def by_loss(study: Study, names: Sequence[str], steps: int) -> list[Comparison]:
-    """In levels, at the end of runs of this length."""
+    """Compare the log-scale losses at the end of runs of this length."""
     return compare({name: study.frontiers[name].at(steps) for name in names}, math.log(LOSS_MARGIN))
 
 
 def beat_longest(study: Study, name: str) -> set[int]:
-    """The lengths at which this optimizer ends lower than in the longest run."""
+    """The run lengths at which this optimizer's final loss is significantly below its longest run's."""
     own, longest = study.frontiers[name], str(study.plan.steps)
     comparisons = compare({str(steps): own.at(steps) for steps in own.lengths}, math.log(LOSS_MARGIN))
     return {int(each.a) for each in comparisons if each.b == longest and each.outcome == "a"}
 
 
 def behind(comparisons: Sequence[Comparison], name: str) -> set[str]:
-    """Those that are worse than this one."""
+    """The names that are significantly worse than ``name``."""
     return {each.b if each.a == name else each.a for each in comparisons if each.better == name}
 
 
@@ -43,21 +43,21 @@ def _ratios(found: Comparison) -> dict[str, float]:
 
 
 def speedup(
-    crossings: Mapping[str, Crossing], name: str, baseline: str, ranks_speed: bool
+    crossings: Mapping[str, Crossing], name: str, baseline: str, can_rank_speed: bool
 ) -> tuple[float, ...]:
-    """Over the baseline, with its interval, which no other optimizer affects."""
+    """The speedup over the baseline, and the ends of its interval. No other optimizer affects them."""
     if name == baseline and not crossings[name].missed:
         return 1.0, 1.0, 1.0
-    if not ranks_speed or (crossings[name].censored and crossings[baseline].censored):
+    if not can_rank_speed or (crossings[name].censored and crossings[baseline].censored):
         return math.nan, math.nan, math.nan
     (found,) = by_steps(crossings, [name, baseline])
     return tuple(_ratios(found).values())[:3]
 
 
 def pair_rows(study: Study, names: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """PAIR_COLUMNS. A flat frontier can't rank speed, so it has no pairs by steps."""
+    """Rows with PAIR_COLUMNS. There are none by steps if the baseline's frontier is flat."""
     steps = study.plan.steps
-    for found in by_steps(study.crossings, names) if study.ranks_speed else ():
+    for found in by_steps(study.crossings, names) if study.can_rank_speed else ():
         yield {"measure": "steps", "a": found.a, "b": found.b, "outcome": found.outcome} | _ratios(found)
     for found in by_loss(study, names, steps):
         level, loss = study.frontiers[found.a].at(steps).mean(), study.scale.loss

@@ -17,11 +17,11 @@ from fastgd._core import threads
 
 
 def _on_threads(function: Callable[..., Any], arguments: Iterator[tuple], workers: int) -> Iterator[Any]:
-    """joblib's own threads are polled every 10 ms, which is a tenth of a short sweep."""
+    """Use our own thread pool, since joblib polls its threads every 10 ms, a tenth of a short sweep."""
     with threads.pool(workers) as pool:
         running = {pool.submit(function, *each) for each in itertools.islice(arguments, 2 * workers)}
         while running:
-            # On Windows, an endless wait is deaf to Ctrl-C.
+            # On Windows, Ctrl-C can't interrupt a wait that has no timeout.
             done, running = wait(running, 0.1, FIRST_COMPLETED)
             running |= {pool.submit(function, *each) for each in itertools.islice(arguments, len(done))}
             yield from (future.result() for future in done)
@@ -29,14 +29,14 @@ def _on_threads(function: Callable[..., Any], arguments: Iterator[tuple], worker
 
 @functools.cache
 def _end_with(parent: int) -> None:
-    """Or a worker would outlive a sweep that is killed, by minutes."""
+    """Exit this worker when its parent dies. Otherwise it would outlive a killed sweep by minutes."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(1)
         os._exit(1)
 
-    if os.getppid() == parent:  # and not a launcher, or the parent itself
+    if os.getppid() == parent:  # false in the parent itself, or if a launcher started this process
         threading.Thread(target=watch, daemon=True).start()
 
 
@@ -64,9 +64,9 @@ def as_finished(
             n_jobs, backend, batch_size=1, return_as="generator_unordered", timeout=timeout
         )(calls)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"\d+ tasks ")  # joblib remarks on those that it drops
+            warnings.filterwarnings("ignore", r"\d+ tasks ")  # joblib warns about the calls that it drops
             yield from results
-    else:  # a few at a time, so that they are stored as the sweep goes
+    else:  # submit a few at a time, so that results are stored as the sweep goes
         with joblib.Parallel(n_jobs, batch_size=1, timeout=timeout) as parallel:
             while wave := list(itertools.islice(calls, 8 * workers)):
                 yield from parallel(wave)

@@ -1,4 +1,4 @@
-"""A sweep's arguments, checked."""
+"""Check a sweep's arguments, and turn them into a plan."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,24 +14,27 @@ from fastgd.optimizers.adam import Adam
 from fastgd.problems.base import Problem, Workload
 from fastgd.problems.source import is_built_in
 from fastgd.problems.trials import RACE
-from fastgd.stats.frontier import ladder
+from fastgd.stats.frontier import run_lengths
 from fastgd.sweeps.axis import Axis
 from fastgd.sweeps.naming import named_optimizers
 from fastgd.sweeps.repeats import MAX_REPEATS, Repeats
 from fastgd.sweeps.results import BATCH_SIZE
-from fastgd.sweeps.search import FINAL_DRAWS, FINALISTS, Search
+from fastgd.sweeps.search import FINAL_SEED_GROUPS, FINALISTS, Search
 from fastgd.training.stepper import MATRICES
 
 MAX_RUNS = 2_000_000
-_CHEAP = 10_000_000  # an epoch, by Workload.cost. Not a run, so that short runs don't depend on the longest.
+# A problem whose epoch costs more than this (see Workload.cost) gets a smaller budget. The limit is on an
+# epoch and not on a run, so that the results for short runs don't depend on the longest run length.
+_MAX_CHEAP_EPOCH = 10_000_000
 _METHOD = 11  # raise this when a change gives a stored trial another outcome
-_TEST_DRAWS, _SCAN_DRAWS = 3, 19  # about how many of the longest length a repeat takes
+# Roughly the seed groups that a repeat runs at the longest length in each of these stages.
+_TEST_GROUPS, _SCAN_GROUPS = 3, 19
 
 
 class Budget(NamedTuple):
     repeats: int
     trials: int
-    fresh: int  # seeds that score each choice
+    fresh: int  # the number of fresh seeds that score each chosen setting
 
 
 _MAIN_BUDGET = Budget(8, 48, 12)
@@ -41,7 +44,7 @@ _QUICK_BUDGET = Budget(3, 12, 3)
 
 
 class Variant(NamedTuple):
-    """What the study at one value of the axis is given."""
+    """The inputs of the study at one value on the axis."""
 
     problem: Problem
     size: int
@@ -50,11 +53,11 @@ class Variant(NamedTuple):
     repeats: Repeats
 
     def expected_work(self, longest: int, scanned: bool = True) -> tuple[int, int]:
-        """About how many runs one optimizer takes, and their steps."""
-        repeats, lengths = self.repeats, ladder(longest)
-        tuning = self.search.trials + FINALISTS * FINAL_DRAWS
-        once = (_TEST_DRAWS + _SCAN_DRAWS * scanned) * repeats.seeds_in_a_draw
-        each = tuning * repeats.seeds_in_a_draw + len(repeats.seeds(RACE, 0))
+        """An estimate of the number of runs for one optimizer, and of their total steps."""
+        repeats, lengths = self.repeats, run_lengths(longest)
+        tuning = self.search.trials + FINALISTS * FINAL_SEED_GROUPS
+        once = (_TEST_GROUPS + _SCAN_GROUPS * scanned) * repeats.seed_group_size
+        each = tuning * repeats.seed_group_size + len(repeats.seeds(RACE, 0))
         runs, steps = each * len(lengths) + once, each * sum(lengths) + once * longest
         return repeats.count * runs, repeats.count * steps
 
@@ -63,16 +66,19 @@ class Variant(NamedTuple):
 class SweepPlan:
     optimizers: dict[str, Optimizer]
     axis: Axis
-    variants: dict[Any, Variant]  # by value, rising
+    variants: dict[Any, Variant]  # by value, in ascending order
     steps: int  # of the longest run, at every value
     baseline: str
     target_loss: float | None
-    problem_notes: tuple[str, ...]  # the problem's, and on optimizers that don't fit it
-    entry_notes: tuple[str, ...]  # on optimizers that are unlike the rest, on any problem
-    shows_rates: bool = True  # if not, the result lacks what only a scan along the rates gives
+    problem_notes: tuple[str, ...]  # notes on the problem, and on optimizers that don't fit it
+    entry_notes: tuple[str, ...]  # notes on optimizers that apply on any problem
+    shows_rates: bool = True  # whether to run the learning-rate scans, which some columns of the result need
 
     def scans(self, name: str) -> bool:
-        """A user's code is scanned in any case, since those runs help to show an edit."""
+        """Whether to scan this optimizer's learning rates.
+
+        A user's code is always scanned, since replaying those runs helps to detect that it was edited.
+        """
         return self.shows_rates or self.problem.has_user_code or not is_built_in(self.optimizers[name])
 
     @property
@@ -89,7 +95,7 @@ class SweepPlan:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for two sweeps only if they have the same data and settings, whoever is entered."""
+        """A hash of the data and of the sweep's options, except for the list of optimizers."""
         each = {value: (own.size, own.search, own.repeats.count) for value, own in self.variants.items()}
         settings = _METHOD, self.axis.name, each, self.steps, self.problem.seed, self.target_loss
         digest = hashlib.sha256(repr(settings).encode())
@@ -98,36 +104,37 @@ class SweepPlan:
         return digest.hexdigest()
 
 
-def _without_matrices(workload: Workload, optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
+def _matrix_notes(workload: Workload, optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
     for name, each in optimizers.items():
         if each.matrix_rule and not workload.roles & set(MATRICES[each.matrices]):
-            yield f"No weights here take the matrix rule of {name}, so it runs as it would on biases."
+            yield f"No weights here suit the matrix update of {name}, so it treats them all as biases."
         if (roles := getattr(each.external, "roles", ())) and not workload.roles & set(roles):
-            yield f"No tensor here is for {name}, which takes only {listed(roles)}, so it runs as AdamW."
+            yield f"The model has no {listed(roles)} tensors for {name} to update, so it runs as AdamW."
 
 
-def _unlike_the_rest(optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
+def _optimizer_notes(optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
     if several := [name for name, each in optimizers.items() if each.probe or each.evaluations_per_step > 1]:
         yield f"Steps count evaluations of the gradient. One update of {listed(several)} may take several."
     for name, each in optimizers.items():
         if each.external:
             roles = getattr(each.external, "roles", ())
             others = f", with AdamW for all but the {listed(roles)} tensors" if roles else ""
-            yield f"{name} runs in Python, as {each.external.name}{others}. Tuned: {_tuned(each)}."
+            tuned = [setting for setting in each.ranges if setting not in each.settings()]
+            yield (
+                f"{name} runs in Python, as {each.external.name}{others}. "
+                f"The sweep tunes {listed(['the learning rate', *tuned])}."
+            )
         elif reason := why_not_compiled(each):
             yield f"{name} runs in Python: {reason}."
 
 
-def _tuned(optimizer: Optimizer) -> str:
-    return listed(["the rate", *(name for name in optimizer.ranges if name not in optimizer.settings())])
+def _exclusions(variants: Iterable[Variant], implied: set[str]) -> dict[str, str]:
+    """Try one step of each optimizer, and return a note for each ``implied`` one that can't run.
 
-
-def _refusals(variants: Iterable[Variant], implied: set[str]) -> dict[str, str]:
-    """Why some of the ``implied`` optimizers can't run this problem. Any other's error is raised.
-
-    This also compiles, which keeps that off the runs' clocks.
+    The error of an optimizer that the user named is raised. This also compiles the kernels, which keeps
+    compilation out of the runs' timings.
     """
-    refusals = {}
+    exclusions = {}
     for variant in variants:
         for name, optimizer in variant.optimizers.items():
             try:
@@ -135,16 +142,18 @@ def _refusals(variants: Iterable[Variant], implied: set[str]) -> dict[str, str]:
                     workload = variant.repeats.first
                     workload.run_many([(workload, optimizer.with_lr(1e-12), 0)], steps=1)
             except ValueError as error:
-                refusals[name] = f"{name} is left out: {error}."
-                if name not in implied or len(refusals) == len(variant.optimizers):
+                exclusions[name] = f"{name} is left out: {error}."
+                if name not in implied or len(exclusions) == len(variant.optimizers):
                     raise
-    return refusals
+    return exclusions
 
 
 def _budgets(axis: Axis, main: Workload, seeds: Any, trials: Any, quick: bool) -> dict[Any, Budget]:
-    """By value. Other sizes than the main one get less, since every sweep has them."""
+    """The budget for each value. Sizes other than the main one get less, as they are run by default."""
     at_main, at_others = (
-        (_MAIN_BUDGET, _OTHER_BUDGET) if main.cost(main.steps_per_epoch) <= _CHEAP else _COSTLY_BUDGETS
+        (_MAIN_BUDGET, _OTHER_BUDGET)
+        if main.cost(main.steps_per_epoch) <= _MAX_CHEAP_EPOCH
+        else _COSTLY_BUDGETS
     )
     if quick:
         at_main = at_others = _QUICK_BUDGET
@@ -185,24 +194,21 @@ def make_plan(
     named, implied = named_optimizers(optimizers)
     axis = Axis.of(problem, named, problem.main_size if quick and sizes is None else sizes, vary)
     target_loss = None if target_loss is None else checks.real("target_loss", target_loss)
-    usual = problem.workload(axis.main_size)
-    steps, budgets = (
-        problem.steps or problem.epochs * usual.steps_per_epoch,
-        _budgets(axis, usual, seeds, trials, quick),
-    )
-    if (
-        runs := len(named) * len(ladder(steps)) * sum(each.repeats * each.trials for each in budgets.values())
-    ) > MAX_RUNS:
+    workload = problem.workload(axis.main_size)
+    steps = problem.steps or problem.epochs * workload.steps_per_epoch
+    budgets = _budgets(axis, workload, seeds, trials, quick)
+    runs = len(named) * len(run_lengths(steps)) * sum(each.repeats * each.trials for each in budgets.values())
+    if runs > MAX_RUNS:
         raise ValueError(
             f"this sweep has {runs:,} trials; the limit is {MAX_RUNS:,}. Use fewer seeds, trials or sizes"
         )
-    if target_loss is not None and target_loss >= (start := usual.loss_range()[0]):
+    if target_loss is not None and target_loss >= (start := workload.loss_range()[0]):
         raise ValueError(
             f"target_loss must be below {start:.4g}, the loss before anything is learnt; got {target_loss:g}"
         )
-    if axis.name == BATCH_SIZE and axis.values[-1] > usual.training_rows:
+    if axis.name == BATCH_SIZE and axis.values[-1] > workload.training_rows:
         raise ValueError(
-            f"a batch of {axis.values[-1]:,} is more than the {usual.training_rows:,} training rows"
+            f"a batch of {axis.values[-1]:,} is more than the {workload.training_rows:,} training rows"
         )
     variants = {}
     for value, budget in budgets.items():
@@ -212,8 +218,8 @@ def make_plan(
         variants[value] = Variant(
             own, size, entered, search, Repeats.of(own, size, budget.repeats, budget.fresh)
         )
-    refusals = _refusals(variants.values(), implied)
-    named = {name: optimizer for name, optimizer in named.items() if name not in refusals}
+    exclusions = _exclusions(variants.values(), implied)
+    named = {name: optimizer for name, optimizer in named.items() if name not in exclusions}
     return SweepPlan(
         optimizers=named,
         axis=axis,
@@ -221,6 +227,6 @@ def make_plan(
         steps=steps,
         baseline=_baseline(named, baseline),
         target_loss=target_loss,
-        problem_notes=(*problem.notes, *refusals.values(), *_without_matrices(usual, named)),
-        entry_notes=tuple(_unlike_the_rest(named)),
+        problem_notes=(*problem.notes, *exclusions.values(), *_matrix_notes(workload, named)),
+        entry_notes=tuple(_optimizer_notes(named)),
     )

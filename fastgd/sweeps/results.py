@@ -11,12 +11,12 @@ from fastgd._core.metrics import Metric
 from fastgd._core.records import Array
 from fastgd.optimizers import Optimizer
 
-STEPS_MARGIN, LOSS_MARGIN = 1.05, 1.02  # smaller ratios than these do not matter
-SLOWEST = 4  # runs grow to so many times the baseline's steps, but at most to twice the longest
+STEPS_MARGIN, LOSS_MARGIN = 1.05, 1.02  # smaller ratios are too small to matter in practice
+SLOWEST = 4  # runs are doubled, once, only if they are under this many times the baseline's steps
 
-SIZE, BATCH_SIZE, WIDTH = "size", "batch_size", "width"  # what a sweep may vary, besides a setting
+SIZE, BATCH_SIZE, WIDTH = "size", "batch_size", "width"  # what a sweep may vary, besides a hyperparameter
 
-# These have rows for each value of what varies, which are the columns ``size`` and ``value``.
+# These tables have rows for each value on the axis, identified by the columns ``size`` and ``value``.
 BY_VALUE = ("summary", "frontier", "pairs", "runs", "curves", "rates", "budget")
 TABLES = (*BY_VALUE, "scaling", "critical_batch")
 RUN_COLUMNS = [
@@ -56,7 +56,7 @@ def with_interval(name: str, figures: Iterable[float]) -> dict[str, float]:
 
 
 class Setup(NamedTuple):
-    """What was swept."""
+    """A description of the sweep: its problem, its options and its method."""
 
     name: str
     description: str
@@ -67,9 +67,9 @@ class Setup(NamedTuple):
     optimizers: list[str]
     sizes: list[int]  # rows before the split
     main_size: int
-    axis: str  # what varies: SIZE, BATCH_SIZE, WIDTH or the name of a setting
+    axis: str  # what varies: SIZE, BATCH_SIZE, WIDTH or the name of a hyperparameter
     values: list[Any]
-    main_value: Any  # the verdict is about this one
+    main_value: Any  # the value that the verdict is about
     subject: str  # the best optimizer that the axis affects
     seeds: int  # independent repeats, at the main size
     seed: int
@@ -80,8 +80,8 @@ class Setup(NamedTuple):
     snippet: str  # Python that repeats the winner's first fresh run; empty without a winner
     method: dict[str, str]  # how it was run and what its figures mean, by topic
     environment: dict[str, str]  # versions and hardware
-    updates: int = 0  # that the winner makes with ``steps`` gradients, if it makes fewer
-    # A function has none of these.
+    updates: int = 0  # the winner's updates in ``steps`` gradient evaluations, if they are fewer
+    # The rest apply only to a model, and not to a function.
     model: str = ""  # as Python
     loss: str = ""
     target: str = ""
@@ -99,11 +99,11 @@ class Setup(NamedTuple):
 
     @property
     def progress_unit(self) -> str:
-        """A language model may never read all its text."""
+        """A language model counts steps, since it may never finish an epoch."""
         return "step" if self.context else "epoch"
 
     def value_text(self, value: Any) -> str:
-        """A size is shown as its training rows."""
+        """A value on the axis as text. A dataset size is shown as its number of training rows."""
         shown = (
             self.training_rows[self.sizes.index(value)] if self.axis == SIZE and self.training_rows else value
         )
@@ -126,9 +126,10 @@ class Details(NamedTuple):
     """What only a verdict or a report needs."""
 
     linear: pd.DataFrame  # LINEAR_COLUMNS, a row for each size that has held-out rows
-    # At the main size. Least squares: exact_loss, condition, critical_lr. With test rows: constant_score,
-    # constant_loss, and learnt (1 if the leader is significantly better than that). Regression: test_rmse of
-    # the leader, in the target's own units. Two classes: test_auc of the model.
+    # Figures at the main size. Least squares has exact_loss, condition and critical_lr. A problem with test
+    # rows has constant_score and constant_loss, of a constant prediction, and learnt, which is 1 if the
+    # leader is significantly better than that. Regression has the leader's test_rmse, in the target column's
+    # units. Two classes have test_auc.
     facts: dict[str, float]
     plot_data: dict[str, Array]  # see Workload.plot_data
     model: Any  # the leader's first fresh run; in a sweep that was loaded, the stored model
@@ -138,17 +139,20 @@ class Details(NamedTuple):
 class SweepResult:
     setup: Setup
     summary: pd.DataFrame  # a row for each size and optimizer, best first
-    # A row for each size, optimizer and run length. ``behind``: significantly above the lowest of that
-    # length. ``beats_longest``: significantly below the same optimizer's longest run, which overfits.
+    # A row for each size, optimizer and run length. ``behind`` is whether the loss is significantly above the
+    # lowest at that length. ``beats_longest`` is whether it is significantly below the loss of the same
+    # optimizer's longest run, which then overfits.
     frontier: pd.DataFrame
     pairs: pd.DataFrame  # a row for each size, measure and pair of optimizers
     runs: pd.DataFrame
-    curves: pd.DataFrame  # of the runs at the best and at the quick setting
-    # Means by rate: ``tuned`` in all else, or constant with the defaults. They are NaN where a run diverged.
+    curves: pd.DataFrame  # learning curves at the best and at the quick setting
+    # Means for each learning rate, with the other hyperparameters ``tuned``, or else at their defaults with
+    # no schedule. They are NaN where a run diverged.
     rates: pd.DataFrame
-    budget: pd.DataFrame  # the best of the first so many trials for the longest run
-    # A row for each value and optimizer, at one target for all values. ``behind``: it ends significantly
-    # lower at another value. ``rate_differs``: its best rate is significantly different at another.
+    budget: pd.DataFrame  # the best of the first n tuning trials at the longest length, for each n
+    # A row for each value and optimizer, with one target loss for all values. ``behind`` is whether the
+    # optimizer's final loss is significantly lower at another value. ``rate_differs`` is whether its best
+    # learning rate is significantly different at another value.
     scaling: pd.DataFrame
     critical_batch: pd.DataFrame  # a row for each optimizer, where the batch size varies
     tuned: dict[str, Optimizer]  # each at its best setting for the main size, best first
@@ -157,8 +161,11 @@ class SweepResult:
 
     @cached_property
     def speedups(self) -> pd.DataFrame:
-        """Over the NumPy twin at each size, timed on first use: size, optimizer, epochs, kernel_seconds,
-        twin_seconds, speedup, low, high (quartiles) and agree. The times are NaN unless the two agree."""
+        """The kernels' speedup over their NumPy twins at each size, timed on first use.
+
+        The columns are size, optimizer, epochs, kernel_seconds, twin_seconds, speedup, its quartiles low and
+        high, and agree. The times are NaN unless the two backends' losses agree.
+        """
         return self.measure_speedups()
 
     def _value_at(self, size: int | None) -> Any:
@@ -177,7 +184,7 @@ class SweepResult:
 
     @property
     def race(self) -> pd.DataFrame:
-        """The rows of the ranking that have a setting, soonest to the target first."""
+        """The ranking by fewest steps to the target loss, without optimizers that always diverged."""
         rows = self.ranking[self.ranking["lr"].notna()]
         order = rows.assign(slowdown=1 / rows["speedup"].where(~rows["flat"]), missed=-rows["reached"])
         return rows.loc[order.sort_values(["slowdown", "steps_to_target", "missed", "rank"]).index]
@@ -189,13 +196,13 @@ class SweepResult:
         return best if best["tied"] else None
 
     def standing(self, measure: str, x: str, y: str, size: int | None = None) -> str:
-        """How x stands beside y by "steps" or "loss": "better", "worse", "same" or "unresolved"."""
+        """How x compares with y by "steps" or "loss": "better", "worse", "same" or "unresolved"."""
         return "same" if x == y else self._standings.get((self._value_at(size), measure, x, y), "unresolved")
 
     @cached_property
     def _standings(self) -> dict[tuple[Any, str, str, str], str]:
         found: dict[tuple[Any, str, str, str], str] = {}
-        for value, rows in self.summary.groupby("value"):  # one that diverged has no pairs
+        for value, rows in self.summary.groupby("value"):  # an optimizer that always diverged has no pairs
             found |= {
                 (value, "loss", name, rows.optimizer.iloc[0]): "worse" for name in rows.optimizer[~rows.tied]
             }

@@ -1,4 +1,4 @@
-"""Run trials in batches, and keep their outcomes."""
+"""Run trials in parallel, in chunks that each go to one worker, and keep their outcomes."""
 
 import functools
 import itertools
@@ -24,18 +24,18 @@ from fastgd.sweeps.repeats import Repeats
 from fastgd.sweeps.store import RunStore
 from fastgd.sweeps.watching import Watcher
 
-Batch = list[tuple[Trial, Outcome]]
+Chunk = list[tuple[Trial, Outcome]]
 
-_BATCH_SECONDS = 0.1
-_PROCESS_SECONDS = 0.5  # a batch for another process brings its rows along
-_TOGETHER = 16  # runs cost least in multiples of this
-_PROBE_COST, _PROBE_STEPS = 1_000_000, 500
+_CHUNK_SECONDS = 0.1
+_PROCESS_CHUNK_SECONDS = 0.5  # longer, since a chunk for another process has to carry its data
+_LANES = 16  # runs fill the vector lanes in multiples of this
+_TIMING_COST, _TIMING_STEPS = 1_000_000, 500  # limits on the run that estimates the time per step
 _RETRIES = 3
-_PATIENCE_SECONDS = 60  # of silence from a cluster, which may have to compile first
+_TIMEOUT_SECONDS = 60  # the timeout for a cluster, which may have to compile first
 
 
-def run_batch(repeats: Repeats, optimizer: Optimizer, trials: Sequence[Trial], halt: Array) -> Batch:
-    """Trials of one optimizer and value."""
+def run_chunk(repeats: Repeats, optimizer: Optimizer, trials: Sequence[Trial], halt: Array) -> Chunk:
+    """Run trials that share an optimizer and a value on the axis."""
     outcomes, applied = [], functools.cache(lambda setting, steps: setting.applied(optimizer, steps))
     with expecting_divergence(), threads.watching(halt), threads.one_blas_thread():
         for (steps, stage), alike in itertools.groupby(trials, lambda trial: (trial.steps, trial.stage)):
@@ -47,14 +47,14 @@ def run_batch(repeats: Repeats, optimizer: Optimizer, trials: Sequence[Trial], h
     return list(zip(trials, outcomes, strict=True))
 
 
-def _pace(workload: Workload, optimizer: Optimizer, longest: int) -> tuple[float, float]:
-    """About how many seconds a run takes to begin and end, and for each step."""
-    # Ending a run scores all the rows, which would hide the time of much less than an epoch.
-    enough = max(min(_PROBE_COST // workload.cost(1), _PROBE_STEPS), workload.steps_per_epoch, _TOGETHER)
+def _estimate_seconds(workload: Workload, optimizer: Optimizer, longest: int) -> tuple[float, float]:
+    """Estimate a run's fixed overhead and its time per step, in seconds."""
+    # A run ends by scoring all the rows, which would swamp the time of a small part of an epoch.
+    enough = max(min(_TIMING_COST // workload.cost(1), _TIMING_STEPS), workload.steps_per_epoch, _LANES)
     steps = max(min(enough, longest), 2)
-    count = _TOGETHER if fits_lanes(optimizer) and workload.cost(1) < _PROBE_COST else 1
+    count = _LANES if fits_lanes(optimizer) and workload.cost(1) < _TIMING_COST else 1
     runs = [(workload, optimizer.with_lr(1e-12), 0)] * count
-    workload.run_many(runs[:1], 1)  # this one also traces and loads the rule, which later runs don't
+    workload.run_many(runs[:1], 1)  # a warm-up, which traces and loads the update rule
     short, long = (
         timing.seconds(functools.partial(workload.run_many, runs, each)) / count for each in (1, steps)
     )
@@ -62,7 +62,7 @@ def _pace(workload: Workload, optimizer: Optimizer, longest: int) -> tuple[float
 
 
 class Runner:
-    """Fills ``outcomes``, and the store, with the trials that it is given."""
+    """Runs the trials that it is given, and keeps their outcomes in ``outcomes`` and in the store."""
 
     def __init__(self, plan: SweepPlan, store: RunStore | None, n_jobs: int, watcher: Watcher) -> None:
         self.plan, self.store, self.n_jobs, self.watcher = plan, store, n_jobs, watcher
@@ -73,44 +73,46 @@ class Runner:
         self.in_python = {
             name for name, each in plan.optimizers.items() if not plan.main.repeats.first.compiles(each)
         }
-        self._paces = self._estimates()
+        self._timings = self._estimates()
         self._expected_runs, self._expected_work = 0, 0.0  # announced, and not yet begun
 
     def _estimates(self) -> dict[tuple[float, str], tuple[float, float]]:
-        """By value and optimizer."""
+        """The overhead and the time per step, for each value and optimizer."""
         plan = self.plan
-        # Compiled elementwise rules cost about the same, so one stands for all. Any other has its own cost.
+        # Compiled elementwise rules all cost about the same, so only one of them is timed.
         kinds = {
             name: name if name in self.in_python else (each.matrix_rule, each.probe)
             for name, each in plan.optimizers.items()
         }
         examples = {kinds[name]: optimizer for name, optimizer in plan.optimizers.items()}
-        paces = {
-            (value, kind): _pace(variant.repeats.first, optimizer, plan.steps)
+        timings = {
+            (value, kind): _estimate_seconds(variant.repeats.first, optimizer, plan.steps)
             for value, variant in plan.variants.items()
             for kind, optimizer in examples.items()
         }
-        return {(value, name): paces[value, kind] for value in plan.variants for name, kind in kinds.items()}
+        return {
+            (value, name): timings[value, kind] for value in plan.variants for name, kind in kinds.items()
+        }
 
     def _seconds(self, trial: Trial) -> float:
-        fixed, per_step = self._paces[trial.value, trial.optimizer]
+        fixed, per_step = self._timings[trial.value, trial.optimizer]
         return fixed + per_step * trial.steps
 
     def _pending(self, trials: Sequence[Trial]) -> list[Trial]:
         return [trial for trial in trials if trial not in self.outcomes]
 
     def announce(self) -> None:
-        """The runs to expect. A search may need fewer, and a target more."""
+        """Tell the watcher how many runs to expect. A search may need fewer, and extra lengths add more."""
         stored = Counter((trial.value, trial.optimizer) for trial in self.outcomes)
         last = {name: SCAN if self.plan.scans(name) else TEST for name in self.plan.optimizers}
         finished = {
             (each.value, each.optimizer) for each in self.outcomes if each.stage == last[each.optimizer]
         }
-        for key in self._paces.keys() - finished:
+        for key in self._timings.keys() - finished:
             work = self.plan.variants[key[0]].expected_work(self.plan.steps, self.plan.scans(key[1]))
             left = max(work[0] - stored[key], 0)
             self._expected_runs += left
-            self._expected_work += float(np.dot(self._paces[key], work)) * left / work[0]
+            self._expected_work += float(np.dot(self._timings[key], work)) * left / work[0]
         jobs = joblib.effective_n_jobs(self.n_jobs)
         self.watcher.planned(stored.total() + self._expected_runs, stored.total(), self._expected_work, jobs)
 
@@ -124,23 +126,23 @@ class Runner:
         with ExitStack() as cleanup:
             if self.store:
                 cleanup.callback(self.store.flush)
-            for batch in cleanup.enter_context(closing(self._persistently(pending))):
+            for chunk in cleanup.enter_context(closing(self._run_with_retries(pending))):
                 if self.store:
-                    self.store.add(batch)
-                self.outcomes.update(batch)
-                self.watcher.advanced(len(batch), sum(self._seconds(trial) for trial, _ in batch))
+                    self.store.add(chunk)
+                self.outcomes.update(chunk)
+                self.watcher.advanced(len(chunk), sum(self._seconds(trial) for trial, _ in chunk))
         return [self.outcomes[trial] for trial in trials]
 
-    def _persistently(self, pending: list[Trial]) -> Generator[Batch, None, None]:
-        """A cluster that loses a worker may cancel the call, or hang. Then send what is left again."""
+    def _run_with_retries(self, pending: list[Trial]) -> Generator[Chunk, None, None]:
+        """Resubmit the unfinished trials if a cluster loses a worker, and so cancels the call or hangs."""
         failures = 0
         while pending:
             try:
                 for in_python in (False, True):
                     alike = [trial for trial in pending if (trial.optimizer in self.in_python) == in_python]
-                    for batch in self._attempt(alike, in_python) if alike else ():
+                    for chunk in self._attempt(alike, in_python) if alike else ():
                         failures = 0
-                        yield batch
+                        yield chunk
                 return
             except Exception as error:
                 if self._client is None or isinstance(error, ValueError):
@@ -151,25 +153,27 @@ class Runner:
                         f"the cluster failed {failures} times in a row: {error!r}"
                     ) from error
 
-    def _batches(self, trials: list[Trial], workers: int, in_python: bool) -> Iterator[list[Trial]]:
-        """The slowest optimizers and the longest runs first, in batches that shrink towards the end, so that
-        workers finish together."""
+    def _chunks(self, trials: list[Trial], workers: int, in_python: bool) -> Iterator[list[Trial]]:
+        """Group trials into chunks, with the slowest optimizers and the longest runs first.
+
+        The chunks shrink towards the end, so that the workers finish together.
+        """
         groups, left = defaultdict(list), sum(map(self._seconds, trials))
         for trial in sorted(trials, key=lambda trial: -trial.steps):
             groups[trial.value, trial.optimizer].append(trial)
-        together = 1 if in_python else min(_TOGETHER, math.ceil(len(trials) / workers))
-        enough = _PROCESS_SECONDS if in_python else _BATCH_SECONDS
-        for key in sorted(groups, key=lambda key: -self._paces[key][1]):
-            batch: list[Trial] = []
+        together = 1 if in_python else min(_LANES, math.ceil(len(trials) / workers))
+        enough = _PROCESS_CHUNK_SECONDS if in_python else _CHUNK_SECONDS
+        for key in sorted(groups, key=lambda key: -self._timings[key][1]):
+            chunk: list[Trial] = []
             seconds = 0.0
             for first in range(0, len(groups[key]), together):
                 more = groups[key][first : first + together]
-                batch, seconds = batch + more, seconds + len(more) * self._seconds(more[0])
+                chunk, seconds = chunk + more, seconds + len(more) * self._seconds(more[0])
                 if seconds >= min(enough, left / workers) or more[-1] is groups[key][-1]:
-                    yield batch
-                    batch, seconds, left = [], 0.0, left - seconds
+                    yield chunk
+                    chunk, seconds, left = [], 0.0, left - seconds
 
-    def _attempt(self, trials: list[Trial], in_python: bool) -> Iterator[Batch]:
+    def _attempt(self, trials: list[Trial], in_python: bool) -> Iterator[Chunk]:
         workers, halt, plan = joblib.effective_n_jobs(self.n_jobs), np.zeros(1, np.uint8), self.plan
         sources, timeout = {value: each.repeats for value, each in plan.variants.items()}, None
         if self._client is not None and workers > 1:  # with one, joblib runs the tasks in this process
@@ -177,19 +181,17 @@ class Runner:
                 futures = self._client.scatter(list(sources.values()), broadcast=True, hash=False)
                 self._scattered = dict(zip(sources, futures, strict=True))
             sources = self._scattered
-            timeout = _PATIENCE_SECONDS + 20 * _TOGETHER * max(map(self._seconds, trials))
+            timeout = _TIMEOUT_SECONDS + 20 * _LANES * max(map(self._seconds, trials))
+        chunks = ((chunk[0], chunk) for chunk in self._chunks(trials, workers, in_python))
         arguments = (
-            (
-                sources[batch[0].value],
-                plan.variants[batch[0].value].optimizers[batch[0].optimizer],
-                batch,
-                halt,
-            )
-            for batch in self._batches(trials, workers, in_python)
+            (sources[first.value], plan.variants[first.value].optimizers[first.optimizer], chunk, halt)
+            for first, chunk in chunks
         )
-        with closing(as_finished(run_batch, arguments, self.n_jobs, timeout, holds_gil=in_python)) as batches:
+        with closing(
+            as_finished(run_chunk, arguments, self.n_jobs, timeout, holds_gil=in_python)
+        ) as finished:
             try:
-                for batch in batches:  # noqa: UP028 (`yield from` would close it before the threads are halted)
-                    yield batch
+                for chunk in finished:  # noqa: UP028 (`yield from` would close it before the threads are halted)
+                    yield chunk
             finally:
                 halt[0] = 1

@@ -1,4 +1,4 @@
-"""``results.npz``: all that it takes to show a finished sweep again."""
+"""Write and read ``results.npz``, which has everything needed to show a finished sweep again."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +15,7 @@ KIND = "sweep"
 
 
 def write(sweep: SweepResult, path: Path, extra: Mapping[str, Any]) -> None:
-    """``extra`` has more entries for the header, which are the caller's to read."""
+    """``extra`` has more entries for the header, which ``read`` hands back."""
     linear, facts, plot_data, _ = sweep.details
     tables = {name: getattr(sweep, name) for name in (*TABLES, "speedups")} | {"linear": linear}
     header = {
@@ -23,7 +23,7 @@ def write(sweep: SweepResult, path: Path, extra: Mapping[str, Any]) -> None:
         "facts": facts,
         **extra,
         "tables": {name: list(table.columns) for name, table in tables.items()},
-        "plot_data": list(plot_data),  # their names hold users' text, so the arrays go by number
+        "plot_data": list(plot_data),  # these names contain users' text, so the arrays are stored by number
     }
     columns = {f"{name}/{column}": table[column] for name, table in tables.items() for column in table}
     arrays = {key: values.to_numpy() for key, values in columns.items() if values.dtype.kind in "fiub"}
@@ -33,7 +33,7 @@ def write(sweep: SweepResult, path: Path, extra: Mapping[str, Any]) -> None:
 
 
 def read(path: Path, model: Any) -> tuple[SweepResult, dict[str, Any]]:
-    """The result, and the header, in which ``write``'s extra entries are."""
+    """The result, and the header, which includes the ``extra`` entries given to ``write``."""
     with archive.reading(path, KIND) as (header, arrays):
         stored = arrays | header.get("text", {})
         tables = {

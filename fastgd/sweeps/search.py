@@ -1,4 +1,4 @@
-"""Tuning for one run length, with the same budget for every optimizer."""
+"""The hyperparameter search for one run length, with the same budget for every optimizer."""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -13,40 +13,42 @@ from fastgd.optimizers.base import is_decay, setting_at
 from fastgd.problems.trials import CONSTANT, COSINE, OWN, SCHEDULES, Setting
 from fastgd.stats.intervals import row_means
 from fastgd.sweeps import rates
+from fastgd.sweeps.arguments import as_list
 from fastgd.sweeps.evolution import Evolution
 
-LONGEST_WARMUP = 0.4  # of the run
-FINALISTS, FINAL_DRAWS = 2, 4
+LONGEST_WARMUP = 0.4  # as a share of the run
+FINALISTS, FINAL_SEED_GROUPS = 2, 4
 _GENERATION = 16  # trials, which then fill the vector lanes
-_RATE_WIDTHS = 0.2, 0.1  # of the first and the last generation, as shares of the range of rates
-_LOWERINGS = 0.04, 0.1, 0.2, 0.4  # likewise: from 0.7 times the rate to a fortieth
-# Decays whose memory is as long as the run all act alike, so the high end of their range gets fewer trials.
+# The spread of the first and the last generation, as shares of the range of learning rates.
+_RATE_WIDTHS = 0.2, 0.1
+_BACKOFFS = 0.04, 0.1, 0.2, 0.4  # also shares of that range: from 0.7 times the rate down to a fortieth
+# Decay rates such as beta2 all act alike once their memory is as long as the run, so the high end of their
+# range gets fewer trials.
 _DECAY_POWER = 1.5
 
 
-class Tuned(NamedTuple):
-    ranking: list[Setting]  # those that did not diverge, best first
+class SearchResult(NamedTuple):
+    ranking: list[Setting]  # the settings that did not diverge, best first
     centre: Array  # where the search for the next length begins
 
 
-# It yields the runs that it needs, each a setting and a number for its seed, and is sent their validation
-# losses, which are infinite for runs that diverged.
-Tuner = Generator[list[tuple[Setting, int]], Array, Tuned]
+# A tuner yields the runs that it needs, each as a setting and the number of a seed group. It is sent their
+# validation losses, which are infinite for runs that diverged.
+Tuner = Generator[list[tuple[Setting, int]], Array, SearchResult]
 
 
 @dataclass(frozen=True)
 class Search:
-    """The same for every optimizer of a sweep. What one tries depends on no other."""
+    """The search's options, which all optimizers share. Each optimizer's search is independent."""
 
-    rates: tuple[float, ...] | None  # the user's own
+    rates: tuple[float, ...] | None  # the learning rates that the user gave, if any
     schedules: tuple[str, ...]
     trials: int
-    held: str  # what the sweep varies, which is not tuned
+    held: str  # the name of what the sweep varies, which is therefore not tuned
 
     @classmethod
     def of(cls, learning_rates: Any, schedules: Any, trials: int, held: str) -> Self:
-        listed = COSINE if schedules is None else schedules
-        listed = listed if np.iterable(listed) and not isinstance(listed, str) else [listed]
+        listed = as_list(COSINE if schedules is None else schedules)
         asked = {checks.one_of("each of schedules", name, SCHEDULES) for name in listed}
         if not asked:
             raise ValueError("schedules is empty")
@@ -59,8 +61,10 @@ class Search:
             return (OWN,)
         return self.schedules if optimizer.wants_decay else (CONSTANT,)
 
-    def tuner(self, optimizer: Optimizer, start: Array | None, draws: int, rng: np.random.Generator) -> Tuner:
-        """Each generation has a seed of its own, and its better half moves the centre."""
+    def tuner(
+        self, optimizer: Optimizer, start: Array | None, seed_groups: int, rng: np.random.Generator
+    ) -> Tuner:
+        """Run the evolution strategy with a new seed for each generation, and then confirm its choice."""
         space = _Space(self, optimizer)
         safe: list[Setting] = []
         medians: list[float] = []
@@ -76,38 +80,43 @@ class Search:
             safe = [*(settings[i] for i in order), *safe]
             medians += losses[order[len(order) // 2 :][:1]].tolist()
         if not safe:
-            return Tuned([], evolution.centre)
-        seeds = range(generations, generations + draws)
+            return SearchResult([], evolution.centre)
+        seeds = range(generations, generations + seed_groups)
         return (yield from _confirmed(space, evolution.centre, safe, medians[0], seeds))
 
 
 def _confirmed(space: "_Space", centre: Array, safe: list[Setting], median: float, seeds: range) -> Tuner:
-    """One run is too noisy to choose by, so the centre is the choice, unless the last generation's best does
-    as well with every one of ``seeds``.
+    """Check the finalists on more ``seeds``, and rank the settings.
 
-    The best rate often lies just below divergence, where some runs do well by chance. So while the choice
-    diverges, or does worse than the first generation's ``median``, lower rates are tried too.
+    One run is too noisy to choose by, so the search's centre wins, unless the last generation's best trial is
+    at least as good on every seed.
+
+    The best learning rate often lies just below divergence, where some runs do well by chance. So lower rates
+    are tried too while the winner diverges, or does worse than the first generation's ``median``.
     """
     losses: dict[Setting, Array] = {}
     finalists = list(dict.fromkeys([space.setting(centre.tolist()), *safe]))[:FINALISTS]
-    for lowering in (0, *_LOWERINGS):
-        candidates = dict.fromkeys([*finalists, space.setting([centre[0] - lowering, *centre[1:].tolist()])])
+    for backoff in (0, *_BACKOFFS):
+        candidates = dict.fromkeys([*finalists, space.setting([centre[0] - backoff, *centre[1:].tolist()])])
         if asked := [each for each in candidates if each not in losses]:
             again = yield [(each, seed) for seed in seeds for each in asked]
             losses.update(zip(asked, np.reshape(again, (len(seeds), -1)).T, strict=True))
         means = {each: row_means(own) for each, own in losses.items()}
-        # A centre that passes gives way only to a setting that is never worse.
+        # If the centre beats the median, only a setting that is as good on every seed replaces it.
         limits = losses[finalists[0]] if means[finalists[0]] <= median else np.inf
         ranked = sorted(losses, key=lambda each: (not (losses[each] <= limits).all(), means[each]))
         if means[ranked[0]] <= median:
             break
     kept = [each for each in ranked if np.isfinite(losses[each]).all()]
-    return Tuned([*kept, *(each for each in safe if each not in losses)], centre)
+    return SearchResult([*kept, *(each for each in safe if each not in losses)], centre)
 
 
 class _Space:
-    """Settings as points of the unit cube: the rate, which may leave it, the schedule, the warm-up, and the
-    optimizer's own settings that the user left at their defaults."""
+    """Maps points of the unit cube to settings.
+
+    The coordinates are the learning rate (which may leave the cube), the schedule, the warm-up, and the
+    hyperparameters that the user left at their defaults.
+    """
 
     def __init__(self, search: Search, optimizer: Optimizer) -> None:
         self.rates, self.optimizer, self.schedules = search.rates, optimizer, search.schedules_of(optimizer)
@@ -142,7 +151,7 @@ def _pick(choices: Sequence[Any], share: float) -> Any:
 
 
 def most_typical(settings: Sequence[Setting]) -> Setting:
-    """The one whose values lie nearest to the medians of theirs, by rank."""
+    """The setting whose hyperparameters are nearest, by rank, to the medians over all ``settings``."""
     values = np.array(
         [[each.lr, each.schedule == COSINE, each.warmup, *dict(each.others).values()] for each in settings]
     )

@@ -1,4 +1,4 @@
-"""Runs on disk, stored as they finish, so that a sweep goes on after any interruption."""
+"""Store runs on disk as they finish, so that a sweep can resume after any interruption."""
 
 import json
 import sqlite3
@@ -15,7 +15,7 @@ from fastgd._core.records import METRICS
 from fastgd.problems.trials import Outcome, Setting, Trial
 
 SIGNATURE = b"CREATE TABLE sweep (fingerprint TEXT"  # in the first page, in every format
-_MOST_UNSAVED_SECONDS = 1.0  # of training, which is all that a crash can lose
+_MAX_UNSAVED_SECONDS = 1.0  # of training, which is the most that a crash can lose
 _TABLES = (
     "CREATE TABLE sweep (fingerprint TEXT, optimizers TEXT)",
     # A row holds the runs that finished together: their records as JSON, and their histories end to end.
@@ -23,7 +23,7 @@ _TABLES = (
 )
 
 
-class Damaged(ValueError):
+class DamagedStore(ValueError):
     pass
 
 
@@ -32,7 +32,7 @@ class Stored(NamedTuple):
 
     format: int
     fingerprint: str
-    optimizers: dict[str, str]  # the source of each that was ever entered, by name
+    optimizers: dict[str, str]  # by name, the source of every optimizer that the store has had
 
 
 def _row(runs: Sequence[tuple[Trial, Outcome]]) -> tuple[Any, ...]:
@@ -53,7 +53,7 @@ def _runs(row: sqlite3.Row) -> Iterator[tuple[Trial, Outcome]]:
 
 
 class RunStore:
-    """An SQLite file: which sweep it is, and its runs. Use it only while its folder is locked."""
+    """An SQLite file with a sweep's identity and its runs. Use it only while its folder is locked."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._unsaved_seconds = path, 0.0
@@ -67,14 +67,14 @@ class RunStore:
                 database.execute("BEGIN")
                 yield database
         except sqlite3.OperationalError as error:
-            advice = "the runs stored so far are safe, and the same command goes on from them"
+            advice = "the runs stored so far are safe, and the same command resumes from them"
             raise OSError(f"can't use {self.path}: {error}; {advice}") from error
         except sqlite3.DatabaseError as error:
-            raise Damaged(f"{self.path} is damaged ({error})") from error
+            raise DamagedStore(f"{self.path} is damaged ({error})") from error
 
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
-        """Whatever the block finds missing or wrong is reported as damage."""
+        """A transaction in which any missing or malformed data is reported as a damaged store."""
         with self._transaction() as database:
             try:
                 yield database
@@ -86,7 +86,7 @@ class RunStore:
                 raise sqlite3.DatabaseError(error) from error
 
     def stored(self) -> Stored | None:
-        """None if no sweep has begun."""
+        """The sweep that the store belongs to, or None if no sweep has begun."""
         if not self.path.exists():
             return None
         with self._reading() as database:
@@ -110,11 +110,11 @@ class RunStore:
             entered = {**(stored.optimizers if stored else {}), **optimizers}
             database.execute("UPDATE sweep SET optimizers = ?", (json.dumps(entered),))
 
-    def add(self, batch: Sequence[tuple[Trial, Outcome]]) -> None:
-        """Each write waits for the disk, so brief runs are held until ``flush``."""
-        self._unsaved.append(_row(batch))
-        self._unsaved_seconds += sum(outcome.seconds for _, outcome in batch)
-        if self._unsaved_seconds > _MOST_UNSAVED_SECONDS:
+    def add(self, runs: Sequence[tuple[Trial, Outcome]]) -> None:
+        """Queue runs for writing. Each write waits for the disk, so short runs are written together."""
+        self._unsaved.append(_row(runs))
+        self._unsaved_seconds += sum(outcome.seconds for _, outcome in runs)
+        if self._unsaved_seconds > _MAX_UNSAVED_SECONDS:
             self.flush()
 
     def flush(self) -> None:

@@ -10,15 +10,15 @@ import numpy as np
 from fastgd._core.records import Array
 from fastgd._core.status import Status
 from fastgd.problems.trials import RACE, TUNE, Outcome, Setting, Trial
-from fastgd.stats.frontier import Crossing, Frontier, LogScale, PerplexityScale, Target, halved, ladder
+from fastgd.stats.frontier import Crossing, Frontier, LogScale, PerplexityScale, Target, halved, run_lengths
 from fastgd.stats.intervals import row_means
 from fastgd.sweeps.results import SLOWEST
 from fastgd.sweeps.runner import Runner
-from fastgd.sweeps.search import FINAL_DRAWS, Tuner
+from fastgd.sweeps.search import FINAL_SEED_GROUPS, Tuner
 
-Cell = tuple[str, int]  # an optimizer's name, and a run's length
+Cell = tuple[str, int]  # a point on a frontier: an optimizer's name and a run length
 
-_RESOLUTION = 1e-3  # near a minimum, differences count as relative down to this share of the way there
+_RESOLUTION = 1e-3  # the log scale turns linear within this share of the gap from the start to the minimum
 
 
 def final_loss(outcome: Outcome) -> float:
@@ -26,18 +26,18 @@ def final_loss(outcome: Outcome) -> float:
 
 
 class Study:
-    """``run`` does the work. What an optimizer gets depends on no other but the baseline."""
+    """Call ``run`` to do the work. An optimizer's results depend on no other optimizer but the baseline."""
 
     def __init__(self, runner: Runner, value: Any) -> None:
         self.runner, self.plan, self.value = runner, runner.plan, value
         _, self.size, self.optimizers, self.search, self.repeats = runner.plan.variants[value]
-        self.least = self.repeats.first.loss_range()[1]  # the least possible loss, where it is known
+        self.minimum = self.repeats.first.loss_range()[1]  # the least possible loss, where it is known
         self.runs: dict[Trial, Outcome] = {}  # in the order asked for, whichever finished first
         self.rankings: dict[Cell, list[list[Setting]]] = {}  # for each repeat, its settings, best first
         self.fresh: dict[Cell, list[list[Outcome]]] = {}  # for each repeat, the runs of its best setting
-        self.tried: dict[tuple[str, int, int], list[Outcome]] = {}  # in tuning, by name, length and repeat
+        self.tuning_runs: dict[tuple[str, int, int], list[Outcome]] = {}  # by name, length and repeat
         self.frontiers: dict[str, Frontier] = {}
-        self.crossings: dict[str, Crossing] = {}  # of the target
+        self.crossings: dict[str, Crossing] = {}  # where each frontier reaches the target loss
         self._centres: dict[tuple[str, int], dict[int, Array]] = {}  # by name and repeat, then length
 
     def outcomes(self, groups: Sequence[Sequence[Trial]]) -> list[list[Outcome]]:
@@ -49,7 +49,7 @@ class Study:
     def trials(
         self, stage: str, cell: Cell, setting: Setting, repeats: Iterable[int] | None = None
     ) -> list[Trial]:
-        """With each of the stage's seeds, by default in every repeat."""
+        """A trial of this setting for each of the stage's seeds, by default in every repeat."""
         return [
             Trial(stage, cell[0], self.value, cell[1], repeat, seed, setting)
             for repeat in (range(self.repeats.count) if repeats is None else repeats)
@@ -57,12 +57,12 @@ class Study:
         ]
 
     def _tuner(self, name: str, steps: int, repeat: int) -> Tuner:
-        """It begins where the search for the nearest length ended."""
+        """A search that starts where the search for the nearest run length ended."""
         centres = self._centres.setdefault((name, repeat), {})
         nearest = min(centres, key=lambda other: abs(math.log(other / steps)), default=0)
         rng = np.random.default_rng([self.repeats.seed, repeat, steps])
-        draws = 1 if self.repeats.deterministic else FINAL_DRAWS
-        return self.search.tuner(self.optimizers[name], centres.get(nearest), draws, rng)
+        seed_groups = 1 if self.repeats.deterministic else FINAL_SEED_GROUPS
+        return self.search.tuner(self.optimizers[name], centres.get(nearest), seed_groups, rng)
 
     def _tuning_trials(self, key: tuple[str, int, int], asked: list[tuple[Setting, int]]) -> list[Trial]:
         name, steps, repeat = key
@@ -76,11 +76,11 @@ class Study:
         ]
 
     def tune(self, cells: Sequence[Cell]) -> None:
-        """All these searches advance together, so that their runs fill the lanes and the workers."""
+        """Advance all these searches together, so that their runs fill the vector lanes and the workers."""
         repeats = range(self.repeats.count)
         self.rankings |= {cell: [[] for _ in repeats] for cell in cells}
         tuners = {(*cell, repeat): self._tuner(*cell, repeat) for cell in cells for repeat in repeats}
-        # Or the search would chase overconfidence, which the next rows punish.
+        # Losses below this are ties. Otherwise the search would reward overconfidence on the validation rows.
         equal_below = self.scale.unit if self.repeats.first.hold_out else -math.inf
         answers: dict[tuple[str, int, int], Any] = dict.fromkeys(tuners)
         while answers:
@@ -93,12 +93,12 @@ class Study:
                     self.rankings[name, steps][repeat], self._centres[name, repeat][steps] = end.value
             answers = {}
             for key, runs in zip(asked, self.outcomes(list(asked.values())), strict=True):
-                self.tried.setdefault(key, []).extend(runs)
-                answers[key] = self.by_draw(list(map(final_loss, runs))).clip(min=equal_below)
+                self.tuning_runs.setdefault(key, []).extend(runs)
+                answers[key] = self.by_seed_group(list(map(final_loss, runs))).clip(min=equal_below)
 
-    def by_draw(self, values: Sequence[float]) -> Array:
-        """The mean over each draw's seeds."""
-        return row_means(np.reshape(values, (-1, self.repeats.seeds_in_a_draw)))
+    def by_seed_group(self, values: Sequence[float]) -> Array:
+        """The mean over each seed group."""
+        return row_means(np.reshape(values, (-1, self.repeats.seed_group_size)))
 
     def _measure(self, cells: Sequence[Cell]) -> None:
         for length in sorted({steps for _, steps in cells}):
@@ -113,7 +113,7 @@ class Study:
         self.frontiers |= {name: self._frontier(name) for name in dict(cells)}
 
     @cached_property
-    def starts(self) -> Array:
+    def untrained_losses(self) -> Array:
         """In each repeat, the validation loss before anything is learnt."""
         distinct = [scoring.loss_range()[0] for _, scoring in self.repeats.splits]
         return np.resize(distinct, self.repeats.count)
@@ -121,27 +121,29 @@ class Study:
     @cached_property
     def scale(self) -> LogScale:
         """A model's loss is measured from zero, and a function's from its minimum or the lowest found."""
-        start, least = float(self.starts.mean()), self.least
+        start, least = float(self.untrained_losses.mean()), self.minimum
         if least is None and not self.plan.problem.metric.of_function:
             kind = PerplexityScale if self.repeats.first.predicts_tokens else LogScale
             return kind(0.0, self.repeats.first.resolution * start or 1.0)
         if least is None:
-            own = (self.fresh[self.plan.baseline, steps] for steps in ladder(self.plan.steps))
+            own = (self.fresh[self.plan.baseline, steps] for steps in run_lengths(self.plan.steps))
             least = min([start, *(final_loss(run) for repeats in own for runs in repeats for run in runs)])
         return LogScale(least, _RESOLUTION * (start - least or abs(least) or 1.0))
 
     def loss_at(self, level: float) -> float:
-        """An interval's end may pass a floor that no loss can."""
-        unbounded = self.plan.problem.metric.of_function and self.least is None
+        """The loss at this level, clipped to the least possible loss, which an interval's end may pass."""
+        unbounded = self.plan.problem.metric.of_function and self.minimum is None
         return float(self.scale.loss(level if unbounded else max(level, 0.0)))
 
     def level(self, runs: Sequence[Outcome], repeat: int) -> float:
-        """The mean of their levels. A run that diverged, or no run at all, has learnt nothing."""
+        """The runs' mean level. A run that diverged, or an empty list, counts as the untrained loss."""
         losses = np.array([final_loss(run) for run in runs] or [math.inf])
-        return float(self.scale.level(np.where(np.isfinite(losses), losses, self.starts[repeat])).mean())
+        return float(
+            self.scale.level(np.where(np.isfinite(losses), losses, self.untrained_losses[repeat])).mean()
+        )
 
     def mean_loss(self, runs: Sequence[Outcome]) -> float:
-        """As on the frontier, but infinite if one of them diverged."""
+        """The mean loss on the frontier's log scale, or infinity if any run diverged."""
         losses = np.array([final_loss(run) for run in runs])
         return self.loss_at(self.scale.level(losses).mean()) if np.isfinite(losses).all() else math.inf
 
@@ -154,11 +156,11 @@ class Study:
 
     @cached_property
     def target(self) -> Target:
-        """The user's, or else from the baseline's first lengths. It is NaN if that always diverged."""
+        """The user's target loss, or one from the baseline's frontier, or NaN if the baseline diverged."""
         plan = self.plan
         if plan.target_loss is not None:
             return Target(np.full(self.repeats.count, self.scale.level(plan.target_loss)))
-        if any(any(self.rankings[plan.baseline, steps]) for steps in ladder(plan.steps)):
+        if any(any(self.rankings[plan.baseline, steps]) for steps in run_lengths(plan.steps)):
             return self.frontiers[plan.baseline].target()
         return Target(np.full(self.repeats.count, math.nan))
 
@@ -171,11 +173,11 @@ class Study:
         return not np.isnan(self.target.levels).any()
 
     @property
-    def ranks_speed(self) -> bool:
+    def can_rank_speed(self) -> bool:
         return self.has_target and not self.target.flat
 
     def _missing_lengths(self, crossings: Mapping[str, Crossing]) -> Iterator[Cell]:
-        """The next that each needs, for its frontier to lie on both sides of the target."""
+        """The next run length that each optimizer needs for its frontier to bracket the target loss."""
         longest = self.plan.steps
         may_grow = longest < SLOWEST * round(crossings[self.plan.baseline].steps)
         for name, crossing in crossings.items():
@@ -185,8 +187,8 @@ class Study:
             if crossing.censored and may_grow and last == longest and any(self.rankings[name, last]):
                 yield name, 2 * last
 
-    def reach(self, target: Array) -> dict[str, Crossing]:
-        """Where each frontier crosses these levels. This runs any other lengths that it takes to tell."""
+    def find_crossings(self, target: Array) -> dict[str, Crossing]:
+        """Find where each frontier crosses the ``target`` levels, running extra lengths as needed."""
         while True:
             crossings = {name: each.crossing(target) for name, each in self.frontiers.items()}
             if np.isnan(target).any() or not (cells := list(self._missing_lengths(crossings))):
@@ -194,6 +196,8 @@ class Study:
             self._measure(cells)
 
     def run(self) -> Self:
-        self._measure([(name, steps) for name in self.plan.optimizers for steps in ladder(self.plan.steps)])
-        self.crossings = self.reach(self.target.levels)
+        self._measure(
+            [(name, steps) for name in self.plan.optimizers for steps in run_lengths(self.plan.steps)]
+        )
+        self.crossings = self.find_crossings(self.target.levels)
         return self

@@ -19,8 +19,8 @@ from fastgd.sweeps.results import with_interval
 from fastgd.sweeps.study import Study
 from fastgd.sweeps.tables import mean_score
 
-_EQUAL = 9  # levels that agree to so many decimals are equal
-# Of an optimizer whose every setting diverged. What is not here is NaN.
+_TIE_DECIMALS = 9  # levels that agree to this many decimals are tied
+# The row of an optimizer that diverged at every setting. Its other columns are NaN.
 _NO_SETTING: dict[str, Any] = {
     **dict.fromkeys(("steps_to_target", "seconds_to_target"), math.inf),
     **dict.fromkeys(("reached", "decades"), 0.0),
@@ -30,7 +30,7 @@ _NO_SETTING: dict[str, Any] = {
 }
 
 
-def _setting(choice: Choice, prefix: str) -> dict[str, Any]:
+def _setting_columns(choice: Choice, prefix: str) -> dict[str, Any]:
     named = choice.setting.columns | {"code": source(choice.optimizer)}
     return {prefix + name: value for name, value in named.items()}
 
@@ -39,8 +39,8 @@ def _by_repeat(study: Study, runs: Sequence[Outcome], field: str) -> Array:
     return row_means(np.reshape([getattr(run, field) for run in runs], (study.repeats.count, -1)))
 
 
-def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
-    """On test rows, an interval covers the mean run on new rows, and the one model that the user gets."""
+def _test_columns(study: Study, entrant: Entrant) -> dict[str, float]:
+    """The test score and loss. Their intervals cover both the mean run and the user's model on new rows."""
     workload, metric = study.repeats.first, study.plan.problem.metric
     scores, losses = (_by_repeat(study, entrant.best.runs, field) for field in ("test_score", "test_loss"))
     (score, *score_ends), (loss, *loss_ends) = interval(scores), interval(losses)
@@ -51,7 +51,7 @@ def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
         for samples in (own.score, own.score - own.score.mean() + score):
             score_ends += score_interval(samples, metric, workload.test_rows)[1:]
         loss_ends += interval(own.loss - own.loss.mean() + loss)[1:]
-    least = study.least
+    least = study.minimum
     floor = min(loss, least) if least is not None else -math.inf if metric.of_function else 0.0
     return {
         "test_score": score,
@@ -64,19 +64,16 @@ def _tested(study: Study, entrant: Entrant) -> dict[str, float]:
     }
 
 
-def _race(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str, Any]:
-    own, baseline, steps = (
-        entrants[name],
-        entrants.get(study.plan.baseline),
-        study.crossings[name].whole_steps,
-    )
+def _speed_columns(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str, Any]:
+    own, baseline = entrants[name], entrants.get(study.plan.baseline)
+    steps = study.crossings[name].whole_steps
     ratios = with_interval(
-        "speedup", pairs.speedup(study.crossings, name, study.plan.baseline, study.ranks_speed)
+        "speedup", pairs.speedup(study.crossings, name, study.plan.baseline, study.can_rank_speed)
     )
-    pace = own.pace_beside(baseline)
+    step_speedup = own.step_speedup_over(baseline)
     return {
         **ratios,
-        **{f"seconds_{column}": ratio * pace for column, ratio in ratios.items()},
+        **{f"seconds_{column}": ratio * step_speedup for column, ratio in ratios.items()},
         "steps_to_target": steps,
         "seconds_to_target": steps * own.seconds_per_step,
         "seconds_per_step": own.seconds_per_step,
@@ -85,10 +82,10 @@ def _race(study: Study, name: str, entrants: Mapping[str, Entrant]) -> dict[str,
     }
 
 
-def _rates(study: Study, entrant: Entrant, scanned: pd.DataFrame) -> dict[str, Any]:
+def _rate_columns(study: Study, entrant: Entrant, scanned: pd.DataFrame) -> dict[str, Any]:
     tuned, lr, given = scanned[scanned.tuned], entrant.best.setting.lr, study.search.rates
     grid, levels = tuned.lr.tolist(), study.scale.level(tuned.val_loss.to_numpy())
-    ends = working_range(levels, study.scale.level(study.starts).mean(), grid.index(lr))
+    ends = working_range(levels, study.scale.level(study.untrained_losses).mean(), grid.index(lr))
     low, high = (grid[end] for end in ends)
     return {
         "lr_low": low,
@@ -103,7 +100,7 @@ def _rates(study: Study, entrant: Entrant, scanned: pd.DataFrame) -> dict[str, A
 def rows(
     study: Study, entrants: Mapping[str, Entrant], runs: pd.DataFrame, rates: pd.DataFrame
 ) -> list[dict[str, Any]]:
-    """By the loss at the end of the longest run. Equals go by their steps."""
+    """The summary's rows, sorted by the longest run's final loss, and then by steps to the target loss."""
     longest, found = study.plan.steps, []
     counts = runs.assign(diverged=runs.status == "diverged", runs=1).groupby("optimizer")
     counts = counts[["runs", "diverged", "collapsed"]].sum().to_dict("index")
@@ -117,11 +114,19 @@ def rows(
         level = math.inf
         if entrant := entrants.get(name):
             levels = interval(study.frontiers[name].at(longest))
-            level = round(levels[0], _EQUAL)
+            level = round(levels[0], _TIE_DECIMALS)
             row |= with_interval("val_loss", map(study.loss_at, levels))
-            row |= _setting(entrant.best, "") | _setting(entrant.quick, "quick_") | _tested(study, entrant)
-            row |= _race(study, name, entrants)
-            row |= _rates(study, entrant, rates[rates.optimizer == name]) if study.plan.scans(name) else {}
+            row |= (
+                _setting_columns(entrant.best, "")
+                | _setting_columns(entrant.quick, "quick_")
+                | _test_columns(study, entrant)
+            )
+            row |= _speed_columns(study, name, entrants)
+            row |= (
+                _rate_columns(study, entrant, rates[rates.optimizer == name])
+                if study.plan.scans(name)
+                else {}
+            )
             row |= {"quick_steps": entrant.quick.steps, "val_score": mean_score(study, entrant.best.runs)}
         found.append(((level, row["steps_to_target"], name), row))
     ordered = [row for _, row in sorted(found, key=lambda each: each[0])]

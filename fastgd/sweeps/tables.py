@@ -20,12 +20,15 @@ from fastgd.sweeps.study import Study, final_loss
 Row = dict[str, Any]
 
 # A run has collapsed when it makes under this share of the progress that its setting's median run makes,
-_COLLAPSE_SHARE = 0.25
+COLLAPSE_SHARE = 0.25
 _CLEAR_PROGRESS = 0.1  # and that run removes at least this share of a constant prediction's loss.
 
 
 def mean_score(study: Study, runs: Sequence[Outcome]) -> float:
-    """Of as many runs in each repeat. R² is pooled: on a few rows that are alike, it can be any number."""
+    """The mean validation score of ``runs``, which has equally many from each repeat.
+
+    R² is weighted by each split's variance, since it is unstable on a few rows with similar targets.
+    """
     count = study.repeats.count
     weights = np.repeat(
         [study.repeats.workload(RACE, i).score_weight for i in range(count)], len(runs) // count
@@ -40,14 +43,14 @@ def runs(study: Study) -> pd.DataFrame:
     texts = {setting: setting.others_text for setting in set(trials.setting)}
     settings["settings"] = [texts[setting] for setting in trials.setting]
     table = pd.concat([trials, settings, outcomes], axis=1).reindex(columns=RUN_COLUMNS)
-    # Judged on the training rows, so that overfitting is no collapse.
-    constant, lost = study.repeats.first.constant_loss, table.status == Status.DIVERGED.value
-    progress = (constant - table.loss).where(~lost, 0)
-    usual = progress.groupby(
+    # Progress is measured on the training rows, so that overfitting does not count as a collapse.
+    constant, diverged = study.repeats.first.constant_loss, table.status == Status.DIVERGED.value
+    progress = (constant - table.loss).where(~diverged, 0)
+    median = progress.groupby(
         [table[name] for name in ("optimizer", "stage", "steps", "lr", "settings")]
     ).transform("median")
-    collapsed = (usual > _CLEAR_PROGRESS * abs(constant)) & (progress < _COLLAPSE_SHARE * usual)
-    return table.assign(collapsed=collapsed & ~lost & table.stage.isin([RACE, TEST]))
+    collapsed = (median > _CLEAR_PROGRESS * abs(constant)) & (progress < COLLAPSE_SHARE * median)
+    return table.assign(collapsed=collapsed & ~diverged & table.stage.isin([RACE, TEST]))
 
 
 def frontier(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[Row]:
@@ -72,10 +75,8 @@ def curves(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[pd.DataFra
     for name, entrant in entrants.items():
         for setting, choice in (("best", entrant.best), ("quick", entrant.quick)):
             checks = spaced_checks(choice.steps).astype(float)
-            steps, histories = (
-                np.tile(checks, len(seeds)),
-                np.concatenate([run.history for run in choice.runs]),
-            )
+            steps = np.tile(checks, len(seeds))
+            histories = np.concatenate([run.history for run in choice.runs])
             yield pd.DataFrame({
                 "optimizer": name, "seed": np.repeat(seeds, len(checks)),
                 "seconds": steps * entrant.seconds_per_step, "step": steps,
@@ -85,12 +86,7 @@ def curves(study: Study, entrants: Mapping[str, Entrant]) -> Iterator[pd.DataFra
 
 def rates(study: Study, scans: Scans) -> Iterator[Row]:
     for (name, tuned, setting), found in scans.items():
-        row = {
-            "optimizer": name,
-            "tuned": tuned,
-            "schedule": setting.schedule,
-            "lr": setting.lr,
-        }
+        row = {"optimizer": name, "tuned": tuned, "schedule": setting.schedule, "lr": setting.lr}
         if math.isfinite(val_loss := study.mean_loss(found)):
             loss = sum(run.loss / len(found) for run in found)
             row |= {"loss": loss, "val_loss": val_loss, "val_score": mean_score(study, found)}
@@ -98,11 +94,11 @@ def rates(study: Study, scans: Scans) -> Iterator[Row]:
 
 
 def budget(study: Study) -> Iterator[Row]:
-    """Means over the repeats, on the rows that tuning saw."""
-    repeats, per_trial = range(study.repeats.count), study.repeats.seeds_in_a_draw
+    """For each n, the best of the first n tuning trials, averaged over the repeats."""
+    repeats, per_trial = range(study.repeats.count), study.repeats.seed_group_size
     for name in study.plan.optimizers:
-        tried = [study.tried[name, study.plan.steps, repeat] for repeat in repeats]
-        losses = [study.by_draw(list(map(final_loss, each))) for each in tried]
+        tried = [study.tuning_runs[name, study.plan.steps, repeat] for repeat in repeats]
+        losses = [study.by_seed_group(list(map(final_loss, each))) for each in tried]
         for count in range(1, study.search.trials + 1):
             firsts = [per_trial * int(each[:count].argmin()) for each in losses]
             best = [

@@ -25,23 +25,25 @@ _COLUMNS = [
     "high",
     "agree",
 ]
-_SECONDS = 0.3  # for all the twin's timed runs; they are cut to fewer epochs
+_SECONDS = 0.3  # the time allowed for all the twin's runs, which get fewer epochs to fit
 _ROUNDS = 3
-_MOST_STEPS = 100  # in an epoch; a longer one is cut to fewer rows
+_MAX_STEPS = 100  # in an epoch; a longer epoch is cut to fewer rows
 
 
 def _row(
     workload: Workload, optimizer: Optimizer, setting: Setting, steps: int, seconds: float
 ) -> dict[str, Any]:
-    # Near the best rate, rounding differences can grow without bound.
-    gentle = setting._replace(lr=setting.lr / 30).applied(optimizer, steps)
-    workload = workload.shortened(_MOST_STEPS)
+    # Compare the backends at a low learning rate. Near the best one, rounding differences can blow up.
+    stable = setting._replace(lr=setting.lr / 30).applied(optimizer, steps)
+    workload = workload.shortened(_MAX_STEPS)
     per_epoch = workload.steps_per_epoch
-    probe = min(steps, per_epoch * (1 if workload.training_rows > 1000 else 3))
-    kernel, twin = (workload.run(gentle, 0, probe, backend).history["loss"] for backend in ("numba", "numpy"))
+    check_steps = min(steps, per_epoch * (1 if workload.training_rows > 1000 else 3))
+    kernel, twin = (
+        workload.run(stable, 0, check_steps, backend).history["loss"] for backend in ("numba", "numpy")
+    )
     if not (kernel.shape == twin.shape and np.allclose(kernel, twin, rtol=1e-4, atol=1e-9)):
         return {"agree": False}
-    per_step = timing.seconds(functools.partial(workload.run, gentle, 0, probe, "numpy")) / probe
+    per_step = timing.seconds(functools.partial(workload.run, stable, 0, check_steps, "numpy")) / check_steps
     epochs = max(int(min(seconds / per_step, steps) / per_epoch), 1)
     run = functools.partial(workload.run, setting.applied(optimizer, steps), 0, epochs * per_epoch)
     calls = {backend: functools.partial(run, backend) for backend in ("numba", "numpy")}

@@ -1,4 +1,4 @@
-"""What a sweep tells of its progress."""
+"""Progress reports from a running sweep."""
 
 import sys
 from collections.abc import Iterable
@@ -7,11 +7,11 @@ from fastgd._core.text import counted, duration
 from fastgd.optimizers import compiles
 from fastgd.sweeps.plan import SweepPlan
 
-WORTH_SAYING = 10  # seconds
+MIN_FORECAST_SECONDS = 10  # a shorter wait is not announced
 
 
 def forecast(runs: int, stored: int, work: float, jobs: int) -> str:
-    """From the arguments of ``Watcher.planned``."""
+    """A sentence on how long the sweep will take. The arguments are those of ``Watcher.planned``."""
     resumed = f" ({stored:,} are stored already)" if stored else ""
     return (
         f"About {runs:,} runs{resumed}: about {duration(work / jobs)} of training on {counted(jobs, 'core')}."
@@ -19,10 +19,10 @@ def forecast(runs: int, stored: int, work: float, jobs: int) -> str:
 
 
 class Watcher:
-    """Told of a sweep's progress. This one ignores it. Work is in estimated seconds on one core."""
+    """Receives a sweep's progress, and by default ignores it. ``work`` is estimated seconds on one core."""
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
-        """Once, before any long work: the runs to expect, of which ``stored`` are done already."""
+        """Called once, before any long work. Of the ``runs`` to expect, ``stored`` are already done."""
 
     def extended(self, runs: int, work: float) -> None:
         """More runs are needed than were planned."""
@@ -34,12 +34,12 @@ class Watcher:
 
 
 class Forecaster(Watcher):
-    """Says how long a sweep will take, if optimizers in Python make that long."""
+    """Prints how long a sweep will take, if uncompiled optimizers make it slow."""
 
     def __init__(self, plans: Iterable[SweepPlan], quick: bool) -> None:
         self._in_python = not all(compiles(each) for plan in plans for each in plan.optimizers.values())
-        self._advice = "" if quick else " quick=True runs a smaller study."
+        self._advice = "" if quick else " quick=True runs a smaller sweep."
 
     def planned(self, runs: int, stored: int, work: float, jobs: int) -> None:
-        if self._in_python and work / jobs > WORTH_SAYING:
+        if self._in_python and work / jobs > MIN_FORECAST_SECONDS:
             print(forecast(runs, stored, work, jobs) + self._advice, file=sys.stderr)

@@ -19,7 +19,7 @@ def written(tmp_path, text, encoding="utf-8"):
 
 def entropy():
     """Of a token, given the two before."""
-    following, pairs = language.law()
+    following, pairs = language.distribution()
     return -np.einsum("ab,abc->", pairs, following * np.log(following))
 
 
@@ -28,7 +28,10 @@ def test_the_language_is_fixed():
 
 
 def test_its_tokens_follow_zipfs_law_and_depend_on_both_earlier_ones():
-    text, (following, pairs) = language.sequences(20_000, 20, np.random.default_rng(0)), language.law()
+    text, (following, pairs) = (
+        language.sequences(20_000, 20, np.random.default_rng(0)),
+        language.distribution(),
+    )
     zipf = 1 / np.arange(1, 129)
     assert_allclose(np.bincount(text.ravel()) / text.size, zipf / zipf.sum(), rtol=0.15)
     given_two = -np.log(following[text[:, :-2], text[:, 1:-1], text[:, 2:]]).mean()

@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 from fastgd.stats.comparison import compare
-from fastgd.stats.frontier import Frontier, LogScale, ladder
+from fastgd.stats.frontier import Frontier, LogScale, run_lengths
 
-LENGTHS = ladder(640)
+LENGTHS = run_lengths(640)
 
 
 def study(speedups, rng, noise=0.08, repeats=8):
@@ -31,8 +31,8 @@ def log_steps(frontiers):
 @pytest.mark.parametrize(
     ("longest", "lengths"), [(1, [1]), (2, [1, 2]), (7, [2, 4, 7]), (100, [13, 25, 50, 100])]
 )
-def test_the_ladder(longest, lengths):
-    assert ladder(longest) == lengths
+def test_the_run_lengths(longest, lengths):
+    assert run_lengths(longest) == lengths
 
 
 def test_without_noise_the_speedup_is_exact():

@@ -48,7 +48,7 @@ def test_each_value_is_the_sweep_that_would_run_alone(vary, alone):
 def test_the_shared_target_is_never_harder_than_the_main_values(main, expected):
     """Each pair is a value's own target, and whether its frontier is flat."""
     studies = [
-        Mock(value=value, target_loss=loss, ranks_speed=not flat, has_target=True)
+        Mock(value=value, target_loss=loss, can_rank_speed=not flat, has_target=True)
         for value, (loss, flat) in enumerate([(0.9, True), (0.5, False), main])
     ]
     for study in studies:
@@ -60,7 +60,7 @@ def test_a_varied_setting_is_held_even_at_its_default_and_an_ablation_is_decided
     s = fastgd.sweep("robot-arm", vary={"beta1": [0.9, 0.9999]}, **SMALL | {"seeds": 4})
     assert not s.runs.settings.str.contains("beta1").any() and s.tuned["adam"].beta1 == 0.9
     assert s.scaling.behind.tolist() == [False, False, False, True]
-    assert "lowest with 0.9 and significantly higher with 0.9999" in s.verdict[3]
+    assert "lowest at 0.9 and significantly higher at 0.9999" in s.verdict[3]
 
 
 def test_a_critical_batch_size_that_is_planted_in_the_runs_is_recovered(monkeypatch):
@@ -92,7 +92,7 @@ def test_the_verdict_says_whether_the_rate_carries_over():
     options = {"optimizers": ["adam"], "steps": 100, "seeds": 5, "trials": 32}
     changes = fastgd.sweep("robot-arm", vary={"eps": [1e-8, 1]}, **options)
     carries = fastgd.sweep("robot-arm", vary={"eps": [1e-10, 1e-8]}, **options)
-    assert changes.scaling.rate_differs.all() and "its best rate goes from" in changes.verdict[3]
+    assert changes.scaling.rate_differs.all() and "its best learning rate goes from" in changes.verdict[3]
     assert not carries.scaling.rate_differs.any() and "rate shows no significant change" in carries.verdict[3]
 
 
@@ -103,7 +103,7 @@ def test_a_value_at_which_all_diverge_is_named(tmp_path):
         "vary": {"batch_size": [1, 64, 512]},
     }
     s = fastgd.sweep("least-squares", **options)
-    assert s.scaling.lr.isna().tolist() == [True, False, False] and "always diverges with 1;" in s.verdict[3]
+    assert s.scaling.lr.isna().tolist() == [True, False, False] and "always diverges at 1;" in s.verdict[3]
     assert s.critical_batch.smallest.tolist() == [64]
     at_main = fastgd.sweep("least-squares", batch_size=1, **options)
     assert at_main.verdict[0].startswith("No winner with batch size 1") and "64 and 512" in at_main.verdict[1]
@@ -112,9 +112,9 @@ def test_a_value_at_which_all_diverge_is_named(tmp_path):
 
 
 def test_a_varied_sweep_is_stored_and_goes_on_like_any(tmp_path, monkeypatch):
-    options, made, run_batch = SMALL | {"vary": {"width": [3, 6]}, "out": tmp_path}, [], runner.run_batch
+    options, made, run_chunk = SMALL | {"vary": {"width": [3, 6]}, "out": tmp_path}, [], runner.run_chunk
     fastgd.sweep(**options | {"optimizers": ["adam"]})
-    monkeypatch.setattr(runner, "run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
+    monkeypatch.setattr(runner, "run_chunk", lambda *args: made.extend(args[2]) or run_chunk(*args))
     s, loaded = fastgd.sweep(**options), fastgd.load_sweep(tmp_path)
     assert {(trial.optimizer, trial.value) for trial in made} == {("sgd", 3), ("sgd", 6)}
     assert (loaded.setup, loaded.verdict) == (s.setup, s.verdict)
@@ -128,7 +128,7 @@ def test_a_varied_sweep_is_stored_and_goes_on_like_any(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("problem", "options", "message"),
     [
-        ("circles", {"vary": {"beta9": [1]}}, "what varies must be .*beta1"),
+        ("circles", {"vary": {"beta9": [1]}}, "the name to vary must be .*beta1"),
         ("circles", {"vary": {"lr": [1]}}, "use --lr"),
         ("circles", {"vary": {"width": [4], "beta1": [0.5]}}, "one name and its values"),
         ("circles", {"vary": {"width": []}}, "width is empty"),

@@ -64,7 +64,7 @@ def test_killed_workers_lose_no_runs(victims, client, on_threads, monkeypatch):
             os.kill(alive.pop(), signal.SIGKILL)
 
     monkeypatch.setattr(Watcher, "advanced", kill)
-    monkeypatch.setattr("fastgd.sweeps.runner._PATIENCE_SECONDS", 15)
+    monkeypatch.setattr("fastgd.sweeps.runner._TIMEOUT_SECONDS", 15)
     with joblib.parallel_config(backend="dask"):
         runs = fastgd.sweep(**OPTIONS).runs
     assert not alive

@@ -37,13 +37,13 @@ def test_the_rows_that_choose_never_score(kind):
 
 @pytest.mark.parametrize(("copies", "expected"), [(7, 3), (1, 1)])
 def test_memory_bounds_the_splits(monkeypatch, copies, expected):
-    monkeypatch.setattr(on_data, "_MOST_CELLS", copies * X.size)
+    monkeypatch.setattr(on_data, "_MAX_CELLS", copies * X.size)
     assert len(repeats_of(PROBLEMS["table"]()).splits) == expected
 
 
 def test_intervals_say_what_they_are_conditional_on():
     s = fastgd.sweep(PROBLEMS["time"](), optimizers=["sgd", "adam"], sizes=[300], steps=30, seeds=2, trials=4)
-    assert "conditional on these very rows" in s.setup.method["Intervals"]
+    assert "conditional on these rows" in s.setup.method["Intervals"]
     assert "only for these rows" in " ".join(s.verdict)
 
 

@@ -28,7 +28,7 @@ def stored(folder):
         return 0
     try:
         return len(store.RunStore(folder / "runs.sqlite").read(["sgd", "adam"]))
-    except store.Damaged:  # it has no tables yet
+    except store.DamagedStore:  # it has no tables yet
         return 0
 
 
@@ -44,9 +44,9 @@ def unbroken():
 
 
 def assert_resumes(folder, unbroken, monkeypatch):
-    kept, made, run_batch = stored(folder), [], runner.run_batch
+    kept, made, run_chunk = stored(folder), [], runner.run_chunk
     assert 0 < kept < len(unbroken.runs)
-    monkeypatch.setattr(runner, "run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
+    monkeypatch.setattr(runner, "run_chunk", lambda *args: made.extend(args[2]) or run_chunk(*args))
     resumed = fastgd.sweep(**LONG, out=folder, overwrite=True)
     assert len(made) == len(unbroken.runs) - kept
     for name in ("runs", "summary"):
@@ -57,7 +57,7 @@ def assert_resumes(folder, unbroken, monkeypatch):
 @pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_a_stopped_sweep_goes_on(name, tmp_path, unbroken, monkeypatch):
+def test_a_stopped_sweep_resumes(name, tmp_path, unbroken, monkeypatch):
     with start(tmp_path) as process:
         while not stored(tmp_path) and process.poll() is None:
             time.sleep(0.02)
@@ -74,7 +74,7 @@ def test_a_full_disk_loses_nothing(tmp_path, unbroken, monkeypatch):
         tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))"
     ) as process:
         error = process.communicate()[1]
-    assert process.returncode == 1 and error.count("\n") == 1 and "the same command goes on" in error
+    assert process.returncode == 1 and error.count("\n") == 1 and "the same command resumes" in error
     assert_resumes(tmp_path, unbroken, monkeypatch)
 
 
@@ -96,7 +96,7 @@ def interrupted(runs, steps, in_detail=False):
     finally:
         ended.append(1)
 Fitting.run_many = staticmethod(interrupted)
-fastgd.sweeps.study.ladder = lambda longest: [longest]
+fastgd.sweeps.study.run_lengths = lambda longest: [longest]
 try:
     fastgd.sweep(optimizers=["sgd"], learning_rates=[0.1], sizes=[2000], seeds=2, steps=10**9, n_jobs=2)
 except KeyboardInterrupt:
@@ -186,7 +186,7 @@ def test_an_edited_schedule_is_another_optimizer(tmp_path):
     for _ in range(2):
         fastgd.sweep(**options, out=tmp_path)
     milestone = 500
-    with pytest.raises(ValueError, match="your code now gives other runs"):
+    with pytest.raises(ValueError, match="your code no longer reproduces"):
         fastgd.sweep(**options, out=tmp_path)
 
 
@@ -204,7 +204,7 @@ def test_an_edit_that_shows_at_one_rate_in_the_last_step_is_caught(edited_rate, 
     for _ in range(2):
         fastgd.sweep(**options, out=tmp_path)
     last_factor = 0.5
-    with pytest.raises(ValueError, match="your code now gives other runs"):
+    with pytest.raises(ValueError, match="your code no longer reproduces"):
         fastgd.sweep(**options, out=tmp_path)
 
 
@@ -253,9 +253,9 @@ def test_an_edited_function_is_another_however_it_is_wrapped(wrapped, tmp_path):
 
 def test_added_and_reordered_optimizers_run_only_what_is_new(tmp_path, monkeypatch):
     fastgd.sweep(**QUICK | {"optimizers": ["sgd", "adam"]}, out=tmp_path)
-    more, made, run_batch = QUICK | {"optimizers": ["adam", "momentum", "sgd"]}, [], runner.run_batch
+    more, made, run_chunk = QUICK | {"optimizers": ["adam", "momentum", "sgd"]}, [], runner.run_chunk
     at_once = fastgd.sweep(**more)
-    monkeypatch.setattr(runner, "run_batch", lambda *args: made.extend(args[2]) or run_batch(*args))
+    monkeypatch.setattr(runner, "run_chunk", lambda *args: made.extend(args[2]) or run_chunk(*args))
     added = fastgd.sweep(**more, out=tmp_path)
     assert {trial.optimizer for trial in made} == {"momentum"}
     pd.testing.assert_frame_equal(added.pairs, at_once.pairs, check_exact=True)

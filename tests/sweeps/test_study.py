@@ -103,14 +103,14 @@ def test_the_verdict_is_short_and_begins_with_the_value_to_paste(circles):
     lines, winner = circles.verdict, circles.winner.optimizer
     assert len(lines) == 5 and lines[0].startswith(f"Use {winner}, for 600 steps")
     assert eval(lines[0].partition(": ")[2]) == circles.tuned[winner]
-    assert "At one constant rate of 0.01" in lines[-1]
+    assert "Untuned, at a constant learning rate of 0.01" in lines[-1]
 
 
 def test_every_word_and_badge_follows_the_pairs(circles):
     for outcomes in itertools.permutations(["a", "b", "same", "unresolved"], 3):
         s = replace(circles, pairs=circles.pairs.assign(outcome=np.resize(outcomes, len(circles.pairs))))
         first, *rest = tables.ending(s).rows[: len(TRIED)]
-        unresolved = re.search(r"No significant difference from (.*?)\.|$", s.verdict[1])[1] or ""
+        unresolved = re.search(r"no significant difference from (.*?)\.|$", s.verdict[1])[1] or ""
         for row in rest:
             standing = s.standing("loss", row.name, first.name)
             assert row.badge == tables.BADGES[standing][0]
@@ -131,8 +131,9 @@ def test_it_says_when_the_answer_changes_with_the_length_or_in_seconds(circles):
         summary["seconds_to_target"] = summary.steps_to_target * summary.seconds_per_step
         return replace(circles, frontier=frontier, summary=summary).verdict[3]
 
-    assert "same in seconds" in changes(second) and "none is significantly ahead" in changes(second)
-    assert f"In seconds the answer changes: {second} is" in changes(first)
+    assert f"{first} is also the fastest in seconds" in changes(second)
+    assert f"nothing is significantly better than {winner}" in changes(second)
+    assert f"In seconds, {second} is" in changes(first)
     frontier.loc[frontier.steps <= 38, "behind"] = frontier.optimizer == winner
     assert (
         f"for 38 steps, use {frontier[frontier.steps == 38].nsmallest(1, 'val_loss').code.item()}"
@@ -146,7 +147,7 @@ def test_it_says_when_a_shorter_run_ends_lower(rate):
         "diabetes", optimizers=["adam"], learning_rates=[rate], sizes=[442], steps=1000, trials=4
     )
     lowest = s.frontier.loc[s.frontier.val_loss.idxmin()]
-    assert lowest.beats_longest and f"ends lower: for {lowest.steps} steps, use {lowest.code}" in repr(s)
+    assert lowest.beats_longest and f"does better: for {lowest.steps} steps, use {lowest.code}" in repr(s)
 
 
 def test_the_steps_to_a_given_target_do_not_depend_on_the_longest_run():
@@ -183,7 +184,7 @@ def test_overconfidence_on_a_few_separable_rows_earns_nothing():
 
 def test_a_flat_frontier_ranks_no_speed():
     s = fastgd.sweep("diabetes", optimizers=["sgd", "adam"], sizes=[442])
-    assert s.ranking.flat.all() and set(s.pairs.measure) == {"loss"} and "little to choose" in s.verdict[2]
+    assert s.ranking.flat.all() and set(s.pairs.measure) == {"loss"} and "No speedups" in s.verdict[2]
     assert np.isnan(s.ranking.set_index("optimizer").speedup["sgd"]) and s.ranking.steps_to_target.max() < 30
 
 
@@ -407,5 +408,5 @@ def test_the_verdict_says_when_nothing_was_learnt(kind):
     rng = np.random.default_rng(0)
     y = rng.random(600) < 0.05 if kind == "rare class" else rng.normal(size=600)
     s = fastgd.sweep(rng.normal(size=(600, 4)), y, optimizers=["sgd", "adam"], **SMALL | {"seeds": 2})
-    assert "not measurably better than always answering" in s.verdict[0]
+    assert "not significantly better than always predicting" in s.verdict[0]
     assert s.winner is None and "use the linear model" not in " ".join(s.verdict)

@@ -114,7 +114,10 @@ def test_both_rankings_are_geometric_means_and_a_flat_problem_ranks_only_the_los
 def test_a_suite_of_flat_problems_ranks_by_loss_alone():
     u = fastgd.suite(["diabetes"], optimizers=["sgd", "adam"], seeds=3, trials=16)
     assert u.flat_problems == ["diabetes"] and u.ranking.speedup.isna().all() and u.figures() == []
-    assert u.verdict[0].startswith(f"Use {u.loss_ranking.optimizer[0]}") and "Left out" in u.verdict[-1]
+    assert (
+        u.verdict[0].startswith(f"Use {u.loss_ranking.optimizer[0]}")
+        and "The speedups leave out diabetes" in u.verdict[-1]
+    )
     assert not re.search(r"\bnan\b", u.report().read_text(encoding="utf-8").partition("<svg")[0] + repr(u))
 
 
@@ -338,7 +341,7 @@ def test_a_bad_file_of_optimizers_names_the_cause(entry, message):
         named_optimizers(["adam", entry])
 
 
-def test_default_stands_for_the_dozen_and_copies_get_numbers():
+def test_default_stands_for_the_default_suite_and_duplicates_get_numbers():
     assert list(named_problems(["default", "circles"], {})) == [*DEFAULT_SUITE, "circles #2"]
     with pytest.raises(ValueError, match="problems is empty"):
         fastgd.suite([])

@@ -18,7 +18,7 @@ from fastgd.sweeps.suites.results import SuiteResult
 FIGURES = ("scores.pdf", "grid.pdf", "profiles.pdf")
 _DRAWN = (of_sweep.REPORT_FILE, *FIGURES)
 _FILES = ("ranking.csv", "ranking.tex", "grid.csv", *_DRAWN)
-# Says that any of those files in its folder are ours, and which problems and optimizers they rank.
+# This file marks those files as written by a suite, and lists its problems and optimizers.
 _MARK = ".fastgd-suite"
 
 
@@ -33,7 +33,7 @@ def _mark(folder: Path, contents: Mapping[str, Any]) -> None:
 
 
 def _obstacle(folder: Path, plans: Mapping[str, SweepPlan]) -> str | None:
-    """What the suite in the folder has that this one would lose."""
+    """What would be lost if this suite replaced the one in the folder, or None if nothing would."""
     try:
         marked = json.loads((folder / _MARK).read_text(encoding="utf-8"))
     except FileNotFoundError:
@@ -63,7 +63,7 @@ def _check(folder: Path, plans: Mapping[str, SweepPlan], overwrite: bool, inputs
 def opened(
     folder: Path | None, plans: Mapping[str, SweepPlan], overwrite: bool, inputs: Sequence[Path]
 ) -> Iterator[tuple[Path, dict[str, RunStore]]]:
-    """The folder and each problem's store, for this suite alone."""
+    """Lock the folder, and yield it with each problem's run store."""
     if folder is None:
         with of_sweep.first_available("suite", lambda folder: opened(folder, plans, False, inputs)) as found:
             yield found
@@ -79,7 +79,7 @@ def opened(
         if not (folder / _MARK).exists():
             _mark(folder, _contents(plans) | {"optimizer": []})
         yield folder, {name: of_sweep.begin(path, plans[name], clear[name]) for name, path in paths.items()}
-        _mark(folder, _contents(plans))  # last, so that the earlier suite can go on if this one fails
+        _mark(folder, _contents(plans))  # last, so that the earlier suite can resume if this one fails
 
 
 def write_tables(suite: SuiteResult, folder: Path) -> None:
@@ -88,12 +88,12 @@ def write_tables(suite: SuiteResult, folder: Path) -> None:
             write_csv(table, drafts.enter_context(replacing(folder / name)))
         draft = drafts.enter_context(replacing(folder / "ranking.tex"))
         draft.write_text(ranking_table(suite), encoding="utf-8")
-        for name in _DRAWN:  # they would tell of another ranking
+        for name in _DRAWN:  # they would show an earlier ranking
             (folder / name).unlink(missing_ok=True)
 
 
 def current_reports(suite: SuiteResult, stores: Mapping[str, RunStore]) -> dict[str, Path]:
-    """Of the problems that have one which tells of all their runs."""
+    """The path of each problem's own report, if it exists and covers the suite's current optimizers."""
     return {
         name: page
         for name, store in stores.items()

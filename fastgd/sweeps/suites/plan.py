@@ -1,19 +1,18 @@
-"""A suite's arguments, checked: a sweep's plan for each problem."""
+"""Check a suite's arguments, and make a sweep's plan for each problem."""
 
-import itertools
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from fastgd.problems.base import Problem
 from fastgd.sweeps import naming
+from fastgd.sweeps.arguments import slug, unused_name
 from fastgd.sweeps.plan import SweepPlan, make_plan
 
 
 def make_plans(
     problems: Mapping[str, Problem], *, optimizers: Any = None, sizes: Any = None, **arguments: Any
 ) -> dict[str, SweepPlan]:
-    """The arguments are those of ``make_plan``. Only the main size is ranked, so by default no other runs."""
+    """The arguments are those of ``make_plan``. By default only the main size runs, as only it is ranked."""
     optimizers, plans = naming.loaded(optimizers), {}
     for name, problem in problems.items():
         own_sizes = [problem.main_size] if sizes is None else sizes
@@ -27,10 +26,8 @@ def make_plans(
 
 
 def subfolders(names: Mapping[str, object]) -> dict[str, str]:
-    """A folder's name for each problem. They differ even where a disk ignores letter case."""
+    """A folder name for each problem. The names are distinct even on a case-insensitive disk."""
     found: dict[str, str] = {}
     for name in names:
-        plain = re.sub(r"[^\w-]+", "-", name.lower()).strip("-")[:60] or "problem"
-        choices = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
-        found[name] = next(choice for choice in choices if choice not in found.values())
+        found[name] = unused_name(slug(name.lower())[:60] or "problem", found.values(), "-")
     return found

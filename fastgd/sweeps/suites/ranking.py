@@ -1,4 +1,4 @@
-"""From each optimizer's speedup and final loss on each problem to its place over them all."""
+"""Rank the optimizers over all problems, from their speedup and final loss on each."""
 
 import math
 from typing import Any
@@ -11,26 +11,26 @@ from fastgd.stats.comparison import compare
 from fastgd.stats.intervals import interval
 from fastgd.sweeps.results import LOSS_MARGIN, SLOWEST, STEPS_MARGIN, with_interval
 
-WORST_RATIO = 4  # this many times the best one's steps earn no score
+WORST_RATIO = 4  # an optimizer that needs this many times the fewest steps scores zero on that problem
 _OUTCOMES = {"win": "wins", "draw": "draws", "loss": "losses"}
 
 
 def _by_problem(grid: pd.DataFrame, values: Any) -> dict[str, Array]:
-    """For each optimizer. Every problem has a row for each, so they are paired."""
+    """Each optimizer's values, one for each problem and in the same order, so that they are paired."""
     return {name: own.to_numpy(float) for name, own in values.groupby(grid.optimizer, sort=False)}
 
 
 def _costs(grid: pd.DataFrame, measure: str) -> dict[str, Array]:
-    """The logarithm of the steps or the final loss, over the baseline's. Flat problems rank no speed."""
+    """The log ratio of the steps or the final loss to the baseline's. Steps leave out flat problems."""
     if measure == "loss":
         return _by_problem(grid, np.log(grid.loss_ratio))
     steep = grid[~grid.flat]
-    # Runs are not made longer than it takes to see this far, so a miss counts as exactly that.
+    # Runs are not extended to measure a larger slowdown, so a miss counts as exactly this one.
     return _by_problem(steep, -np.log(steep.speedup.clip(lower=1 / SLOWEST)))
 
 
 def _ratios(name: str, logarithms: Array | None) -> dict[str, float]:
-    """Their geometric mean, and the ends of its interval."""
+    """Columns for the geometric mean of the ratios, and for the ends of its interval."""
     return with_interval(name, [math.nan] * 3 if logarithms is None else np.exp(interval(logarithms)))
 
 
@@ -47,12 +47,12 @@ def rank(grid: pd.DataFrame) -> pd.DataFrame:
         own = every[~every.flat]
         score, low, high = np.clip(interval(scores[name]), 0, 1).tolist() if len(own) else [math.nan] * 3
         speedups = _ratios("speedup", -steps[name] if len(own) else None)
-        pace = math.exp(np.log(own.seconds_speedup / own.speedup).mean())
+        step_speedup = math.exp(np.log(own.seconds_speedup / own.speedup).mean())
         rows.append({
             "optimizer": name, "score": score, "low": low, "high": high,
             "mean_rank": float(places[own.index].mean()),
             **speedups,
-            "seconds_speedup": speedups["speedup"] * pace,
+            "seconds_speedup": speedups["speedup"] * step_speedup,
             **_counts(own.outcome, ""),
             "reached": int(np.isfinite(own.steps).sum()),
             **_ratios("loss_ratio", losses[name]),
@@ -64,7 +64,7 @@ def rank(grid: pd.DataFrame) -> pd.DataFrame:
 
 
 def pairs(grid: pd.DataFrame) -> pd.DataFrame:
-    """Paired by problem. The figures are ratios of b's steps, or b's final loss, to a's."""
+    """Compare each pair over the problems. The effects are ratios of b's steps or final loss to a's."""
     rows = [
         (measure, found.a, found.b, *np.exp([found.effect, found.low, found.high]), found.outcome)
         for measure, margin in (("steps", STEPS_MARGIN), ("loss", LOSS_MARGIN))

@@ -1,4 +1,4 @@
-"""What a suite found."""
+"""A suite's results and its verdict."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from fastgd.sweeps.suites import ranking
 from fastgd.sweeps.verdict import ratio_text
 
 TUNED, SHARED = "tuned", "shared"
-# Each ranking that is shown: its title, by its tuning and its measure.
+# The title of each ranking that is shown, keyed by its tuning and its measure.
 SHOWN = {
     (TUNED, "steps"): "By speed, tuned for each problem",
     (TUNED, "loss"): "By final loss, tuned for each problem",
@@ -30,7 +30,7 @@ _GRID_COLUMNS = [
 
 
 def setting_text(row: Any) -> str:
-    """Such as "0.03 cosine, warm-up 5%, beta=0.9"."""
+    """For example, "0.03 cosine, warm-up 5%, beta=0.9"."""
     parts = [f"{row.lr:g} {row.schedule}", row.warmup and f"warm-up {row.warmup:.1%}", row.settings]
     return "–" if math.isnan(row.lr) else ", ".join(filter(None, parts))
 
@@ -48,8 +48,9 @@ def grid_of(cells: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 @dataclass(eq=False)
 class SuiteResult:
     sweeps: Mapping[str, SweepResult]  # by problem
-    # A row for each tuning (TUNED or SHARED), problem and optimizer. ``ratio`` is its steps over the fewest.
-    # Speedups, ``loss_ratio`` and the outcomes are against the baseline.
+    # A row for each tuning (TUNED or SHARED), problem and optimizer. ``ratio`` is the optimizer's steps
+    # divided by the fewest on that problem. Speedups, ``loss_ratio`` and outcomes are relative to the
+    # baseline.
     grid: pd.DataFrame
     baseline: str
     runs: int
@@ -59,17 +60,17 @@ class SuiteResult:
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
-        """With each optimizer tuned for each problem, by speedup."""
+        """The ranking by speedup, with each optimizer tuned for each problem."""
         return ranking.rank(self.cells(TUNED))
 
     @property
     def loss_ranking(self) -> pd.DataFrame:
-        """The same rows, by final loss."""
+        """The rows of ``ranking``, sorted by final loss."""
         return self.ranking.sort_values("loss_ratio", kind="stable", ignore_index=True)
 
     @cached_property
     def shared_ranking(self) -> pd.DataFrame:
-        """With one setting of each optimizer for all problems, best first."""
+        """The ranking by speedup, with each optimizer at one setting for all problems."""
         cells = self.cells(SHARED)
         settings = cells[["optimizer", *_SETTING]].dropna().drop_duplicates("optimizer")
         return ranking.rank(cells).merge(settings, on="optimizer", how="left")
@@ -80,23 +81,23 @@ class SuiteResult:
 
     @property
     def both_rankings(self) -> pd.DataFrame:
-        """The ranking, with each optimizer's columns of the shared ranking beside its own."""
+        """``ranking``, joined with the columns of ``shared_ranking`` under the prefix ``shared_``."""
         shared = self.shared_ranking.set_index("optimizer").add_prefix("shared_")
         return self.ranking.join(shared, on="optimizer")
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
-        """A row for each tuning, measure ("steps" or "loss") and pair. ``effect`` is b's figure over a's."""
+        """A row for each tuning, measure ("steps" or "loss") and pair. ``effect`` is the ratio of b to a."""
         parts = [ranking.pairs(self.cells(tuning)).assign(tuning=tuning) for tuning in TITLES]
         return pd.concat(parts, ignore_index=True)
 
     @property
     def flat_problems(self) -> list[str]:
-        """Those that are left out of the ranking by speed."""
+        """The problems that are left out of the ranking by speed."""
         return self.grid.problem[self.grid.flat].unique().tolist()
 
     def standing(self, name: str, other: str, tuning: str = TUNED, measure: str = "steps") -> str:
-        """As a sweep's: "better", "worse", "same" or "unresolved"."""
+        """How ``name`` compares with ``other``: "better", "worse", "same" or "unresolved"."""
         pairs = self.pairs[(self.pairs.tuning == tuning) & (self.pairs.measure == measure)]
         for row in pairs[pairs.a.isin([name, other]) & pairs.b.isin([name, other])].itertuples():
             better = {"a": row.a, "b": row.b}.get(row.outcome)
@@ -104,7 +105,7 @@ class SuiteResult:
         return "same" if name == other else "unresolved"
 
     def text_rows(self, tuning: str, measure: str = "steps") -> dict[str, dict[str, str]]:
-        """A ranking as it is shown: by optimizer, and then by heading."""
+        """A ranking as text, keyed by optimizer and then by column heading."""
         if measure == "loss":
             return {
                 row.optimizer: {
@@ -134,7 +135,8 @@ class SuiteResult:
         """What the headings of ``text_rows`` mean."""
         return (
             f"Speedups and final losses are geometric means of ratios to {self.baseline}, with 95% intervals "
-            "over the problems. W–D–L counts the problems won, drawn and lost against it."
+            "over the problems. W–D–L counts the problems on which an optimizer is significantly better than "
+            f"{self.baseline} (wins), not significantly different (draws), or significantly worse (losses)."
         )
 
     def _others(self, tuning: str, measure: str) -> str:
@@ -142,44 +144,50 @@ class SuiteResult:
         behind = [name for name in rest if self.standing(name, first, tuning, measure) == "worse"]
         close = [name for name in rest if name not in behind]
         return sentences(
-            close and f"Not significantly behind: {listed(close)}.", behind and f"Behind: {listed(behind)}."
+            close and f"It has no significant lead over {listed(close)}.",
+            behind and f"It is significantly ahead of {listed(behind)}.",
         )
 
-    def _soonest(self, tuning: str) -> str:
+    def _fastest(self, tuning: str) -> str:
         first = self.rankings[tuning].iloc[0]
         if not first.reached:
             return ""
-        who = f"{first.optimizer} at {setting_text(first)}" if tuning == SHARED else first.optimizer
-        seconds = f", and {first.seconds_speedup:.2f}× in seconds" * math.isfinite(first.seconds_speedup)
-        lead = f": {_ratio(first, 'speedup')} the speed of {self.baseline} in steps{seconds}"
+        who = f"{first.optimizer} (lr {setting_text(first)})" if tuning == SHARED else first.optimizer
+        lead = ""
+        if first.optimizer != self.baseline:
+            lead = f", a speedup of {_ratio(first, 'speedup')} over {self.baseline}"
+            if math.isfinite(first.seconds_speedup):
+                lead += f", or {first.seconds_speedup:.2f}× in seconds"
         return sentences(
-            f"{TITLES[tuning]}, {who} is soonest{lead * (first.optimizer != self.baseline)}.",
+            f"{TITLES[tuning]}, {who} needs the fewest steps{lead}.",
             self._others(tuning, "steps"),
         )
 
     def _lowest(self) -> str:
         first = self.loss_ranking.iloc[0]
-        lead = f", at {_ratio(first, 'loss_ratio')} the loss of {self.baseline}" * (
-            first.optimizer != self.baseline
-        )
-        return sentences(f"{first.optimizer} ends lowest{lead}.", self._others(TUNED, "loss"))
+        ratio = f", {_ratio(first, 'loss_ratio')} that of {self.baseline}"
+        lead = "" if first.optimizer == self.baseline else ratio
+        return sentences(f"{first.optimizer} has the lowest final loss{lead}.", self._others(TUNED, "loss"))
 
     def _cautions(self) -> Iterator[str]:
         cells = self.cells(TUNED)
         if self.flat_problems:
             yield (
-                f"Left out of the speedups, as {self.baseline} gains nothing clear from longer runs there, "
-                f"or misses the target: {listed(self.flat_problems)}."
+                f"The speedups leave out {listed(self.flat_problems)}, where {self.baseline} gains nothing "
+                "clear from longer runs or never reaches the target loss."
             )
         for name, own in cells[cells.lr.isna()].groupby("optimizer"):
-            yield f"{name} always diverged on {listed(own.problem.tolist())}, or can't run there: a miss."
+            yield (
+                f"{name} always diverged or can't run on {listed(own.problem.tolist())}, "
+                "which counts as not reaching the target loss."
+            )
         if len(self.sweeps) < _FEW_PROBLEMS:
-            yield "So few problems say little about others: add some, or read each one's own sweep."
-        yield "The intervals are about problems like these, and say nothing of larger models."
+            yield "So few problems say little about others. Add more, or read each problem's own sweep."
+        yield "The intervals apply to problems like these, and say nothing of larger models."
 
     @property
     def verdict(self) -> list[str]:
-        """In at most five plain lines."""
+        """The findings in at most five plain lines, of which the first says what to use."""
         first, lowest = self.ranking.iloc[0], self.loss_ranking.optimizer.iloc[0]
         advice = f"Use {lowest}"
         if first.reached and first.optimizer != lowest:
@@ -194,9 +202,9 @@ class SuiteResult:
         )
         lines = [
             advice,
-            self._soonest(TUNED),
+            self._fastest(TUNED),
             self._lowest(),
-            self._soonest(SHARED),
+            self._fastest(SHARED),
             sentences(*self._cautions()),
         ]
         return list(filter(None, lines))

@@ -1,4 +1,4 @@
-"""A suite's stages: a study of each problem, and then another with one setting for all of them."""
+"""Run a suite: a tuned study of each problem, and then a study with one setting for all of them."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from fastgd._core.threads import one_blas_thread
 from fastgd.problems.trials import TUNE, Setting, Trial
 from fastgd.stats.comparison import Comparison
 from fastgd.sweeps import findings, pairs
-from fastgd.sweeps.findings import Studied
+from fastgd.sweeps.findings import FinishedStudy
 from fastgd.sweeps.plan import SweepPlan
 from fastgd.sweeps.results import SLOWEST
 from fastgd.sweeps.runner import Runner
@@ -46,7 +46,7 @@ class _Total(Watcher):
 
 
 class _Untuned(Study):
-    """A study at given settings, with the target of the one that was tuned."""
+    """A study at fixed settings, which takes its target loss from a tuned study."""
 
     def __init__(self, tuned: Study, settings: Mapping[str, Setting]) -> None:
         super().__init__(tuned.runner, tuned.value)
@@ -59,10 +59,11 @@ class _Untuned(Study):
             ] * self.repeats.count
 
 
-def _shared_settings(mains: Sequence[Studied]) -> dict[str, Setting]:
-    """For each optimizer, that of its quick settings whose levels are lowest over all the problems.
+def _shared_settings(mains: Sequence[FinishedStudy]) -> dict[str, Setting]:
+    """For each optimizer, the setting with the lowest total log-scale loss over all the problems.
 
-    Each is run on every problem's tuning rows, for as many steps as the optimizer needs there when tuned.
+    The candidates are its ``quick`` settings, one from each problem. Each runs on every problem's tuning
+    split, for as many steps as the tuned optimizer needs there.
     """
     candidates: dict[str, dict[Setting, float]] = {}
     for main in mains:
@@ -78,7 +79,7 @@ def _shared_settings(mains: Sequence[Studied]) -> dict[str, Setting]:
         groups = [
             [
                 Trial(TUNE, name, study.value, entrants[name].quick.steps, i, seed, each)
-                for seed in study.repeats.seeds(TUNE, i)[: study.repeats.seeds_in_a_draw]
+                for seed in study.repeats.seeds(TUNE, i)[: study.repeats.seed_group_size]
             ]
             for name, each, i in keys
         ]
@@ -88,7 +89,7 @@ def _shared_settings(mains: Sequence[Studied]) -> dict[str, Setting]:
 
 
 def _outcomes(comparisons: Sequence[Comparison], baseline: str) -> dict[str, str]:
-    """Of those that differ from the baseline."""
+    """A "win" or a "loss" for each optimizer that differs significantly from the baseline."""
     decided = [each for each in comparisons if each.better and baseline in (each.a, each.b)]
     return {
         each.b if each.a == baseline else each.a: "loss" if each.better == baseline else "win"
@@ -97,36 +98,37 @@ def _outcomes(comparisons: Sequence[Comparison], baseline: str) -> dict[str, str
 
 
 def _cells(
-    study: Study, main: Studied, settings: Mapping[str, Setting], names: Sequence[str]
+    study: Study, main: FinishedStudy, settings: Mapping[str, Setting], names: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
-    """One problem's part of the grid. One that always diverged, or can't run here, has learnt nothing."""
+    """One problem's rows of the grid. An optimizer that always diverged, or can't run, counts as
+    untrained."""
     longest, baseline, entrants = study.plan.steps, study.plan.baseline, main.entrants
     entered = [name for name in names if name in entrants]
-    ranks_speed = (
-        main.study.ranks_speed and baseline in entrants and not main.study.crossings[baseline].missed
+    can_rank_speed = (
+        main.study.can_rank_speed and baseline in entrants and not main.study.crossings[baseline].missed
     )
-    by_steps = _outcomes(pairs.by_steps(study.crossings, entered), baseline) if ranks_speed else {}
+    by_steps = _outcomes(pairs.by_steps(study.crossings, entered), baseline) if can_rank_speed else {}
     by_loss = _outcomes(pairs.by_loss(study, entered, longest), baseline)
-    untrained = study.scale.level(study.starts)
+    untrained = study.scale.level(study.untrained_losses)
     levels = {name: study.frontiers[name].at(longest) if name in entrants else untrained for name in names}
     for name in names:
-        usual = (
+        default = (
             "draw" if (name in entrants) == (baseline in entrants) else "win" if name in entrants else "loss"
         )
         cell = {
-            "optimizer": name, "flat": not ranks_speed, "steps": math.inf,
-            "speedup": 1 / SLOWEST if ranks_speed else math.nan,
-            "outcome": by_steps.get(name, usual) if ranks_speed else "draw",
+            "optimizer": name, "flat": not can_rank_speed, "steps": math.inf,
+            "speedup": 1 / SLOWEST if can_rank_speed else math.nan,
+            "outcome": by_steps.get(name, default) if can_rank_speed else "draw",
             "loss_ratio": math.exp(np.mean(levels[name] - levels[baseline])),
-            "loss_outcome": by_loss.get(name, usual),
+            "loss_outcome": by_loss.get(name, default),
         }  # fmt: skip
         if name in entrants:
             crossing = study.crossings[name]
-            speedup = study.crossings[baseline].steps / crossing.steps if ranks_speed else math.nan
+            speedup = study.crossings[baseline].steps / crossing.steps if can_rank_speed else math.nan
             cell |= settings[name].columns | {
                 "steps": crossing.whole_steps,
                 "speedup": speedup,
-                "seconds_speedup": speedup * entrants[name].pace_beside(entrants.get(baseline)),
+                "seconds_speedup": speedup * entrants[name].step_speedup_over(entrants.get(baseline)),
             }
         yield cell
 
@@ -134,7 +136,7 @@ def _cells(
 def carry_out(
     plans: Mapping[str, SweepPlan], stores: Mapping[str, RunStore], n_jobs: int, watcher: Watcher
 ) -> SuiteResult:
-    """Run what the stores lack. A problem with no store is run whole."""
+    """Make the runs that are not stored yet, and return the suite's result."""
     names = list(dict.fromkeys(name for plan in plans.values() for name in plan.optimizers))
     total, sweeps, mains, cells = _Total(watcher), {}, {}, []
     with expecting_divergence(), one_blas_thread():
