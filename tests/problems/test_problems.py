@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 import fastgd
 from fastgd._core.losses import LOSSES
 from fastgd.api.problems import DESCRIPTIONS
+from fastgd.functions import FUNCTIONS
 from fastgd.sweeps.verdict import verdict
 from fastgd.tabular.model import TableModel
 
@@ -22,22 +23,39 @@ def rows():
     return X, 300 * X[:, 0] + 0.2 * X[:, 1]
 
 
-@pytest.mark.parametrize("name", DESCRIPTIONS)
-def test_the_snippet_repeats_the_winner(name, capsys):
-    # At a higher rate the deep network is chaotic: even NumPy's two precisions end 1% apart.
-    # So is any with betas that tuning has made small.
-    calm = {"optimizers": [fastgd.Adam(1, beta1=0.91, beta2=0.998)], "learning_rates": [0.003]}
-    s = fastgd.sweep(name, epochs=3, seed=2, **QUICK | calm)
+def run_snippet(s, capsys):
+    """The snippet's result, the score that it prints, its training loss, and the run that it repeats."""
     scope = {}
     exec(s.setup.snippet, scope)
-    first = s.runs[(s.runs.stage == "test") & (s.runs["size"] == s.setup.main_size)].iloc[0]
-    found = getattr(scope["result"], "loss" if s.setup.model else "value")
-    if name == "language":  # a sweep scores the first 1,024 tokens of its training text
-        found = scope["result"].evaluate(*(part[:64] for part in scope["data"].train))["loss"]
-    assert found == pytest.approx(first.loss, rel=1e-3)
-    assert s.setup.snippet.endswith(f"# {float(capsys.readouterr().out):.4g}")
+    result = scope["result"]
+    loss = result.loss if s.setup.model else result.value
+    if s.setup.context:  # a sweep scores the first 1,024 tokens of its training text
+        loss = result.evaluate(*(part[: 1024 // s.setup.context] for part in scope["data"].train))["loss"]
+    run = s.runs.query("stage == 'test' and steps == @s.setup.steps and lr == @s.leader.lr").iloc[0]
+    return result, float(capsys.readouterr().out), loss, run
+
+
+@pytest.mark.parametrize("name", DESCRIPTIONS)
+def test_the_snippet_repeats_the_winner_exactly(name, capsys, monkeypatch):
+    """The vector lanes round differently, and chaotic training amplifies that, so they are turned off."""
+    monkeypatch.setattr("fastgd.training.many.suits_lanes", lambda *_: False)
+    s = fastgd.sweep(name, optimizers=["adam"], epochs=3, seed=2, seeds=1, trials=4, quick=True)
+    result, score, loss, run = run_snippet(s, capsys)
+    assert loss == run.loss
+    assert score == pytest.approx(run.test_score, rel=1e-6)  # scikit-learn computes R² in float32
+    assert s.setup.snippet.endswith(f"# {score:.4g}")
     if s.model:
-        np.testing.assert_array_equal(scope["result"].params, s.model.params)
+        np.testing.assert_array_equal(result.params, s.model.params)
+
+
+@pytest.mark.parametrize("name", [name for name in DESCRIPTIONS if name not in (*FUNCTIONS, "language")])
+def test_the_snippet_repeats_a_run_in_the_lanes_to_rounding(name, capsys):
+    """The run is short, so that this measures rounding and not its amplification."""
+    s = fastgd.sweep(name, steps=20, seed=2, trials=4, quick=True, **QUICK)
+    result, score, loss, run = run_snippet(s, capsys)
+    assert (loss, score) == pytest.approx((run.loss, run.test_score), rel=1e-5, abs=1e-6)
+    assert s.setup.snippet.endswith(f"# {score:.4g}")
+    np.testing.assert_array_equal(result.params, s.model.params)
 
 
 def test_arrays_are_scaled_by_training_rows_and_predicted_in_their_own_units(rows):
