@@ -76,8 +76,7 @@ class Workload(ABC):
     def take_steps(
         self, optimizer: Optimizer, seed: int, steps: int, backend: str | None = None, limit: int = NO_LIMIT
     ) -> Any:
-        """Run ``train`` or ``minimize``, and stop after the step that passes ``limit`` gradient
-        evaluations."""
+        """Run ``train`` or ``minimize``, but stop once ``limit`` gradient evaluations are passed."""
 
     def run(self, optimizer: Optimizer, seed: int, budget: int, backend: str | None = None) -> Any:
         """Take as many steps as a ``budget`` of gradient evaluations allows."""
@@ -138,7 +137,7 @@ class Problem(ABC):
         """A sentence on whether intervals over the repeats also apply to other rows."""
         if shared_splits:
             return "The repeats share their splits, so the intervals are conditional on these rows."
-        return "Each repeat has its own rows, so the intervals also include the sampling error of the data."
+        return "Each repeat has rows of its own, so the intervals also include the data's sampling error."
 
     @abstractmethod
     def check_size(self, size: int) -> None: ...

@@ -46,6 +46,5 @@ def critical_batch(batches: Array, log_steps: Array) -> CriticalBatch:
         return CriticalBatch("below" if fitted < log_batches.min() else "above")
     samples = jackknife(fitted, np.array([_fit(log_batches, each) for each in leave_one_out(log_steps)]))
     batch, low, high = np.exp(interval(samples)).tolist()
-    return CriticalBatch(
-        "inside", batch, low, high, math.exp(_log_min_steps(fitted, log_batches, means).mean())
-    )
+    min_steps = math.exp(_log_min_steps(fitted, log_batches, means).mean())
+    return CriticalBatch("inside", batch, low, high, min_steps)

@@ -35,8 +35,7 @@ def halved(steps: int) -> int:
 class LogScale(NamedTuple):
     """Maps a loss to a *level*: the logarithm of its excess over ``floor``, up to a constant.
 
-    The scale is arcsinh, which is linear within ``unit`` of the floor, so a loss may reach the floor or pass
-    it.
+    It is an arcsinh, which is linear within ``unit`` of the floor, so a loss may reach or pass the floor.
     """
 
     floor: float
@@ -112,10 +111,9 @@ class Frontier(NamedTuple):
         return self.levels[:, self.lengths.index(steps)]
 
     def target(self) -> Target:
-        """Choose a target loss: the levels at the longest length from which a doubling clearly gains
-        ``GAIN``.
+        """The levels at the longest length from which a doubling clearly lowers the loss by ``GAIN``.
 
-        Where a frontier is flat, a small change in loss is a large change in steps. If there is no such
+        Beyond that length, a small change in loss would be a large change in steps. If there is no such
         length, the target is marked flat, and lies ``GAIN`` above the lowest level.
         """
         means = self.levels.mean(axis=0)

@@ -43,8 +43,7 @@ def jackknife(value: float, left_out: Array) -> Array:
 
 
 def pseudovalues(value: float, influences: Array, clusters: Array | None = None) -> Array:
-    """Pseudovalues for each row or cluster, whose mean is ``value`` and whose spread gives its sampling
-    error.
+    """Samples, one for each row or cluster, whose mean is ``value`` and whose spread gives its error.
 
     ``influences`` has each row's influence value, and sums to zero.
     """

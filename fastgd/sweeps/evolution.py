@@ -57,9 +57,8 @@ class Evolution:
             self.centre[1:] = self.centre[1:].clip(0, 1)
         at_edge = self._exploring_share == 1 and not self.choices and not low + _EDGE < best < high - _EDGE
         self._exploring_share = float(at_edge or not len(ranked))
-        if (
-            self._exploring_share and not self.choices
-        ):  # the next generation explores the adjacent range of rates
+        if self._exploring_share and not self.choices:
+            # The next generation explores the adjacent range of learning rates.
             low = high - _NEAR if best > low + _EDGE else low - 1 + _NEAR
             self._span = low, low + 1
             if not len(ranked):

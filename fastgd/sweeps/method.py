@@ -50,7 +50,7 @@ def _intervals(study: Study) -> str:
     if repeats.count == 1:
         return "With one repeat, speedups and validation losses have no intervals, so nothing is significant."
     return sentences(
-        "These are 95% t intervals over the repeats, so they include the randomness of the search and of "
+        "These are 95% t intervals over the repeats, so they include the randomness of the search and "
         "the seeds.",
         repeats.first.hold_out and study.plan.problem.interval_scope(len(repeats.splits) < repeats.count),
         repeats.first.hold_out
@@ -100,11 +100,11 @@ def described(study: Study) -> dict[str, str]:
         "the time per step of one run on one core. The intervals leave out timing noise.",
         **({"Along the axis": _AXIS} if len(study.plan.variants) > 1 else {}),
         "Intervals": _intervals(study),
-        "Significant difference": "The interval of the paired difference, corrected for multiple comparisons "
-        f"(Benjamini–Hochberg), excludes zero, and the difference is above {STEPS_MARGIN - 1:.0%} of the "
-        f"steps or {LOSS_MARGIN - 1:.0%} of the loss.",
+        "Ahead, behind": "These mark a significant difference. The interval of the paired difference, "
+        "corrected for multiple comparisons (Benjamini–Hochberg), excludes zero, and the difference is above "
+        f"{STEPS_MARGIN - 1:.0%} of the steps or {LOSS_MARGIN - 1:.0%} of the loss.",
         "As good": "The whole interval lies within that margin, so any difference is too small to matter.",
-        "No significant difference": "Neither of the above holds. That is not evidence of a tie.",
+        "Unresolved": "There is no significant difference, but the interval is too wide to show a tie.",
         "Settings shown": "Each repeat chooses its own setting, and the most typical one is shown. A setting "
         f"is rejected if any of its runs diverged. So is one with a run that ended at {OUTLIER_RATIO} times "
         "its median loss, unless every setting has such a run. "

@@ -71,7 +71,7 @@ class SweepPlan:
     baseline: str
     target_loss: float | None
     problem_notes: tuple[str, ...]  # notes on the problem, and on optimizers that don't fit it
-    entry_notes: tuple[str, ...]  # notes on optimizers that apply on any problem
+    entry_notes: tuple[str, ...]  # notes on the optimizers, which hold on any problem
     shows_rates: bool = True  # whether to run the learning-rate scans, which some columns of the result need
 
     def scans(self, name: str) -> bool:

@@ -100,8 +100,7 @@ def _outcomes(comparisons: Sequence[Comparison], baseline: str) -> dict[str, str
 def _cells(
     study: Study, main: FinishedStudy, settings: Mapping[str, Setting], names: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
-    """One problem's rows of the grid. An optimizer that always diverged, or can't run, counts as
-    untrained."""
+    """One problem's rows of the grid. An optimizer with no working setting counts as untrained."""
     longest, baseline, entrants = study.plan.steps, study.plan.baseline, main.entrants
     entered = [name for name in names if name in entrants]
     can_rank_speed = (
