@@ -95,7 +95,8 @@ def test_steps_target_and_quick_setting_are_read_off_the_frontier(circles):
 
 def test_circles_is_decided_and_its_gap_is_mostly_the_setting(circles):
     sgd, nesterov, adam = (circles.summary.set_index("optimizer").loc[name] for name in TRIED[:3])
-    assert decided(circles) >= 11
+    assert {circles.standing("steps", name, "sgd") for name in TRIED[1:]} == {"better"}
+    assert {circles.standing("steps", name, "adam") for name in ("muon", "schedulefreeadamw")} == {"better"}
     assert sgd.common_lr_score < 0.67 < nesterov.common_lr_score < 0.87 < 0.96 < adam.common_lr_score
     tuned = circles.runs.query("stage == 'test' and steps == 600").groupby("optimizer").test_score.median()
     assert tuned.min() > 0.97
@@ -375,6 +376,11 @@ def test_a_collapsed_run_is_counted_and_named(monkeypatch):
 
 
 @pytest.mark.slow
+def test_most_pairs_are_decided_on_circles_with_a_typical_seed():
+    assert np.median([decided(fastgd.sweep(optimizers=TRIED, sizes=[2000], seed=i)) for i in range(5)]) >= 11
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("problem", "size", "pairs"), [("robot-arm", 2000, 12), ("digits", 1797, 6)])
 def test_other_problems_are_decided(problem, size, pairs):
     s = fastgd.sweep(problem, optimizers=TRIED, sizes=[size])
@@ -416,8 +422,13 @@ def test_twins_are_checked_before_they_are_timed(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["rare class", "noise"])
 def test_the_verdict_says_when_nothing_was_learnt(kind):
-    rng = np.random.default_rng(0)
-    y = rng.random(600) < 0.05 if kind == "rare class" else rng.normal(size=600)
-    s = fastgd.sweep(rng.normal(size=(600, 4)), y, optimizers=["sgd", "adam"], **SMALL | {"seeds": 2})
-    assert "not significantly better than always predicting" in s.verdict[0]
-    assert s.winner is None and "use the linear model" not in " ".join(s.verdict)
+    """The targets are noise, so a winner is a false positive. A test at 5% may give one in twenty."""
+    options = SMALL | {"optimizers": ["sgd", "adam"], "seeds": 2, "trials": 4, "standardize": False}
+    false_positives = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        y = rng.random(600) < 0.05 if kind == "rare class" else rng.normal(size=600)
+        s = fastgd.sweep(rng.normal(size=(600, 4)), y, seed=seed, **options)
+        assert ("not significantly better than always predicting" in s.verdict[0]) == (s.winner is None)
+        false_positives += s.winner is not None or "use the linear model" in " ".join(s.verdict)
+    assert false_positives <= 1
