@@ -1,7 +1,8 @@
 """Turn the traces of a matrix rule into a program for the interpreter, and plan its scratch array."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from itertools import chain
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from fastgd._core.tracing import Node, Trace
 from fastgd._core.updates import Matrix, Parts, Rule
 from fastgd._core.verification import matrix_paths
 from fastgd.kernels import _numba
-from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, SOURCES, Instruction
+from fastgd.kernels._matrix_graphs import NUMBER, simplified
+from fastgd.kernels._matrix_interpreter import CODES, COUNTING, ELEMENTWISE, LAPACK, Instruction, place_in
 from fastgd.kernels._products import BLAS_WIDTH
 from fastgd.kernels._simd import VECTOR_BYTES
 
@@ -26,46 +28,6 @@ class Program(NamedTuple):
     code: Array
     literals: dict[int, Array]  # what the scratch array must hold, by where it starts
     scratch: int  # where the program's share of the scratch array ends
-
-
-def _simplified(trace: Trace) -> tuple[dict[int, Node], list[tuple[int, int]]]:
-    """The nodes that some changed result needs, and those results. Views are gone, and a product reads
-    a transposed left side in place (its ``value`` says so)."""
-    nodes: dict[int, Node] = {}
-    same: dict[int, int] = {}
-    for position, node in enumerate(trace.nodes):
-        node = node._replace(operands=tuple(same[i] for i in node.operands), shape=as_matrix(node.shape))
-        same[position] = node.operands[0] if node.operation == "view" else position
-        if node.operation == "product" and (left := nodes[node.operands[0]]).operation == "transpose":
-            node = node._replace(operands=(left.operands[0], node.operands[1]), value="transposed")
-        nodes[position] = node
-    results = [(old, same[new]) for old, new in trace.results if old != same[new]]
-    uses = Counter(new for _, new in results)
-    for position in reversed(nodes):
-        if uses[position]:
-            uses.update(nodes[position].operands)
-    for position, node in nodes.items():
-        if uses[position] and node.operation == "add":
-            for term, other in (node.operands, node.operands[::-1]):
-                if nodes[term].operation == "multiply" and uses[term] == 1:
-                    nodes[position] = Node("multiply_add", (*nodes[term].operands, other), node.shape)
-                    uses[term] = 0
-                    break
-    return {position: node for position, node in nodes.items() if uses[position]}, results
-
-
-def _symmetric(nodes: dict[int, Node]) -> set[int]:
-    """The products XᵀX and XXᵀ, and the square of any of those."""
-    found: set[int] = set()
-    for position, node in nodes.items():
-        if node.operation == "product":
-            left, right = node.operands
-            if node.value == "transposed":
-                is_symmetric = left == right
-            else:
-                is_symmetric = nodes[right][:2] == ("transpose", (left,)) or (left == right and left in found)
-            found |= {position} if is_symmetric else set()
-    return found
 
 
 class _Writer:
@@ -109,7 +71,8 @@ class _Writer:
             self.literals[self._known[key]] = padded.ravel()
         return self._known[key]
 
-    def _move(self, name: str, out: int, node: Node, matrix: Matrix) -> Instruction:
+    def _home(self, node: Node, matrix: Matrix) -> int:
+        """The place of one of the rule's inputs."""
         source, index = node.value
         if source == "constant":
             start = index
@@ -117,8 +80,10 @@ class _Writer:
             start = matrix.squares[index - self.rows][0]
         else:
             start = index * self.size + matrix.start
-        result = out, self._stride(node.shape[1]), node.shape[0], node.shape[1]
-        return Instruction(CODES[name], *result, a=start * self.runs, b=SOURCES.index(source))
+        return place_in(source, start * self.runs)
+
+    def _is_padded(self, shape: tuple[int, ...]) -> bool:
+        return self._stride(shape[1]) > shape[1] * self.runs
 
     def _elementwise(self, name: str, out: int, shape: tuple[int, ...], operands: list) -> Instruction:
         strides = [
@@ -136,21 +101,26 @@ class _Writer:
         self.longest = max(self.longest, shape[1])
         return Instruction(CODES["transpose"], *out, shape[0], shape[1], 0, *source)
 
-    def _product(self, node: Node, out: int, operands: list, is_symmetric: bool) -> Iterator[Instruction]:
-        (rows, columns), ((a, (_, a_columns)), (b, (depth, _))) = node.shape, operands
+    def _product(self, node: Node, out: int, operands: list) -> Iterator[Instruction]:
+        (rows, columns), form, ((a, (_, a_columns)), (b, (depth, _))) = node.shape, node.value, operands[:2]
         row, steps = self._stride(columns), (self._stride(a_columns), self.runs)
-        a_row, a_step = steps[::-1] if node.value == "transposed" else steps
+        a_row, a_step = steps[::-1] if form.transposed else steps
         whole = Instruction(CODES["product"], out, row, rows, columns, depth, a, a_row, a_step, b, row)
-        if self.runs == 1 and min(rows, columns, depth) >= BLAS_WIDTH:
+        if form.wide:
             import_module(_numba.BLAS_MODULE)  # now, since the loops can't raise
             yield whole._replace(code=CODES["wide_product"])
             return
-        # A symmetric product is worked out in strips, each from the diagonal on, and mirrored.
-        strip = rows if not is_symmetric else self.lanes if self.runs == 1 else _LANE_STRIP
+        if form.scaled:
+            whole = whole._replace(scaled=1, alpha=operands[2][0])
+        if form.adds:
+            whole = whole._replace(adds=1, beta=operands[-2][0], c=operands[-1][0])
+        # A symmetric product is computed in strips, each from the diagonal on, and mirrored.
+        strip = rows if not form.symmetric else self.lanes if self.runs == 1 else _LANE_STRIP
         for first in range(0, rows, strip):
-            corner, height = out + first * (row + self.runs), min(strip, rows - first)
+            offset, height = first * (row + self.runs), min(strip, rows - first)
+            corner, sides = out + offset, {"a": a + first * a_row, "b": b + first * self.runs}
             yield whole._replace(
-                out=corner, rows=height, columns=columns - first, a=a + first * a_row, b=b + first * self.runs
+                out=corner, rows=height, columns=columns - first, c=whole.c + offset, **sides
             )
             if below := rows - first - height:
                 yield self._transpose(
@@ -172,42 +142,72 @@ class _Writer:
         self.free[3 * length].append(work)
         return Instruction(CODES[name], *result, rows, columns, length, *source, b=work, c=work + length)
 
-    def write(self, trace: Trace, matrix: Matrix) -> list[Instruction]:
-        nodes, results = _simplified(trace)
-        uses = Counter([*(i for node in nodes.values() for i in node.operands), *(new for _, new in results)])
-        places: dict[int, int] = {}
-        written: list[Instruction] = []
-        symmetric = _symmetric(nodes)
+    def _computed(self, node: Node, out: int, operands: list) -> Iterable[Instruction]:
+        if node.operation == "product":
+            return self._product(node, out, operands)
+        return [self._instruction(node, out, operands)]
 
-        def release(positions: tuple[int, ...]) -> None:
+    def write(self, trace: Trace, matrix: Matrix, masked: bool) -> list[Instruction]:
+        """``masked``: some lanes may be on another path, so only "store" may write the results."""
+        graph = simplified(trace, BLAS_WIDTH if self.runs == 1 else math.inf)
+        nodes, uses, unstored = graph.nodes, graph.uses(), dict(graph.results)
+        replaced = {new: old for old, new in graph.results}
+        places: dict[int, int] = {}
+        taken: set[int] = set()  # the nodes that hold scratch space
+        written: list[Instruction] = []
+
+        def release(positions: Iterable[int]) -> None:
             for i in positions:
                 uses[i] -= 1
-                if not uses[i] and places[i] not in self.literals:
+                if not uses[i] and i in taken:
                     self.free[self._length(nodes[i].shape)].append(places[i])
+
+        def destination(position: int, shape: tuple[int, ...]) -> int:
+            """A result goes straight to its home if the old value there is no longer needed."""
+            old = replaced.get(position, -1)
+            is_free = old >= 0 and not uses[old] and as_matrix(trace.nodes[old].shape) == shape
+            if is_free and not (masked or self._is_padded(shape)):
+                del unstored[old]
+                return self._home(trace.nodes[old], matrix)
+            taken.add(position)
+            return self._take(self._length(shape))
 
         for position, node in nodes.items():
             if node.operation in ("number", "array"):
                 places[position] = self._literal(node)
-                continue
-            in_place = node.operation in ELEMENTWISE
-            release(node.operands if in_place else ())
-            out = places[position] = self._take(self._length(node.shape))
-            operands = [(places[i], nodes[i].shape) for i in node.operands]
-            if node.operation == "input":
-                written.append(self._move("load", out, node, matrix))
-            elif node.operation == "product":
-                written += self._product(node, out, operands, position in symmetric)
+            elif node.operation == "input":
+                places[position] = home = self._home(node, matrix)
+                # An input that is also a result is copied, since another result may be stored over it.
+                if self._is_padded(node.shape) or position in replaced:
+                    places[position] = out = self._take(self._length(node.shape))
+                    taken.add(position)
+                    written.append(
+                        Instruction(CODES["load"], out, self._stride(node.shape[1]), *node.shape, a=home)
+                    )
             else:
-                written.append(self._instruction(node, out, operands))
-            release(() if in_place else node.operands)
-        for old, new in results:
-            target, out = trace.nodes[old]._replace(shape=as_matrix(trace.nodes[old].shape)), places[new]
-            if nodes[new].shape != target.shape:  # one number for a whole matrix
-                out = self._extend(self._length(target.shape))
-                written.append(self._elementwise("copy", out, target.shape, [(places[new], (1, 1))]))
-            written.append(self._move("store", out, target, matrix))
-        release(tuple(new for _, new in results))
+                first = _read_once(node)
+                release(node.operands[first:])
+                places[position] = out = destination(position, node.shape)
+                written += self._computed(node, out, [(places[i], nodes[i].shape) for i in node.operands])
+                release(node.operands[:first])
+        for old, new in unstored.items():
+            shape, source = as_matrix(trace.nodes[old].shape), places[new]
+            if nodes[new].shape != shape:  # one number for a whole matrix
+                source = self._extend(self._length(shape))
+                written.append(self._elementwise("copy", source, shape, [(places[new], NUMBER)]))
+            home = self._home(trace.nodes[old], matrix)
+            written.append(
+                Instruction(CODES["store"], home, 0, *shape, a=source, a_row=self._stride(shape[1]))
+            )
+        release(new for _, new in graph.results)
         return written
+
+
+def _read_once(node: Node) -> int:
+    """From this position on, the node reads each entry of its operands once, and can overwrite it."""
+    if node.operation in ELEMENTWISE:
+        return 0
+    return len(node.operands) - (node.operation == "product" and node.value.adds)
 
 
 def write_program(rule: Rule, parts: Parts, dtype: np.dtype, runs: int, start: int) -> Program:
@@ -215,9 +215,10 @@ def write_program(rule: Rule, parts: Parts, dtype: np.dtype, runs: int, start: i
     writer, instructions = _Writer(rule.slots + rule.scalars, parts.size, dtype, runs, start), []
     for matrix in parts.matrices:
         for choices, trace in matrix_paths(rule, matrix, dtype):
-            path = writer.write(trace, matrix)
+            path = writer.write(trace, matrix, masked=runs > 1 and bool(choices))
             for column, answer in choices:
-                path.insert(0, Instruction(CODES["skip"], rows=len(path), a=column * runs, b=answer))
+                constant = place_in("constant", column * runs)
+                path.insert(0, Instruction(CODES["skip"], rows=len(path), depth=answer, a=constant))
             instructions += [Instruction(CODES["path"]), *path]
     addresses = [0] * len(LAPACK)
     if any(instruction.code >= CODES["eigenvectors"] for instruction in instructions):

@@ -285,6 +285,11 @@ class Pointer:
         address = self.ir if stays else _emit().gep(self.ir, [_value(offset).ir])
         return Pointer(address, self.element, abreast=self.abreast)
 
+    def moved(self, old: "Pointer", new: "Pointer") -> "Pointer":
+        """The address that lies as far past ``new`` as this one lies past ``old``."""
+        place = _emit().gep(new._as(I8), [(self.address - old.address).ir])
+        return Pointer(_emit().bitcast(place, self.ir.type), self.element)
+
     def widened(self, abreast: int) -> "Pointer":
         """Read several vectors as one, so that their independent instructions hide each other's latency."""
         return Pointer(self.ir, self.element, abreast=abreast)

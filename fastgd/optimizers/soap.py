@@ -102,4 +102,5 @@ class SOAP(WithMoments):
         if refresh:
             (QL, rows), (QR, columns) = _refreshed(QL, L), _refreshed(QR, R)
             V = V[rows][:, columns]
-        return (1 - lr * decay) * (-lr * unbias * step + W), (M, V, L, R, QL, QR)
+        kept = 1 - lr * decay
+        return kept * W + (-kept * lr * unbias) * step, (M, V, L, R, QL, QR)
