@@ -23,6 +23,7 @@ GROUPS = {
     "many_fits": 1,
     "own_rule": 1,
     "rules": 1,
+    "matrix_rules": 1,
     "torch_steps": 1,
     "estimators": 1,
     "sweep": None,

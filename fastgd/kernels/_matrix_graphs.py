@@ -89,15 +89,15 @@ def _fuse_epilogues(graph: Graph) -> None:
         if nodes[number].shape != NUMBER or nodes[matrix].shape != node.shape:
             continue
         if node.operation == "multiply" and can_fuse(matrix, node.shape) and not nodes[matrix].value.scaled:
-            product, operands, form = nodes[matrix], (number,), {"scaled": True}
+            product, operands, form = nodes[matrix], [number], {"scaled": True}
         elif node.operation == "multiply_add" and can_fuse(node.operands[2], node.shape):
-            product, operands, form = nodes[node.operands[2]], (number, matrix), {"adds": True}
+            product, operands, form = nodes[node.operands[2]], [number, matrix], {"adds": True}
             if _is_symmetric(product) and not _is_symmetric(nodes[matrix]):
                 continue  # computing half of the product saves more
         else:
             continue
         nodes[position] = product._replace(
-            operands=product.operands + operands, value=product.value._replace(**form)
+            operands=(*product.operands, *operands), value=product.value._replace(**form)
         )
 
 

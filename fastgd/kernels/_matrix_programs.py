@@ -85,6 +85,10 @@ class _Writer:
     def _is_padded(self, shape: tuple[int, ...]) -> bool:
         return self._stride(shape[1]) > shape[1] * self.runs
 
+    def _move(self, name: str, out: int, source: int, shape: tuple[int, ...]) -> Instruction:
+        row = self._stride(shape[1])  # of the padded side
+        return Instruction(CODES[name], out, row, shape[0], shape[1], a=source, a_row=row)
+
     def _elementwise(self, name: str, out: int, shape: tuple[int, ...], operands: list) -> Instruction:
         strides = [
             (at, self._stride(wide) if high > 1 else 0, int(wide > 1)) for at, (high, wide) in operands
@@ -181,9 +185,7 @@ class _Writer:
                 if self._is_padded(node.shape) or position in replaced:
                     places[position] = out = self._take(self._length(node.shape))
                     taken.add(position)
-                    written.append(
-                        Instruction(CODES["load"], out, self._stride(node.shape[1]), *node.shape, a=home)
-                    )
+                    written.append(self._move("load", out, home, node.shape))
             else:
                 first = _read_once(node)
                 release(node.operands[first:])
@@ -195,10 +197,7 @@ class _Writer:
             if nodes[new].shape != shape:  # one number for a whole matrix
                 source = self._extend(self._length(shape))
                 written.append(self._elementwise("copy", source, shape, [(places[new], NUMBER)]))
-            home = self._home(trace.nodes[old], matrix)
-            written.append(
-                Instruction(CODES["store"], home, 0, *shape, a=source, a_row=self._stride(shape[1]))
-            )
+            written.append(self._move("store", self._home(trace.nodes[old], matrix), source, shape))
         release(new for _, new in graph.results)
         return written
 
