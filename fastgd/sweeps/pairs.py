@@ -22,13 +22,13 @@ def by_steps(crossings: Mapping[str, Crossing], names: Sequence[str]) -> list[Co
 
 def by_loss(study: Study, names: Sequence[str], steps: int) -> list[Comparison]:
     """Compare the log-scale losses at the end of runs of this length."""
-    return compare({name: study.frontiers[name].at(steps) for name in names}, math.log(LOSS_MARGIN))
+    return compare({name: study.compared_levels(name, steps) for name in names}, math.log(LOSS_MARGIN))
 
 
 def beat_longest(study: Study, name: str) -> set[int]:
     """The run lengths at which this optimizer's final loss is significantly below its longest run's."""
-    own, longest = study.frontiers[name], str(study.plan.steps)
-    comparisons = compare({str(steps): own.at(steps) for steps in own.lengths}, math.log(LOSS_MARGIN))
+    levels = {str(steps): study.compared_levels(name, steps) for steps in study.frontiers[name].lengths}
+    comparisons, longest = compare(levels, math.log(LOSS_MARGIN)), str(study.plan.steps)
     return {int(each.a) for each in comparisons if each.b == longest and each.outcome == "a"}
 
 
@@ -60,6 +60,6 @@ def pair_rows(study: Study, names: Sequence[str]) -> Iterator[dict[str, Any]]:
     for found in by_steps(study.crossings, names) if study.can_rank_speed else ():
         yield {"measure": "steps", "a": found.a, "b": found.b, "outcome": found.outcome} | _ratios(found)
     for found in by_loss(study, names, steps):
-        level, loss = study.frontiers[found.a].at(steps).mean(), study.scale.loss
+        level, loss = study.compared_levels(found.a, steps).mean(), study.scale.loss
         differences = {name: float(loss(level + getattr(found, name)) - loss(level)) for name in _FIGURES}
         yield {"measure": "loss", "a": found.a, "b": found.b, "outcome": found.outcome} | differences

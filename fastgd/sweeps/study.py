@@ -80,8 +80,6 @@ class Study:
         repeats = range(self.repeats.count)
         self.rankings |= {cell: [[] for _ in repeats] for cell in cells}
         tuners = {(*cell, repeat): self._tuner(*cell, repeat) for cell in cells for repeat in repeats}
-        # Losses below this are ties. Otherwise the search would reward overconfidence on the validation rows.
-        equal_below = self.scale.unit if self.repeats.first.hold_out else -math.inf
         answers: dict[tuple[str, int, int], Any] = dict.fromkeys(tuners)
         while answers:
             asked = {}
@@ -94,7 +92,7 @@ class Study:
             answers = {}
             for key, runs in zip(asked, self.outcomes(list(asked.values())), strict=True):
                 self.tuning_runs.setdefault(key, []).extend(runs)
-                answers[key] = self.by_seed_group(list(map(final_loss, runs))).clip(min=equal_below)
+                answers[key] = self.by_seed_group(list(map(final_loss, runs))).clip(min=self.tie_loss)
 
     def by_seed_group(self, values: Sequence[float]) -> Array:
         """The mean over each seed group."""
@@ -129,6 +127,15 @@ class Study:
             own = (self.fresh[self.plan.baseline, steps] for steps in run_lengths(self.plan.steps))
             least = min([start, *(final_loss(run) for repeats in own for runs in repeats for run in runs)])
         return LogScale(least, _RESOLUTION * (start - least or abs(least) or 1.0))
+
+    @property
+    def tie_loss(self) -> float:
+        """Losses below this count as ties, since overconfidence on the validation rows alone gets there."""
+        return self.scale.unit if self.repeats.first.hold_out else -math.inf
+
+    def compared_levels(self, name: str, steps: int) -> Array:
+        """The frontier's levels at this length, with no credit for a loss below ``tie_loss``."""
+        return self.frontiers[name].at(steps).clip(min=self.scale.level(self.tie_loss))
 
     def loss_at(self, level: float) -> float:
         """The loss at this level, clipped to the least possible loss, which an interval's end may pass."""

@@ -189,7 +189,6 @@ def test_the_search_does_not_chase_overconfidence(separable):
     assert separable.val_loss.max() < 0.03 and separable.test_loss.max() < 0.03 and separable.lr.max() < 30
 
 
-@pytest.mark.xfail(strict=True, reason="Tuning treats such small losses as ties, but the comparison does not")
 def test_overconfidence_wins_no_comparison(separable):
     assert separable.tied.all()
 
