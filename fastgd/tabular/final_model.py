@@ -21,7 +21,7 @@ from fastgd.sweeps.results import SweepResult
 from fastgd.tabular import baselines
 from fastgd.tabular.card import ModelCard, deciding_rows
 from fastgd.tabular.ensemble import Design, Ensembler, Fit
-from fastgd.tabular.model import TableModel
+from fastgd.tabular.model import Preprocessing, TableModel
 from fastgd.tabular.problem import TableProblem
 from fastgd.tabular.splits import choose_splitter
 
@@ -42,12 +42,10 @@ def _scored(problem: TableProblem, actual: Array, predicted: Array) -> Array:
     return pseudovalues(*problem.metric.scored(actual, predicted), problem.clusters)
 
 
-def _test_score(problem: TableProblem, model: TableModel, test: Rows) -> Array:
-    """The model's test score, which is on the log scale if the target is modelled on that scale."""
-    steps, (X, y) = model.preprocessing, model.preprocessing.encoded(test)
-    predicted = model.result.schema.predict(model.outputs(X))
+def _test_score(problem: TableProblem, steps: Preprocessing, test: Rows, predicted: Array) -> Array:
+    """The score of predictions of the scaled target. It is on the log scale if the target is modelled so."""
     if problem.metric.is_proportion or steps.conventions.log_target:
-        return _scored(problem, y, predicted)
+        return _scored(problem, steps.scaled(test[1]), predicted)
     return _scored(problem, test[1], steps.predictions(predicted))
 
 
@@ -84,7 +82,9 @@ def _alternative_scores(ensembler: Ensembler, design: Design) -> Iterator[Any]:
         other = replace(problem, X=each.features, splitter=splitter)
         known, test = _known_and_test(other)
         if math.isfinite((fitted := replace(ensembler, problem=other).fit(design, known)).loss):
-            score = _test_score(other, fitted.model, test)
+            model, steps = fitted.model, fitted.model.preprocessing
+            predicted = model.result.schema.predict(model.outputs(steps.encoded(test)[0]))
+            score = _test_score(other, steps, test, predicted)
             yield each.name, each.roles, each.flags, _with_interval(other, score)
 
 
@@ -94,13 +94,14 @@ def _card(
 ) -> ModelCard:
     model, steps, schema = scored.model, scored.model.preprocessing, scored.model.result.schema
     X, y = steps.encoded(test)
-    outputs, ours = model.outputs(X), _test_score(problem, model, test)
-    predicted, auc, fold_auc = schema.predict(outputs), math.nan, math.nan
+    outputs, auc, fold_auc = model.outputs(X), math.nan, math.nan
+    predicted = schema.predict(outputs)
     if schema.classes is not None and len(schema.classes) == 2:
         auc, Y = auc_test(outputs, schema.targets(y))[0], schema.targets(problem.y[final.rows])
         if ranks_classes(final.outputs, Y, problem.splitter.clusters(final.rows)):
             fold_auc = auc_test(final.outputs, Y)[0]
-    others = {name: _scored(problem, y, each) for name, each in by_baselines.items()}
+    ours = _test_score(problem, steps, test, predicted)
+    others = {name: _test_score(problem, steps, test, each) for name, each in by_baselines.items()}
     own = steps.predictions(predicted)
     own_units = {"model": _scored(problem, test[1], own)} if steps.conventions.log_target else {}
     return ModelCard(

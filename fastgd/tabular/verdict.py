@@ -125,11 +125,6 @@ def verdict(sweep: SweepResult, table: Findings) -> list[str]:
         model += _score(sweep.setup, card)
         if sweep.details.facts["learnt"] and len(card.importance) > 1 and (names := _main_columns(card)):
             model.append(f"The most important columns, by permutation importance: {quoted(names)}.")
-    if (best := winner(sweep, table)) is not None and best.test_score < 0:
-        cautions.append(
-            "The winner's test R² is negative: it beats the training mean, but not the test rows' own mean. "
-            "The target has probably drifted, and the features may predict nothing."
-        )
     if sweep.leader is not None and (few := _too_few_rows(sweep, table)):
         found = of_sweep.Verdict(few)
     ranking = sentences(found.ending, found.speed, found.changes, found.cautions)

@@ -64,17 +64,17 @@ def test_unrelated_random_walks(rng):
     for _ in range(5):
         table = normal(rng, 600, 5).cumsum().rename(columns={"e": "y"})
         s = swept(table.assign(date=pd.date_range("2020-01-01", periods=600)))
-        assert s.winner is None or "test R² is negative" in s.verdict[1]
+        assert s.winner is None or s.leader.test_score > 0
         assert says(s, "by time", "date", "drift") and not says(s, "nearly determines", "date")
         scores.append([s.leader.test_score, s.shipped.card.scores["model"][0]])
     assert (np.median(scores, axis=0) < 0).all()  # one pair of walks may correlate by chance
 
 
-def test_a_winner_that_only_follows_a_drift_gets_a_caution(rng):
+def test_a_model_that_only_follows_a_drift_does_not_win(rng):
     table = normal(rng, 600).assign(date=pd.date_range("2020-01-01", periods=600))
     s = swept(table.assign(y=5 * (table.index > 200) + 0.1 * rng.normal(size=600)))
-    assert s.winner.test_score < 0 and "test R² is negative" in s.verdict[1]
-    assert not says(swept(table.assign(y=table.a + rng.normal(size=600))), "is negative")
+    assert s.winner is None and s.leader.test_score < 0 and s.verdict[0].startswith("No winner")
+    assert swept(table.assign(y=table.a + rng.normal(size=600))).winner is not None
 
 
 def test_a_random_split_of_classes_mentions_subjects_and_time(rng):

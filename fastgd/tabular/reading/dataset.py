@@ -52,7 +52,7 @@ def load_dataset(
     time: KeyName = None,
     subjects_from_data: bool = True,
 ) -> Dataset:
-    """Read a file or a DataFrame, to predict its column ``target``. docs/tables.md has the rules.
+    """Read a file or a DataFrame, to predict its column ``target``. docs/tables.md describes how.
 
     Raises ValueError, naming the line and the column, where the table is broken or ambiguous.
 
