@@ -24,8 +24,13 @@ def python_in(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if python_in(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if python_in(page) and not page.match("lesson-*")],
+    ids=lambda page: page.name,
+)
 def test_the_python_runs(page, tmp_path, monkeypatch):
+    """test_lessons.py runs the lessons."""
     for package in re.findall(r"^import (torch|optax)$", python_in(page), re.M):
         if not importlib.util.find_spec(package):
             pytest.skip(f"{package} is not installed")

@@ -23,7 +23,7 @@ from fastgd.models.schema import Schema, clean_labels
 class MLPClassifier(ClassifierMixin, BaseMLP):
     """A dense network for classes or multi-label data, with the arguments and attributes of scikit-learn's.
 
-    ``solver`` also takes the name of any fastgd optimizer, or a value such as ``fastgd.Lion(1e-4)``.
+    ``solver`` also takes the name of any fastgd optimizer, or an instance such as ``fastgd.Lion(1e-4)``.
     ``class_weight`` is "balanced", or a dict from label to weight.
     ``fit`` also takes a validation set, and then leaves ``validation_loss_curve_``.
 

@@ -30,7 +30,7 @@ class _Loss:
 class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
     """A dense network for one or many targets, with the arguments and attributes of scikit-learn's.
 
-    ``solver`` also takes the name of any fastgd optimizer, or a value such as ``fastgd.Lion(1e-4)``.
+    ``solver`` also takes the name of any fastgd optimizer, or an instance such as ``fastgd.Lion(1e-4)``.
     ``fit`` also takes a validation set, and then leaves ``validation_loss_curve_``.
     ``loss="poisson"`` fits counts, and predicts the exponential of the last layer.
 

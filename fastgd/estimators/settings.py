@@ -106,7 +106,7 @@ def optimizer(settings: Settings) -> Optimizer:
         kind = by_name(solver)
     except (ValueError, AttributeError):
         raise ValueError(
-            f"solver must be one of lbfgs, {', '.join(OPTIMIZERS)}, or a value such as fastgd.Adam(0.01), "
+            f"solver must be one of lbfgs, {', '.join(OPTIMIZERS)}, or an instance such as fastgd.Adam(0.01), "
             f"a fastgd.TorchOptimizer or a fastgd.OptaxOptimizer; got {solver!r}"
         ) from None
     if kind is OPTIMIZERS["sgd"]:
@@ -123,6 +123,6 @@ def optimizer(settings: Settings) -> Optimizer:
         if settings.learning_rate == "invscaling":
             raise ValueError(
                 f'learning_rate="invscaling" needs solver="sgd", not {solver!r}; for a falling rate, '
-                "pass a value such as solver=fastgd.Adam(fastgd.CosineDecay(0.01, steps=1000))"
+                "pass an instance such as solver=fastgd.Adam(fastgd.CosineDecay(0.01, steps=1000))"
             )
     return kind(lr, **{_RENAMED[name]: getattr(settings, name) for name in changed if name not in foreign})

@@ -1,8 +1,4 @@
-"""Adam and its relatives. Unless a docstring says otherwise, at step t they all keep
-
-m = β₁·m + (1 − β₁)·g      m̂ = m / (1 − β₁ᵗ)
-v = β₂·v + (1 − β₂)·g²     v̂ = v / (1 − β₂ᵗ)
-"""
+"""Adam and its relatives. Unless a docstring says otherwise, m, v, m̂ and v̂ are as in ``Adam``."""
 
 import math
 from dataclasses import dataclass
@@ -48,6 +44,8 @@ def moments(m: Any, v: Any, g: Any, decays: Any) -> Values:
 class Adam(WithMoments):
     """Momentum, scaled by recent gradients (Kingma and Ba, 2015), as in PyTorch and optax.
 
+        m = β₁·m + (1 − β₁)·g      m̂ = m / (1 − β₁ᵗ)
+        v = β₂·v + (1 − β₂)·g²     v̂ = v / (1 − β₂ᵗ)
         x -= lr·m̂ / (√v̂ + ε)
 
     Keras (ε = 1e-7) and scikit-learn add ε to √v, before the bias correction.

@@ -9,7 +9,7 @@ from fastgd.optimizers.lbfgs import LBFGS
 from fastgd.optimizers.sam import SAM
 from fastgd.sweeps.arguments import as_list, unused_name
 
-# Three classics, and three that were chosen with the suite: see docs/suite.md.
+# Three classics, and the three that rank best in the suite apart from SOAP, whose steps cost the most.
 DEFAULT_OPTIMIZERS = ("sgd", "nesterov", "adam", "schedulefreeadamw", "cautiousadamw", "muon")
 _BUILT_IN = {**OPTIMIZERS, "lbfgs": LBFGS, "sam": SAM}
 

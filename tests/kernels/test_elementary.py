@@ -1,4 +1,4 @@
-"""The errors of the elementary functions, which docs/library.md quotes. Run this file to print them."""
+"""The errors of the elementary functions, which docs/kernels.md quotes. Run this file to print them."""
 
 import numpy as np
 import pytest

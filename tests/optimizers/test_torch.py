@@ -304,7 +304,7 @@ def test_a_group_takes_numbered_betas():
 
 def test_a_sweep_says_when_no_tensor_is_for_the_class():
     notes = make_plan(fastgd.problem("line"), optimizers=[torch.optim.Muon, "muon"]).notes
-    assert "so it runs as AdamW" in " ".join(notes) and "as it would on biases" in " ".join(notes)
+    assert "so it runs as AdamW" in " ".join(notes) and "treats them all as biases" in " ".join(notes)
     assert "runs as" not in " ".join(
         make_plan(fastgd.problem("circles"), optimizers=[torch.optim.Muon]).notes
     )
@@ -444,7 +444,7 @@ def test_the_command_resumes_and_its_snippet_runs(tmp_path, capsys):
     command = f"sweep --optimizers torch.optim:RAdam --quick --steps 24 --sizes 200 --out {tmp_path}".split()
     assert run(command) == run(command) == 0
     said = capsys.readouterr().out
-    assert "Tuned: the rate, beta1 and beta2" in said and "stored already" in said
+    assert "tunes the learning rate, beta1 and beta2" in said and "stored already" in said
     snippet = fastgd.load_sweep(tmp_path).setup.snippet
     exec(snippet, {})
     assert snippet.endswith(f"# {float(capsys.readouterr().out):.4g}")

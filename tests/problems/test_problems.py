@@ -81,7 +81,7 @@ def test_a_linear_model_wins_where_the_truth_is_linear():
     s = fastgd.sweep(X, X.sum(axis=1), **QUICK | {"seeds": 10})
     assert s.details.linear.standing.iloc[-1] == "better"
     assert "use the linear model" in " ".join(verdict(s).lines)
-    assert "The model to keep is a linear model" in " ".join(s.verdict)
+    assert "The final model is a linear model" in " ".join(s.verdict)
 
 
 def test_a_row_never_changes_sides_between_sizes():
