@@ -24,8 +24,9 @@ _LEFT, _RIGHT, _BELOW, _ABOVE = 60, 12, 36, 8
 _PLOT_HEIGHT = _HEIGHT - _BELOW - _ABOVE
 _LEGEND_WIDTH, _KEY_WIDTH, _LEGEND_ROW = 290, 33, 12.5
 _PANELS_ACROSS = 3
-_TIGHTEST = 13  # rows
-_ours: weakref.WeakSet[Any] = weakref.WeakSet()
+_LEAST_ROW_HEIGHT = 13
+_ours: weakref.WeakSet[Any] = weakref.WeakSet()  # the figures that we made, and so may resize
+_legends: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # each one's entries and height
 Keys = Mapping[Any, Line2D]  # a legend's entries, by label
 
 
@@ -43,14 +44,14 @@ def _has_fixed_margins(ax: Any) -> bool:
 
 
 def _place_labels(ax: Any, left: float | None = None, below: float | None = None) -> None:
-    """At these distances from the axes. Matplotlib would measure every tick's label to place them."""
+    """Put the axis labels at fixed distances. Matplotlib would measure every tick label to place them."""
     if left is not None:
         ax.yaxis.set_label_coords(0, 0.5, offset_copy(ax.transAxes, ax.figure, x=-left, units="points"))
     if below is not None:
         ax.xaxis.set_label_coords(0.5, 0, offset_copy(ax.transAxes, ax.figure, y=-below, units="points"))
 
 
-def _dress(ax: Any, grid: str | None) -> None:
+def _style_axes(ax: Any, grid: str | None) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(GREY)
     ax.set_axisbelow(True)
@@ -69,7 +70,7 @@ def axes(ax: Any, xlabel: str, ylabel: str, grid: str | None = "both", projectio
         raise ValueError(f'ax must be made with projection="{projection}"')
     ax.set_xlabel(xlabel)
     ax.set_ylabel(ylabel)
-    _dress(ax, grid)
+    _style_axes(ax, grid)
     if _has_fixed_margins(ax) and not projection:
         _place_labels(ax, _LEFT - 14, 21)
         ax.set_title("", y=1)  # a title with no place of its own is placed by measuring everything
@@ -96,14 +97,14 @@ def make_space(
 
 
 def label_ticks(axis: Any, places: Any, labels: Sequence[str] | None = None) -> None:
-    """As ``set_ticks``, which would make every tick's artists at once."""
+    """A faster ``set_ticks``: it does not create the artists of every tick at once."""
     axis.set_major_locator(FixedLocator(places))
     if labels is not None:
         axis.set_major_formatter(FixedFormatter(labels))
 
 
 def name_rows(ax: Any, labels: list[str], pitch: float | None = None) -> None:
-    """One row for each label, from the top, ``pitch`` apart or, if they are many, closer."""
+    """Label one row for each label, from the top. Rows are ``pitch`` apart, or closer if there are many."""
     label_ticks(ax.yaxis, range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
@@ -112,7 +113,7 @@ def name_rows(ax: Any, labels: list[str], pitch: float | None = None) -> None:
     if pitch:
         make_space(
             ax,
-            inside=max(min(len(labels) * pitch, _PLOT_HEIGHT), 2 * pitch, len(labels) * _TIGHTEST)
+            inside=max(min(len(labels) * pitch, _PLOT_HEIGHT), 2 * pitch, len(labels) * _LEAST_ROW_HEIGHT)
             - _PLOT_HEIGHT,
         )
     if _has_fixed_margins(ax):
@@ -120,7 +121,7 @@ def name_rows(ax: Any, labels: list[str], pitch: float | None = None) -> None:
 
 
 def name_columns(ax: Any, labels: list[str]) -> None:
-    """One column for each label, along the top, upright if they would touch."""
+    """One column for each label, along the top. The labels are rotated if they would touch."""
     widest = SMALL * max(map(width, labels))
     upright = (widest + 4) * len(labels) > _WIDTH - widest - 40
     ax.xaxis.tick_top()
@@ -141,14 +142,14 @@ def grid_of(ax: Any, names: Sequence[str], grid: str | None = "both", pitch: flo
         label_ticks(axis, [])
     _place_labels(ax, _LEFT - 14, 21)
     make_space(ax, inside=rows * pitch - _PLOT_HEIGHT)
-    for position, title in enumerate(literals(names, 17)):
+    for position, title in enumerate(literals(names, 19)):
         row, column = divmod(position, across)
         step = (1 + gap) / across
         panel = ax.inset_axes([column * step, 1 - (row + 1) / rows, step - gap, (1 - 17 / pitch) / rows])
-        _dress(panel, grid)
+        _style_axes(panel, grid)
         _place_labels(panel, 0, 0)
         panel.tick_params(labelleft=column == 0, labelbottom=position + across >= len(names), length=0)
-        panel.set_title(title, size=SMALL, y=1, pad=3)
+        panel.set_title(title, size=SMALL if len(title) <= 17 else SMALL - 1, y=1, pad=3)
         made.append(panel)
     return made
 
@@ -173,7 +174,7 @@ def panels(
 
 
 def key(**look: Any) -> Line2D:
-    """A legend's entry for something that several artists show."""
+    """A legend entry that is not tied to any one drawn line."""
     plain: dict[str, Any] = {"color": GREY, "linestyle": "", "markersize": 6}
     return Line2D([], [], **plain | look)
 
@@ -182,12 +183,26 @@ def keys_of(looks: Mapping[str, Style]) -> Keys:
     return {name: key(**style.line()) for name, style in looks.items()}
 
 
+def _detached(line: Line2D) -> Line2D:
+    """A copy that does not refer to the figure, which would keep the figure alive."""
+    looks = ("color", "linestyle", "linewidth", "alpha", "marker", "markersize", "markerfacecolor")
+    return key(**{name: getattr(line, f"get_{name}")() for name in looks})
+
+
+def colours_on(ax: Any) -> set[Any]:
+    """The colours that earlier drawings have used on these axes."""
+    return {line.get_color() for line in ax.lines if isinstance(line.get_color(), str)}
+
+
 def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
-    """Below the axes, ``drop`` down, in as many columns as fit."""
-    handles = [handle for group in groups for handle in group.values()]
-    labels = literals(label for group in groups for label in group)
-    if not labels:
+    """Put a legend ``drop`` below the axes, in as many columns as fit. It keeps an earlier call's entries."""
+    earlier, earlier_height = _legends.get(ax.get_legend() or ax, ([], 0))
+    added = [entry for group in groups for entry in group.items()]
+    distinct = {(label, str(line.get_color())): (label, line) for label, line in [*earlier, *added]}
+    if not distinct:
         return
+    names, handles = zip(*distinct.values(), strict=True)
+    labels = literals(names)
     entries = list(zip(handles, labels, strict=True))
     for count in (3, 2, 1):
         rows = math.ceil(len(entries) / count)
@@ -205,4 +220,6 @@ def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
     )  # fmt: skip
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(label)  # only now, since matplotlib 3.9 drops a label that begins with "_"
-    make_space(ax, below=rows * _LEGEND_ROW + 2)
+    height = rows * _LEGEND_ROW + 2
+    make_space(ax, below=height - earlier_height)
+    _legends[box] = [(name, _detached(line)) for name, line in distinct.values()], height

@@ -31,11 +31,11 @@ def interval(ax: Axes, position: int, ends: Any, scale: Scale, style: Style, fil
         face = style.color if filled else "white"
         look = style.line(linestyle="-", linewidth=2, markevery=[1], markersize=7, mfc=face, mew=1.3)
         ends = [ends[1]] * 3 if ends[0] <= 0 and ends[2] == np.inf else ends  # one repeat has no interval
-        ax.plot(scale.tame(ends), [position] * 3, **look)
+        ax.plot(scale.clipped(ends), [position] * 3, **look)
 
 
 def ratio_axis(ax: Axes, scale: Scale) -> None:
-    """With a line at 1."""
+    """An x axis of ratios, with a line at 1."""
     ax.axvline(1, color=INK, linestyle=":", linewidth=1, zorder=1.9)
     scale.apply(ax, "x")
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{number(value)}×"))

@@ -37,7 +37,7 @@ class Scale(NamedTuple):
 
     @classmethod
     def over(cls, values: Any, log: bool | None = None) -> "Scale":
-        """One that shows these values: by default logarithmic if they span decades."""
+        """A range that shows these values. By default it is logarithmic if they span decades."""
         shown = finite(values)
         positive = shown[shown > 0]
         if log is None:
@@ -65,17 +65,28 @@ class Scale(NamedTuple):
         low, high = self._forward(self.low), self._forward(self.high)
         return (self._forward(np.clip(values, self.low, self.high)) - low) / (high - low)
 
-    def tame(self, values: Any) -> Array:
-        """Far values are brought nearer, but stay off the axis. On a log scale, the least lie at its foot."""
+    def clipped(self, values: Any) -> Array:
+        """Clip far values. They stay out of view, except at the bottom of a log axis."""
         foot = self.at(0.01) if self.log else self.at(-3)
         return np.asarray(values, np.float64).clip(foot, self.at(2))
 
     def _tick(self, value: float, _position: object) -> str:
-        """With as many digits as tell neighbours apart."""
+        """A tick label with enough digits to differ from its neighbours."""
         narrow = np.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low))
         return number(value, digits=4 + max(int(narrow), 0))
 
     def apply(self, ax: Any, axis: str = "y") -> None:
+        """Set an axis to this range, widened to keep any range that an earlier drawing has set."""
+        scale = self
+        if not getattr(ax, f"get_autoscale{axis}_on")():
+            ends = [self.low, self.high, *getattr(ax, f"get_{axis}lim")()]
+            was_log = getattr(ax, f"get_{axis}scale")() == "log"
+            scale = Scale(min(ends), max(ends), (self.log or was_log) and min(ends) > 0)
+            if was_log and not scale.log:
+                getattr(ax, f"set_{axis}scale")("linear")
+        scale._set(ax, axis)
+
+    def _set(self, ax: Any, axis: str) -> None:
         ticks, inset = getattr(ax, f"{axis}axis"), ax.get_axes_locator() is not None
         getattr(ax, f"set_autoscale{axis}_on")(False)  # or the limits would first be fitted to the data
         getattr(ax, f"set_{axis}lim")(self.low, self.high)
@@ -89,7 +100,7 @@ class Scale(NamedTuple):
 
 
 def near_best(scores: Any, metric: Metric) -> Array:
-    """The scores without those so bad that the rest would look alike."""
+    """The scores without outliers, which are so bad that the rest would look alike beside them."""
     kept = finite(scores)
     if not len(kept) or np.isfinite(metric.low):
         return kept

@@ -1,12 +1,13 @@
 """What the figures ask of a sweep's result."""
 
+import math
 from collections.abc import Container
 
 import pandas as pd
 
 from fastgd._core.records import Array
 from fastgd.plot._style import Style, styles
-from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import Setup, SweepResult
 
 
 def by_optimizer(sweep: SweepResult, table: pd.DataFrame, *columns: str) -> dict[str, Array]:
@@ -16,8 +17,13 @@ def by_optimizer(sweep: SweepResult, table: pd.DataFrame, *columns: str) -> dict
 
 
 def looks_of(sweep: SweepResult, names: Container[str]) -> dict[str, Style]:
-    """Some optimizers' looks, which are the same in all the figures of a sweep."""
+    """The styles of the named optimizers, which are the same in all the figures of a sweep."""
     return {name: style for name, style in styles(sweep.setup.optimizers).items() if name in names}
+
+
+def loss_floor(setup: Setup) -> float:
+    """The least distance above a known minimum that is worth drawing. Smaller ones make no difference."""
+    return -math.inf if setup.minimum is None else (setup.good_enough - setup.minimum) / 100
 
 
 def plot_data(sweep: SweepResult, name: str, problems: str) -> Array:

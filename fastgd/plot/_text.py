@@ -51,7 +51,7 @@ def _alike_until(text: str, other: str) -> int:
 
 
 def _shortened(text: str, others: list[str], longest: int) -> str:
-    """Keeps the beginning, and the place where the text parts from the one that is most like it."""
+    """Keeps the beginning, and the place where the text first differs from the most similar other."""
     if len(text) <= longest:
         return text
     shared = max((_alike_until(text, other) for other in others if other != text), default=0)
@@ -64,7 +64,7 @@ def _shortened(text: str, others: list[str], longest: int) -> str:
 
 
 def numbered(texts: Iterable[str]) -> list[str]:
-    """With a number after each that has come before."""
+    """Make repeated texts distinct: "a", "a (2)"."""
     seen: Counter[str] = Counter()
     distinct = []
     for text in texts:
@@ -74,7 +74,7 @@ def numbered(texts: Iterable[str]) -> list[str]:
 
 
 def literals(texts: Iterable[object], longest: int = 40) -> list[str]:
-    """Labels that are short, never mathematics, and never alike."""
+    """Short, distinct labels, escaped so that matplotlib does not read them as mathtext."""
     whole = ["".join(map(_drawable, str(text))) for text in texts]
     return [
         label.replace("$", r"\$") for label in numbered(_shortened(text, whole, longest) for text in whole)
@@ -86,7 +86,7 @@ def literal(text: object, longest: int = 40) -> str:
 
 
 def width(label: str) -> float:
-    """Roughly, in ems: to measure a text costs as much as to draw it."""
+    """An estimate in ems. Measuring the text would take as long as drawing it."""
 
     def of(letter: str) -> float:
         if unicodedata.east_asian_width(letter) in "WF" or letter in "mwMW…":
@@ -97,7 +97,7 @@ def width(label: str) -> float:
 
 
 def number(value: float, _position: object = None, digits: int = 4) -> str:
-    """Short, and without matplotlib's mathematics, which is slow. It also formats ticks."""
+    """A short label for a number or a tick. It avoids mathtext, which is slow."""
     whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e6 else 0
     plain, _, power = f"{value:z,.{max(digits, whole_digits)}g}".partition("e")
     if 0 < abs(value) < 0.001 and not power:

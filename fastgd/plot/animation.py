@@ -73,7 +73,7 @@ def _race(
     names, labels, results = [], [], []
     for given, entry in _entries(optimizers):
         tried = map(by_name(entry, "each of optimizers"), _RATES) if isinstance(entry, str) else [entry]
-        optimizer, result = min(((each, descend(each)) for each in tried), key=lambda run: _badness(run[1]))
+        optimizer, result = min(((each, descend(each)) for each in tried), key=lambda run: _sort_key(run[1]))
         name = given or type(optimizer).__name__.lower()
         rate = f" at {optimizer.lr:g}" if not given and isinstance(optimizer.lr, float | int) else ""
         names.append(name)
@@ -85,14 +85,14 @@ def _race(
     return dict(zip(labels, results, strict=True)), dict(zip(labels, looks, strict=True))
 
 
-def _badness(result: DescentResult) -> tuple[bool, float]:
+def _sort_key(result: DescentResult) -> tuple[bool, float]:
     """Low for a descent that gets down soon and stays down."""
     later = result.values[len(result.values) // 4 :]
     return result.status == Status.DIVERGED, float(np.nan_to_num(later, nan=HUGE).clip(-HUGE, HUGE).mean())
 
 
 def _region(results: Iterable[DescentResult]) -> Array:
-    """Around the paths, but for those that blow up."""
+    """A region around the paths that did not diverge."""
     paths = [each.path[:1] if each.status == Status.DIVERGED else each.path for each in results]
     seen = np.vstack([path.reshape(len(path), -1) for path in paths])
     margin = np.where(np.ptp(seen, axis=0) > 0, 0.25 * np.ptp(seen, axis=0), 1)
@@ -114,7 +114,7 @@ def _surface(ax: Axes, f: Callable[[Any], Any], start: Any, region: Array, minim
         contours(x, y, height, ax, minima=minima)
 
 
-def _film(
+def _frames(
     ax: Any, tracks: Mapping[str, Array], looks: Mapping[str, Style], shown: Array
 ) -> list[Image.Image]:
     """A frame after each of the steps ``shown``. The surface is drawn only once."""
@@ -124,7 +124,7 @@ def _film(
     surface = canvas.copy_from_bbox(ax.figure.bbox)
     lines = {name: ax.plot([], [], **looks[name].line(markevery=[-1], markersize=8))[0] for name in tracks}
     frames: list[Image.Image] = []
-    for step in shown[::-1]:  # the last has every colour, so all take their palette from it and none flickers
+    for step in shown[::-1]:  # backwards: the last frame has every colour, so it sets the palette
         canvas.restore_region(surface)
         counter.set_text(f"step {step:,}")
         ax.draw_artist(counter)
@@ -191,4 +191,4 @@ def animate(
     }
     ax.plot(*next(iter(tracks.values()))[0], "o", color=INK, markerfacecolor="white")
     shown = np.unique(np.ceil(count * np.linspace(0, 1, frames) ** 2.5).astype(int))
-    return Animation(_film(ax, tracks, looks, shown), results)
+    return Animation(_frames(ax, tracks, looks, shown), results)

@@ -31,17 +31,20 @@ def _label(setup: Setup, metric: str, target: float) -> str:
         "loss": f"final {setup.loss_name()}",
         "rate": "best learning rate",
         "steps": f"steps to a loss of {number(target, digits=3)}",
-        "speedup": f"times sooner than {literal(setup.baseline, 14)}",
+        "speedup": f"speedup over {literal(setup.baseline, 14)}",
     }[metric]
 
 
 def _with_bars(
     ax: Axes, x: Any, ends: Any, scale: Scale, style: Style, bounds: bool = False, **changes: Any
 ) -> None:
-    """A miss has no point, a bound lies at its end, and one repeat has no bar."""
+    """Estimates with error bars. A missed target has no point, and a single repeat has no bar.
+
+    With ``bounds``, an estimate that is only an upper bound is drawn at that bound.
+    """
     low, middle, high = np.where(np.isfinite(ends[1]), ends, np.nan)
     is_open = np.isinf(high)
-    low, middle, high = scale.tame(
+    low, middle, high = scale.clipped(
         [
             np.where(is_open & (low <= 0), np.nan, low),
             np.where((low == 0) & ~is_open & bounds, high, middle),
@@ -63,7 +66,7 @@ def scaling(sweep: SweepResult, ax: Axes | None = None, *, metric: str = "loss")
     if not len(estimates := finite(table[[each[1] for each in shown]])):
         raise ValueError(f"this sweep has no {metric} to show")
     by_batch = setup.axis == BATCH_SIZE
-    # Batches lie where they belong. Other values may be 0, or close together, so they get equal room.
+    # Batch sizes get a log axis. Other values may be 0, or close together, so they are evenly spaced.
     places = np.log2(setup.values) if by_batch else np.arange(len(setup.values))
     perfect = None
     if by_batch and metric == "steps":
@@ -116,7 +119,7 @@ def rate_map(sweep: SweepResult, ax: Axes | None = None, *, optimizer: str | Non
     setup, table = sweep.setup, sweep.rates
     name = checks.one_of("optimizer", setup.subject if optimizer is None else optimizer, setup.optimizers)
     table = table[table.optimizer == name]
-    table = table[table.tuned == table.groupby("value").tuned.transform("max")]  # one that diverged has none
+    table = table[table.tuned == table.groupby("value").tuned.transform("max")]  # untuned if all diverged
     chosen = sweep.summary[sweep.summary.optimizer == name].set_index("value").lr
     starts = table.groupby("value").val_loss.first()  # a rate that blows up would take all the colours
     shades = Scale.over(table.val_loss.clip(upper=starts.max()), log=bool(table.val_loss.min() > 0))

@@ -1,5 +1,8 @@
 """How the optimizers end, side by side."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,8 +13,8 @@ from fastgd._core.records import Array
 from fastgd.plot._canvas import axes, key, keys_of, label_ticks, legend, name_rows, panels
 from fastgd.plot._intervals import interval, note
 from fastgd.plot._scales import Scale, near_best
-from fastgd.plot._style import GREY, INK, SMALL, Style, styles
-from fastgd.plot._sweeps import by_optimizer, looks_of
+from fastgd.plot._style import BLUE, GREY, INK, SMALL, Style, styles
+from fastgd.plot._sweeps import by_optimizer, looks_of, loss_floor
 from fastgd.plot._text import literal, literals
 from fastgd.sweeps.results import SIZE, SweepResult
 
@@ -19,6 +22,7 @@ _LINEAR = Style(GREY, ":", "o")
 _COLUMNS = {
     "score": ["test_low", "test_score", "test_high"],
     "loss": ["test_loss_low", "test_loss", "test_loss_high"],
+    "val_loss": ["val_loss_low", "val_loss", "val_loss_high"],
 }
 
 
@@ -29,11 +33,19 @@ def _ends(table: pd.DataFrame, metric: str = "score") -> Array:
 
 
 def _scale(metric: Metric, ends: Array) -> Scale:
-    """Over the estimates that aren't outliers, and their intervals."""
+    """A range that shows the estimates that aren't outliers, and their intervals."""
     ends = ends[np.isin(ends[:, 1], near_best(ends[:, 1], metric))]
     if metric.higher_is_better:  # on a few test rows, the interval of an R² can be very wide
         return Scale.over(np.maximum(ends, 3 * ends[:, 1:2].clip(max=0) - 1), log=False)
     return Scale.over(ends, Scale.over(ends[:, 1]).log)
+
+
+def _validation_losses(sweep: SweepResult, rows: pd.DataFrame) -> tuple[Array, str]:
+    """The losses that rank the optimizers, and their name. A known minimum is subtracted."""
+    setup, ends = sweep.setup, _ends(rows, "val_loss")
+    if setup.minimum is None:
+        return ends, f"final {setup.loss_name()}"
+    return (ends - setup.minimum).clip(min=loss_floor(setup)), f"{setup.loss_name()} above the minimum"
 
 
 def ranking(
@@ -41,17 +53,22 @@ def ranking(
 ) -> Axes:
     """Each optimizer's test "score" or "loss" at its best setting, and any linear model's.
 
-    Bars are 95% intervals.
+    metric="val_loss" shows the final validation loss instead, which is what ranks them.
+    Bars are 95% intervals. A hollow marker is significantly behind the best, by that validation loss.
     """
     setup, looks = sweep.setup, styles(sweep.setup.optimizers)
     checks.one_of("metric", metric, _COLUMNS)
     rows, linear = sweep.at(sweep.summary, size), sweep.at(sweep.details.linear, size)
     # A loss is scaled as a function's value is: lower is better, and it may span decades.
-    kind, name = (
-        (setup.metric, setup.score_name()) if metric == "score" else (FUNCTION_VALUE, setup.loss_name("test"))
+    kind = setup.metric if metric == "score" else FUNCTION_VALUE
+    if metric == "val_loss":
+        (ends, name), linear = _validation_losses(sweep, rows), linear[:0]
+    else:
+        ends = np.vstack([_ends(rows, metric), _ends(linear, metric)])
+        name = setup.score_name() if metric == "score" else setup.loss_name("test")
+    ax = axes(
+        ax, name if kind.higher_is_better or len(name) > 22 else f"{name} (lower is better)", "", grid="x"
     )
-    ax = axes(ax, name if kind.higher_is_better else f"{name} (lower is better)", "", grid="x")
-    ends = np.vstack([_ends(rows, metric), _ends(linear, metric)])
     scale, close = _scale(kind, ends), _scale(kind, ends[: len(rows)])
     if (linear.standing == "worse").any() and scale.high - scale.low > 3 * (close.high - close.low):
         scale = close  # a far worse linear model would shrink the intervals to dots
@@ -65,7 +82,20 @@ def ranking(
     scale.apply(ax, "x")
     name_rows(ax, labels, 22)
     if len(labels) > 1 and rows.tied.any():
-        legend(ax, {"among the leaders": key(marker="o"), "further back": key(marker="o", mfc="white")})
+        legend(
+            ax, {"not shown to be behind": key(marker="o"), "behind the best": key(marker="o", mfc="white")}
+        )
+    return ax
+
+
+def draw_scores(scores: Mapping[str, Any], metric: Metric, label: str, ax: Axes) -> Axes:
+    """Models' scores, each given as (estimate, low, high). The first model is the one that matters."""
+    ends = np.array(list(scores.values()), float)[:, [1, 0, 2]]
+    ax, scale = axes(ax, label, "", grid="x"), _scale(metric, ends)
+    for position, each in enumerate(ends):
+        interval(ax, position, each, scale, _LINEAR if position else Style(BLUE, "-", "o"))
+    scale.apply(ax, "x")
+    name_rows(ax, list(scores), 30)
     return ax
 
 
@@ -86,11 +116,11 @@ def by_size(sweep: SweepResult, ax: Axes | None = None) -> Axes:
         for turn, (name, style) in enumerate(looks.items()):
             # Side by side, so that no interval hides another.
             x = np.searchsorted(setup.sizes, series[name][0]) + 0.3 * ((turn + 0.5) / len(looks) - 0.5)
-            low, score, high = scale.tame(series[name][1:])
+            low, score, high = scale.clipped(series[name][1:])
             panel.plot(np.repeat(x, 3), np.c_[low, high, np.nan * x].ravel(), c=style.color, lw=1, alpha=0.7)
             panel.plot(x, score, **style.line())
         panel.plot(
-            np.searchsorted(setup.sizes, linear["size"]), scale.tame(linear.test_score), **_LINEAR.line()
+            np.searchsorted(setup.sizes, linear["size"]), scale.clipped(linear.test_score), **_LINEAR.line()
         )
         scale.apply(panel)
         ticks = np.unique(np.linspace(0, len(setup.sizes) - 1, 5 if panel is ax else 2).round().astype(int))
@@ -101,9 +131,9 @@ def by_size(sweep: SweepResult, ax: Axes | None = None) -> Axes:
 
 
 def speedups(sweep: SweepResult, ax: Axes | None = None) -> Axes:
-    """How many times faster than its NumPy twin the winner runs at each size: the median and quartiles.
+    """How many times faster than plain NumPy one optimizer's compiled run is, at each size.
 
-    The first use of a sweep's speedups times them.
+    Bars are medians, with quartiles. The first use of a sweep's speedups times them.
     """
     table, setup = sweep.speedups, sweep.setup
     if table.empty:
@@ -112,7 +142,7 @@ def speedups(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     for position, row in enumerate(table.itertuples()):
         labels.append(f"{setup.size_label(row.size)}\n{literal(row.optimizer, 20)}".strip())
         if not row.agree:
-            note(ax, position, "the twins disagree: not timed")
+            note(ax, position, "results differ: not timed")
             continue
         ax.plot([0, row.speedup], [position] * 2, c=looks[row.optimizer].color, lw=14, solid_capstyle="butt")
         ax.plot([row.low, row.high], [position] * 2, color="white", linewidth=3)  # or a dark bar hides it

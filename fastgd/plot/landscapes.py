@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from fastgd._core import checks
 from fastgd._core.records import Array
 from fastgd._core.text import percent
-from fastgd.plot._canvas import Keys, axes, key, keys_of, legend, name_rows, panels
+from fastgd.plot._canvas import Keys, axes, colours_on, key, keys_of, legend, name_rows, panels
 from fastgd.plot._scales import HUGE, Scale, finite
 from fastgd.plot._style import GREY, INK, PALE, RED, Style, styles
 from fastgd.plot._sweeps import arrays_by_optimizer, plot_data
@@ -34,12 +34,10 @@ def visited(paths: Paths | None, variables: int) -> dict[str, Array]:
     return {name: path.reshape(-1, variables).clip(-HUGE, HUGE) for name, path in arrays.items()}
 
 
-def draw_paths(ax: Any, paths: Mapping[str, Array], looks: Mapping[str, Style], **changes: Any) -> None:
-    """Those that have a look, each from a hollow circle to its own marker."""
+def draw_paths(ax: Any, paths: Mapping[str, Array], looks: Mapping[str, Style]) -> None:
+    """Draw the paths that ``looks`` names, each from a hollow circle to its own marker."""
     for name, style in looks.items():
-        ax.plot(
-            *paths[name].T, **style.line(markevery=[-1], markersize=7, linewidth=1.2, zorder=3, **changes)
-        )
+        ax.plot(*paths[name].T, **style.line(markevery=[-1], markersize=8, linewidth=1.2, zorder=3))
     if looks:
         ax.plot(*np.unique([paths[name][0] for name in looks], axis=0).T, **_START)
 
@@ -71,10 +69,10 @@ def curve(
         name: np.hstack([path, np.interp(path, x, y, np.nan, np.nan)])
         for name, path in visited(paths, 1).items()
     }
-    looks = styles(on_curve)
+    looks = styles(on_curve, colours_on(ax))
     for name, style in looks.items():
-        ax.plot(*on_curve[name][:_MOST_DOTS].T, ".", color=style.color, markersize=7, zorder=3)
-    draw_paths(ax, on_curve, looks, alpha=0.75)
+        ax.plot(*on_curve[name][:_MOST_DOTS].T, ".", color=style.color, markersize=6, zorder=2.9)
+    draw_paths(ax, on_curve, looks)
     legend(ax, entries, keys_of(looks), start_key(on_curve))
     Scale(x[0], x[-1]).apply(ax, "x")
     scale.apply(ax)
@@ -86,7 +84,7 @@ def positions(paths: Paths, ax: Axes | None = None) -> Axes:
     by_step = {name: np.column_stack([range(len(path)), path]) for name, path in visited(paths, 1).items()}
     steps, places = np.vstack([np.empty((0, 2)), *by_step.values()]).T
     ax = axes(ax, "step", "x")
-    parts, keys = panels(ax, styles(by_step))
+    parts, keys = panels(ax, styles(by_step, colours_on(ax)))
     for panel, looks in parts:
         draw_paths(panel, by_step, looks)
         Scale.over(steps, log=False).apply(panel, "x")
@@ -108,11 +106,11 @@ def contours(
     if heights.shape != (len(y), len(x)):
         raise ValueError(f"f must have shape {(len(y), len(x))}, with rows along y; got {heights.shape}")
     ax, known = axes(ax, "x[0]", "x[1]", grid=None), finite(heights)
-    # Levels by share of the area suit any function, and crowd where it is low.
+    # Levels at quantiles of the heights suit any function. They are closest together where it is low.
     levels = np.unique(np.quantile(known, np.linspace(0, 1, 11) ** 2)) if len(known) else known
     shades = [str(shade) for shade in np.linspace(0.72, 0.99, len(levels[1:]))]
     heights, visits = np.ma.masked_invalid(heights).clip(-HUGE, HUGE), visited(paths, 2)
-    parts, keys = panels(ax, styles(visits), grid=None)
+    parts, keys = panels(ax, styles(visits, colours_on(ax)), grid=None)
     every = slice(None, None, 1 if len(parts) == 1 else max(len(x) // 40, 1))  # small panels need less detail
     for panel, looks in parts:
         if shades:
@@ -129,7 +127,7 @@ def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     """For a curve: the starts from which each optimizer, at its best setting, ends at the lowest minimum."""
     points = plot_data(sweep, "starts", "a function of one variable from scattered starts")
     ends, look = arrays_by_optimizer(sweep, "ends"), styles(sweep.setup.optimizers)
-    ax, width, labels = axes(ax, "start", "", grid=None), points[1] - points[0], literals(ends, 20)
+    ax, width, labels = axes(ax, "starting x", "", grid=None), points[1] - points[0], literals(ends, 20)
     for position, (name, values) in enumerate(ends.items()):
         reached = values <= sweep.setup.good_enough
         stretches = np.flatnonzero(np.diff(reached, prepend=False, append=False)).reshape(-1, 2)
@@ -141,5 +139,7 @@ def starts(sweep: SweepResult, ax: Axes | None = None) -> Axes:
     ax.locator_params("x", nbins=5)
     name_rows(ax, labels, 26)
     goal = "the lowest minimum found" if sweep.setup.minimum is None else "the global minimum"
-    legend(ax, {f"ends at {goal}": key(marker="s", color=GREY), "doesn't": key(marker="s", color=PALE)})
+    legend(
+        ax, {f"ends at {goal}": key(marker="s", color=GREY), "ends elsewhere": key(marker="s", color=PALE)}
+    )
     return ax

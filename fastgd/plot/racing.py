@@ -19,12 +19,16 @@ _STANDINGS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "better": ("row is better", "#b9dcf2", {"marker": "^", "color": BLUE}),
     "worse": ("row is worse", "#f9d9c2", {"marker": "v", "color": RED}),
     "same": ("no difference that matters", "#d5d8de", {"marker": "_", "color": INK}),
-    "unresolved": ("unresolved", "#f7f8fa", {"marker": "o", "color": GREY, "markerfacecolor": "none"}),
+    "unresolved": (
+        "unresolved: no significant difference",
+        "#f7f8fa",
+        {"marker": "o", "color": GREY, "markerfacecolor": "none"},
+    ),
 }
 
 
 def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: int | None = None) -> Axes:
-    """How many times sooner than the baseline each reaches the target, ``by`` "step" or "time".
+    """Each optimizer's speedup over the baseline in reaching the target, ``by`` "step" or "time".
 
     Bars are 95% intervals. A hollow marker is a bound: the target lies beyond the longest run, or nearly so.
     """
@@ -32,9 +36,7 @@ def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: 
     ratio = "seconds_speedup" if timed else "speedup"
     rows = sweep.at(sweep.summary, size).sort_values(ratio, ascending=False, kind="stable")
     ratios, looks = rows[[f"{ratio}_low", ratio, f"{ratio}_high"]].to_numpy(float), styles(setup.optimizers)
-    ax = axes(
-        ax, f"times sooner than {literal(setup.baseline, 14)}, by {'time' if timed else 'steps'}", "", "x"
-    )
+    ax = axes(ax, f"speedup over {literal(setup.baseline, 14)}, in {'time' if timed else 'steps'}", "", "x")
     scale, bounds = (
         Scale.over([*ratios[ratios > 0], 0.9, 1.1], log=True),
         (ratios[:, 0] == 0) & (ratios[:, 2] < np.inf),
@@ -56,7 +58,7 @@ def race(sweep: SweepResult, ax: Axes | None = None, *, by: str = "step", size: 
 def pairs(
     sweep: SweepResult, ax: Axes | None = None, *, measure: str = "steps", size: int | None = None
 ) -> Axes:
-    """Each optimizer beside each other, by "steps" to the target or by final "loss", the best first."""
+    """Every pair of optimizers compared, by "steps" to the target or by final "loss", the best first."""
     checks.one_of("measure", measure, ("steps", "loss"))
     rows, compared = sweep.at(sweep.summary, size), sweep.at(sweep.pairs, size)
     rows, compared = rows[rows.lr.notna()], compared[compared.measure == measure]

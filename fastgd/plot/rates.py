@@ -31,7 +31,7 @@ class _Series(NamedTuple):
 def _series(sweep: SweepResult, column: str, size: int | None, schedule: str | None) -> dict[str, _Series]:
     """Means by rate, with all else as it was chosen. Under a given schedule, untuned runs come first."""
     summary, table = sweep.at(sweep.summary, size), sweep.at(sweep.rates, size)
-    if schedule is None:  # one that always diverged has no tuned runs
+    if schedule is None:  # an optimizer that always diverged has no tuned runs
         table = table[table.tuned == table.groupby("optimizer").tuned.transform("max")]
     else:
         table = table[table.schedule == schedule]
@@ -45,46 +45,48 @@ def _series(sweep: SweepResult, column: str, size: int | None, schedule: str | N
 
 
 def _mark_divergence(
-    ax: Axes, lost: Mapping[str, Array], looks: Mapping[str, Style], scale: Scale, strip: float
+    ax: Axes, diverged: Mapping[str, Array], looks: Mapping[str, Style], scale: Scale, strip: float
 ) -> None:
     """Crosses, stacked in a strip of their own under the values. ``strip`` is its share of the height."""
     label_ticks(ax.yaxis, [tick for tick in ax.get_yticks() if scale.low <= tick <= scale.high])
     ax.set_ylim(scale.at(-strip / (1 - strip)), scale.high)
     ax.axhspan(ax.get_ylim()[0], scale.low, color=PALE, linewidth=0, zorder=2.2)
-    totals = Counter(rate for name in looks for rate in lost[name])
+    totals = Counter(rate for name in looks for rate in diverged[name])
     pitch, stacked = strip / (max(totals.values(), default=0) + 1), Counter[float]()
     for name, style in looks.items():
-        stacked.update(lost[name])
-        heights = [pitch * stacked[rate] for rate in lost[name]]
-        ax.plot(lost[name], heights, c=style.color, transform=ax.get_xaxis_transform(), zorder=2.3, **_CROSS)
+        stacked.update(diverged[name])
+        heights = [pitch * stacked[rate] for rate in diverged[name]]
+        ax.plot(
+            diverged[name], heights, c=style.color, transform=ax.get_xaxis_transform(), zorder=2.3, **_CROSS
+        )
 
 
 def _draw(
     ax: Axes, sweep: SweepResult, series: dict[str, _Series], scale: Scale, marks: dict[str, float]
 ) -> None:
     rates = np.concatenate([each.rates for each in series.values()])
-    lost = {name: each.rates[np.isnan(each.values)] for name, each in series.items()}
-    tallest = max(Counter(np.concatenate(list(lost.values()))).values(), default=0)
+    diverged = {name: each.rates[np.isnan(each.values)] for name, each in series.items()}
+    tallest = max(Counter(np.concatenate(list(diverged.values()))).values(), default=0)
     parts, entries = panels(ax, looks_of(sweep, series), sweep.setup.baseline)
     keys = {}
     for panel, looks in parts:
         own = {name: style for name, style in looks.items() if style != FAINT}
         for name, style in looks.items():
             grid, values, chosen = series[name]
-            panel.plot(grid, scale.tame(values), **style.line(markersize=4 if panel is ax else 2.5))
+            panel.plot(grid, scale.clipped(values), **style.line(markersize=4 if panel is ax else 2.5))
             if name in own and chosen in grid:
                 panel.plot(
-                    chosen, scale.tame(values[grid == chosen]), color=style.color, clip_on=False, **_RING
+                    chosen, scale.clipped(values[grid == chosen]), color=style.color, clip_on=False, **_RING
                 )
                 keys["chosen"] = key(**_RING)
         Scale.over([*rates, *marks.values()], log=True).apply(panel, "x")
         scale.apply(panel)
         if tallest:
-            _mark_divergence(panel, lost, own, scale, 0.04 * (tallest + 1) if panel is ax else 0.14)
+            _mark_divergence(panel, diverged, own, scale, 0.04 * (tallest + 1) if panel is ax else 0.14)
             keys["diverged"] = key(**_CROSS)
         for label, rate in marks.items():
             keys[label] = panel.axvline(rate, color=INK, linestyle=":", linewidth=1, zorder=2.25)
-    if len(rates) == sum(map(len, lost.values())) and len(parts) == 1:
+    if len(rates) == sum(map(len, diverged.values())) and len(parts) == 1:
         label_ticks(ax.yaxis, [])
         ax.text(0.5, 0.6, "runs diverged at every rate", transform=ax.transAxes, ha="center", color=GREY)
     legend(ax, entries, keys)
@@ -144,6 +146,6 @@ def gap_to_exact(sweep: SweepResult, ax: Axes | None = None) -> Axes:
         name: each._replace(values=np.maximum(each.values - least, np.finfo(float).eps * least))
         for name, each in _series(sweep, "loss", None, schedule).items()
     }
-    ax = axes(ax, "learning rate", "training loss above the least")
+    ax = axes(ax, "learning rate", "training loss above the minimum")
     _draw(ax, sweep, gaps, Scale.over(_not_blown_up(gaps), log=True), {"critical rate": facts["critical_lr"]})
     return ax

@@ -23,19 +23,19 @@ def _ranking(suite: SuiteResult, shared: bool) -> pd.DataFrame:
 
 
 def _ratios(suite: SuiteResult, shared: bool) -> pd.DataFrame:
-    """Optimizers, best first, by problems."""
+    """Steps divided by the fewest: a row for each optimizer, best first, and a column for each problem."""
     table = suite.cells(SHARED if shared else TUNED).pivot(
         index="optimizer", columns="problem", values="ratio"
     )
-    if not (steep := [name for name in suite.sweeps if name not in suite.flat_problems]):
+    if not (ranked := [name for name in suite.sweeps if name not in suite.flat_problems]):
         raise ValueError("this figure needs a problem that can rank speed")
-    return table.loc[_ranking(suite, shared).optimizer, steep]
+    return table.loc[_ranking(suite, shared).optimizer, ranked]
 
 
 def scores(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False) -> Axes:
     """Each optimizer's score, with its 95% interval."""
     rows = _ranking(suite, shared)
-    ax, looks = axes(ax, "score", "", "x"), styles(rows.optimizer)
+    ax, looks = axes(ax, "score (1 is fastest everywhere)", "", "x"), styles(rows.optimizer)
     for position, row in enumerate(rows.itertuples()):
         look = looks[row.optimizer].line(linestyle="-", linewidth=2, markevery=[1], markersize=7)
         ax.plot([row.low, row.score, row.high], [position] * 3, **look)
@@ -52,7 +52,7 @@ def standings(
     of_loss = checks.one_of("measure", measure, ("steps", "loss")) == "loss"
     column, baseline = "loss_ratio" if of_loss else "speedup", literal(suite.baseline, 14)
     rows = _ranking(suite, shared).sort_values(column, ascending=of_loss, kind="stable")
-    label = f"final loss over that of {baseline}" if of_loss else f"times sooner than {baseline}, by steps"
+    label = f"final loss relative to {baseline}" if of_loss else f"speedup over {baseline}, in steps"
     ax, looks, ratios = (
         axes(ax, label, "", "x"),
         styles(rows.optimizer),
@@ -67,12 +67,12 @@ def standings(
 
 
 def profiles(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False) -> Axes:
-    """The share of problems that each optimizer finishes within so many times the fewest steps.
+    """The share of problems on which each optimizer is within a given factor of the fewest steps.
 
-    The score is the mean height of its curve.
+    These are performance profiles. An optimizer's score is the mean height of its curve.
     """
     ratios = _ratios(suite, shared)
-    ax = axes(ax, "steps, over the fewest on the problem", "share of problems")
+    ax = axes(ax, "steps, relative to the fastest optimizer", "share of problems reached")
     drawn, keys = panels(ax, styles(ratios.index), suite.baseline)
     for panel, looks in drawn:
         for name, style in looks.items():
@@ -89,10 +89,10 @@ def profiles(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False
 
 
 def grid(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False) -> Axes:
-    """Each optimizer's steps on each problem, over the fewest there. A dash is a miss."""
+    """Each optimizer's steps on each problem, divided by the fewest there. A dash marks a missed target."""
     table = _ratios(suite, shared)
     ratios, (down, across) = table.to_numpy(float), table.shape
-    ax = axes(ax, "", "", grid=None)
+    ax = axes(ax, "steps, relative to the fastest", "", grid=None)
     shades = np.where(np.isinf(ratios), WORST_RATIO + 1, ratios.clip(max=WORST_RATIO))
     edges = np.arange(across + 1) - 0.5, np.arange(down + 1) - 0.5
     ax.pcolor(*edges, shades, cmap=_SHADES, vmin=1, vmax=WORST_RATIO, edgecolor="white", lw=1)
@@ -101,11 +101,11 @@ def grid(suite: SuiteResult, ax: Axes | None = None, *, shared: bool = False) ->
         text = "–" if np.isinf(ratio) else f"{ratio:.1f}" if ratio < 9.95 else f"{ratio:.0f}"
         ax.text(column, row, text, ha="center", va="center", size=size, color=INK)
     ax.spines[:].set_visible(False)
-    name_rows(ax, literals(table.index, 18), 20)
+    name_rows(ax, literals(table.index, 20), 20)
     labels = literals(table.columns, 18)
     ax.xaxis.tick_top()
     label_ticks(ax.xaxis, range(across), labels)
     ax.set_xlim(-0.5, across - 0.5)
     ax.tick_params(axis="x", length=0, labelrotation=90)
-    make_space(ax, above=SMALL * max(map(width, labels)), below=-28)
+    make_space(ax, above=SMALL * max(map(width, labels)))
     return ax

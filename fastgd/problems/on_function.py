@@ -20,7 +20,12 @@ from fastgd.problems.source import source
 from fastgd.problems.trials import Outcome, spaced_checks
 from fastgd.training.budget import steps_at
 
-_CURVE_STARTS, _GRID = 400, 120
+_CURVE_STARTS, _GRID, _MOST_PATH_POINTS = 400, 120, 2000
+
+
+def _thinned(path: Array) -> Array:
+    """Evenly spaced points of a long path, with its first and its last."""
+    return path[np.linspace(0, len(path) - 1, min(len(path), _MOST_PATH_POINTS + 1)).round().astype(int)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,19 +112,33 @@ class FunctionProblem(Problem, Workload):
     def loss_range(self) -> tuple[float, float | None]:
         return float(np.nanmean([self._value(self.start(seed)) for seed in range(20)])), self.minimum
 
+    def _region(self, paths: Sequence[Array]) -> tuple[Array, Array]:
+        """The corners of the region to draw: around the starts, and the ends of paths that went downhill.
+
+        A large rate can throw a path so far that the minima would be invisible, so excursions add little.
+        """
+        ends = [path[-1] for path in paths if self._value(path[-1]) <= self._value(path[0])]
+        seen = np.array([self.x0 - self.spread, self.x0 + self.spread, *ends])
+        low, high = seen.min(axis=0), seen.max(axis=0)
+        if np.size(self.x0) == 2:  # a valley may curve out of the box between its two ends
+            reach = np.max(high - low)
+            seen = np.concatenate([seen, *paths]).clip(low - reach, high + reach)
+            low, high = np.nanmin(seen, axis=0), np.nanmax(seen, axis=0)
+        margin = 0.15 * (high - low) + 1e-3
+        return low - margin, high + margin
+
     def plot_data(self, tuned: Mapping[str, Optimizer], seed: int, steps: int) -> dict[str, Array]:
-        """``path/NAME``; for one variable ``grid_x``, ``f``, ``starts`` and ``ends/NAME`` (f at each
-        start's end); for two, ``grid_x``, ``grid_y`` and ``f`` (rows along y)."""
-        paths = {name: self.run(optimizer, seed, steps).path for name, optimizer in tuned.items()}
-        shown = {f"path/{name}": path[:: -(-len(path) // 2000)] for name, path in paths.items()}
+        """Arrays for the pictures of a function of one or two variables.
+
+        Both get ``path/NAME``, ``grid_x`` and ``f``. Two variables also get ``grid_y``, and the rows of ``f``
+        run along y. One variable with scattered starts gets ``starts``, and the final f from each in
+        ``ends/NAME``.
+        """
         if np.size(self.x0) > 2:
             return {}
-        seen = np.concatenate([*paths.values(), [self.x0 - self.spread, self.x0 + self.spread]])
-        seen = seen[np.isfinite(seen).reshape(len(seen), -1).all(axis=1)]
-        margin = 0.15 * np.ptp(seen, axis=0) + 1e-3
-        grid = np.linspace(
-            seen.min(axis=0) - margin, seen.max(axis=0) + margin, _GRID * (3 - np.size(self.x0))
-        )
+        paths = {name: self.run(optimizer, seed, steps).path for name, optimizer in tuned.items()}
+        shown = {f"path/{name}": _thinned(path) for name, path in paths.items()}
+        grid = np.linspace(*self._region(list(paths.values())), _GRID * (3 - np.size(self.x0)))
         if np.size(self.x0) == 2:
             f = [[self._value(np.array([x, y])) for x in grid[:, 0]] for y in grid[:, 1]]
             return shown | {"grid_x": grid[:, 0], "grid_y": grid[:, 1], "f": np.array(f)}

@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import rgb_to_hsv
 from matplotlib.figure import Figure
 
 import fastgd
 from fastgd import plot
+from fastgd._core.status import expecting_divergence
 from fastgd.optimizers import OPTIMIZERS
 from fastgd.plot._style import styles
 from fastgd.plot._text import literals
@@ -113,7 +115,7 @@ def test_each_draws_on_the_given_axes_with_labels_and_a_legend_that_covers_nothi
     ax = new_axes(projection="3d" if name == "cost_surface" else None)
     assert FIGURES[name](ax) is ax
     ax.figure.draw_without_rendering()
-    assert ax.get_xlabel() or name in ("pairs", "grid")  # their columns are named
+    assert ax.get_xlabel() or name == "pairs"  # its columns are named
     assert ax.get_ylabel() or re.search("adam|sgd", ax.get_yticklabels()[0].get_text())
     assert tuple(ax.figure.get_size_inches()) == (4.6, 4.4)
     if legend := ax.get_legend():
@@ -164,6 +166,7 @@ def test_many_optimizers_get_a_titled_panel_each_with_the_baseline_behind():
     [
         ("score", ["test_low", "test_score", "test_high"]),
         ("loss", ["test_loss_low", "test_loss", "test_loss_high"]),
+        ("val_loss", ["val_loss_low", "val_loss", "val_loss_high"]),
     ],
 )
 def test_the_ranking_shows_intervals_best_first_and_fills_the_ties(metric, columns):
@@ -174,7 +177,7 @@ def test_the_ranking_shows_intervals_best_first_and_fills_the_ties(metric, colum
         (bar,) = lines_of(ax, row.optimizer)
         assert bar.get_xydata().tolist() == [[row[column], position] for column in columns]
         assert (bar.get_markerfacecolor() == "white") == (position > 0)
-    assert ax.get_yticklabels()[-1].get_text() == "linear model"
+    assert (ax.get_yticklabels()[-1].get_text() == "linear model") == (metric != "val_loss")
 
 
 def test_an_outlier_leaves_the_ranking_readable():
@@ -252,6 +255,32 @@ def test_one_rate_and_the_budget_show_validation_scores():
     np.testing.assert_allclose(line.get_xydata(), budget[["trials", "val_loss"]])
 
 
+def test_one_rate_shows_both_markers_where_they_coincide_and_says_which_is_missing():
+    sweep = swept("circles")
+    ranking = sweep.ranking.set_index("optimizer").loc[["adam", "sgd"]].reset_index()
+    ranking = ranking.assign(common_lr_score=[0.9, np.nan], val_score=[0.9, 0.8])
+    ax = plot.one_rate(dataclasses.replace(sweep, summary=ranking), new_axes())
+    (tuned,), (ring,) = lines_of(ax, "adam"), lines_of(ax, "adam", "o")
+    assert ring.get_xdata()[0] == tuned.get_xdata()[1]
+    assert ring.get_markerfacecolor() == "none" and ring.get_markersize() > 1.5 * tuned.get_markersize()
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["adam", "sgd *"]
+    assert entries(ax)[-1] == "* no score in range at 0.01"
+
+
+def test_the_speedups_over_numpy_are_of_one_optimizer_at_every_size():
+    labels = [
+        label.get_text().split("\n")
+        for label in plot.speedups(swept("circles"), new_axes()).get_yticklabels()
+    ]
+    best = swept("circles").ranking.optimizer.iloc[0]
+    assert labels == [["112 training rows", best], ["224 training rows", best]]
+
+
+def test_only_runs_that_are_tuned_to_reach_the_target_are_drawn_beside_it():
+    assert "target" in entries(plot.loss_curves(swept("circles"), new_axes(), setting="quick"))
+    assert "target" not in entries(plot.loss_curves(swept("circles"), new_axes()))
+
+
 def test_steps_against_the_batch_lie_beside_perfect_scaling():
     sweep = swept("batches")
     ax, adam = plot.scaling(sweep, new_axes(), metric="steps"), sweep.scaling.query("optimizer == 'adam'")
@@ -317,6 +346,85 @@ def test_the_teaching_pictures_show_the_known_values():
     assert entries(plot.lines(X, Y, [(1.25, -18)], new_axes())) == ["slope 1.25: cost 1,320"]
 
 
+def shows(ax, points):
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    return bool(((low <= points) & (points <= high)).all())
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_second_data_set_joins_the_first_with_its_own_colour_and_label(named):
+    other_x, other_y, ax = [15, 25, 36], [23, 321, 568], new_axes()
+    plot.lines(X, Y, {"first": (1.25, -18)} if named else [(1.25, -18)], ax)
+    plot.lines(other_x, other_y, {"second": (26, -350)} if named else [(26, -350)], ax)
+    first, first_points, second, second_points = ax.lines
+    assert shows(ax, np.c_[X + other_x, Y + other_y])
+    assert entries(ax) == (
+        ["first", "second"] if named else ["slope 1.25: cost 1,320", "slope 26: cost 1,054"]
+    )
+    assert [handle.get_color() for handle in ax.get_legend().legend_handles] == [
+        first.get_color(),
+        second.get_color(),
+    ]
+    assert first.get_color() != second.get_color() == second_points.get_color()
+    assert first_points.get_marker() != second_points.get_marker()
+
+
+def test_a_second_descent_joins_the_first_until_the_axes_are_cleared():
+    ax = plot.positions({"mine": [0, 1]}, new_axes())
+    plot.positions({"yours": [5, 7, 9]}, ax)
+    assert entries(ax) == ["mine", "start", "yours"] and shows(ax, [[0, 0], [2, 9]])
+    mine, _, yours = ax.get_legend().legend_handles
+    assert mine.get_color() != yours.get_color()
+    ax.clear()
+    plot.positions({"yours": [5, 7, 9]}, ax)
+    assert entries(ax) == ["yours", "start"] and not shows(ax, [[0, 0]])
+
+
+def test_a_path_that_blows_up_and_recovers_is_drawn_to_its_end_and_the_valley_stays_in_view():
+    paths = {
+        "rmsprop": [[0, 0], [1e6, 1e6], [1, -5], [1.3, -18]],
+        "sgd": [[0, 0], [2, 0], [-1e6, 0], [1e12, 0]],
+    }
+    ax = plot.cost_contours(X, Y, new_axes(), paths=paths)
+    assert lines_of(ax, "rmsprop")[0].get_xydata().tolist() == paths["rmsprop"]
+    assert lines_of(ax, "sgd")[0].get_xydata().tolist() == paths["sgd"][:2]
+    assert shows(ax, [[0, 0], [1.3, -18]]) and ax.get_xlim()[1] < 5
+
+
+@pytest.mark.parametrize(("draw", "projection"), [(plot.cost_contours, None), (plot.cost_surface, "3d")])
+def test_the_cost_is_drawn_over_the_given_slopes_and_intercepts(draw, projection):
+    ranges = {"slopes": np.linspace(-2, 4.5, 14), "intercepts": range(-60, 41, 10)}
+    ax = draw(X, Y, new_axes(projection=projection), paths={"sgd": [[0, 0], [1, 0]]}, **ranges)
+    assert (ax.get_xlim(), ax.get_ylim()) == ((-2, 4.5), (-60, 40))
+
+
+def test_a_functions_picture_holds_its_starts_however_far_a_large_rate_throws_the_path():
+    problem = fastgd.problem(wave, x0=0.0, spread=10, backend="numpy")
+    with expecting_divergence():  # as in a sweep
+        shown = problem.plot_data({"sgd": fastgd.SGD(fastgd.CosineDecay(14, 200))}, seed=0, steps=200)
+    assert np.abs(shown["path/sgd"]).max() > 50
+    assert shown["grid_x"][[0, -1]] == pytest.approx([-13, 13], abs=0.01)
+
+
+@pytest.mark.parametrize("classes", [["left", "right"], ["right", "left"]])
+def test_contours_lie_where_the_predicted_class_has_their_probability(classes):
+    class Logistic:
+        def predict_proba(self, rows):
+            right = 1 / (1 + np.exp(-rows[:, 0]))
+            return np.column_stack([right if name == "right" else 1 - right for name in classes])
+
+        def predict(self, rows):
+            return np.where(rows[:, 0] > 0, "right", "left")
+
+    ax = plot.decision_boundary(Logistic(), [[-5, 0], [5, 1]], ["left", "right"], new_axes())
+    boundary, of_right = ax.collections[0], ax.collections[1 + classes.index("right")]
+    edges = [path.vertices[:, 0].min() for path in of_right.get_paths()]
+    assert edges == pytest.approx([np.log(0.75 / 0.25), np.log(0.95 / 0.05)], abs=0.01)
+    hues = [rgb_to_hsv(each.get_facecolor()[0][:3])[0] for each in (boundary, of_right)]
+    assert hues[0] == pytest.approx(hues[1])
+    assert entries(ax) == ["left", "right", "probability < 0.75", "> 0.75", "> 0.95"]
+
+
 def test_a_boundary_lies_where_the_model_changes_its_answer_on_axes_named_as_the_columns():
     class RightOfOne:
         def predict(self, rows):
@@ -366,6 +474,7 @@ def test_any_name_is_drawn_as_text_without_a_warning():
         (lambda ax: plot.confusion(swept("line"), ax), "needs a sweep of a classification"),
         (lambda ax: plot.gap_to_exact(swept("wave"), ax), "needs a sweep of least squares"),
         (lambda ax: plot.cost_surface(X, Y, ax), 'projection="3d"'),
+        (lambda ax: plot.cost_contours(X, Y, ax, slopes=(0, 2)), "slopes must be three or more increasing"),
         (lambda ax: plot.positions({"sgd": [[1, 2]]}, ax), r"must have shape \(points, 1\)"),
         (lambda ax: plot.points(np.ones((2, 3)), [0, 1], ax), "must have 2 columns"),
     ],
