@@ -1,11 +1,12 @@
 """``fastgd.suite``, whose result can draw its own report."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from fastgd._core import threads
+from fastgd._core.files import replacing
 from fastgd.api.problems import input_files, named_problems
 from fastgd.api.sweeps import Sweep
 from fastgd.sweeps.plan import SweepPlan
@@ -27,13 +28,20 @@ class Suite(SuiteResult):
         """Write the report: one HTML file that needs no network. ``links`` has problems' own reports."""
         from fastgd.report import suite
 
-        return suite.write(self, Path(path), links or {})
+        return suite.write(self, Path(path), links or {}, self._pdfs)
 
     def figures(self, folder: str | Path = ".") -> list[Path]:
         """Write scores.pdf, profiles.pdf and grid.pdf, for a paper."""
-        from fastgd.report import suite
+        for name, pdf in self._pdfs.items():
+            with replacing(Path(folder, name)) as draft:
+                draft.write_bytes(pdf)
+        return [Path(folder, name) for name in self._pdfs]
 
-        return suite.write_figures(self, Path(folder))
+    @cached_property
+    def _pdfs(self) -> dict[str, bytes]:
+        from fastgd.report import paper
+
+        return paper.figures(self)
 
     def _repr_html_(self) -> str:
         from fastgd.report import suite

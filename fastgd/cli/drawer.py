@@ -23,13 +23,16 @@ os._exit(0)
 
 @contextmanager
 def drawer() -> Iterator[Callable[..., Callable[[], bytes]]]:
-    """It begins one call of ``report.drawn``. If this process is killed, the other ends with its input."""
+    """Yields a function that starts one call of ``report.drawn``, and returns a function that waits for it.
+
+    If this process is killed, the second one's input closes, and so it ends too.
+    """
     command, paths = [sys.executable, "-P", "-c", _PROGRAM], {"PYTHONPATH": os.pathsep.join(sys.path)}
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
     def begin(*arguments: Any) -> Callable[[], bytes]:
         assert process.stdin
-        with suppress(BrokenPipeError):  # ``finish`` says why
+        with suppress(BrokenPipeError):  # ``finish`` reports the cause
             process.stdin.write(pickle.dumps(arguments))
             process.stdin.flush()
         return finish

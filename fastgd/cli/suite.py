@@ -13,7 +13,7 @@ from fastgd.cli import options
 
 
 def _file_and_column(text: str) -> tuple[str, str | None] | None:
-    """Of FILE or FILE:COLUMN, either of which may hold colons. None if the text names no table."""
+    """Split FILE or FILE:COLUMN, where either part may hold colons. None if the text names no table."""
     from fastgd._core.user_code import is_in_file
     from fastgd.api.problems import DEFAULT, DESCRIPTIONS
 
@@ -73,7 +73,7 @@ def suite(
     loss: options.Loss = None,
     report: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Also draw this problem's own report, or `all`. Repeatable."),
+        Option(metavar="NAME", help="Also draw this problem's full report, or `all`. Repeatable."),
     ] = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
@@ -87,6 +87,7 @@ def suite(
     from fastgd.api.sweeps import write_results
     from fastgd.cli import terminal
     from fastgd.report import drawn
+    from fastgd.report.suite import problem_key
     from fastgd.sweeps import cluster
     from fastgd.sweeps.folder import REPORT_FILE
     from fastgd.sweeps.suites import folder
@@ -120,7 +121,7 @@ def suite(
         with folder.opened(out, plans, overwrite, input_files(found.values())) as (out, stores):
             for name, plan in plans.items():
                 display.say(f"{name}: {plan.problem.description}")
-                # How a user's own table was read can make its result wrong.
+                # A table that was misread gives a wrong result, so show how it was read.
                 if isinstance(plan.problem, TableProblem) and plan.problem.file:
                     display.say(
                         *terminal.reading_lines(plan.problem), *plan.problem_notes, *plan.problem.cautions
@@ -130,7 +131,10 @@ def suite(
             folder.write_tables(result, out)
             display.stage("Drawing the report")
             for name in reported:
-                write_results(result.sweeps[name], stores[name], lambda *parts: partial(drawn, *parts))
+                draw = partial(drawn, suite_link=f"../{REPORT_FILE}#{problem_key(result, name)}")
+                write_results(
+                    result.sweeps[name], stores[name], lambda *parts, draw=draw: partial(draw, *parts)
+                )
             page = result.report(out / REPORT_FILE, folder.current_reports(result, stores))
             result.figures(out)
     for (tuning, measure), title in SHOWN.items():

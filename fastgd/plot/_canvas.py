@@ -142,14 +142,14 @@ def grid_of(ax: Any, names: Sequence[str], grid: str | None = "both", pitch: flo
         label_ticks(axis, [])
     _place_labels(ax, _LEFT - 14, 21)
     make_space(ax, inside=rows * pitch - _PLOT_HEIGHT)
-    for position, title in enumerate(literals(names, 19)):
+    for position, title in enumerate(literals(names, 17)):
         row, column = divmod(position, across)
         step = (1 + gap) / across
         panel = ax.inset_axes([column * step, 1 - (row + 1) / rows, step - gap, (1 - 17 / pitch) / rows])
         _style_axes(panel, grid)
         _place_labels(panel, 0, 0)
         panel.tick_params(labelleft=column == 0, labelbottom=position + across >= len(names), length=0)
-        panel.set_title(title, size=SMALL if len(title) <= 17 else SMALL - 1, y=1, pad=3)
+        panel.set_title(title, size=SMALL, y=1, pad=3)
         made.append(panel)
     return made
 

@@ -37,7 +37,9 @@ def _scale(metric: Metric, ends: Array) -> Scale:
     ends = ends[np.isin(ends[:, 1], near_best(ends[:, 1], metric))]
     if metric.higher_is_better:  # on a few test rows, the interval of an R² can be very wide
         return Scale.over(np.maximum(ends, 3 * ends[:, 1:2].clip(max=0) - 1), log=False)
-    return Scale.over(ends, Scale.over(ends[:, 1]).log)
+    # With few repeats an interval can span decades, and would squeeze the estimates into a corner.
+    lowest, highest = ends[:, 1].min(initial=0), ends[:, 1].max(initial=0)
+    return Scale.over(ends.clip(4 * lowest, 4 * highest), Scale.over(ends[:, 1]).log)
 
 
 def _validation_losses(sweep: SweepResult, rows: pd.DataFrame) -> tuple[Array, str]:

@@ -128,7 +128,7 @@ def loss_curves(
         xs[name] = xs[name] * (per_second * seconds[-1] / steps[-1] if timed else 1)
     floor = loss_floor(setup) / 100  # a median gets closer to the minimum than the frontier's mean does
     # The longest runs cross the target later than runs that are tuned to reach it, so it would mislead there.
-    shows_target, target_key = setting == "quick", {}
+    shows_target = setting == "quick"
     scale = _loss_scale([band[1] for band in bands.values()], [target] if shows_target else [], floor)
     label = f"{setup.loss_name()} above the minimum" if least else setup.loss_name()
     ax = axes(ax, f"training time in {unit}" if timed else "step", label)
@@ -139,8 +139,7 @@ def loss_curves(
     for panel, looks in parts:
         for name, style in looks.items():
             _banded(panel, xs[name], scale.clipped(bands[name]), style)
-        if shows_target:
-            target_key = _target_line(panel, target, scale)
+        target_key = _target_line(panel, target, scale) if shows_target else {}
         Scale.over(x, log=True).apply(panel, "x")
         scale.apply(panel)
     legend(ax, keys, target_key)

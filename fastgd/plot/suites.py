@@ -58,7 +58,9 @@ def standings(
         styles(rows.optimizer),
         rows[[f"{column}_low", column, f"{column}_high"]],
     )
-    scale = Scale.over([*ratios.to_numpy().ravel(), 0.9, 1.1], log=True)
+    # Over a few problems an interval can span many decades. It then runs off the axis.
+    shown = ratios.clip(rows[column].min() / 10, rows[column].max() * 10)
+    scale = Scale.over([*shown.to_numpy().ravel(), 0.9, 1.1], log=True)
     for position, (name, ends) in enumerate(zip(rows.optimizer, ratios.to_numpy(), strict=True)):
         interval(ax, position, ends, scale, looks[name])
     ratio_axis(ax, scale)

@@ -1,24 +1,21 @@
-"""A sweep as one HTML file, and as a fragment for notebooks."""
+"""A sweep's report as one HTML file, and as a fragment for notebooks."""
 
 from fastgd.report import page, tables
+from fastgd.report.opening import opening
 from fastgd.report.sections import sections
 from fastgd.sweeps.results import SweepResult
 from fastgd.tabular.findings import Findings
 from fastgd.tabular.verdict import verdict
 
 
-def drawn(sweep: SweepResult, tabular: Findings) -> bytes:
-    """The report's file."""
-    setup = sweep.setup
+def drawn(sweep: SweepResult, tabular: Findings, suite_link: str = "") -> bytes:
+    """The report's file. ``suite_link`` is the address of the suite's page, if the sweep is part of one."""
     return page.encoded(
         "page.html",
-        title=f"Optimizers compared on {setup.name}",
-        description=setup.description,
-        verdict=verdict(sweep, tabular),
-        code_title="Repeat the winner's run"
-        if setup.deterministic
-        else "Repeat the winner's first fresh run",
-        code=setup.snippet,
+        title=f"Optimizers compared on {sweep.setup.name}",
+        description=sweep.setup.description,
+        suite_link=suite_link,
+        opening=opening(sweep, tabular),
         sections=sections(sweep, tabular),
     )
 

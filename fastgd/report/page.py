@@ -23,13 +23,15 @@ class Row(NamedTuple):
     cells: Mapping[str, str]  # by heading
     badge: str = ""
     tone: str = ""  # of the badge: "best", "near", "bad", or plain
+    link: str = ""  # where a click on the name leads
+    cell_tones: Mapping[str, str] = {}  # by heading
 
 
 class Table(NamedTuple):
     heading: str  # of the rows' names
     rows: Sequence[Row]
     notes: Sequence[str] = ()
-    prose: bool = False  # the cells are words, not figures
+    prose: bool = False  # the cells are words, not numbers
 
 
 class Section(NamedTuple):
@@ -42,6 +44,17 @@ class Section(NamedTuple):
     charts: Sequence[Chart] = ()
     terms: Mapping[str, str] = {}
     points: Sequence[str] = ()  # a list of sentences, above the tables
+    code: str = ""  # to paste
+
+
+class Opening(NamedTuple):
+    """A page's first screen."""
+
+    advice: str
+    code: str  # that goes with the advice
+    certainty: str  # how sure the advice is
+    chart: Chart
+    points: Sequence[str]  # the rest of the verdict
 
 
 def render(template: str, **values: Any) -> str:
@@ -50,12 +63,12 @@ def render(template: str, **values: Any) -> str:
 
 
 def encoded(template: str, **values: Any) -> bytes:
-    """A file's name may hold bytes that are no text at all."""
+    """A filled template as UTF-8. Bytes of a file's name that are not valid text are replaced."""
     return render(template, **values).encode(errors="replace")
 
 
 def write_page(path: Path, page: bytes) -> Path:
-    """Whole or not at all."""
+    """Write atomically, so that a failure leaves any earlier page as it was."""
     with replacing(path) as draft:
         draft.write_bytes(page)
     return path

@@ -1,68 +1,100 @@
 """The pictures that belong to one kind of problem."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+import numpy as np
 
 from fastgd import plot
+from fastgd._core.records import Array
+from fastgd._core.text import sentences
+from fastgd.descent import minimize
+from fastgd.functions import FUNCTIONS
+from fastgd.optimizers import SGD, EMAMomentum
 from fastgd.plot._sweeps import arrays_by_optimizer
 from fastgd.plot.line import exact_line
-from fastgd.plot.predictions import MOST_CLASSES
+from fastgd.plot.predictions import MOST_CLASSES, draw_confusion, draw_predictions
 from fastgd.report.svg import Chart, chart
-from fastgd.sweeps.results import SweepResult
+from fastgd.sweeps.results import Setup, SweepResult
+from fastgd.tabular.findings import Findings
 
 _MOST_OUTPUTS, _MOST_POINTS, _POINTS_IN_PANEL = 4, 600, 120
-_PATHS = "The paths run from one start to their markers, each at its best setting."
+_PATHS = "Each optimizer runs at its best setting, from the hollow circle to its own marker."
+_TANGENT = "The tangent at the start. Gradient descent steps downhill by the slope times the learning rate."
+_WAVE_START, _WAVE_RATE, _WAVE_STEPS = -7.95, 0.2, 200  # from here only momentum escapes the local minimum
 
 
-def _one_run(sweep: SweepResult) -> str:
-    return "" if sweep.setup.deterministic else " This is the run with the first fresh seed."
-
-
-def _test_rows(sweep: SweepResult, shown: int) -> str:
-    rows = sweep.setup.split[2]
+def _test_rows(setup: Setup, shown: int) -> str:
+    rows = setup.split[2]
     return f"{'the' if shown == rows else f'{shown:,} of the'} {rows:,} test rows"
+
+
+def _wave() -> Iterator[Chart]:
+    """The lesson on momentum. Tuned rates are large enough to jump between the minima, which hides it."""
+    wave = FUNCTIONS["wave"]
+    x, optimizers = np.linspace(*wave.region[0], 240), {"sgd": SGD, "emamomentum": EMAMomentum}
+    paths = {
+        name: minimize(wave.f, _WAVE_START, kind(_WAVE_RATE), _WAVE_STEPS, wave.grad, backend="numpy")
+        for name, kind in optimizers.items()
+    }
+    yield chart("The curve", _TANGENT, plot.curve, x, wave.f, tangent_at=_WAVE_START)
+    caption = (
+        f"Both take {_WAVE_STEPS} steps from x = {_WAVE_START} at a fixed learning rate of {_WAVE_RATE}, not "
+        "at their tuned settings. Plain descent (sgd) is caught by the local minimum, and momentum carries "
+        "on to the global one."
+    )
+    yield chart("Descent with and without momentum", caption, plot.curve, x, wave.f, paths=paths)
+    caption = "The same two runs. Momentum overshoots the global minimum, and swings back until it settles."
+    yield chart("Position by step", caption, plot.positions, paths)
 
 
 def _curve(sweep: SweepResult) -> Iterator[Chart]:
     shown, paths = sweep.details.plot_data, arrays_by_optimizer(sweep, "path")
     x, f, start = shown["grid_x"], shown["f"], next(iter(paths.values()))[0]
-    caption = "The tangent at the start. Plain descent steps against its slope, by the slope times the rate."
-    yield chart("The curve", caption, plot.curve, x, f, tangent_at=start)
-    heavy = [name for name in paths if name in ("momentum", "emamomentum", "nesterov")]
-    if "sgd" in paths and heavy:
-        title, names = "Descent with and without momentum", ["sgd", heavy[0]]
+    yield chart("The curve", _TANGENT, plot.curve, x, f, tangent_at=start)
+    with_momentum = [name for name in paths if name in ("momentum", "emamomentum", "nesterov")]
+    if "sgd" in paths and with_momentum:
+        title, names = "Descent with and without momentum", ["sgd", with_momentum[0]]
     else:
         title, names = "The path of descent", list(paths)[:2]
-    yield chart(title, _PATHS, plot.curve, x, f, paths={name: paths[name] for name in names})
-    if len(paths[names[0]]) == sweep.setup.steps + 1:  # a longer path is stored with gaps
+    caption = f"{_PATHS} Steps that land outside this range are not drawn."
+    yield chart(title, caption, plot.curve, x, f, paths={name: paths[name] for name in names})
+    if len(paths[names[0]]) == sweep.setup.steps + 1:  # a longer path is stored with some steps left out
         yield chart("Position by step", _PATHS, plot.positions, paths)
-    if "starts" in shown:
-        goal = "the lowest minimum found" if sweep.setup.minimum is None else "the global minimum"
-        caption = (
-            f"{len(shown['starts'])} evenly spaced starts, each optimizer at its best setting. A run that "
-            "is still circling above it at its last step does not count."
-        )
-        yield chart(f"Which starts reach {goal}", caption, plot.starts, sweep)
+
+
+def _starts(sweep: SweepResult) -> Chart:
+    goal = "the lowest minimum found" if sweep.setup.minimum is None else "the global minimum"
+    caption = (
+        f"Each optimizer runs at its best setting from {len(sweep.details.plot_data['starts'])} evenly "
+        "spaced starts. The percentage is the share that has settled at that minimum by the last step."
+    )
+    return chart(f"Which starts reach {goal}", caption, plot.starts, sweep)
 
 
 def _line(sweep: SweepResult) -> Iterator[Chart]:
     x, y = sweep.details.plot_data["x"], sweep.details.plot_data["y"]
     paths, (slope, intercept) = arrays_by_optimizer(sweep, "path"), exact_line(x, y)
     candidates = [(round(share * slope, 1), intercept) for share in (0.4, 1, 1.6)]
-    caption = "Three slopes at the best intercept. The cost is the sum of the squared residuals upright."
+    caption = (
+        "Three slopes at the best intercept. The vertical lines are the residuals, and the cost is the sum "
+        "of their squares."
+    )
     yield chart("Candidate lines", caption, plot.lines, x, y, candidates)
     caption = f"A parabola, lowest at the exact solution's slope, {slope:.4g}."
     yield chart("The cost over the slope", caption, plot.cost_over_slope, x, y, intercept)
-    if any(path.shape[1] != 2 for path in paths.values()):  # a network's parameters are no line
+    if any(
+        path.shape[1] != 2 for path in paths.values()
+    ):  # a network's parameters are not a slope and an intercept
         return
     winner = dict(list(paths.items())[:1])
-    caption = "A long valley, steep across and nearly flat along, with the winner's path."
+    caption = "A long valley, steep across and nearly flat along its floor, with the best optimizer's path."
     yield chart("The cost surface", caption, plot.cost_surface, x, y, paths=winner, projection="3d")
-    caption = f"{_PATHS} Darker is lower, and the cross is the exact solution."
+    caption = f"{_PATHS} Darker is lower, and the cross is the exact solution. Huge steps leave the frame."
     yield chart("The surface from above", caption, plot.cost_contours, x, y, paths=paths)
     fitted = {name: path[-1] for name, path in winner.items()}
     steps, (ended,) = len(*winner.values()) - 1, fitted.values()
     caption = (
-        f"After {steps:,} epochs the winner has slope {ended[0]:.5g} and intercept {ended[1]:.5g}. "
+        f"After {steps:,} epochs the best optimizer has slope {ended[0]:.5g} and intercept {ended[1]:.5g}. "
         f"The exact solution has {slope:.5g} and {intercept:.5g}."
     )
     yield chart("The fitted line", caption, plot.lines, x, y, fitted)
@@ -71,37 +103,47 @@ def _line(sweep: SweepResult) -> Iterator[Chart]:
 def _two_inputs(sweep: SweepResult, names: list[str]) -> Iterator[Chart]:
     shown = sweep.details.plot_data
     X, y = shown["points"][:_MOST_POINTS], shown["classes"][shown["labels"][:_MOST_POINTS]]
-    caption = f"{_test_rows(sweep, len(X)).capitalize()}, as the model sees them."
-    if len(shown["classes"]) > MOST_CLASSES:
-        caption += " There are more classes than colours."
+    caption = sentences(
+        f"{_test_rows(sweep.setup, len(X)).capitalize()}, coloured by their true class.",
+        len(shown["classes"]) > MOST_CLASSES and "There are more classes than colours.",
+    )
     yield chart("The data", caption, plot.points, X, y, names=names)
     answers = {
         name: (shown["grid_x"], shown["grid_y"], shown["classes"][positions])
         for name, positions in arrays_by_optimizer(sweep, "boundary").items()
     }
     X, y = X[:_POINTS_IN_PANEL], y[:_POINTS_IN_PANEL]
-    caption = f"The label that each gives to every place, under {_test_rows(sweep, len(X))}.{_one_run(sweep)}"
+    caption = (
+        "The background is the class that one run of each optimizer predicts. The points are "
+        f"{_test_rows(sweep.setup, len(X))}."
+    )
     yield chart("Decision boundaries", caption, plot.decision_boundary, answers, X, y, names=names)
 
 
-def _confusion(sweep: SweepResult) -> Iterator[Chart]:
-    shown = sweep.details.plot_data
-    caption = f"The winner's answers for {_test_rows(sweep, shown['confusion'].sum())}.{_one_run(sweep)}"
-    if (classes := len(shown["classes"])) > MOST_CLASSES:
-        caption += f" Of {classes:,} classes, only the {MOST_CLASSES} in the most mistakes are shown."
-    yield chart("True and predicted labels", caption, plot.confusion, sweep)
+def predictions(setup: Setup, shown: Mapping[str, Array], source: str) -> Iterator[Chart]:
+    """A model's predictions for the test rows. ``source`` is a sentence that says which model made them."""
+    if "confusion" in shown:
+        counts, classes = shown["confusion"], shown["classes"]
+        caption = sentences(
+            f"The numbers count {_test_rows(setup, counts.sum())}; those on the diagonal are right.",
+            source,
+            len(classes) > MOST_CLASSES
+            and f"Of {len(classes):,} classes, only the {MOST_CLASSES} with the most mistakes are shown.",
+        )
+        yield chart("True and predicted labels", caption, draw_confusion, counts, classes)
+    if "actual" in shown:
+        actual, predicted = shown["actual"], shown["predicted"]
+        outputs = actual.size // len(actual)
+        caption = f"Predictions for {_test_rows(setup, len(actual))}, in the target's own units. {source}"
+        for output in range(min(outputs, _MOST_OUTPUTS)):
+            title = "Predicted against actual" + (
+                f": output {output + 1} of {outputs}" if outputs > 1 else ""
+            )
+            yield chart(title, caption, draw_predictions, actual, predicted, setup.target, output=output)
 
 
-def _regression(sweep: SweepResult) -> Iterator[Chart]:
-    actual = sweep.details.plot_data["actual"]
-    outputs = actual.size // len(actual)
-    caption = f"The winner on {_test_rows(sweep, len(actual))}, in the target's own units.{_one_run(sweep)}"
-    for output in range(min(outputs, _MOST_OUTPUTS)):
-        title = "Predicted against actual" + (f": output {output + 1} of {outputs}" if outputs > 1 else "")
-        yield chart(title, caption, plot.predicted_against_actual, sweep, output=output)
-
-
-def pictures(sweep: SweepResult, input_names: list[str]) -> Iterator[Chart]:
+def pictures(sweep: SweepResult, tabular: Findings) -> Iterator[Chart]:
+    """Whichever pictures the sweep has the data for."""
     facts, shown = sweep.details.facts, sweep.details.plot_data
     if "x" in shown:
         yield from _line(sweep)
@@ -116,10 +158,12 @@ def pictures(sweep: SweepResult, input_names: list[str]) -> Iterator[Chart]:
         grid, paths = (shown[name] for name in ("grid_x", "grid_y", "f")), arrays_by_optimizer(sweep, "path")
         yield chart("Contours and paths", f"{_PATHS} Darker is lower.", plot.contours, *grid, paths=paths)
     elif "f" in shown:
-        yield from _curve(sweep)
+        yield from _wave() if sweep.setup.description == FUNCTIONS["wave"].description else _curve(sweep)
+    if "starts" in shown:
+        yield _starts(sweep)
     if "points" in shown:
-        yield from _two_inputs(sweep, input_names)
-    if "confusion" in shown:
-        yield from _confusion(sweep)
-    if "actual" in shown:
-        yield from _regression(sweep)
+        yield from _two_inputs(sweep, tabular.input_names)
+    source = sentences(
+        "This is one run of the best optimizer.", tabular.card and "It is not the model to keep."
+    )
+    yield from predictions(sweep.setup, shown, source)

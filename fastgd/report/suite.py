@@ -1,154 +1,243 @@
-"""A suite as one HTML file, as a fragment for notebooks, and as figures for a paper."""
+"""A suite's report as one HTML file, and as a fragment for notebooks."""
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
-import matplotlib
-from matplotlib.figure import Figure
-
 from fastgd import plot
-from fastgd._core.files import replacing
-from fastgd._core.text import counted
-from fastgd.plot._canvas import own_axes
-from fastgd.report import page, svg, tables
-from fastgd.report.page import Row, Section, Table
-from fastgd.sweeps.results import SLOWEST
-from fastgd.sweeps.suites.folder import FIGURES
+from fastgd._core.text import counted, sentences
+from fastgd.plot._canvas import MOST_LINES
+from fastgd.report import page, paper, tables
+from fastgd.report.opening import differences
+from fastgd.report.page import Opening, Row, Section, Table
+from fastgd.report.sections import frontier, speedup, target, workload
+from fastgd.report.svg import Chart, chart
+from fastgd.stats.frontier import GAIN
+from fastgd.sweeps.results import SLOWEST, SweepResult
 from fastgd.sweeps.suites.ranking import WORST_RATIO
 from fastgd.sweeps.suites.results import SHARED, SHOWN, TUNED, SuiteResult
-from fastgd.sweeps.verdict import ratio_text
+from fastgd.sweeps.verdict import ratio_text, verdict
 
-_LEADS = {
-    TUNED: "On each problem, each optimizer is tuned for each run length.",
-    SHARED: "Each optimizer has the one of its quick settings that did best over all the problems.",
+# For each tuning and measure: its section's key, its name in the contents, and its lead.
+_RANKINGS = {
+    (TUNED, "steps"): (
+        "speed",
+        "Ranking by speed",
+        "Which needs the fewest steps to reach the target, if it is tuned for each problem and run length?",
+    ),
+    (TUNED, "loss"): (
+        "loss",
+        "Ranking by final loss",
+        "Which has the lowest validation loss after the longest run, if it is tuned for each problem?",
+    ),
+    (SHARED, "steps"): (
+        "shared",
+        "Ranking without retuning",
+        "Which needs the fewest steps if it can't be tuned for each problem? Of the settings with which an "
+        "optimizer reached each problem's target soonest, it keeps the one that does best over all of them.",
+    ),
 }
-_FIGURES: dict[str, tuple[Callable[..., Any], str]] = {
-    "Scores": (plot.scores, "Bars are 95% intervals. A score of 1 means the fewest steps on every problem."),
-    "Optimizers by problems": (plot.grid, "Steps to the target, over the fewest there. A dash is a miss."),
-    "Performance profiles": (plot.profiles, "Higher is better. The score is a curve's mean height."),
-}
-_COLUMNS = 6
-_TRUE_TYPE: Any = {"pdf.fonttype": 42}  # publishers refuse matplotlib's usual Type 3 fonts
+_OPTIMIZERS_ACROSS = 6  # in a table of wins and losses; more would not fit the page
+_TONES = {"win": "near", "loss": "bad"}
 
 
-def _ranking(suite: SuiteResult, tuning: str, measure: str) -> Table:
-    texts, rows = suite.text_rows(tuning, measure), list[Row]()
-    for name, cells in texts.items():
-        badge = (
-            tables.BADGES[suite.standing(name, rows[0].name, tuning, measure)] if rows else ("first", "best")
-        )
-        rows.append(Row(name, {heading: cells[heading] for heading in cells if heading != "Setting"}, *badge))
-    return Table("Optimizer", rows, [suite.legend])
-
-
-def _by_problem(suite: SuiteResult, tuning: str, measure: str) -> Iterator[Table]:
-    """Wins and losses against the baseline, for a few optimizers at a time, so that they fit the page."""
-    cells = suite.cells(tuning)
-    cells, columns = (
-        (cells, ["loss_ratio", "loss_outcome"])
-        if measure == "loss"
-        else (cells[~cells.flat], ["speedup", "outcome"])
-    )
-    texts = {
-        (problem, name): f"{outcome}: "
-        + ("not reached" if measure == "steps" and steps == math.inf else ratio_text(ratio, ratio, ratio))
-        for problem, name, steps, ratio, outcome in cells[
-            ["problem", "optimizer", "steps", *columns]
-        ].to_numpy()
-    }
-    names = [name for name in suite.text_rows(tuning, measure) if name != suite.baseline]
-    for first in range(0, len(names), _COLUMNS):
-        rows = [
-            Row(problem, {name: texts[problem, name] for name in names[first : first + _COLUMNS]})
-            for problem in cells.problem.unique()
-        ]
-        yield Table(f"Beside {suite.baseline}, by problem", rows)
-
-
-def _section(suite: SuiteResult, tuning: str, measure: str) -> Section:
-    shared, of_loss = tuning == SHARED, measure == "loss"
-    title, caption = (
-        "Final loss" if of_loss else f"Speedup, {tuning}",
-        "Bars are 95% intervals over the problems.",
-    )
-    charts = [svg.chart(title, caption, plot.standings, suite, measure=measure, shared=shared)]
-    for name, (draw, caption) in () if of_loss else _FIGURES.items():
-        charts.append(svg.chart(f"{name}, {tuning}", caption, draw, suite, shared=shared))
-    shown = [_ranking(suite, tuning, measure), *_by_problem(suite, tuning, measure)]
-    if shared:
-        settings = [
-            Row(name, {"Setting": cells["Setting"]}) for name, cells in suite.text_rows(tuning).items()
-        ]
-        shown.append(Table("Optimizer", settings, prose=True))
-    return Section(measure if of_loss else tuning, SHOWN[tuning, measure], _LEADS[tuning], shown, charts)
+def problem_key(suite: SuiteResult, name: str) -> str:
+    """The anchor of a problem's section. It is a number, since the name may be any text."""
+    return f"problem-{list(suite.sweeps).index(name) + 1}"
 
 
 def _shown(suite: SuiteResult) -> list[tuple[str, str]]:
     return [(tuning, measure) for tuning, measure in SHOWN if measure == "loss" or not suite.grid.flat.all()]
 
 
-def _method(suite: SuiteResult) -> Section:
-    setup = next(iter(suite.sweeps.values())).setup
+def _standings(suite: SuiteResult, tuning: str, measure: str) -> Chart:
+    title, better = ("Final loss", "left") if measure == "loss" else ("Speedup", "right")
+    title += f", with {'one setting for all problems' if tuning == SHARED else 'tuning for each problem'}"
+    caption = (
+        f"Further {better} is better. Markers are geometric means over the problems, with 95% intervals."
+    )
+    return chart(title, caption, plot.standings, suite, measure=measure, shared=tuning == SHARED)
+
+
+def _opening(suite: SuiteResult) -> Opening:
+    tuning, measure = _shown(suite)[0]
+    first, *_ = names = list(suite.text_rows(tuning, measure))
+    count = len(suite.sweeps) - (len(suite.flat_problems) if measure == "steps" else 0)
+    leads = "needs the fewest steps" if measure == "steps" else "ends with the lowest loss"
+    certainty = sentences(
+        f"On average over {counted(count, 'problem')}, {first} {leads}.",
+        differences(first, names, lambda other: suite.standing(other, first, tuning, measure)),
+    )
+    if measure == "steps" and not suite.ranking.reached.iloc[0]:
+        certainty = "No optimizer reached a target."
+    return Opening(suite.verdict[0], "", certainty, _standings(suite, tuning, measure), suite.verdict[1:])
+
+
+def _searches(suite: SuiteResult) -> set[str]:
+    return {sweep.setup.method["Tuning"] for sweep in suite.sweeps.values()}
+
+
+def _terms(suite: SuiteResult) -> Section:
+    baseline, (search, *others) = suite.baseline, _searches(suite)
     terms = {
-        "Each problem": "Its own sweep tunes every optimizer for each of several run lengths. "
-        "Its steps are where the loss at the end of such runs falls to its target.",
-        "Tuning": setup.method["Tuning"],
-        "Speedup": f"A miss counts as {SLOWEST} times the baseline's steps. Seconds are steps times the "
-        "time of a step in a single run, and are left out for a rule that runs on NumPy.",
-        "Score": f"AlgoPerf's. On a problem, the fewest steps earn 1, and {WORST_RATIO} times as many or a "
-        "miss earn 0, with a straight line between. The mean depends on who else is entered.",
-        "Intervals": "95% t intervals over the problems, taken as a random sample of their kind.",
-        "Badges": "Each optimizer beside the first, paired by problem, allowing for all the pairs.",
-        "Wins and losses": f"A problem's sweep finds the optimizer ahead of {suite.baseline}, or behind. "
-        "Anything else is a draw.",
-        "Machine": "; ".join(f"{name} {value}" for name, value in setup.environment.items()),
+        "Baseline": f"{baseline}. Speedups, final losses, wins and losses are all relative to it.",
+        "Search": "Each optimizer is tuned separately for each problem and for several run lengths. "
+        + ("Each problem's section gives its budget." if others else search),
+        "Target": f"Each problem has its own. Unless you gave one, it is the validation loss of {baseline} "
+        f"at the longest run length from which a doubling still clearly lowers that loss by {GAIN:.0%}. "
+        "A problem with no such length is left out of the rankings by speed.",
+        "Steps": "The run length at which an optimizer's final validation loss first falls to the target.",
+        "Speedup": f"The steps of {baseline} divided by the optimizer's, so above 1× is faster. "
+        f"A missed target counts as {SLOWEST} times the steps of {baseline}.",
+        "In seconds": "The speedup in time, which includes the cost of a step in a single run. It is left "
+        "out for an optimizer that is not compiled.",
+        "Final loss": f"The validation loss after the longest run, divided by that of {baseline}, so below "
+        "1× is better. Where the least possible loss is known, both are measured above it.",
+        "W–D–L": f"Wins, draws and losses. An optimizer wins a problem if it is significantly better than "
+        f"{baseline} there, and loses if it is significantly worse. Anything else is a draw.",
+        "Score": "As in the AlgoPerf benchmark. On each problem the fewest steps earn 1, and the score falls "
+        f"linearly to 0 at {WORST_RATIO} times as many. The mean depends on which optimizers are entered.",
+        "Reached": "The number of problems on which the optimizer reached the target.",
+        "Intervals": "Brackets and bars are 95% t intervals over the problems, which are taken as a random "
+        "sample of their kind.",
+        "Badges": tables.BADGES_NOTE,
     }
-    return Section("method", "Method", terms=terms)
+    return Section("terms", "What the terms mean", terms=terms)
 
 
-def write(suite: SuiteResult, path: Path, links: Mapping[str, Path]) -> Path:
-    """Write the report, whole or not at all."""
-    problems = [
-        {
-            "name": name,
-            "setup": sweep.setup,
-            "tables": [tables.race(sweep), tables.ending(sweep)],
-            "link": quote(os.fsencode(Path(os.path.relpath(links[name], path.parent)).as_posix()))
-            if name in links
-            else "",
-        }
+def _ranking(suite: SuiteResult, tuning: str, measure: str) -> Table:
+    texts = suite.text_rows(tuning, measure)
+    first, rows = next(iter(texts)), []
+    for name, cells in texts.items():
+        badge = (
+            ("first", "best")
+            if name == first
+            else tables.BADGES[suite.standing(name, first, tuning, measure)]
+        )
+        rows.append(Row(name, {heading: cells[heading] for heading in cells if heading != "Setting"}, *badge))
+    return Table("Optimizer", rows, [suite.legend])
+
+
+def _by_problem(suite: SuiteResult, tuning: str, measure: str) -> Iterator[Table]:
+    """Wins and losses against the baseline, for a few optimizers at a time."""
+    cells, of_loss = suite.cells(tuning), measure == "loss"
+    cells, texts, tones = cells if of_loss else cells[~cells.flat], {}, {}
+    for cell in cells.itertuples():
+        ratio, outcome = (cell.loss_ratio, cell.loss_outcome) if of_loss else (cell.speedup, cell.outcome)
+        figure = "not reached" if not of_loss and cell.steps == math.inf else ratio_text(ratio, ratio, ratio)
+        texts[cell.problem, cell.optimizer] = f"{outcome}: {figure}"
+        tones[cell.problem, cell.optimizer] = _TONES.get(outcome, "")
+    names = [name for name in suite.text_rows(tuning, measure) if name != suite.baseline]
+    note = (
+        f"Each cell has the outcome against {suite.baseline}, and the "
+        f"{'ratio of final losses' if of_loss else 'speedup in steps'}. A draw means that no significant "
+        "difference was found, however large the ratio."
+    )
+    for first in range(0, len(names), _OPTIMIZERS_ACROSS):
+        some = names[first : first + _OPTIMIZERS_ACROSS]
+        rows = [
+            Row(
+                problem,
+                {name: texts[problem, name] for name in some},
+                link=f"#{problem_key(suite, problem)}",
+                cell_tones={name: tones[problem, name] for name in some},
+            )
+            for problem in cells.problem.unique()
+        ]
+        yield Table("Wins and losses by problem", rows, [note] if some[-1] == names[-1] else [])
+
+
+def _ranking_section(suite: SuiteResult, tuning: str, measure: str) -> Section:
+    shared, (key, _, lead) = tuning == SHARED, _RANKINGS[tuning, measure]
+    in_opening = (tuning, measure) == _shown(suite)[0]
+    charts = [] if in_opening else [_standings(suite, tuning, measure)]
+    for title, caption, draw in paper.FIGURES.values() if measure == "steps" else ():
+        charts.append(
+            chart(f"{title}, {'one setting' if shared else 'tuned'}", caption, draw, suite, shared=shared)
+        )
+    shown = [_ranking(suite, tuning, measure), *_by_problem(suite, tuning, measure)]
+    if shared:
+        heading = "Learning rate, schedule and other settings"
+        settings = [Row(name, {heading: cells["Setting"]}) for name, cells in suite.text_rows(tuning).items()]
+        shown.append(Table("Optimizer", settings, prose=True))
+    return Section(key, SHOWN[tuning, measure], lead, shown, charts)
+
+
+def _index(suite: SuiteResult) -> Section:
+    rows = [
+        Row(
+            name,
+            {"What it is": sweep.setup.description},
+            "final loss only" if name in suite.flat_problems else "",
+            link=f"#{problem_key(suite, name)}",
+        )
         for name, sweep in suite.sweeps.items()
     ]
+    note = (
+        "Each problem's results follow. A longer report, with learning-rate curves and pictures, takes more "
+        "runs: repeat the command with --report all, and each problem here links to its own."
+    )
+    return Section("problems", "The problems", tables=[Table("Problem", rows, [note], prose=True)])
+
+
+def _problem(suite: SuiteResult, name: str, sweep: SweepResult) -> Section:
+    setup, found = sweep.setup, verdict(sweep)
+    if len(setup.optimizers) <= MOST_LINES:
+        charts = list(frontier(sweep, f"{name}: loss against steps"))
+    else:  # the frontier would take a panel for each optimizer, which is slow to draw
+        charts = list(speedup(sweep, f"{name}: speedup in steps"))
+    terms = workload(setup)
+    if len(_searches(suite)) > 1:
+        terms["Search"] = setup.method["Tuning"]
+    return Section(
+        problem_key(suite, name),
+        name,
+        f"{setup.description}. {target(sweep)}",
+        [table for table in (tables.race(sweep), tables.ending(sweep)) if table.rows],
+        charts,
+        terms,
+        points=list(filter(None, [found.ending or found.advice, found.speed, found.cautions, *setup.notes])),
+    )
+
+
+def _address(file: Path, source: Path) -> str:
+    return quote(os.fsencode(Path(os.path.relpath(file, source.parent)).as_posix()))
+
+
+def write(suite: SuiteResult, path: Path, links: Mapping[str, Path], figures: Mapping[str, bytes]) -> Path:
+    """Write the page. ``links`` has problems' full reports, and ``figures`` the PDFs for a paper."""
+    environment = next(iter(suite.sweeps.values())).setup.environment
+    contents = {
+        "terms": "What the terms mean",
+        **dict(_RANKINGS[each][:2] for each in _shown(suite)),
+        "versions": "Versions and hardware",
+        "files": "Files for a paper",
+        "problems": "The problems",
+    }
     source = page.encoded(
         "suite.html",
-        title=f"Optimizers compared on {counted(len(problems), 'problem')}",
+        title=f"Optimizers compared on {counted(len(suite.sweeps), 'problem')}",
         description=f"{suite.runs:,} runs, on {', '.join(suite.sweeps)}",
-        verdict=suite.verdict,
-        sections=[_section(suite, *each) for each in _shown(suite)],
-        problems=problems,
-        method=_method(suite),
+        opening=_opening(suite),
+        contents=contents,
+        sections=[
+            _terms(suite),
+            *(_ranking_section(suite, *each) for each in _shown(suite)),
+            Section("versions", contents["versions"], terms=environment),
+        ],
+        files=paper.downloads(suite, figures),
+        index=_index(suite),
+        problems=[
+            (_problem(suite, name, sweep), _address(links[name], path) if name in links else "")
+            for name, sweep in suite.sweeps.items()
+        ],
     )
     return page.write_page(path, source)
 
 
-def write_figures(suite: SuiteResult, folder: Path) -> list[Path]:
-    """Those of the tuned ranking by speed, as PDF; none if no problem can rank speed."""
-    if suite.grid.flat.all():
-        return []
-    for name, (draw, _) in zip(FIGURES, _FIGURES.values(), strict=True):
-        with matplotlib.rc_context(svg.SETTINGS | _TRUE_TYPE), replacing(folder / name) as draft:
-            figure = Figure()
-            draw(suite, own_axes(figure))
-            figure.savefig(draft, format="pdf", metadata={"CreationDate": None})
-    return [folder / name for name in FIGURES]
-
-
 def notebook_view(suite: SuiteResult) -> str:
     """The verdict and the rankings."""
-    return page.render(
-        "notebook.html", verdict=suite.verdict, tables=[_ranking(suite, *each) for each in _shown(suite)]
-    )
+    shown = [_ranking(suite, *each)._replace(heading=SHOWN[each]) for each in _shown(suite)]
+    return page.render("notebook.html", verdict=suite.verdict, tables=shown)

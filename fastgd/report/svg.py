@@ -16,7 +16,7 @@ from fastgd.plot._text import any_glyph
 SETTINGS: Any = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"} | {
     "svg.fonttype": "none",  # text stays text: it is smaller, can be searched, and a browser has more fonts
     "svg.hashsalt": "fastgd",
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # Verdana is as wide, and commoner
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],  # Verdana is as wide, and more common
 }
 _SURPLUS = re.compile(r"(?<=\.\d\d)\d+|(?<=\s)\s+")  # digits past the hundredth of a point, and spaces
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -31,7 +31,7 @@ class Chart(NamedTuple):
 
     @property
     def inline(self) -> Markup:
-        """Without the size and namespaces of a file, nor its style sheet, which would apply to the page."""
+        """The SVG without its fixed size, namespaces and style sheet, which would apply to the whole page."""
         return Markup(re.sub(r'(?s)^<svg .*?(viewBox="[^"]*").*?</defs>', r"<svg \1>", self.svg, count=1))
 
     @property
@@ -40,11 +40,15 @@ class Chart(NamedTuple):
 
     @property
     def url(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg.encode()).decode()
+        return data_url("image/svg+xml", self.svg.encode())
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _compact(svg: str) -> str:
-    """Users' text holds no "<", so none of these patterns can touch it."""
+    """Drop ids and surplus digits. In users' text "<" is escaped, so these patterns can't match it."""
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # every figure would repeat these
     svg = re.sub(r"<(?:path|use) [^>]*>", lambda tag: _SURPLUS.sub("", tag[0]), svg)
     return re.sub(r">\s+<", "><", svg)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from fastgd._core.text import sentences
 from fastgd.report.page import Row, Table
 from fastgd.sweeps.axis_verdict import batch_text
 from fastgd.sweeps.rates import COMMON_RATE
@@ -12,7 +13,11 @@ from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.sweeps.verdict import ratio_text
 
 _NOTHING = "–"
-_BADGES_NOTE = "A badge sets a row beside the first, by a stricter test that allows for all the pairs."
+BADGES_NOTE = (
+    "A badge compares a row with the first, by a paired test that is corrected for multiple comparisons. "
+    "“Behind” is significantly worse, “as good” is within a negligible margin, and “unresolved” means that "
+    "the data can't tell."
+)
 # An optimizer's standing beside the leader, as a badge and its tone.
 BADGES = {
     "same": ("as good", "near"),
@@ -31,11 +36,11 @@ def _capital(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _figure(value: float, digits: int) -> str:
+def _number(value: float, digits: int) -> str:
     return f"{value:.{digits}g}" if math.isfinite(value) else _NOTHING
 
 
-def _loss(value: float) -> str:
+def loss_text(value: float) -> str:
     return f"{value:#.4g}".rstrip(".") if math.isfinite(value) else _NOTHING
 
 
@@ -50,8 +55,10 @@ def _duration(seconds: float) -> str:
     return f"{float(f'{seconds / scale:.2g}'):g} {unit}"
 
 
-def _span(text: Callable[[float], str], low: float, high: float) -> str:
-    return text(low) if text(low) == text(high) else f"{text(low)} to {text(high)}"
+def _with_interval(text: Callable[[float], str], estimate: float, low: float, high: float) -> str:
+    """The interval is left out if it is unbounded, or too narrow to show in the digits."""
+    shown = -math.inf < low < high < math.inf and text(low) != text(high)
+    return text(estimate) + (f" ({text(low)} to {text(high)})" if shown else "")
 
 
 def _setting(lr: float, schedule: str, warmup: float, others: str) -> dict[str, str]:
@@ -60,7 +67,10 @@ def _setting(lr: float, schedule: str, warmup: float, others: str) -> dict[str, 
         f"warm-up {warmup:.1%}" if warmup > 0 else "",
         others.replace("=", "\N{NO-BREAK SPACE}"),
     ]
-    return {"Rate": _figure(lr, 3), "Other settings": ", ".join(filter(None, parts)) or _NOTHING}
+    return {
+        "Learning rate": _number(lr, 3),
+        "Schedule and other settings": ", ".join(filter(None, parts)) or _NOTHING,
+    }
 
 
 def _badge(sweep: SweepResult, measure: str, row: Any, leader: str, leading: str) -> tuple[str, str]:
@@ -76,22 +86,22 @@ def _badge(sweep: SweepResult, measure: str, row: Any, leader: str, leading: str
 
 
 def race(sweep: SweepResult) -> Table:
-    """The soonest first."""
+    """Steps and time to the target, the soonest first."""
     setup, ranking, rows = sweep.setup, sweep.ranking, []
     order = [*sweep.race.itertuples(), *ranking[ranking.lr.isna()].itertuples()]
     for row in order:
         cells = {
-            "Steps": _steps(row.steps_to_target),
-            "Sooner, by steps": ratio_text(row.speedup, row.speedup_low, row.speedup_high),
-            "Time": _duration(row.seconds_to_target) if row.compiled else "not comparable",
-            "Sooner, by time": ratio_text(
+            "Steps to the target": _steps(row.steps_to_target),
+            "Speedup in steps": ratio_text(row.speedup, row.speedup_low, row.speedup_high),
+            "Time to the target": _duration(row.seconds_to_target) if row.compiled else "not comparable",
+            "Speedup in time": ratio_text(
                 row.seconds_speedup, row.seconds_speedup_low, row.seconds_speedup_high
             ),
         }
         rows.append(Row(row.optimizer, cells, *_badge(sweep, "steps", row, order[0].optimizer, "soonest")))
     notes = [
-        f"Above 1× is sooner than {setup.baseline or 'a baseline'}. "
-        f"Brackets hold 95% intervals. {_BADGES_NOTE}"
+        f"A speedup above 1× is faster than {setup.baseline or 'the baseline'}. "
+        f"Brackets hold 95% intervals. {BADGES_NOTE}"
     ]
     if not ranking.compiled.all():
         notes.append("An optimizer that is not compiled ran in Python, so only its steps can be compared.")
@@ -99,21 +109,25 @@ def race(sweep: SweepResult) -> Table:
 
 
 def settings(sweep: SweepResult) -> list[Table]:
-    """For the longest run, and for the shortest that reaches the target."""
+    """The best setting for the longest run, and for the shortest run that reaches the target."""
     rows = list(sweep.race.itertuples())
     best = [Row(row.optimizer, _setting(row.lr, row.schedule, row.warmup, row.settings)) for row in rows]
     quick = [
         Row(
             row.optimizer,
-            {"Steps": _steps(row.quick_steps)}
+            {"Run length": _steps(row.quick_steps)}
             | _setting(row.quick_lr, row.quick_schedule, row.quick_warmup, row.quick_settings),
         )
         for row in rows
         if math.isfinite(row.steps_to_target)
     ]
+    note = (
+        "The run length is the shortest tuned length, in steps, that reaches the target. The steps to the "
+        "target are interpolated between lengths, so they can be fewer."
+    )
     tables = [
-        Table(f"For {sweep.setup.steps:,} steps", best, prose=True),
-        Table("To reach the target", quick, prose=True),
+        Table(f"Best for {sweep.setup.steps:,} steps", best, prose=True),
+        Table("Best to reach the target", quick, [note], prose=True),
     ]
     return [table for table in tables if table.rows]
 
@@ -121,11 +135,13 @@ def settings(sweep: SweepResult) -> list[Table]:
 def _outcome(setup: Setup, values: dict[str, Any]) -> dict[str, str]:
     """The loss and the score, with their intervals, from whichever of the summary's columns are given."""
     measures: list[tuple[str, Callable[[float], str], tuple[str, ...]]] = [
-        (setup.loss_name(), _loss, ("val_loss", "val_loss_low", "val_loss_high")),
-        *[(setup.loss_name("test"), _loss, ("test_loss", "test_loss_low", "test_loss_high"))]
-        * bool(setup.split),
+        (setup.loss_name(), loss_text, ("val_loss", "val_loss_low", "val_loss_high")),
         (setup.score_name(), setup.metric.text, ("test_score", "test_low", "test_high")),
     ]
+    if setup.split:
+        measures.insert(
+            1, (setup.loss_name("test"), loss_text, ("test_loss", "test_loss_low", "test_loss_high"))
+        )
     cells = {}
     for name, text, columns in measures:
         estimate, low, high = (values.get(column, math.nan) for column in columns)
@@ -134,7 +150,7 @@ def _outcome(setup: Setup, values: dict[str, Any]) -> dict[str, str]:
 
 
 def ending(sweep: SweepResult) -> Table:
-    """The best first, and then the baselines."""
+    """Results after the longest run: the best optimizer first, and then the linear and constant models."""
     setup, facts, ranking = sweep.setup, sweep.details.facts, sweep.ranking
     rows = []
     for row in ranking.itertuples():
@@ -146,32 +162,42 @@ def ending(sweep: SweepResult) -> Table:
     if "constant_score" in facts:
         constant = {"test_score": facts["constant_score"], "test_loss": facts.get("constant_loss", math.nan)}
         rows.append(Row(f"Always {setup.metric.constant_answer}", _outcome(setup, constant)))
-    notes = ["Brackets hold 95% intervals.", _BADGES_NOTE]
+    notes = ["Brackets hold 95% intervals.", BADGES_NOTE]
     if setup.split:
-        notes.append("Those intervals include how hard each split is, so two that overlap can still differ.")
+        notes.append(
+            "The validation loss sets the order. The intervals include the variation between splits, which "
+            "the paired test removes, so rows can differ although their intervals overlap."
+        )
+    elif setup.metric.of_function and not setup.deterministic:
+        notes.append(
+            "The function value, which sets the order, is a geometric mean of the distance above the "
+            "minimum. The mean final value is an ordinary mean at one setting, so stuck runs raise it more."
+        )
     if "test_auc" in facts:
-        notes.append(f"The winning model's test AUC is {facts['test_auc']:.3f}; a constant answer's is 0.5.")
+        notes.append(
+            f"One run of the best optimizer has a test AUC of {facts['test_auc']:.3f}; chance is 0.5."
+        )
     return Table("Best at the end", rows, [" ".join(notes)])
 
 
 def _working_rates(row: Any) -> str:
     if math.isnan(row.lr_low):
         return "none"
-    low = ("≤ " if row.range_edge in ("low", "both") else "") + _figure(row.lr_low, 3)
-    high = ("≥ " if row.range_edge in ("high", "both") else "") + _figure(row.lr_high, 3)
+    low = ("≤ " if row.range_edge in ("low", "both") else "") + _number(row.lr_low, 3)
+    high = ("≥ " if row.range_edge in ("high", "both") else "") + _number(row.lr_high, 3)
     if row.lr_low == row.lr_high and row.range_edge != "both":
         return max(low, high, key=len)
     return f"{low} to {high}"
 
 
 def tuning(sweep: SweepResult) -> Table:
-    """Only validation figures, so that any two compare."""
+    """Scores with and without tuning. All are from validation rows, so any two can be compared."""
     setup, ranking, rows = sweep.setup, sweep.ranking, []
     score = _capital(setup.score_name("validation"))
     for row in ranking.itertuples():
         cells = {}
         if ranking.common_lr_score.notna().any():
-            cells[f"{score} at {COMMON_RATE:g}"] = setup.metric.text(row.common_lr_score)
+            cells[f"{score} at rate {COMMON_RATE:g}"] = setup.metric.text(row.common_lr_score)
         cells |= {
             f"{score}, tuned": setup.metric.text(row.val_score),
             "Rates that work": _working_rates(row),
@@ -179,22 +205,20 @@ def tuning(sweep: SweepResult) -> Table:
             "Collapsed runs": f"{row.collapsed:,}",
         }
         rows.append(Row(row.optimizer, cells))
-    edge = ranking.range_edge.isin(["low", "high", "both"]).any()
-    return Table(
-        "Optimizer",
-        rows,
-        ["≤ and ≥ mark the edge of the grid: rates beyond it may work too."] if edge else [],
+    note = sentences(
+        "A learning rate works if it does nearly as well as the chosen one.",
+        ranking.range_edge.isin(["low", "high", "both"]).any()
+        and "≤ and ≥ mark the edge of the grid: rates beyond it may work too.",
+        "The counts include the tuning trials, which try bad rates too. A diverged run's loss blew up, and a "
+        "collapsed run learnt far less than others at its setting.",
     )
-
-
-def _with_interval(text: Callable[[float], str], estimate: float, low: float, high: float) -> str:
-    return text(estimate) + (f" ({_span(text, low, high)})" if -math.inf < low < high < math.inf else "")
+    return Table("Optimizer", rows, [note])
 
 
 def scaling(sweep: SweepResult) -> list[Table]:
     """The losses, and then the rates and the speed, with a row for each optimizer and value."""
     setup, losses, speeds = sweep.setup, [], []
-    three, two = (functools.partial(_figure, digits=digits) for digits in (3, 2))
+    three, two = (functools.partial(_number, digits=digits) for digits in (3, 2))
     for name in sweep.ranking.optimizer:
         for row in sweep.scaling[sweep.scaling.optimizer == name].sort_values("value").itertuples():
             value = {setup.axis_label: setup.value_text(row.value)}
@@ -205,19 +229,22 @@ def scaling(sweep: SweepResult) -> list[Table]:
             }
             if setup.split:
                 cells["Training loss"] = _with_interval(three, row.loss, row.loss_low, row.loss_high)
-            losses.append(Row(name, value | cells, *[("", ""), ("diverged", "bad")][math.isnan(row.lr)]))
-            cells = {"Best rate": _with_interval(two, row.lr, row.best_lr_low, row.best_lr_high)}
+            losses.append(Row(name, value | cells, "diverged" if math.isnan(row.lr) else "", "bad"))
+            cells = {"Best learning rate": _with_interval(two, row.lr, row.best_lr_low, row.best_lr_high)}
             if not math.isnan(row.target_loss):
-                cells["Steps"] = _with_interval(
+                cells["Steps to the target"] = _with_interval(
                     _steps, row.steps_to_target, row.steps_to_target_low, row.steps_to_target_high
                 )
-                cells["Speedup"] = ratio_text(row.speedup, row.speedup_low, row.speedup_high)
+                cells["Speedup in steps"] = ratio_text(row.speedup, row.speedup_low, row.speedup_high)
             speeds.append(Row(name, value | cells))
     target = sweep.scaling.target_loss.max()
-    note = f"Steps and speedups are to a {setup.loss_name()} of {target:.4g}, at every value."
+    note = (
+        f"The target here is a {setup.loss_name()} of {target:.4g} in every row, so it may differ from "
+        f"the one above. Speedups are over {setup.baseline}."
+    )
     return [
         Table("At the end", losses, ["Brackets hold 95% intervals."]),
-        Table("Rate and speed", speeds, [note] * math.isfinite(target)),
+        Table("Rate and speed", speeds, [note] if math.isfinite(target) else []),
     ]
 
 
@@ -234,5 +261,8 @@ def critical_batches(sweep: SweepResult) -> Table:
         )
         for row in sweep.critical_batch.itertuples()
     ]
-    note = "They are B and S in steps = S·(1 + B / batch). Past B, a larger batch saves few steps."
+    note = (
+        "The critical batch size B and the fewest steps S come from fitting steps = S·(1 + B / batch size). "
+        "Beyond B, a larger batch saves few steps."
+    )
     return Table("Optimizer", rows, [note])

@@ -1,6 +1,11 @@
-"""The report's sections on a user's own rows: how they were read, and the model to keep."""
+"""The parts of a report on a user's own rows: the model to keep, and how the rows were read."""
 
-from fastgd.report.page import Row, Section, Table
+from collections.abc import Sequence
+
+from fastgd._core.text import listed, sentences
+from fastgd.plot.comparison import draw_scores
+from fastgd.report.page import Opening, Row, Section, Table
+from fastgd.report.svg import Chart, chart
 from fastgd.sweeps.results import Setup
 from fastgd.tabular.card import ModelCard
 from fastgd.tabular.findings import Findings
@@ -8,17 +13,47 @@ from fastgd.tabular.verdict import score_text
 
 _MOST_COLUMNS = 20
 _NAMES = {"model": "This model", "linear": "A linear model", "trees": "Boosted trees"}
+_COMMAND = "fastgd predict . new.csv > predicted.csv"
+_PYTHON = (
+    'import fastgd\n\nmodel = fastgd.load("model.npz")\nprint(model.predict("new.csv"))  # or a DataFrame'
+)
+
+
+def _score_name(setup: Setup, card: ModelCard) -> str:
+    return f"test {setup.metric}" + (" on the log scale" if card.own_units else "")
+
+
+def opening(setup: Setup, card: ModelCard, verdict: Sequence[str]) -> Opening:
+    """The model to keep, with its score beside those of the baselines."""
+    name, (score, low, high) = _score_name(setup, card), map(setup.metric.text, card.scores["model"])
+    ahead = [
+        _NAMES[model].lower()
+        for model, differs in card.significant.items()
+        if differs and card.scores[model][0] > card.scores["model"][0]
+    ]
+    certainty = sentences(
+        f"On {setup.split[2]:,} held-out rows, its {name} was {score} (95% interval {low} to {high}).",
+        card.rows > card.scored_rows and "It was then refitted on all the rows.",
+        ahead and f"The score is significantly higher for {listed(ahead)}.",
+        "The notes below say how the rows were split, and name anything that may make this score misleading.",
+    )
+    caption = "Further right is better. Bars are 95% intervals, and all models were fitted on the same rows."
+    scores = {_NAMES[model]: figures for model, figures in card.scores.items()}
+    figure = chart("The model beside standard baselines", caption, draw_scores, scores, setup.metric, name)
+    advice = f"To predict {setup.target}, use the model in model.npz. In the sweep's folder, run:"
+    points = [f"If you train a network of your own instead: {verdict[0]}", *verdict[1:]]
+    return Opening(advice, _COMMAND, certainty, figure, points)
 
 
 def _scores(setup: Setup, card: ModelCard) -> Table:
-    metric, by_heading = setup.metric, {f"Test {setup.metric}": card.scores}
+    by_heading = {_score_name(setup, card).replace("test", "Test", 1): card.scores}
     if card.own_units:
-        by_heading = {f"Test {metric}, log scale": card.scores, "In the target's own units": card.own_units}
+        by_heading["In the target's own units"] = card.own_units
     rows = [
         Row(
             _NAMES[name],
             {
-                heading: score_text(metric, scores[name]) if name in scores else "–"
+                heading: score_text(setup.metric, scores[name]) if name in scores else "–"
                 for heading, scores in by_heading.items()
             },
         )
@@ -26,7 +61,8 @@ def _scores(setup: Setup, card: ModelCard) -> Table:
     ]
     note = (
         f"All were fitted on the same {card.scored_rows:,} rows, and scored on the test rows. Brackets hold "
-        "95% intervals. The others are scikit-learn's ridge or logistic regression, and HistGradientBoosting."
+        "95% intervals. The baselines are scikit-learn's ridge or logistic regression, and its "
+        "HistGradientBoosting."
     )
     return Table("Model", rows, [note])
 
@@ -35,32 +71,45 @@ def _designs(card: ModelCard) -> Table:
     rows = [
         Row(
             design.capitalize(),
-            {"Held-out loss": f"{loss:#.4g}"},
+            {"Cross-validation loss": f"{loss:#.4g}"},
             "kept" if design == card.design else "",
             "best",
         )
         for design, loss in sorted(card.losses.items(), key=lambda item: item[1])
     ]
-    note = "Each fold of the rows chooses one member's best epoch or penalty. The test rows take no part."
-    return Table("Design", rows, [note])
+    note = (
+        "The design with the lowest loss is kept. It averages one model for each fold, whose held-out rows "
+        "choose its best epoch or penalty. The test rows take no part. "
+        "A name such as 32-16 gives the widths of the hidden layers."
+    )
+    return Table("Designs that were tried", rows, [note])
 
 
 def _columns(card: ModelCard) -> Table:
     shown = list(card.importance.items())[:_MOST_COLUMNS]
-    note = "Columns that say the same thing stand in for each other, so each may seem to matter less."
-    if len(shown) < len(card.importance):
-        note += f" These are the first {len(shown)} of {len(card.importance):,}."
+    note = sentences(
+        "This is permutation importance. Correlated columns stand in for each other, so each may seem to "
+        "matter less.",
+        len(shown) < len(card.importance)
+        and f"These are the first {len(shown)} of {len(card.importance):,}.",
+    )
     rows = [Row(name, {"Rise in test loss when shuffled": f"{rise:z.3f}"}) for name, rise in shown]
     return Table("Column", rows, [note])
 
 
-def model_section(setup: Setup, card: ModelCard) -> Section:
-    """Its score beside the baselines', the designs that were tried, and the columns that matter."""
-    lead = f"It is {card.design}, fitted on {card.rows:,} rows."
-    return Section("model", "The model to keep", lead, [_scores(setup, card), _designs(card), _columns(card)])
+def model_section(setup: Setup, card: ModelCard, charts: Sequence[Chart] = ()) -> Section:
+    """How to use the model, its score, the designs that were tried, and the columns that matter."""
+    lead = (
+        f"It is {card.design}, fitted on {card.rows:,} rows. A sweep saves it in its folder as model.npz, "
+        "and in Python it is also the result's .model. It takes new rows with the columns of your table, "
+        f"and encodes and scales them itself. Run “{_COMMAND}” in that folder, or use Python:"
+    )
+    tables = [_scores(setup, card), _designs(card), _columns(card)]
+    return Section("model", "The model to keep", lead, tables, charts, code=_PYTHON)
 
 
 def data_section(setup: Setup, tabular: Findings) -> Section:
     rows = [Row(name, {"Read as": kind, "Why": why}) for name, kind, why in tabular.readings]
     tables = [Table("Column", rows, prose=True)] if rows else []
-    return Section("data", "How the data was read", "", tables, points=setup.notes)
+    title = "How the data was read" if tabular.splitting else "Notes"
+    return Section("data", title, "", tables, points=setup.notes)

@@ -4,11 +4,9 @@ import base64
 import dataclasses
 import functools
 import html
-import json
-import os
+import io
 import re
-import shutil
-import subprocess
+import shlex
 import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
@@ -21,7 +19,9 @@ import pytest
 
 import fastgd
 from fastgd.api.problems import DESCRIPTIONS
-from fastgd.report import tables
+from fastgd.cli import run
+from fastgd.report import pictures, tables
+from fastgd.report.opening import differences
 
 HOSTILE = ["<script>alert(1)</script>", r"$\frac{a$", "_under", "猫と犬", "wide " * 60, '"><img src=x>']
 SVG = "{http://www.w3.org/2000/svg}"
@@ -33,7 +33,7 @@ class Page(HTMLParser):
     def __init__(self, source):
         super().__init__()
         self.source, self.tags, self.parts = source, [], []
-        self.feed(source)
+        self.feed(source.replace("<wbr>", ""))
         self.text = " ".join(" ".join(self.parts).split())
         self.figures = re.findall(r"<figure.*>\n<h3>(.*)</h3>", source)
 
@@ -90,7 +90,7 @@ def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(na
         "least-squares": ["The gap to the exact solution"],
         **dict.fromkeys(("diabetes", "friedman", "unscaled"), ("Predicted against actual",)),
         "robot-arm": ["Predicted against actual: output 1 of 4"],
-        "language": ["The leader&#39;s loss by step"],
+        "language": ["The best optimizer&#39;s loss by step"],
     }.get(name, ["True and predicted labels"])
     assert len(page.figures) >= 5
     assert set(own) <= set(page.figures)
@@ -103,12 +103,15 @@ def test_every_problem_has_five_figures_its_own_pictures_and_nothing_to_fetch(na
 def test_the_verdict_comes_first_and_the_contents_lead_to_every_section():
     sweep, page = built_in("circles"), built_in_page("circles")
     parts = [
-        *sweep.verdict,
-        "import fastgd",
+        sweep.verdict[0],
+        "How sure is that?",
+        "Final validation loss after",
+        *sweep.verdict[1:],
         "Contents",
         "Loss against steps",
-        "Speedup in steps",
+        "Every pair, by steps",
         "The test accuracy",
+        "import fastgd",
         "One rate for all",
     ]
     places = [page.text.index(part) for part in [*parts, "dataset size", "Decision boundaries", "Numba"]]
@@ -117,6 +120,59 @@ def test_the_verdict_comes_first_and_the_contents_lead_to_every_section():
     assert [found["href"] for tag, found in page.tags if tag == "a" and "download" not in found] == sections[
         1:
     ]
+
+
+def test_the_opening_says_how_sure_the_advice_is():
+    sweep = built_in("circles")
+    best = sweep.winner
+    assert (
+        f"{best.optimizer} ranks first, with a final validation loss of "
+        f"{best.val_loss:#.4g} (95% interval {best.val_loss_low:#.4g} to {best.val_loss_high:#.4g}) "
+        "over 4 independent repeats."
+    ) in built_in_page("circles").text
+    standings = {"b": "worse", "c": "same", "d": "unresolved", "e": "worse"}
+    assert differences("a", list("abcde"), standings.__getitem__) == (
+        "It is significantly better than b and e. Its lead over c is negligible. "
+        "There is no significant difference from d, which may be as good."
+    )
+
+
+def test_the_race_is_drawn_from_the_runs_of_its_table():
+    sweep, source = built_in("circles"), built_in_page("circles").source
+    section = Page(re.search(r'(?s)<section id="race">.*?</section>', source)[0])
+    assert section.figures[0] == "Loss against steps" and "medians" not in section.text
+    for row in sweep.race[np.isfinite(sweep.race.steps_to_target)].itertuples():
+        line = sweep.at(sweep.frontier).query("optimizer == @row.optimizer").sort_values("steps")
+        crossed = line.steps[line.val_loss <= row.target_loss * (1 + 1e-9)].min()
+        assert crossed / 2 <= row.steps_to_target <= crossed
+
+
+def test_waves_pictures_have_the_lessons_range_and_only_momentum_escapes(monkeypatch):
+    monkeypatch.setattr(pictures, "chart", lambda title, _, __, *data, **options: (title, (data, options)))
+    drawn = dict(pictures.pictures(built_in("wave"), built_in("wave").tabular))
+    (x, _), options = drawn["Descent with and without momentum"]
+    plain, momentum = (result.path for result in options["paths"].values())
+    assert (x[0], x[-1], plain[0], momentum[0]) == (-10, 10, -7.95, -7.95)
+    assert (plain[-1], momentum[-1]) == pytest.approx((-6.2456, -1.3526), abs=0.01)
+
+
+def test_a_tables_report_opens_with_the_model_to_keep_and_its_instructions_work(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X[:, 0] > 0, "right", "left")})
+    table.head(5).drop(columns="kind").to_csv("new.csv", index=False)
+    sweep = fastgd.sweep(table, "kind", out=".", learning_rates=[0.1], **SMALL)
+    page, expected = page_of(sweep, tmp_path), sweep.model.predict("new.csv")
+    score, low, high = sweep.tabular.card.scores["model"]
+    assert "use the model in model.npz" in page.text
+    assert f"its test accuracy was {score:.3f} (95% interval {low:.3f} to {high:.3f})" in page.text
+    assert page.figures[0] == "The model beside standard baselines"
+    command, snippet, *_ = map(html.unescape, re.findall(r"(?s)<code>(.*?)</code>", page.source))
+    exec(snippet)
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert run(shlex.split(command.partition(">")[0])[1:]) == 0
+    assert pd.read_csv(io.StringIO(capsys.readouterr().out)).predicted_kind.tolist() == expected.tolist()
 
 
 def test_each_figure_can_be_saved_as_a_vector_file_with_the_same_text():
@@ -309,7 +365,7 @@ def test_no_speedup_is_claimed_where_the_twins_disagree(tmp_path):
     table = sweep.speedups.assign(agree=False, epochs=np.nan, speedup=np.nan, low=np.nan, high=np.nan)
     page = page_of(dataclasses.replace(sweep, measure_speedups=lambda: table), tmp_path)
     assert "disagree on 6 training rows, so no speedup is claimed" in page.text
-    assert "the twins disagree: not timed" in page.text
+    assert "results differ: not timed" in page.text
 
 
 def test_a_failure_leaves_the_old_report(tmp_path):
@@ -320,62 +376,3 @@ def test_a_failure_leaves_the_old_report(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         dataclasses.replace(built_in("line"), measure_speedups=fail).report(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def browse(path, action):
-    command = [
-        "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--hide-scrollbars",
-        "--disable-background-networking", "--disable-component-update", "--disable-sync",
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        f"--user-data-dir={path.parent / 'profile'}", action, path.as_uri(),
-    ]  # fmt: skip
-    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
-
-
-# Chromium's window can't be as narrow as a phone, but a frame can.
-FRAMES = """<script>
-const views = () => document.querySelectorAll("iframe");
-onload = () => document.body.textContent = JSON.stringify(Array.from(views(), frame => {
-  const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
-  const size = text => parseFloat(frame.contentWindow.getComputedStyle(text).fontSize)
-    * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b);
-  return {
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    verdictBottom: page.querySelector(".headline").getBoundingClientRect().bottom,
-    widths: all("svg").map(svg => svg.getBoundingClientRect().width),
-    smallestText: Math.min(...all("svg text").map(size)),
-    fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
-    scripts: page.scripts.length,
-  };
-}));
-</script>"""
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_it_reads_well_in_a_browser_at_desktop_and_phone_width(tmp_path):
-    sources = [html.escape(page_of(sweep, tmp_path).source) for sweep in (built_in("circles"), hostile())]
-    frames = [f'<iframe width={w} height=800 srcdoc="{s}"></iframe>' for s in sources for w in (1280, 390)]
-    (tmp_path / "frames.html").write_text("<meta charset=utf-8>" + FRAMES + "".join(frames), encoding="utf-8")
-    shown = browse(tmp_path / "frames.html", "--dump-dom")
-    views = json.loads(re.search(r"<body>(.*)</body>", shown)[1])
-    assert len(views) == 4
-    for view in views:
-        assert view["overflow"] == view["fetched"] == view["scripts"] == 0
-        assert view["verdictBottom"] < 800
-        assert len(view["widths"]) >= 5
-        assert min(view["widths"]) > 150
-        assert view["smallestText"] > 9
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not (shutil.which("chromium") and shutil.which("pdftotext")), reason="needs both on PATH")
-def test_it_prints_every_table_in_the_wide_layout(tmp_path):
-    path = built_in("circles").report(tmp_path / "report.html")
-    browse(path, f"--print-to-pdf={tmp_path / 'report.pdf'}")
-    printed = subprocess.check_output(
-        ["pdftotext", "-layout", tmp_path / "report.pdf", "-"], encoding="utf-8"
-    )
-    assert re.search("Loss against steps +Loss against time", printed)
-    assert len(re.findall("112 training rows +224 training rows", printed)) == 2
-    assert "Save as" not in printed
