@@ -55,7 +55,7 @@ def _final_losses(sweep: SweepResult) -> Chart:
 
 
 def opening(sweep: SweepResult, tabular: Findings) -> Opening:
-    """A user's table leads with the model to keep, and any other problem with the optimizer to use."""
+    """A user's table leads with the final model, and any other problem with the optimizer to use."""
     lines, best = verdict(sweep, tabular), winner(sweep, tabular)
     if best is None:
         return Opening(lines[0], "", "", _final_losses(sweep), lines[1:])

@@ -163,7 +163,5 @@ def pictures(sweep: SweepResult, tabular: Findings) -> Iterator[Chart]:
         yield _starts(sweep)
     if "points" in shown:
         yield from _two_inputs(sweep, tabular.input_names)
-    source = sentences(
-        "This is one run of the best optimizer.", tabular.card and "It is not the model to keep."
-    )
-    yield from predictions(sweep.setup, shown, source)
+    if not tabular.card:  # otherwise the final model has its own
+        yield from predictions(sweep.setup, shown, "This is one run of the best optimizer.")

@@ -111,7 +111,7 @@ def _ending(sweep: SweepResult, tabular: Findings) -> Section:
     ]
     lead = sentences(
         f"Each optimizer is tuned for the longest run, of {counted(setup.steps, 'step')}.",
-        tabular.card and "These results are for single networks, not for the model to keep.",
+        tabular.card and "These results are for single networks, not for the final model.",
         tabular.deciding_rows and "A few test rows decide these results, so the order names no winner.",
     )
     return Section("ranking", "Which ends with the lowest loss?", lead, [tables.ending(sweep)], charts)
@@ -120,7 +120,7 @@ def _ending(sweep: SweepResult, tabular: Findings) -> Section:
 def _snippet(setup: Setup, tabular: Findings) -> Section:
     lead = sentences(
         "This reproduces one run of the best optimizer at its best setting. The comment is its output.",
-        tabular.card and "It trains a single network, not the model to keep.",
+        tabular.card and "It trains a single network, not the final model.",
     )
     return Section("code", "Repeat a run in Python", lead, code=setup.snippet)
 
@@ -233,7 +233,7 @@ def sections(sweep: SweepResult, tabular: Findings) -> list[Section]:
     """The sections that have something to show. For a user's table, the model and the data come first."""
     setup, card, data = sweep.setup, tabular.card, data_section(sweep.setup, tabular)
     every = [
-        *([model_section(setup, card), data] if card else []),
+        *([model_section(sweep, card), data] if card else []),
         _race(sweep),
         _ending(sweep, tabular),
         _snippet(setup, tabular),

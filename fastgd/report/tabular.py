@@ -1,12 +1,16 @@
-"""The parts of a report on a user's own rows: the model to keep, and how the rows were read."""
+"""The parts of a report on a user's own rows: the final model, and how the rows were read."""
 
 from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
 
 from fastgd._core.text import listed, sentences
 from fastgd.plot.comparison import draw_scores
 from fastgd.report.page import Opening, Row, Section, Table
+from fastgd.report.pictures import predictions
 from fastgd.report.svg import Chart, chart
-from fastgd.sweeps.results import Setup
+from fastgd.sweeps.results import Setup, SweepResult
 from fastgd.tabular.card import ModelCard
 from fastgd.tabular.findings import Findings
 from fastgd.tabular.verdict import score_text
@@ -24,7 +28,7 @@ def _score_name(setup: Setup, card: ModelCard) -> str:
 
 
 def opening(setup: Setup, card: ModelCard, verdict: Sequence[str]) -> Opening:
-    """The model to keep, with its score beside those of the baselines."""
+    """The final model, with its score beside those of the baselines."""
     name, (score, low, high) = _score_name(setup, card), map(setup.metric.text, card.scores["model"])
     ahead = [
         _NAMES[model].lower()
@@ -97,15 +101,28 @@ def _columns(card: ModelCard) -> Table:
     return Table("Column", rows, [note])
 
 
-def model_section(setup: Setup, card: ModelCard, charts: Sequence[Chart] = ()) -> Section:
+def _predictions(sweep: SweepResult, card: ModelCard) -> list[Chart]:
+    """A sweep that an earlier fastgd stored has none, and nor has a target with several labels in a row."""
+    setup, classes = sweep.setup, sweep.details.plot_data.get("classes")
+    if not card.test_predictions or (setup.metric.is_proportion and classes is None):
+        return []
+    actual, predicted = map(np.array, card.test_predictions)
+    shown = {"actual": actual, "predicted": predicted}
+    if classes is not None:
+        counts = pd.crosstab(actual, predicted).reindex(index=classes, columns=classes, fill_value=0)
+        shown = {"classes": classes, "confusion": counts.to_numpy()}
+    return list(predictions(setup, shown, "This is the final model, as fitted without the test rows."))
+
+
+def model_section(sweep: SweepResult, card: ModelCard) -> Section:
     """How to use the model, its score, the designs that were tried, and the columns that matter."""
     lead = (
         f"It is {card.design}, fitted on {card.rows:,} rows. A sweep saves it in its folder as model.npz, "
         "and in Python it is also the result's .model. It takes new rows with the columns of your table, "
         f"and encodes and scales them itself. Run “{_COMMAND}” in that folder, or use Python:"
     )
-    tables = [_scores(setup, card), _designs(card), _columns(card)]
-    return Section("model", "The model to keep", lead, tables, charts, code=_PYTHON)
+    tables = [_scores(sweep.setup, card), _designs(card), _columns(card)]
+    return Section("model", "The final model", lead, tables, _predictions(sweep, card), code=_PYTHON)
 
 
 def data_section(setup: Setup, tabular: Findings) -> Section:

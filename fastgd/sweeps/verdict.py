@@ -42,7 +42,7 @@ def ratio_text(ratio: float, low: float, high: float) -> str:
     """A ratio with its interval, or only a bound if one end of the interval is open."""
 
     def text(value: float) -> str:
-        return f"{value:.2f}" if 0.1 <= value < 10 else f"{value:.2g}" if value < 1 else f"{value:,.0f}"
+        return format(value, ".2f" if 0.1 <= value < 10 else ",.0f" if 10 <= value < 1e5 else ".2g")
 
     if math.isnan(ratio):
         return "–"

@@ -29,6 +29,7 @@ class ModelCard(NamedTuple):
     significant: Mapping[str, bool] = {}  # whether each baseline's score differs from the model's
     # For each ambiguous column: (name, assumed and alternative role, flag for each, the alternative's score)
     other_ways: Sequence[tuple[str, Sequence[str], Sequence[str], list[float]]] = ()
+    test_predictions: Sequence[list] = ()  # the actual and the predicted values of evenly spaced test rows
 
 
 def deciding_rows(actual: Array, predicted: Array) -> int:

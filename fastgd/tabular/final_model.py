@@ -27,6 +27,7 @@ from fastgd.tabular.splits import choose_splitter
 
 _SHUFFLED_ROWS = 2000  # the most test rows for permutation importance
 _SHUFFLING_WORK = 2e10  # the most rows times columns times parameters
+_PICTURED_ROWS = 1000  # the most test rows whose predictions are stored for the report
 
 
 def _known_and_test(problem: TableProblem) -> tuple[Array, Rows]:
@@ -103,6 +104,7 @@ def _card(
     ours = _test_score(problem, steps, test, predicted)
     others = {name: _test_score(problem, steps, test, each) for name, each in by_baselines.items()}
     own = steps.predictions(predicted)
+    pictured = (y.astype(str), predicted.astype(str)) if schema.classes is not None else (test[1], own)
     own_units = {"model": _scored(problem, test[1], own)} if steps.conventions.log_target else {}
     return ModelCard(
         **fields,
@@ -116,6 +118,7 @@ def _card(
         deciding_rows=0 if schema.loss.classifies else deciding_rows(test[1], own),
         never_right=[] if schema.classes is None else list(map(str, np.setdiff1d(y, y[y == predicted]))),
         importance=_importance(model, X, y),
+        test_predictions=[each[:: math.ceil(len(y) / _PICTURED_ROWS)].tolist() for each in pictured],
     )
 
 

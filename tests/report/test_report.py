@@ -156,9 +156,7 @@ def test_waves_pictures_have_the_lessons_range_and_only_momentum_escapes(monkeyp
     assert (plain[-1], momentum[-1]) == pytest.approx((-6.2456, -1.3526), abs=0.01)
 
 
-def test_a_tables_report_opens_with_the_model_to_keep_and_its_instructions_work(
-    tmp_path, monkeypatch, capsys
-):
+def test_a_tables_report_opens_with_the_final_model_and_its_instructions_work(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X[:, 0] > 0, "right", "left")})
     table.head(5).drop(columns="kind").to_csv("new.csv", index=False)
@@ -167,7 +165,11 @@ def test_a_tables_report_opens_with_the_model_to_keep_and_its_instructions_work(
     score, low, high = sweep.tabular.card.scores["model"]
     assert "use the model in model.npz" in page.text
     assert f"its test accuracy was {score:.3f} (95% interval {low:.3f} to {high:.3f})" in page.text
-    assert page.figures[0] == "The model beside standard baselines"
+    assert page.figures[:2] == ["The model beside standard baselines", "True and predicted labels"]
+    assert page.figures.count("True and predicted labels") == 1
+    actual, predicted = np.array(fastgd.load_sweep(".").tabular.card.test_predictions)
+    assert np.mean(actual == predicted) == pytest.approx(score)
+    assert f"The numbers count the {len(actual)} test rows" in page.text
     command, snippet, *_ = map(html.unescape, re.findall(r"(?s)<code>(.*?)</code>", page.source))
     exec(snippet)
     assert capsys.readouterr().out == f"{expected}\n"
@@ -305,7 +307,7 @@ AWKWARD = {
     "one of everything": (
         ["circles"],
         {"optimizers": "sgd", "learning_rates": 0.1, "sizes": 100, "seeds": 1, "epochs": 1},
-        "You gave one rate",
+        "You gave only one learning rate",
     ),
     "all optimizers": (
         ["circles"],
@@ -324,7 +326,7 @@ AWKWARD = {
     "already at the minimum": ([lambda x: x * x], {"x0": 0.0}, "The tangent"),
     "a vector of one": ([bowl], {"x0": [3.0], "spread": 1}, "The tangent"),
     "two variables": ([bowl], {"x0": [3.0, 0.0]}, "Contours and paths"),
-    "many variables": ([bowl], {"x0": np.ones(30), "spread": 1}, "fresh starts"),
+    "many variables": ([bowl], {"x0": np.ones(30), "spread": 1}, "fresh starting points"),
     "no minimum": (
         [lambda x: -(x**2)],
         {"x0": 1.0, "spread": 0.5, "epochs": 100, "learning_rates": [0.01, 1]},

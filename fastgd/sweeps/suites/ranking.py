@@ -63,6 +63,7 @@ def rank(grid: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+@np.errstate(over="ignore")  # with two problems, an interval can be that wide
 def pairs(grid: pd.DataFrame) -> pd.DataFrame:
     """Compare each pair over the problems. The effects are ratios of b's steps or final loss to a's."""
     rows = [
