@@ -80,7 +80,7 @@ def suite(
     jobs: options.Jobs = -1,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Sweep several problems, and give one ranking of the optimizers."""
+    """Rank optimizers over several problems."""
     from fastgd._core import checks
     from fastgd.api.problems import DEFAULT, input_files, named_problems
     from fastgd.api.suites import run

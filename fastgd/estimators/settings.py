@@ -106,8 +106,8 @@ def optimizer(settings: Settings) -> Optimizer:
         kind = by_name(solver)
     except (ValueError, AttributeError):
         raise ValueError(
-            f"solver must be one of lbfgs, {', '.join(OPTIMIZERS)}, or an instance such as fastgd.Adam(0.01), "
-            f"a fastgd.TorchOptimizer or a fastgd.OptaxOptimizer; got {solver!r}"
+            f"solver must be one of lbfgs, {', '.join(OPTIMIZERS)}, or an instance such as "
+            f"fastgd.Adam(0.01), a fastgd.TorchOptimizer or a fastgd.OptaxOptimizer; got {solver!r}"
         ) from None
     if kind is OPTIMIZERS["sgd"]:
         momentum = min(settings.momentum, math.nextafter(1, 0))  # scikit-learn allows 1

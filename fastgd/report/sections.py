@@ -112,7 +112,7 @@ def _ending(sweep: SweepResult, tabular: Findings) -> Section:
     lead = sentences(
         f"Each optimizer is tuned for the longest run, of {counted(setup.steps, 'step')}.",
         tabular.card and "These results are for single networks, not for the final model.",
-        tabular.deciding_rows and "A few test rows decide these results, so the order names no winner.",
+        tabular.deciding_rows and "A few test rows dominate these results, so the order names no winner.",
     )
     return Section("ranking", "Which ends with the lowest loss?", lead, [tables.ending(sweep)], charts)
 

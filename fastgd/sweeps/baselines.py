@@ -15,7 +15,7 @@ from fastgd.sweeps.results import LOSS_MARGIN
 
 
 def _constant(fitting: Fitting) -> Scored:
-    """A regression gets the test rows' own mean: after a drift, a useless model can beat the training mean."""
+    """A regression gets the test rows' mean, since after a drift any model may beat the training mean."""
     schema, data = fitting.trainer.schema, fitting.test if fitting.regression else fitting.trainer.data
     answer = schema.loss.constant(data.Y, data.weights, schema.outputs)
     return fitting.scored(np.tile(answer, (len(fitting.test.Y), 1)))

@@ -303,7 +303,7 @@ class Uncompilable(fastgd.Optimizer):
 AWKWARD = {
     "no winner": (["line"], {"learning_rates": [10, 100], "epochs": 50}, "No winner"),
     "no winning network": (["diabetes"], {"learning_rates": [1e6]}, "runs diverged at every rate"),
-    "one loser": (["line"], {"learning_rates": [1], "optimizers": ["sgd", "adam"]}, "diverged at every rate"),
+    "one loser": (["line"], {"learning_rates": [1], "optimizers": ["sgd", "adam"]}, "at every learning rate"),
     "one of everything": (
         ["circles"],
         {"optimizers": "sgd", "learning_rates": 0.1, "sizes": 100, "seeds": 1, "epochs": 1},
