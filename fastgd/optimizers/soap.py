@@ -93,8 +93,7 @@ class SOAP(WithMoments):
     def matrix_rule(W: Any, G: Any, lr: Any, state: Values, constants: Values) -> Step:
         M, V, L, R, QL, QR = state
         first, refresh, unbias, eps, decay, beta1, share1, beta2, share2 = constants
-        shared = share2 * G
-        L, R = beta2 * L + shared @ G.T, beta2 * R + G.T @ shared
+        L, R = beta2 * L + share2 * (G @ G.T), beta2 * R + share2 * (G.T @ G)
         if first:
             return W, (M, V, L, R, _eigenbasis(L), _eigenbasis(R))
         M, V = beta1 * M + share1 * G, beta2 * V + share2 * np.square(QL.T @ G @ QR)
