@@ -105,6 +105,15 @@ class CallSite(NamedTuple):
         return view._getvalue()
 
 
+def _prepare_module(module: Any, data_layout: str) -> None:
+    """The wrapper that unpacks Python's arguments is long and runs once a call, so it is not optimised."""
+    module.data_layout = data_layout
+    for function in module.functions:
+        if function.name.startswith("_ZN7cpython"):
+            function.add_function_attribute("noinline")  # LLVM requires this of the next
+            function.add_function_attribute("optnone")
+
+
 def optimise_once(context: Any) -> None:
     """Numba runs LLVM's passes three times, to prune reference counts. Code that has none needs one run."""
     with contextlib.suppress(AttributeError, TypeError):
@@ -112,7 +121,7 @@ def optimise_once(context: Any) -> None:
         if not context.enable_nrt and "_optimize_functions" not in vars(library):
             (passes, builder), layout = library.codegen._module_pass_manager(), library.codegen._data_layout
             module = library._final_module
-            library._optimize_functions = lambda part: setattr(part, "data_layout", layout)
+            library._optimize_functions = lambda part: _prepare_module(part, layout)
             library._optimize_final_module = lambda: passes.run(module, builder)
 
 
