@@ -12,6 +12,7 @@ GAIN = 0.1  # the frontier is steep where doubling the length lowers the loss by
 _MIN_LOG_GAIN = -math.log(1 - GAIN)
 _MIN_STANDARD_ERRORS = 3  # a gain must be this many standard errors, since a small validation set is noisy
 _MIN_LENGTH = 12  # steps
+_NEAR = 4  # a crossing within this factor of the shortest length is near it
 _INTERPOLATION_POINTS = 33  # points at which the curve between two lengths is evaluated
 _MIN_SLOPE = 1e-6  # keeps the standard error finite where the curve is flat
 
@@ -77,7 +78,7 @@ class Crossing(NamedTuple):
     log_steps: Array
     missed: bool  # the mean never reaches the target, so the longest length is used
     censored: bool  # the mean or a leave-one-out mean misses the target, so the steps are only a lower bound
-    below_from_start: bool  # one of those means is already at the target at the shortest length
+    needs_shorter: bool  # shorter runs would locate the crossing better
 
     @property
     def steps(self) -> float:
@@ -132,7 +133,8 @@ class Frontier(NamedTuple):
         Interpolated residuals would average two independent searches, and so understate the error.
 
         The pseudovalues are spread further if needed, so that their interval reaches the length at which the
-        mean's confidence band first touches the target. That gives a missed target its lower bound.
+        mean's confidence band first touches the target. That gives a missed target its lower bound. If the
+        band touches it at the shortest length already, the interval reaches down to one step.
         """
         excess, log_lengths = self.levels - target[:, None], np.log(self.lengths)
         mean = excess.mean(axis=0)
@@ -140,13 +142,16 @@ class Frontier(NamedTuple):
         found, per_level = _first_zero(log_lengths, mean)
         nearest = abs(log_lengths - found).argmin()
         margins = mean - [interval(each)[1] for each in excess.T]
+        touches_from_start = mean[0] <= margins[0] < math.inf
         if 0 < margins[nearest] < math.inf:
-            per_level = max(
-                per_level, (found - _first_zero(log_lengths, mean - margins)[0]) / margins[nearest]
-            )
+            earliest = 0.0 if touches_from_start else _first_zero(log_lengths, mean - margins)[0]
+            per_level = max(per_level, (found - earliest) / margins[nearest])
         log_steps = found + np.nan_to_num(excess - mean)[:, nearest] * per_level
         misses = ~(means.min(axis=1) <= 0)
-        return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool((means[:, 0] <= 0).any()))
+        # Far below the crossing, only noise puts the band on the target, and shorter runs would not help.
+        is_near = found < math.log(_NEAR * self.lengths[0])
+        needs_shorter = (means[:, 0] <= 0).any() or (touches_from_start and is_near)
+        return Crossing(log_steps, bool(misses[0]), bool(misses.any()), bool(needs_shorter))
 
     def share_reaching(self, target: Array) -> float:
         """The share of repeats whose own frontier reaches their own target."""

@@ -189,7 +189,7 @@ class Study:
         may_grow = longest < SLOWEST * round(crossings[self.plan.baseline].steps)
         for name, crossing in crossings.items():
             first, last = min(lengths := self.frontiers[name].lengths), max(lengths)
-            if crossing.below_from_start and first > 1:
+            if crossing.needs_shorter and first > 1:
                 yield name, halved(first)
             if crossing.censored and may_grow and last == longest and any(self.rankings[name, last]):
                 yield name, 2 * last

@@ -58,12 +58,21 @@ def test_intervals_cover_calls_are_right_and_twins_are_not_told_apart():
     assert stats.binomtest(sum(twins), len(twins), 0.05, "greater").pvalue > 0.05
 
 
+@pytest.mark.parametrize(("speedup", "needs_shorter"), [(1, False), (8, True)])
+def test_an_interval_does_not_end_at_the_shortest_length_for_want_of_shorter_runs(speedup, needs_shorter):
+    levels = np.tile(-0.7 * np.log(speedup * np.array(LENGTHS)), (3, 1))
+    noisy_target = -0.7 * math.log(320) + np.array([-1, 0, 1])
+    found = Frontier(LENGTHS, levels).crossing(noisy_target)
+    assert found.steps == pytest.approx(320 / speedup) and found.needs_shorter == needs_shorter
+    assert stats.ttest_1samp(found.log_steps, 0).confidence_interval().low < 1e-9
+
+
 def test_nothing_is_extrapolated():
     frontiers = study({"base": 1, "slow": 0.1, "quick": 100}, np.random.default_rng(0))
     target = frontiers["base"].target().levels
     slow, quick = (frontiers[name].crossing(target) for name in ("slow", "quick"))
     assert slow.missed and slow.censored and slow.steps == pytest.approx(640)
-    assert quick.below_from_start and quick.steps == pytest.approx(20)
+    assert quick.needs_shorter and quick.steps == pytest.approx(20)
     assert (
         frontiers["slow"].shortest_reaching(target) is None and frontiers["slow"].share_reaching(target) == 0
     )
