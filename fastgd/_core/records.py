@@ -18,8 +18,8 @@ LOSS, ACCURACY, VAL_LOSS, VAL_ACCURACY = range(4)
     LOSS_SUM,  # the sum of the losses since the last check
     HIT_SUM,  # the number of correct predictions since then
     ROW_SUM,  # the number of rows since then
-    GOOD_STEPS,  # the number of steps with a finite loss
-    LOST,  # nonzero once a loss was not finite
+    FINITE_STEPS,  # the number of steps with a finite loss
+    NOT_FINITE,  # nonzero once a loss was not finite
     END_LOSS,  # the final loss on all the training rows
     LANE_SUMS,
 ) = range(7)

@@ -16,7 +16,7 @@ from fastgd.descent.run import End, descend
 from fastgd.functions import FUNCTIONS
 from fastgd.models.results import DescentResult, MultistartResult
 from fastgd.optimizers import Optimizer, is_elementwise
-from fastgd.optimizers.entries import as_value
+from fastgd.optimizers.entries import as_optimizer
 
 Function = Callable[..., Any]
 _VARIABLES_AT_ONCE = 1 << 14  # over all the starts in a group, so that their state stays in the cache
@@ -61,7 +61,7 @@ def minimize(
     >>> fastgd.minimize("beale", [1, 1], fastgd.Adam(0.1), steps=1000).x.round(3)
     array([3. , 0.5])
     """
-    return minimize_within(NO_LIMIT, f, x0, as_value(optimizer), steps, grad, tol, backend, args)
+    return minimize_within(NO_LIMIT, f, x0, as_optimizer(optimizer), steps, grad, tol, backend, args)
 
 
 def minimize_within(
@@ -157,7 +157,7 @@ def multistart(
     array([[ 2.,  1.],
            [-1.,  1.]])
     """
-    if (optimizer := as_value(optimizer)).external:
+    if (optimizer := as_optimizer(optimizer)).external:
         raise ValueError(f"{optimizer.state_name()} can't take many starts at once; call minimize for each")
     rows = checks.matrix("starts", np.atleast_1d(checks.numbers("starts", starts)))
     rows, width = checks.finite("starts", rows.astype(checks.precision(rows), order="C")), rows.shape[1]

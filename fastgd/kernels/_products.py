@@ -25,9 +25,9 @@ Reader = Callable[[Value, Value, int], Iterator[Value]]
 # From a block's places in the result, its first row and its height, to its first totals.
 Start = Callable[[list[Pointer], Value, int], Iterable[Value]]
 Shapes = Mapping[int, Sequence[int]]
-# A block's heights, by its width in vectors. It takes eight totals to keep the multipliers busy, and an
-# activation that follows needs some registers too. A sweep's kernel can afford more shapes than a first
-# call, which waits for them to compile. BARE_BLOCKS have no activation.
+# A block's heights, by its width in vectors. It takes eight accumulators to keep the multipliers busy, and a
+# fused activation needs some registers too. Each shape adds compile time, which matters less in a sweep than
+# in a first call of ``train``. BARE_BLOCKS are for products without an activation.
 if REGISTERS == 32:
     BLOCKS: Shapes = {4: (4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}
     LANE_BLOCKS: Shapes = {4: (5, 4, 2, 1), 2: (8, 2, 1), 1: (8, 2, 1)}

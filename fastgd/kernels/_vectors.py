@@ -62,7 +62,7 @@ def total(vector: Value) -> Value:
     return sums([vector])
 
 
-def squared_norm(x: Pointer, size: Value) -> Value:
+def sum_of_squares(x: Pointer, size: Value) -> Value:
     """The sum of squares, in float64, where the squares of float32 values can't overflow."""
     squares = Variable(x.zeros().to(F64))
     for i, mask in vectors(size, x.lanes):
@@ -73,7 +73,7 @@ def squared_norm(x: Pointer, size: Value) -> Value:
 
 @routine(results=1)
 def norm_squared(x: Pointer) -> Value:
-    return squared_norm(x, x.size)
+    return sum_of_squares(x, x.size)
 
 
 @routine()

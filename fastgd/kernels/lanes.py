@@ -1,14 +1,23 @@
 """Training with one run in each vector lane.
 
-Every weight and every value is a vector, so no sum crosses lanes, no lane is padding, and a run's result
-does not depend on its neighbours. Runs of one seed share their shuffle and their rows.
+Every weight and activation is a vector, so no sum crosses lanes, no lane is wasted on padding, and a run's
+result does not depend on the other lanes. Runs with the same seed share their batches.
 """
 
 import math
 from typing import Any, NamedTuple
 
 from fastgd._core import records
-from fastgd._core.records import END_LOSS, GOOD_STEPS, HIT_SUM, LOSS_SUM, LOST, ROW_SUM, Array, LaneRuns
+from fastgd._core.records import (
+    END_LOSS,
+    FINITE_STEPS,
+    HIT_SUM,
+    LOSS_SUM,
+    NOT_FINITE,
+    ROW_SUM,
+    Array,
+    LaneRuns,
+)
 from fastgd._core.updates import Update
 from fastgd.kernels import _jit
 from fastgd.kernels._layers.tile import BACKWARD, BACKWARD_ADDING
@@ -84,7 +93,7 @@ def _add_losses(kind: Value, Z: Pointer, width: Value, stride: Value, scale: Val
 def _lane_sums(
     objective: Any, params: Pointer, data: Any, rows: _Rows, batch: tuple, work: Any, halt: Pointer
 ) -> None:
-    """Fill ``work.totals`` with each lane's sums of losses and of right labels, and any ``work.gradient``.
+    """Fill ``work.totals`` with each lane's total loss and correct count, and ``work.gradient`` if asked.
 
     ``batch`` is (first, count, scale, with_gradient).
     """
@@ -141,30 +150,30 @@ def train_lanes(
             for i in range(len(seeds)):
                 permute(orders[i], seeds[i], epoch)
         count = min(batch, rows - row)
-        scale, lost = _loss_scale(objective, count), 0.0
+        scale, diverged = _loss_scale(objective, count), 0.0
         _lane_sums(objective, params, data, shuffled, (row, count, scale, True), work, halt)
         take_lane_step(update, params, work.gradient, constants, step)
         for lane in range(lanes):
             sums[LOSS_SUM, lane] += totals[0, lane] * (scale * count)
             sums[HIT_SUM, lane] += totals[1, lane]
             sums[ROW_SUM, lane] += count
-            sums[LOST, lane] = sums[LOST, lane] if math.isfinite(totals[0, lane]) else 1.0
-            sums[GOOD_STEPS, lane] += 1 - sums[LOST, lane]
-            lost += sums[LOST, lane]
+            sums[NOT_FINITE, lane] = sums[NOT_FINITE, lane] if math.isfinite(totals[0, lane]) else 1.0
+            sums[FINITE_STEPS, lane] += 1 - sums[NOT_FINITE, lane]
+            diverged += sums[NOT_FINITE, lane]
         if checked < len(checks) and checks[checked] == step + 1:
             scale = _loss_scale(objective, held_out)
             _lane_sums(
                 objective, update.scored, validation, validating, (0, held_out, scale, False), work, halt
             )
             for lane in range(lanes):
-                if not sums[LOST, lane]:
+                if not sums[NOT_FINITE, lane]:
                     history[checked, 0, lane] = sums[LOSS_SUM, lane] / sums[ROW_SUM, lane]
                     history[checked, 1, lane] = sums[HIT_SUM, lane] / sums[ROW_SUM, lane]
                     history[checked, 2, lane] = totals[0, lane] * scale
                     history[checked, 3, lane] = totals[1, lane] / held_out
                 sums[LOSS_SUM, lane], sums[HIT_SUM, lane], sums[ROW_SUM, lane] = 0.0, 0.0, 0.0
             checked += 1
-        if lost == lanes or halt[0]:
+        if diverged == lanes or halt[0]:
             break
     if score_end:
         scale = _loss_scale(objective, rows)

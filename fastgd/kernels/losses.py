@@ -26,7 +26,7 @@ from fastgd.kernels._simd import (
     where,
 )
 from fastgd.kernels._tile_loss import tile_loss
-from fastgd.kernels._vectors import accumulate, copy, squared_norm, vectors
+from fastgd.kernels._vectors import accumulate, copy, sum_of_squares, vectors
 from fastgd.kernels.buffers import Workspace
 
 _CACHED_CELLS = 1 << 17  # data this small needs no prefetching
@@ -84,7 +84,7 @@ def _penalty(objective: Any, params: Pointer, gradient: Pointer, with_gradient: 
     for number in loop(count_layers(objective.layers)):
         layer = layer_at(objective.layers, number)
         W, G, size = params + layer.start, gradient + layer.start, layer.biases - layer.start
-        squares.value += squared_norm(W, size)
+        squares.value += sum_of_squares(W, size)
         with when(with_gradient):
             for i, mask in vectors(size, W.lanes):
                 (G + i).store((G + i).load(mask) + (W + i).load(mask) * objective.l2.to(W.element), mask)

@@ -40,8 +40,9 @@ def _advance(
 
     batch: the arguments of ``batch_sums``.
     last: what this returned for the step before.
-    kept: the best weights, their figure, and whether that is the loss. They get those before a better step.
-    Returns the first loss and hits, the last, the probe's last answer, and the gradients taken so far.
+    kept: the best weights so far, their metric, and whether that is the loss. Better weights replace them.
+    Returns the loss and correct count of the first gradient and of the last,
+    the probe's last answer, and the gradients taken so far.
     """
     (_, params, data, _, (_, rows, _, _), work, halt), (best_params, best, by_loss) = batch, kept
     loss, hits, answer, taken = map(Variable, last[2:])
@@ -50,7 +51,7 @@ def _advance(
         loss.value, hits.value = batch_sums.emit(*batch)
         taken.value += 1
 
-    with when((answer.value != STAYED) | (rows * data.X.width < data.X.size)):  # or the batch is another
+    with when((answer.value != STAYED) | (rows * data.X.width < data.X.size)):  # or the batch changed
         evaluate()
     first_loss, first_hits = loss.value, hits.value
     with when(abs(first_loss) < math.inf):

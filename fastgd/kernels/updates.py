@@ -1,6 +1,6 @@
 """A step as a few small C functions: a probe, clipping, the rule, the matrix rule and the average.
 
-The loops call these stages by address, so one loop serves every optimizer and no unused stage compiles.
+The loops call these stages by address, so one loop serves every optimizer and unused stages never compile.
 """
 
 import functools

@@ -37,7 +37,7 @@ def _hint(entry: Any) -> str:
     return ""
 
 
-def as_value(optimizer: Any) -> Optimizer:
+def as_optimizer(optimizer: Any) -> Optimizer:
     """Convert a single run's optimizer. A PyTorch class or an optax transformation keeps its own rate."""
     value = optimizer if isinstance(optimizer, Optimizer) else _of_another_library(optimizer, None)
     if not isinstance(value, Optimizer):
@@ -46,7 +46,7 @@ def as_value(optimizer: Any) -> Optimizer:
     return value
 
 
-def loaded(entry: Any) -> Any:
+def load_entry(entry: Any) -> Any:
     """Load the object that "my.py:Mine" or "torch.optim:RAdam" names. Return any other entry unchanged."""
     if is_in_file(entry):
         return from_file(entry)
@@ -59,9 +59,9 @@ def loaded(entry: Any) -> Any:
     return getattr(module, name if name in alike or not alike else alike[0])
 
 
-def entered(entry: Any, lr: float, argument: str) -> Optimizer:
+def from_entry(entry: Any, lr: float, argument: str) -> Optimizer:
     """Convert a sweep's optimizer. A name or a class gets the rate ``lr``, and an instance keeps its own."""
-    kind = loaded(entry)
+    kind = load_entry(entry)
     if isinstance(kind, str):
         if maker := _PROBING.get(kind.strip().lower().replace("-", "")):
             return maker(lr)

@@ -7,11 +7,11 @@ import numpy as np
 from fastgd._core.records import (
     DIVERGED,
     END_LOSS,
-    GOOD_STEPS,
+    FINITE_STEPS,
     HIT_SUM,
     LOSS_SUM,
-    LOST,
     METRICS,
+    NOT_FINITE,
     ROW_SUM,
     Array,
     Data,
@@ -54,13 +54,13 @@ def train_lanes(
     halt: Array,
 ) -> None:
     """``train_steps`` for every lane, after ``position`` steps. ``history`` is (checks, METRICS, lanes)."""
-    for lane in np.flatnonzero(runs.sums[LOST] == 0).tolist():
+    for lane in np.flatnonzero(runs.sums[NOT_FINITE] == 0).tolist():
         run, sums = _run_of(runs, lane, position), runs.sums[:, lane]
         rows = np.full((len(checks) + 1, len(METRICS)), np.nan)
         before, buffers = Progress(position, 0, *sums[_SINCE_CHECK]), Workspace(np.empty_like(run.params))
         tables = constants[..., lane], checks, rows, len(run.data.X) * score_end
         after = Progress(*train_steps(run, of_lane(update, lane), buffers, before, *tables, halt))
         sums[[*_SINCE_CHECK, END_LOSS]] = after.rows, after.loss, after.hits, after.end_loss
-        sums[GOOD_STEPS] += after.step - position
-        sums[LOST] = diverged = after.status == DIVERGED
+        sums[FINITE_STEPS] += after.step - position
+        sums[NOT_FINITE] = diverged = after.status == DIVERGED
         history[: after.checked - diverged, :, lane] = rows[: after.checked - diverged]

@@ -14,17 +14,17 @@ DEFAULT_OPTIMIZERS = ("sgd", "nesterov", "adam", "schedulefreeadamw", "cautiousa
 _BUILT_IN = {**OPTIMIZERS, "lbfgs": LBFGS, "sam": SAM}
 
 
-def loaded(optimizers: Any) -> Any:
+def load_entries(optimizers: Any) -> Any:
     """The optimizers as a list or a dict, with entries such as "my.py:Mine" imported."""
     given = DEFAULT_OPTIMIZERS if optimizers is None else optimizers
     if isinstance(given, Mapping):
-        return dict(zip(given, loaded(given.values()), strict=True))
-    return list(map(entries.loaded, [given] if is_transformation(given) else as_list(given)))
+        return dict(zip(given, load_entries(given.values()), strict=True))
+    return list(map(entries.load_entry, [given] if is_transformation(given) else as_list(given)))
 
 
 def _instance(entry: Any) -> Optimizer:
     """The entry as an optimizer with a learning rate of 1, which the sweep replaces."""
-    return entries.entered(entry, 1.0, "each of optimizers").with_lr(1.0)
+    return entries.from_entry(entry, 1.0, "each of optimizers").with_lr(1.0)
 
 
 def _name(optimizer: Optimizer) -> str:
@@ -43,9 +43,9 @@ def _name(optimizer: Optimizer) -> str:
 def named_optimizers(optimizers: Any) -> tuple[dict[str, Optimizer], set[str]]:
     """The optimizers by name, and the set of names that were included only through "all".
 
-    ``optimizers`` is a list or a dict of anything that ``entries.entered`` takes.
+    ``optimizers`` is a list or a dict of anything that ``entries.from_entry`` takes.
     """
-    given = loaded(optimizers)
+    given = load_entries(optimizers)
     named, implied = {}, set()
     if isinstance(given, Mapping):
         named = {str(name): _instance(entry) for name, entry in given.items()}

@@ -142,9 +142,7 @@ def critical_batches(studies: Entrants, shared: SharedTarget) -> Iterator[dict[s
             study.value: shared.crossings[study.value][name] for study in studies if name in studies[study]
         }
         measured = {
-            value: each.log_steps
-            for value, each in own.items()
-            if not (each.censored or each.below_from_start)
+            value: each.log_steps for value, each in own.items() if not (each.censored or each.needs_shorter)
         }
         if len(measured) > 1:
             found = critical_batch(np.array(list(measured)), np.column_stack(list(measured.values())))

@@ -12,7 +12,7 @@ from fastgd._core.records import Array
 from fastgd._core.updates import MOST_STEPS_AT_ONCE
 from fastgd.models.transformer import Transformer
 from fastgd.optimizers import Optimizer
-from fastgd.optimizers.entries import entered, loaded
+from fastgd.optimizers.entries import from_entry, load_entry
 from fastgd.optimizers.external.from_optax import is_transformation
 from fastgd.optimizers.schedules import CosineDecay, Warmup, peak_rate
 from fastgd.reference.updates import Batch
@@ -105,9 +105,11 @@ def difference(a: Any, b: Any, *, lr: float | None = None, steps: int = 100) -> 
     >>> difference("adam", "amsgrad").step
     2
     """
-    given, steps = [loaded(a), loaded(b)], checks.whole("steps", steps, most=MOST_STEPS_AT_ONCE)
+    given, steps = [load_entry(a), load_entry(b)], checks.whole("steps", steps, most=MOST_STEPS_AT_ONCE)
     rates = [each.lr for each in given if isinstance(each, Optimizer) and not isinstance(each.lr, tuple)]
-    pair = [entered(each, peak_rate(rates[0]) if rates else _USUAL_RATE, "each optimizer") for each in given]
+    pair = [
+        from_entry(each, peak_rate(rates[0]) if rates else _USUAL_RATE, "each optimizer") for each in given
+    ]
     if lr is not None:  # an optax transformation that is already built has a fixed rate
         pair = [
             each if is_transformation(own) else each.with_lr(lr)

@@ -11,7 +11,7 @@ from fastgd._core.learning import Learning, shapes_of
 from fastgd.models.base import Model, check_model
 from fastgd.optimizers import why_not_compiled
 from fastgd.optimizers.constants import step_constants
-from fastgd.optimizers.entries import as_value
+from fastgd.optimizers.entries import as_optimizer
 from fastgd.training.stepper import Stepper
 
 
@@ -20,7 +20,7 @@ def make_learner(
 ) -> Any:
     """The body of ``kernels.learner`` and of its twin."""
     check_model(model)
-    optimizer, package = as_value(optimizer), backends.load(backend)
+    optimizer, package = as_optimizer(optimizer), backends.load(backend)
     rows, seed = checks.whole("rows", rows), checks.whole("seed", seed, least=0)
     schema = model.schema_of_widths(inputs, outputs, dtype)
     if schema.dtype not in (np.float32, np.float64):

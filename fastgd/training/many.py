@@ -12,10 +12,10 @@ from fastgd._core.checks import frozen
 from fastgd._core.layout import COLUMN, DENSE
 from fastgd._core.records import (
     END_LOSS,
-    GOOD_STEPS,
+    FINITE_STEPS,
     LANE_SUMS,
-    LOST,
     METRICS,
+    NOT_FINITE,
     VAL_LOSS,
     Array,
     Data,
@@ -153,13 +153,13 @@ class Lanes:
         sums, curves, start_losses = self._train(stepper, trainers, seeds)
         ends = stepper.update.scored.T.copy()
         failed = (
-            (sums[LOST] > 0)
+            (sums[NOT_FINITE] > 0)
             | np.isinf(stepper.update.state).any(axis=(0, 1))
             | ~np.isfinite(ends).all(axis=1)
         )
         # A lane whose loss was not finite keeps training with the others, so its final loss is meaningless.
-        losses = np.where(sums[LOST] > 0, np.inf, sums[END_LOSS])
-        columns = (failed, sums[GOOD_STEPS].astype(int), losses, curves[:, -1, VAL_LOSS:])
+        losses = np.where(sums[NOT_FINITE] > 0, np.inf, sums[END_LOSS])
+        columns = (failed, sums[FINITE_STEPS].astype(int), losses, curves[:, -1, VAL_LOSS:])
         endings = []
         for lane, (has_failed, steps, loss, scores) in enumerate(
             zip(*(c[: len(runs)].tolist() for c in columns), strict=True)

@@ -13,7 +13,7 @@ from fastgd.models.base import Model, check_model
 from fastgd.models.results import TrainResult
 from fastgd.models.saving import Checkpoint
 from fastgd.optimizers import Optimizer
-from fastgd.optimizers.entries import as_value
+from fastgd.optimizers.entries import as_optimizer
 from fastgd.training.rates import warn_if_schedule_ended
 from fastgd.training.run import Callback, resume, run
 from fastgd.training.trainer import Trainer
@@ -72,7 +72,7 @@ def train(
     (array([2., 1.]), array([21.]))
     """
     check_model(model)
-    optimizer = as_value(optimizer)
+    optimizer = as_optimizer(optimizer)
     if not isinstance(callbacks, list | tuple) or not all(map(callable, callbacks)):
         raise ValueError(f"callbacks must be a list of functions; got {callbacks!r}")
     earlier = init if isinstance(init, TrainResult) else None

@@ -21,7 +21,7 @@ from fastgd.models.saving import Checkpoint
 from fastgd.models.schema import Schema, clean_labels
 from fastgd.models.transformer import Transformer
 from fastgd.optimizers import compiles, fits_lanes
-from fastgd.optimizers.entries import as_value
+from fastgd.optimizers.entries import as_optimizer
 from fastgd.training.many import Ending, Lanes, Run, suits_lanes
 from fastgd.training.run import run
 from fastgd.training.trainer import Trainer
@@ -175,7 +175,7 @@ def train_many(
     [[2.0, 1.0], [-1.0, 1.0]]
     """
     check_model(model)
-    optimizer, fits = as_value(optimizer), len(_by_fit("X", X))
+    optimizer, fits = as_optimizer(optimizer), len(_by_fit("X", X))
     seed, jobs = checks.whole("seed", seed, least=0, most=2**63 - fits), threads.count_jobs(n_jobs)
     epochs, steps = checks.whole("epochs", epochs), steps if steps is None else checks.whole("steps", steps)
     if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):

@@ -13,7 +13,7 @@ def make_plans(
     problems: Mapping[str, Problem], *, optimizers: Any = None, sizes: Any = None, **arguments: Any
 ) -> dict[str, SweepPlan]:
     """The arguments are those of ``make_plan``. By default only the main size runs, as only it is ranked."""
-    optimizers, plans = naming.loaded(optimizers), {}
+    optimizers, plans = naming.load_entries(optimizers), {}
     for name, problem in problems.items():
         own_sizes = [problem.main_size] if sizes is None else sizes
         try:
