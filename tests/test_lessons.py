@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -70,10 +71,7 @@ def draw_pictures():
     for page in PAGES:
         with tempfile.TemporaryDirectory() as folder:
             for picture in run(page, Path(folder)).pictures:
-                with Image.open(picture) as image:
-                    # A palette of 256 colours makes the file less than half the size.
-                    small = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1)
-                small.save(DOCS / "images" / picture.name, optimize=True)
+                shutil.copy(picture, DOCS / "images")
 
 
 if __name__ == "__main__":

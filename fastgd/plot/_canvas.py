@@ -204,11 +204,14 @@ def legend(ax: Any, *groups: Keys, drop: float = _BELOW) -> None:
     names, handles = zip(*distinct.values(), strict=True)
     labels = literals(names)
     entries = list(zip(handles, labels, strict=True))
+    room = _LEGEND_WIDTH
+    if ax.figure not in _ours:  # the caller's axes may be one of several narrow panels
+        room = min(room, 72 * ax.bbox.width / ax.figure.dpi + _LEFT / 2)
     for count in (3, 2, 1):
         rows = math.ceil(len(entries) / count)
         columns = [entries[first : first + rows] for first in range(0, len(entries), rows)]
         widths = [_KEY_WIDTH + SMALL * max(width(label) for _, label in column) for column in columns]
-        if sum(widths) <= _LEGEND_WIDTH:
+        if sum(widths) <= room:
             break
     # With fixed margins, it is centred on the figure, whose whole width it may need.
     across = ax.figure.transFigure if _has_fixed_margins(ax) else ax.transAxes

@@ -482,3 +482,13 @@ def test_any_name_is_drawn_as_text_without_a_warning():
 def test_a_mistake_is_named(draw, message):
     with pytest.raises(ValueError, match=message):
         draw(new_axes())
+
+
+def test_legends_fit_under_a_callers_narrow_panels():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    model = fastgd.train(fastgd.Network(), X, X[:, 0] > 0, fastgd.Adam(0.1))
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    panels = [plot.decision_boundary(model, X, X[:, 0] > 0, ax) for ax in figure.subplots(1, 3)]
+    figure.draw_without_rendering()
+    edges = np.ravel([ax.get_legend().get_window_extent().intervalx for ax in panels])
+    assert (np.diff([0, *edges, figure.bbox.width]) > 0).all()
