@@ -144,7 +144,9 @@ def reading_lines(problem: Problem) -> list[str]:
     lines = []
     for (kind, why), names in groups.items():
         more = f" and {len(names) - _MAX_COLUMNS:,} more" if len(names) > _MAX_COLUMNS else ""
-        lines.append(f"  {kind}{f' ({why})' if why else ''}: {', '.join(names[:_MAX_COLUMNS])}{more}")
+        lines.append(
+            f"  {kind}{f' ({why})' if why not in ('', f'{kind}s') else ''}: {', '.join(names[:_MAX_COLUMNS])}{more}"
+        )
     return lines
 
 
@@ -169,7 +171,7 @@ def _ranking_cells(row: Any, setup: Setup) -> dict[str, str]:
         "lr": f"{row.lr:g}",
         setup.loss_name(): f"{row.val_loss:#.4g}",
         setup.score_name(): setup.metric.text(row.test_score),
-        "rates that work": f"{row.lr_low:g} to {row.lr_high:g}",
+        "rates that work": " to ".join(dict.fromkeys(f"{lr:g}" for lr in (row.lr_low, row.lr_high))),
     }
     return {
         "optimizer": f"{row.optimizer} *" if row.tied else row.optimizer,

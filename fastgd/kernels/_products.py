@@ -20,9 +20,9 @@ from fastgd.kernels._simd import (
 )
 from fastgd.kernels._vectors import blocks, sums, transpose, vectors
 
-# From the position along the depth, a block's first row or column, and its size, to its vectors.
+# Yields an operand's vectors, given the index k of the sum, a block's first row or column, and its size.
 Reader = Callable[[Value, Value, int], Iterator[Value]]
-# From a block's places in the result, its first row and its height, to its first totals.
+# Returns a block's initial accumulators, given its places in the result, its first row and its height.
 Start = Callable[[list[Pointer], Value, int], Iterable[Value]]
 Shapes = Mapping[int, Sequence[int]]
 # A block's heights, by its width in vectors. It takes eight accumulators to keep the multipliers busy, and a

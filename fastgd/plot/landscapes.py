@@ -99,7 +99,7 @@ def contours(
     """A function of two variables, darker where it is lower, and descents on it.
 
     x, y: increasing points to draw it at. f: a function of a vector, or its values with rows along y.
-    minima: places to mark with a cross.
+    minima: places to mark with a +.
     """
     x, y = checks.vector("x", x), checks.vector("y", y)
     heights = np.array([[f(np.array([u, v])) for u in x] for v in y] if callable(f) else f, np.float64)
@@ -119,7 +119,8 @@ def contours(
         panel.plot(*np.reshape(minima, (-1, 2)).T, "+", color=INK, markersize=13, zorder=5)
         Scale(x[0], x[-1]).apply(panel, "x")
         Scale(y[0], y[-1]).apply(panel)
-    legend(ax, keys, start_key(visits))
+    marked = {"minimum": key(marker="+", color=INK, markersize=9)} if np.size(minima) else {}
+    legend(ax, keys, start_key(visits), marked)
     return ax
 
 

@@ -41,7 +41,7 @@ def one_rate(sweep: SweepResult, ax: Axes | None = None, *, size: int | None = N
     name_rows(ax, labels, 22)
     keys = {f"constant rate {COMMON_RATE:g}": key(**_RING), "tuned": key(marker="o")}
     if any(label.endswith(" *") for label in labels):
-        keys[f"* no score in range at {COMMON_RATE:g}"] = key()
+        keys[f"* diverged or off the axis at {COMMON_RATE:g}"] = key()
     legend(ax, keys)
     return ax
 

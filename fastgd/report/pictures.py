@@ -89,7 +89,7 @@ def _line(sweep: SweepResult) -> Iterator[Chart]:
     winner = dict(list(paths.items())[:1])
     caption = "A long valley, steep across and nearly flat along its floor, with the best optimizer's path."
     yield chart("The cost surface", caption, plot.cost_surface, x, y, paths=winner, projection="3d")
-    caption = f"{_PATHS} Darker is lower, and the cross is the exact solution. Huge steps leave the frame."
+    caption = f"{_PATHS} Darker is lower, and the + is the exact solution. Huge steps leave the frame."
     yield chart("The surface from above", caption, plot.cost_contours, x, y, paths=paths)
     fitted = {name: path[-1] for name, path in winner.items()}
     steps, (ended,) = len(*winner.values()) - 1, fitted.values()
@@ -134,7 +134,7 @@ def predictions(setup: Setup, shown: Mapping[str, Array], source: str) -> Iterat
     if "actual" in shown:
         actual, predicted = shown["actual"], shown["predicted"]
         outputs = actual.size // len(actual)
-        caption = f"Predictions for {_test_rows(setup, len(actual))}, in the target's own units. {source}"
+        caption = f"Predictions for {_test_rows(setup, len(actual))}, in their own units. {source}"
         for output in range(min(outputs, _MOST_OUTPUTS)):
             title = "Predicted against actual" + (
                 f": output {output + 1} of {outputs}" if outputs > 1 else ""
@@ -149,9 +149,10 @@ def pictures(sweep: SweepResult, tabular: Findings) -> Iterator[Chart]:
         yield from _line(sweep)
     if "exact_loss" in facts:
         caption = (
-            "The exact solution's loss is {exact_loss:.6g}, and the condition number {condition:.3g}. Plain "
-            "full-batch descent must diverge above the critical rate, {critical_lr:.3g}; other optimizers "
-            "have other limits."
+            "These runs are untuned and have a constant learning rate, so they can end far above the tuned "
+            "ones. The exact solution's loss is {exact_loss:.6g}, and the condition number {condition:.3g}. "
+            "Plain full-batch descent must diverge above the critical rate, {critical_lr:.3g}; other "
+            "optimizers have other limits."
         ).format(**facts)
         yield chart("The gap to the exact solution", caption, plot.gap_to_exact, sweep)
     if "f" in shown and "grid_y" in shown:

@@ -73,12 +73,16 @@ def _race(sweep: SweepResult) -> Section:
         caption = "The same ratio in time, which includes what each optimizer's step costs."
         charts.append(chart("Speedup in time", caption, plot.race, sweep, by="time"))
     charts += _pairs(sweep, "Every pair, by steps", "steps")
-    return Section("race", "Which reaches the target soonest?", target(sweep), [tables.race(sweep)], charts)
+    return Section(
+        "race", "Which reaches the target loss soonest?", target(sweep), [tables.race(sweep)], charts
+    )
 
 
 def _learning_curves(sweep: SweepResult) -> Iterator[Chart]:
     setup, curves = sweep.setup, sweep.at(sweep.curves)
-    if not (runs := curves.seed[curves.setting == "best"].nunique()):
+    runs = curves.seed[curves.setting == "best"].nunique()
+    # On a function, a few stuck starts can decide the ranking, which medians of other runs would contradict.
+    if not runs or (setup.metric.of_function and not setup.deterministic):
         return
     bands = runs > 1 and f"Lines are medians of {runs:,} runs, and bands span their quartiles."
     caption = sentences(

@@ -40,6 +40,7 @@ _RANKINGS = {
     ),
 }
 _OPTIMIZERS_ACROSS = 6  # in a table of wins and losses; more would not fit the page
+_OUTCOMES = {"win": "won", "draw": "drew", "loss": "lost"}
 _TONES = {"win": "near", "loss": "bad"}
 
 
@@ -127,7 +128,7 @@ def _by_problem(suite: SuiteResult, tuning: str, measure: str) -> Iterator[Table
     for cell in cells.itertuples():
         ratio, outcome = (cell.loss_ratio, cell.loss_outcome) if of_loss else (cell.speedup, cell.outcome)
         figure = "not reached" if not of_loss and cell.steps == math.inf else ratio_text(ratio, ratio, ratio)
-        texts[cell.problem, cell.optimizer] = f"{outcome}: {figure}"
+        texts[cell.problem, cell.optimizer] = f"{_OUTCOMES[outcome]}: {figure}"
         tones[cell.problem, cell.optimizer] = _TONES.get(outcome, "")
     names = [name for name in suite.text_rows(tuning, measure) if name != suite.baseline]
     note = (

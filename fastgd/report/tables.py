@@ -10,7 +10,7 @@ from fastgd.report.page import Row, Table
 from fastgd.sweeps.axis_verdict import batch_text
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import Setup, SweepResult
-from fastgd.sweeps.verdict import ratio_text
+from fastgd.sweeps.verdict import VERY_WIDE, ratio_text
 
 _NOTHING = "–"
 BADGES_NOTE = (
@@ -232,8 +232,11 @@ def scaling(sweep: SweepResult) -> list[Table]:
             losses.append(Row(name, value | cells, "diverged" if math.isnan(row.lr) else "", "bad"))
             cells = {"Best learning rate": _with_interval(two, row.lr, row.best_lr_low, row.best_lr_high)}
             if not math.isnan(row.target_loss):
-                cells["Steps to the target"] = _with_interval(
-                    _steps, row.steps_to_target, row.steps_to_target_low, row.steps_to_target_high
+                steps, low, high = row.steps_to_target, row.steps_to_target_low, row.steps_to_target_high
+                cells["Steps to the target"] = (
+                    f"{_steps(steps)} (very uncertain)"
+                    if math.inf > high > VERY_WIDE * low
+                    else _with_interval(_steps, steps, low, high)
                 )
                 cells["Speedup in steps"] = ratio_text(row.speedup, row.speedup_low, row.speedup_high)
             speeds.append(Row(name, value | cells))

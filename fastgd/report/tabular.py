@@ -41,7 +41,10 @@ def opening(setup: Setup, card: ModelCard, verdict: Sequence[str]) -> Opening:
         ahead and f"The score is significantly higher for {listed(ahead)}.",
         "The notes below say how the rows were split, and name anything that may make this score misleading.",
     )
-    caption = "Further right is better. Bars are 95% intervals, and all models were fitted on the same rows."
+    caption = (
+        "Further right is better. Bars are 95% intervals, and all models were fitted on the same rows. The "
+        "test of significance pairs them row by row, so models can differ although their bars overlap."
+    )
     scores = {_NAMES[model]: figures for model, figures in card.scores.items()}
     figure = chart("The model beside standard baselines", caption, draw_scores, scores, setup.metric, name)
     advice = f"To predict {setup.target}, use the model in model.npz. In the sweep's folder, run:"

@@ -94,7 +94,10 @@ def described(study: Study) -> dict[str, str]:
             and "The loss is the logarithm of the perplexity. Throughout this page, "
             "a percentage change in the loss means that change in the perplexity.",
         ),
-        "Target": _target(study),
+        "Target": sentences(
+            _target(study),
+            has_floor and study.plan.target_loss is None and "Percentages are of the loss above the minimum.",
+        ),
         "Steps and time": "An optimizer's steps are the run length at which its frontier first reaches the "
         "target loss. If it never does, only a lower bound is known. Its time is those steps multiplied by "
         "the time per step of one run on one core. The intervals leave out timing noise.",

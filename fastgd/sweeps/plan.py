@@ -107,7 +107,10 @@ class SweepPlan:
 def _matrix_notes(workload: Workload, optimizers: Mapping[str, Optimizer]) -> Iterator[str]:
     for name, each in optimizers.items():
         if each.matrix_rule and not workload.roles & set(MATRICES[each.matrices]):
-            yield f"No weights here suit the matrix update of {name}, so it treats them all as biases."
+            yield (
+                f"The model has no matrices for {name} to update, so it uses only its rule for biases "
+                "(for Muon, that is AdamW)."
+            )
         if (roles := getattr(each.external, "roles", ())) and not workload.roles & set(roles):
             yield f"The model has no {listed(roles)} tensors for {name} to update, so it runs as AdamW."
 

@@ -15,6 +15,7 @@ from fastgd.sweeps.axis_verdict import along_axis
 from fastgd.sweeps.rates import COMMON_RATE
 from fastgd.sweeps.results import LOSS_MARGIN, Setup, SweepResult
 
+VERY_WIDE = 100  # the ends of an interval that spans more than this factor are not worth showing
 _SECONDS_MARGIN = 1.2  # wider than the margin for steps, since the intervals leave out timing noise
 
 
@@ -42,12 +43,14 @@ def ratio_text(ratio: float, low: float, high: float) -> str:
     """A ratio with its interval, or only a bound if one end of the interval is open."""
 
     def text(value: float) -> str:
-        return format(value, ".2f" if 0.1 <= value < 10 else ",.0f" if 10 <= value < 1e5 else ".2g")
+        return format(value, ".2f" if 0.1 <= value < 10 else ".2g" if value < 1 else ",.0f")
 
     if math.isnan(ratio):
         return "–"
     if (low == 0) != (high == math.inf):
         return f"under {text(high)}×" if low == 0 else f"over {text(low)}×"
+    if math.inf > high > VERY_WIDE * low:
+        return f"{text(ratio)}× (very uncertain)"
     return f"{text(ratio)}× ({text(low)} to {text(high)})" if 0 < low < high else f"{text(ratio)}×"
 
 
@@ -229,7 +232,7 @@ def _lesson(sweep: SweepResult, best: Any) -> str:
     if "starts" in plot_data and sweep.setup.minimum is not None:
         names = [name for name in sweep.ranking.optimizer if f"ends/{name}" in plot_data]
         shares = ", ".join(f"{name} {percent(global_share(sweep, name))}" for name in names)
-        return f"The share of starting points that end at the global minimum: {shares}."
+        return f"The share of starting points that have converged to the global minimum by the end: {shares}."
     return _untuned_comparison(sweep)
 
 

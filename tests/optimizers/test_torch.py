@@ -304,7 +304,7 @@ def test_a_group_takes_numbered_betas():
 
 def test_a_sweep_says_when_no_tensor_is_for_the_class():
     notes = make_plan(fastgd.problem("line"), optimizers=[torch.optim.Muon, "muon"]).notes
-    assert "so it runs as AdamW" in " ".join(notes) and "treats them all as biases" in " ".join(notes)
+    assert "so it runs as AdamW" in " ".join(notes) and "only its rule for biases" in " ".join(notes)
     assert "runs as" not in " ".join(
         make_plan(fastgd.problem("circles"), optimizers=[torch.optim.Muon]).notes
     )

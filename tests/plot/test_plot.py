@@ -264,7 +264,7 @@ def test_one_rate_shows_both_markers_where_they_coincide_and_says_which_is_missi
     assert ring.get_xdata()[0] == tuned.get_xdata()[1]
     assert ring.get_markerfacecolor() == "none" and ring.get_markersize() > 1.5 * tuned.get_markersize()
     assert [label.get_text() for label in ax.get_yticklabels()] == ["adam", "sgd *"]
-    assert entries(ax)[-1] == "* no score in range at 0.01"
+    assert entries(ax)[-1] == "* diverged or off the axis at 0.01"
 
 
 def test_the_speedups_over_numpy_are_of_one_optimizer_at_every_size():

@@ -15,6 +15,7 @@ import fastgd
 from fastgd.problems import fitting
 from fastgd.report import tables
 from fastgd.sweeps.results import TABLES
+from fastgd.sweeps.verdict import ratio_text
 
 TRIED = ["sgd", "nesterov", "adam", "schedulefreeadamw", "cautiousadamw", "muon"]
 SMALL = {"sizes": [500], "seeds": 4, "steps": 200, "trials": 16}
@@ -431,3 +432,16 @@ def test_the_verdict_says_when_nothing_was_learnt(kind):
         assert ("not significantly better than always predicting" in s.verdict[0]) == (s.winner is None)
         false_positives += s.winner is not None or "use the linear model" in " ".join(s.verdict)
     assert false_positives <= 1
+
+
+@pytest.mark.parametrize(
+    ("figures", "text"),
+    [
+        ((2, 1.5, 30), "2.00× (1.50 to 30)"),
+        ((2, 0.03, 150), "2.00× (very uncertain)"),
+        ((0.2, 0, 0.3), "under 0.30×"),
+        ((5, 4, math.inf), "over 4.00×"),
+    ],
+)
+def test_a_ratio_shows_its_interval_only_if_that_says_something(figures, text):
+    assert ratio_text(*figures) == text

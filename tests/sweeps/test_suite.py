@@ -368,5 +368,5 @@ def test_the_page_shows_both_rankings_and_each_problems_outcome(planted):
     page = planted.report().read_text(encoding="utf-8")
     assert "By final loss" in page and "By speed" in page and len(planted.verdict) <= 5
     assert len(
-        re.findall('data-heading="handicapped">loss: not reached', page.partition("By final loss")[0])
+        re.findall('data-heading="handicapped">lost: not reached', page.partition("By final loss")[0])
     ) == len(PROBLEMS)

@@ -157,7 +157,8 @@ class SuiteResult:
         if first.optimizer != self.baseline:
             lead = f", a speedup of {_ratio(first, 'speedup')} over {self.baseline}"
             if math.isfinite(first.seconds_speedup):
-                lead += f", or {first.seconds_speedup:.2f}× in seconds"
+                slower = ", which is slower" if first.seconds_speedup < 1 else ""
+                lead += f", and of {first.seconds_speedup:.2f}× in seconds{slower}"
         return sentences(
             f"{TITLES[tuning]}, {who} needs the fewest steps{lead}.",
             self._others(tuning, "steps"),
@@ -182,7 +183,10 @@ class SuiteResult:
                 "which counts as not reaching the target loss."
             )
         if len(self.sweeps) < _FEW_PROBLEMS:
-            yield "So few problems say little about others. Add more, or read each problem's own sweep."
+            yield (
+                "With so few problems the ranking may not generalise, and only a gap that is consistent "
+                "across them is significant, however large another is. Add more problems."
+            )
         yield "The intervals apply to problems like these, and say nothing of larger models."
 
     @property
