@@ -144,9 +144,8 @@ def reading_lines(problem: Problem) -> list[str]:
     lines = []
     for (kind, why), names in groups.items():
         more = f" and {len(names) - _MAX_COLUMNS:,} more" if len(names) > _MAX_COLUMNS else ""
-        lines.append(
-            f"  {kind}{f' ({why})' if why not in ('', f'{kind}s') else ''}: {', '.join(names[:_MAX_COLUMNS])}{more}"
-        )
+        reason = "" if why in ("", f"{kind}s") else f" ({why})"
+        lines.append(f"  {kind}{reason}: {', '.join(names[:_MAX_COLUMNS])}{more}")
     return lines
 
 

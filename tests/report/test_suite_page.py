@@ -46,7 +46,8 @@ def test_wins_and_losses_are_shown_by_problem_with_a_link_to_each(suite, section
         for name, outcome in re.findall(r'data-heading="(.*?)">(\w+):', cells)
     }
     cells = suite.cells("tuned").query("optimizer != 'adam'")
-    assert shown == cells.set_index(["problem", "optimizer"]).loss_outcome.to_dict()
+    words = {"win": "won", "draw": "drew", "loss": "lost"}
+    assert shown == cells.set_index(["problem", "optimizer"]).loss_outcome.map(words).to_dict()
 
 
 def test_the_latex_has_proper_names_and_an_interval_on_the_speedup(suite):

@@ -1,6 +1,7 @@
 """Tables that can give a misleading score, and the final model of a sweep."""
 
 import _thread
+import signal
 import threading
 import zipfile
 
@@ -295,7 +296,15 @@ def test_a_baseline_differs_significantly_when_a_paired_test_says_so(rng):
     assert checked >= {"significantly lower", "no significant difference"}
 
 
-def test_ctrl_c_stops_the_final_models_training(rng, monkeypatch):
+@pytest.fixture
+def hears_ctrl_c():
+    """A process that a shell starts in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_the_final_models_training(rng, monkeypatch, hears_ctrl_c):
     run, started, halted = ensemble.run, threading.Event(), threading.Event()
 
     def interrupted_long_run(trainer, optimizer, steps, seed, stopping):
