@@ -1,6 +1,6 @@
 """Time each feature through each interface that offers it, on a small and a large input.
 
-    python -m bench.interfaces [WORD]    # only the features whose name has this word
+    python -m bench.interfaces [WORD ...]    # only the features whose name has one of these words
 
 In a row, every interface does the same job, so a wide spread shows overhead. The shapes are ones that no
 other benchmark uses. Kernels are cached before the timing, and a command's time includes starting Python.
@@ -26,6 +26,7 @@ from fastgd._core import timing
 
 INTERFACES = ("command", "python", "estimator", "compiled")
 _EPOCHS, _ROUNDS = 10, 3
+_LONG = 5  # seconds; a longer job is timed only once
 
 
 class Size(NamedTuple):
@@ -175,13 +176,13 @@ def _duration(seconds: float) -> str:
 
 
 def _cells(calls: Calls) -> list[str]:
-    for call in calls.values():
-        call()  # compiles
-    times = timing.interleave(calls, _ROUNDS)
+    times: dict[str, Any] = {name: timing.seconds(call) for name, call in calls.items()}
+    if min(times.values()) < _LONG:  # that first call may have compiled
+        times = timing.interleave(calls, _ROUNDS)
     return [_duration(float(np.median(times[name]))) if name in times else "" for name in INTERFACES]
 
 
-def main(word: str = "") -> None:
+def main(*words: str) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     print("| Feature | Input | Command | Python | Estimator | Compiled caller |\n|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
@@ -190,7 +191,7 @@ def main(word: str = "") -> None:
             for size, at in zip(SIZES, (small, large), strict=True)
         )
         for (feature, on_small), (_, on_large) in zip(*jobs, strict=True):
-            if word.lower() in feature.lower():
+            if not words or any(word.lower() in feature.lower() for word in words):
                 print("|", " | ".join([feature, "small", *_cells(on_small)]), "|", flush=True)
                 print("|", " | ".join(["", "large", *_cells(on_large)]), "|", flush=True)
 
